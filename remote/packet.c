@@ -1,0 +1,164 @@
+#include "remote/packet.h"
+
+enum {
+	BETWEEN_PACKETS,
+	IN_BODY,
+	IN_SUM_HIGH,
+	IN_SUM_LOW,
+};
+
+static const char hex_digits[] = "0123456789abcdef";
+
+static int hex_value(int c)
+{
+	if (c >= '0' && c <= '9')
+		return c - '0';
+	c |= 0x20;
+	return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
+}
+
+enum kt_packet_event kt_packet_feed(struct kt_packet_reader *reader, uint8_t byte)
+{
+	if (byte == '$') {
+		kt_packet_clear(&reader->packet);
+		reader->sum = 0;
+		reader->state = IN_BODY;
+		return KT_PACKET_NONE;
+	}
+	switch (reader->state) {
+	case IN_BODY:
+		if (byte == '#') {
+			reader->state = IN_SUM_HIGH;
+		} else {
+			reader->sum += byte;
+			kt_packet_put_char(&reader->packet, (char)byte);
+		}
+		return KT_PACKET_NONE;
+	case IN_SUM_HIGH:
+		reader->claimed_sum = hex_value(byte);
+		reader->state = IN_SUM_LOW;
+		return KT_PACKET_NONE;
+	case IN_SUM_LOW:
+		reader->state = BETWEEN_PACKETS;
+		if (reader->claimed_sum == reader->sum >> 4 &&
+		    hex_value(byte) == (reader->sum & 15))
+			return KT_PACKET_READY;
+		return KT_PACKET_CORRUPT;
+	default:
+		return byte == '-' ? KT_PACKET_RESEND : KT_PACKET_NONE;
+	}
+}
+
+void kt_packet_send(const struct kt_packet *packet, kt_packet_send_fn *send, void *context)
+{
+	uint8_t sum = 0;
+
+	for (size_t i = 0; i < packet->len; i++)
+		sum += (uint8_t)packet->data[i];
+	send(context, "$", 1);
+	send(context, packet->data, packet->len);
+	send(context, (char[]){ '#', hex_digits[sum >> 4], hex_digits[sum & 15] }, 3);
+}
+
+void kt_packet_clear(struct kt_packet *packet)
+{
+	packet->len = 0;
+	packet->overflowed = false;
+}
+
+void kt_packet_put_char(struct kt_packet *packet, char c)
+{
+	if (packet->len < packet->size)
+		packet->data[packet->len++] = c;
+	else
+		packet->overflowed = true;
+}
+
+void kt_packet_put_text(struct kt_packet *packet, const char *text)
+{
+	while (*text)
+		kt_packet_put_char(packet, *text++);
+}
+
+void kt_packet_put_number(struct kt_packet *packet, uint64_t value)
+{
+	int shift = 60;
+
+	while (shift && !(value >> shift))
+		shift -= 4;
+	for (; shift >= 0; shift -= 4)
+		kt_packet_put_char(packet, hex_digits[value >> shift & 15]);
+}
+
+void kt_packet_put_hex(struct kt_packet *packet, const void *bytes, size_t len)
+{
+	for (const uint8_t *byte = bytes; len--; byte++) {
+		kt_packet_put_char(packet, hex_digits[*byte >> 4]);
+		kt_packet_put_char(packet, hex_digits[*byte & 15]);
+	}
+}
+
+void kt_packet_put_binary(struct kt_packet *packet, uint8_t byte)
+{
+	if (byte == '$' || byte == '#' || byte == '}' || byte == '*') {
+		kt_packet_put_char(packet, '}');
+		byte ^= 0x20;
+	}
+	kt_packet_put_char(packet, (char)byte);
+}
+
+bool kt_scan_accept(struct kt_scan *scan, const char *text)
+{
+	const char *at = scan->at;
+
+	for (; *text; text++, at++)
+		if (at == scan->end || *at != *text)
+			return false;
+	scan->at = at;
+	return true;
+}
+
+void kt_scan_expect(struct kt_scan *scan, const char *text)
+{
+	if (!kt_scan_accept(scan, text))
+		scan->bad = true;
+}
+
+static int next_digit(const struct kt_scan *scan)
+{
+	return scan->at < scan->end ? hex_value(*scan->at) : -1;
+}
+
+uint64_t kt_scan_number(struct kt_scan *scan)
+{
+	uint64_t value = 0;
+
+	if (next_digit(scan) < 0)
+		scan->bad = true;
+	for (int digit; (digit = next_digit(scan)) >= 0; scan->at++) {
+		if (value >> 60)
+			scan->bad = true;
+		value = value << 4 | (unsigned)digit;
+	}
+	return value;
+}
+
+void kt_scan_hex(struct kt_scan *scan, void *bytes, size_t len)
+{
+	for (uint8_t *byte = bytes; len--; byte++) {
+		int high = next_digit(scan);
+		int low = high < 0 || scan->end - scan->at < 2 ? -1 : hex_value(scan->at[1]);
+
+		if (low < 0) {
+			scan->bad = true;
+			return;
+		}
+		*byte = (uint8_t)(high << 4 | low);
+		scan->at += 2;
+	}
+}
+
+bool kt_scan_done(const struct kt_scan *scan)
+{
+	return !scan->bad && scan->at == scan->end;
+}

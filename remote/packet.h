@@ -1,0 +1,63 @@
+/* Framing, parsing and building of gdb remote protocol packets. The caller owns every buffer. */
+#ifndef KT_REMOTE_PACKET_H
+#define KT_REMOTE_PACKET_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define KT_PACKET_INTERRUPT 0x03 /* Ctrl-C, sent outside any packet */
+
+/* A packet's body, without the '$' and the checksum. */
+struct kt_packet {
+	char *data;
+	size_t size;
+	size_t len;
+	bool overflowed; /* The body did not fit, and its tail was dropped. */
+};
+
+struct kt_packet_reader {
+	struct kt_packet packet;
+	uint8_t state;
+	uint8_t sum;
+	int claimed_sum;
+};
+
+enum kt_packet_event {
+	KT_PACKET_NONE,
+	KT_PACKET_READY,   /* reader->packet holds a body whose checksum is right */
+	KT_PACKET_CORRUPT, /* ask the peer to send it again */
+	KT_PACKET_RESEND,  /* the peer asks for our last packet */
+};
+
+/* Take one byte from the line. Noise between packets is skipped, and '$' always starts afresh. */
+enum kt_packet_event kt_packet_feed(struct kt_packet_reader *reader, uint8_t byte);
+
+typedef void kt_packet_send_fn(void *context, const char *bytes, size_t len);
+
+void kt_packet_send(const struct kt_packet *packet, kt_packet_send_fn *send, void *context);
+
+void kt_packet_clear(struct kt_packet *packet);
+void kt_packet_put_char(struct kt_packet *packet, char c);
+void kt_packet_put_text(struct kt_packet *packet, const char *text);
+void kt_packet_put_number(struct kt_packet *packet, uint64_t value);
+void kt_packet_put_hex(struct kt_packet *packet, const void *bytes, size_t len);
+/* Append one byte of binary data, which takes two if it has to be escaped. */
+void kt_packet_put_binary(struct kt_packet *packet, uint8_t byte);
+
+/* A cursor over a body. Any failure sets `bad` for good, so a caller checks once, at the end. */
+struct kt_scan {
+	const char *at;
+	const char *end;
+	bool bad;
+};
+
+/* Consume `text` if it comes next. */
+bool kt_scan_accept(struct kt_scan *scan, const char *text);
+void kt_scan_expect(struct kt_scan *scan, const char *text);
+uint64_t kt_scan_number(struct kt_scan *scan);
+void kt_scan_hex(struct kt_scan *scan, void *bytes, size_t len);
+/* Whether all of the body was consumed without a failure. */
+bool kt_scan_done(const struct kt_scan *scan);
+
+#endif
