@@ -1,0 +1,20 @@
+/* Why each CPU panicked. Several may have, before the first stopped the rest. */
+#ifndef KT_PANIC_CAUSE_H
+#define KT_PANIC_CAUSE_H
+
+#include <kt/panic.h>
+
+/* It lives on its CPU's stack, which that CPU never leaves. */
+struct kt_cause {
+	const char *format;
+	va_list args;
+	bool is_trap;
+};
+
+extern struct kt_cause *_Atomic kt_causes[KT_MAX_CPUS];
+
+/* With the world stopped: that CPU's message, or NULL if it did not panic. It lasts until the
+ * next call. A bad format or argument spoils only the rest of the message. */
+const char *kt_cause_message(unsigned cpu);
+
+#endif

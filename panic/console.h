@@ -1,0 +1,15 @@
+/* What a panic prints. The world must be stopped. */
+#ifndef KT_PANIC_CONSOLE_H
+#define KT_PANIC_CONSOLE_H
+
+#include "panic/record.h"
+
+void kt_console_print(const char *format, ...) KT_PRINTF(1, 2);
+
+/* The record in the form of <kt/abi/armour.h>. */
+void kt_console_armour(const struct kt_record *record);
+
+/* The same facts for people: the log's tail, then each CPU. */
+void kt_console_report(void);
+
+#endif

@@ -1,0 +1,33 @@
+/* A stream of bytes onto the dump device.
+ *
+ * A disk has no end of file, so what follows a dump that was cut short would pass for memory.
+ * The first block therefore holds a count of the bytes written, and is rewritten as they grow. */
+#ifndef KT_PANIC_DISK_H
+#define KT_PANIC_DISK_H
+
+#include "panic/encode.h"
+
+struct kt_disk {
+	uint64_t len; /* of the stream */
+	int error;    /* the first failure; after it bytes are only counted */
+
+	uint64_t stored;
+	uint64_t counted;
+	size_t count_at;
+	uint8_t *first_block;
+	uint8_t *buffer;
+	size_t size;
+};
+
+/* The stream must leave a u64 for the count at `count_at`, within its first block. */
+void kt_disk_open(struct kt_disk *disk, void *buffer, size_t size, size_t count_at);
+
+kt_sink_fn kt_disk_write;
+void kt_disk_pad_to(struct kt_disk *disk, uint64_t len);
+/* Copy kernel memory. What cannot be read ends the stream with KT_EIO. */
+void kt_disk_copy(struct kt_disk *disk, uint64_t address, uint64_t len);
+
+/* Pad to a whole block and store the rest. Returns disk->error. */
+int kt_disk_close(struct kt_disk *disk);
+
+#endif

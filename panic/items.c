@@ -1,0 +1,58 @@
+#include "panic/items.h"
+#include "panic/config.h"
+
+static void encode_text(struct kt_encoder *encoder, enum kt_item_type type, const char *text,
+			size_t size)
+{
+	if (*text)
+		kt_encode_item(encoder, type, text, kt_text_len(text, size));
+}
+
+void kt_encode_system(struct kt_encoder *encoder)
+{
+	unsigned cpus = 0;
+
+	for (unsigned cpu = 0; cpu < KT_MAX_CPUS; cpu++)
+		cpus += kt_stop_cpu(cpu) || kt_port_cpu_online(cpu);
+	kt_encode_open(encoder, KT_ITEM_SYSTEM, 16);
+	kt_encode_number(encoder, KT_ARCH_ELF_MACHINE, 2);
+	kt_encode_number(encoder, sizeof(uintptr_t), 1);
+	kt_encode_number(encoder, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__, 1);
+	kt_encode_number(encoder, cpus, 4);
+	kt_encode_number(encoder, kt_settings.config.load_offset, 8);
+	kt_encode_close(encoder);
+
+	if (kt_settings.build_id_len && kt_settings.build_id_len <= KT_BUILD_ID_MAX)
+		kt_encode_item(encoder, KT_ITEM_BUILD_ID, kt_settings.build_id,
+			       kt_settings.build_id_len);
+	encode_text(encoder, KT_ITEM_RELEASE, kt_settings.release, sizeof(kt_settings.release));
+	encode_text(encoder, KT_ITEM_IMAGE_PATH, kt_settings.image_path,
+		    sizeof(kt_settings.image_path));
+}
+
+void kt_encode_thread(struct kt_encoder *encoder, struct kt_thread_walk *walk)
+{
+	struct kt_thread *thread = &walk->thread;
+	uint64_t known = thread->known_regs & KT_REGS_ALL;
+	size_t count = 0;
+
+	kt_encode_open(encoder, KT_ITEM_THREAD, 32 + KT_THREAD_NAME_SIZE);
+	kt_encode_number(encoder, thread->tid, 8);
+	kt_encode_number(encoder, thread->pid, 8);
+	kt_encode_number(encoder, walk->handle, 8);
+	kt_encode_number(encoder, walk->cpu, 4);
+	kt_encode_number(encoder, thread->state, 2);
+	kt_encode_number(encoder, walk->flags, 2);
+	kt_encode_bytes(encoder, thread->name, KT_THREAD_NAME_SIZE);
+	kt_encode_close(encoder);
+
+	for (size_t slot = 0; slot < KT_ARCH_SLOTS; slot++)
+		count += known >> slot & 1;
+	kt_encode_open(encoder, KT_ITEM_REGS, 16 + 8 * count);
+	kt_encode_number(encoder, thread->tid, 8);
+	kt_encode_number(encoder, known, 8);
+	for (size_t slot = 0; slot < KT_ARCH_SLOTS; slot++)
+		if (known >> slot & 1)
+			kt_encode_number(encoder, *kt_reg(&thread->regs, slot), 8);
+	kt_encode_close(encoder);
+}

@@ -1,0 +1,162 @@
+/* The panic path: who runs it, and its steps in order. */
+#include <kt/panic.h>
+
+#include "panic/cause.h"
+#include "panic/console.h"
+#include "panic/core.h"
+#include "stub/stop/debugger.h"
+#include "stub/stop/stop.h"
+
+static struct kt_record record;
+static bool dying;
+
+static bool after_trap(void)
+{
+	return kt_causes[kt_port_cpu()]->is_trap;
+}
+
+static void withdraw_breakpoints(void)
+{
+	if (kt_debugger)
+		kt_debugger->withdraw();
+}
+
+static void build_record(void)
+{
+	kt_record_build(&record);
+}
+
+static void print_message(void)
+{
+	kt_console_print("\npanic: %s\n", kt_cause_message(kt_port_cpu()));
+}
+
+static void print_record(void)
+{
+	kt_console_armour(&record);
+}
+
+static void write_core(void)
+{
+	uint64_t stored;
+	int error = kt_core_write(&record, after_trap(), &stored);
+
+	if (error == KT_ENODEV)
+		kt_console_print("No core: there is no dump device\n");
+	else
+		kt_console_print("Core %s: %llu bytes\n",
+				 !error              ? "written"
+				 : error == KT_EFULL ? "cut short by a full device"
+						     : "cut short by an error",
+				 (unsigned long long)stored);
+}
+
+static void announce_wait(void)
+{
+	if (kt_debugger)
+		kt_console_print("Waiting for gdb\n");
+}
+
+static void wait_for_gdb(void)
+{
+	if (kt_debugger)
+		kt_debugger->post_mortem(after_trap());
+}
+
+static void halt(void)
+{
+	kt_port_halt(KT_HALT_PANIC);
+}
+
+/* The record comes before anything that needs a device, since a device can hang. */
+static const struct step {
+	const char *name;
+	void (*run)(void);
+} steps[] = {
+	{ "removing breakpoints", withdraw_breakpoints },
+	{ "building the record", build_record },
+	{ "printing the message", print_message },
+	{ "printing the record", print_record },
+	{ "printing the report", kt_console_report },
+	{ "writing the core", write_core },
+	{ "printing", announce_wait },
+	{ "serving gdb", wait_for_gdb },
+	{ "halting", halt },
+};
+
+static void run_step(void *step)
+{
+	((const struct step *)step)->run();
+}
+
+static void report_step(void *step)
+{
+	kt_console_print("\nThe panic path faulted while %s\n", ((const struct step *)step)->name);
+}
+
+static KT_NORETURN void spin(void)
+{
+	for (;;)
+		kt_arch_relax();
+}
+
+static void die(void *arg)
+{
+	(void)arg;
+	dying = true;
+	for (size_t i = 0; i < KT_COUNT(steps); i++) {
+		struct step step = steps[i];
+
+		if (!kt_stop_try(run_step, &step))
+			kt_stop_try(report_step, &step);
+	}
+	spin();
+}
+
+static KT_NORETURN void panic(struct kt_cause *cause, struct kt_regs *regs, uint64_t known_regs)
+{
+	kt_arch_mask_interrupts();
+	if (kt_stop_try_mark())
+		kt_arch_abandon(kt_stop_try_mark());
+	/* If this CPU faults on the way, it comes here again and keeps its first cause. */
+	if (!kt_causes[kt_port_cpu()])
+		kt_causes[kt_port_cpu()] = cause;
+	kt_stop_enter(regs, known_regs);
+	if (kt_stop_is_mine()) {
+		if (dying)
+			spin();
+		die(NULL);
+	}
+	/* Losing to another panic never returns. Losing to gdb does, when it resumes. */
+	for (;;)
+		kt_stop_world(die, NULL);
+}
+
+void kt_panic(const char *format, ...)
+{
+	struct kt_cause cause = { .format = format };
+	struct kt_regs regs = { 0 };
+
+	va_start(cause.args, format);
+	kt_arch_capture(&regs);
+	panic(&cause, &regs, KT_REGS_SWITCHED);
+}
+
+void kt_vpanic(const char *format, va_list args)
+{
+	struct kt_cause cause = { .format = format };
+	struct kt_regs regs = { 0 };
+
+	va_copy(cause.args, args);
+	kt_arch_capture(&regs);
+	panic(&cause, &regs, KT_REGS_SWITCHED);
+}
+
+void kt_panic_trap(const struct kt_regs *regs, const char *format, ...)
+{
+	struct kt_cause cause = { .format = format, .is_trap = true };
+	struct kt_regs copy = *regs;
+
+	va_start(cause.args, format);
+	panic(&cause, &copy, KT_REGS_ALL);
+}

@@ -1,0 +1,161 @@
+#include "panic/record.h"
+#include "panic/backtrace.h"
+#include "panic/cause.h"
+#include "panic/config.h"
+#include "panic/items.h"
+#include "stub/log/ring.h"
+
+#define LOG_TAIL_LINES 16
+#define TEXT_OFFSET 24
+#define LOG_TEXT_OFFSET 16
+
+/* Enough for the host to find the caller of a function that has not set up its frame. */
+#define STACK_TOP_SIZE 128
+
+struct builder {
+	struct kt_encoder encoder;
+	uint8_t *bytes;
+	struct kt_thread_walk walk;
+	uint64_t time_ns;
+};
+
+/* It stores by the encoder's count, so the next item overwrites one that a fault left open. */
+static void store(void *sink, const void *bytes, size_t len)
+{
+	struct builder *builder = sink;
+
+	__builtin_memcpy(builder->bytes + builder->encoder.len + builder->encoder.item_len, bytes,
+			 len);
+}
+
+static void add_time(void *arg)
+{
+	struct builder *builder = arg;
+
+	builder->time_ns = kt_port_time_ns();
+}
+
+static void add_system(void *arg)
+{
+	struct builder *builder = arg;
+
+	kt_encode_system(&builder->encoder);
+}
+
+static void add_cause(struct builder *builder, const char *message)
+{
+	struct kt_encoder *encoder = &builder->encoder;
+	uint32_t cpu = builder->walk.cpu;
+	size_t len = kt_text_len(message, UINT16_MAX);
+
+	kt_encode_open(encoder, KT_ITEM_CAUSE, TEXT_OFFSET + len);
+	kt_encode_number(encoder, TEXT_OFFSET, 2);
+	kt_encode_number(encoder,
+			 (kt_causes[cpu]->is_trap ? KT_CAUSE_TRAP : 0) |
+				 (cpu == kt_port_cpu() ? 0 : KT_CAUSE_LATER),
+			 2);
+	kt_encode_number(encoder, cpu, 4);
+	kt_encode_number(encoder, builder->walk.thread.tid, 8);
+	kt_encode_number(encoder, builder->time_ns, 8);
+	kt_encode_bytes(encoder, message, len);
+	kt_encode_close(encoder);
+}
+
+static void add_frames(struct kt_encoder *encoder, struct kt_thread *thread)
+{
+	struct kt_backtrace trace;
+
+	kt_backtrace(thread, &trace);
+	kt_encode_open(encoder, KT_ITEM_FRAMES, 16 + 8 * trace.count);
+	kt_encode_number(encoder, thread->tid, 8);
+	kt_encode_number(encoder, trace.cut ? KT_FRAMES_CUT : 0, 8);
+	for (size_t i = 0; i < trace.count; i++)
+		kt_encode_number(encoder, trace.pcs[i], 8);
+	kt_encode_close(encoder);
+}
+
+static void add_stack_top(struct kt_encoder *encoder, struct kt_thread *thread)
+{
+	uintptr_t sp = *kt_reg(&thread->regs, KT_ARCH_SP);
+	uint8_t bytes[STACK_TOP_SIZE];
+	size_t len = kt_port_read(bytes, sp, sizeof(bytes));
+
+	kt_encode_open(encoder, KT_ITEM_STACK, 16 + len);
+	kt_encode_number(encoder, thread->tid, 8);
+	kt_encode_number(encoder, sp, 8);
+	kt_encode_bytes(encoder, bytes, len);
+	kt_encode_close(encoder);
+}
+
+static void add_cpu(void *arg)
+{
+	struct builder *builder = arg;
+	const char *message = kt_cause_message(builder->walk.cpu);
+
+	if (message)
+		add_cause(builder, message);
+	kt_encode_thread(&builder->encoder, &builder->walk);
+	if (builder->walk.flags & KT_THREAD_IS_SILENT)
+		return;
+	add_frames(&builder->encoder, &builder->walk.thread);
+	add_stack_top(&builder->encoder, &builder->walk.thread);
+}
+
+static size_t line_size(const struct kt_log_line *line)
+{
+	return KT_ITEM_SIZE(LOG_TEXT_OFFSET + line->len);
+}
+
+/* The newest lines matter most, so the oldest are the ones left out for lack of room. */
+static void add_log_tail(void *arg)
+{
+	struct kt_encoder *encoder = &((struct builder *)arg)->encoder;
+	size_t room = encoder->limit - encoder->len - KT_ITEM_SIZE(8), lines = 0, size = 0;
+	struct kt_log_reader reader = { 0 };
+	struct kt_log_line line;
+
+	/* Bounded, because a silent CPU may still be logging. */
+	for (; lines < kt_log_ring.count && kt_log_read_stopped(&reader, &line); lines++)
+		size += line_size(&line);
+	reader = (struct kt_log_reader){ 0 };
+	for (bool skipped = false; lines && kt_log_read_stopped(&reader, &line); lines--) {
+		bool wanted = lines <= LOG_TAIL_LINES && size <= room;
+
+		size -= line_size(&line);
+		if (wanted) {
+			kt_encode_open(encoder, KT_ITEM_LOG, LOG_TEXT_OFFSET + line.len);
+			kt_encode_number(encoder, LOG_TEXT_OFFSET, 2);
+			kt_encode_number(encoder, line.level, 1);
+			kt_encode_number(encoder, line.after_gap || skipped ? KT_LOG_AFTER_GAP : 0,
+					 1);
+			kt_encode_number(encoder, line.cpu, 4);
+			kt_encode_number(encoder, line.time_ns, 8);
+			kt_encode_bytes(encoder, line.text, line.len);
+			kt_encode_close(encoder);
+		}
+		skipped = !wanted;
+	}
+}
+
+static void add(struct builder *builder, void (*part)(void *))
+{
+	if (!kt_stop_try(part, builder))
+		builder->encoder.flags |= KT_END_FAULTED;
+}
+
+void kt_record_build(struct kt_record *record)
+{
+	struct builder builder = { .bytes = kt_settings.config.record_buffer,
+				   .time_ns = KT_NO_TIME };
+
+	if (!builder.bytes)
+		return;
+	kt_encode_begin(&builder.encoder, store, &builder, kt_settings.config.record_size);
+	add(&builder, add_time);
+	add(&builder, add_system);
+	while (kt_threads_next_on_cpu(&builder.walk))
+		add(&builder, add_cpu);
+	add(&builder, add_log_tail);
+	kt_encode_end(&builder.encoder);
+	*record = (struct kt_record){ builder.bytes, builder.encoder.len, builder.encoder.crc };
+}

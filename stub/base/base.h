@@ -1,0 +1,23 @@
+/* Private to libkt. */
+#ifndef KT_STUB_BASE_H
+#define KT_STUB_BASE_H
+
+#include <kt/abi/record.h>
+#include <kt/port.h>
+
+#define KT_WEAK __attribute__((weak))
+#define KT_COUNT(array) (sizeof(array) / sizeof(*(array)))
+
+/* The length of a string, or `limit` if it is no shorter. */
+static inline size_t kt_text_len(const char *text, size_t limit)
+{
+	/* Volatile, or the compiler may turn the loop into a call to the C library. */
+	const volatile char *at = text;
+	size_t len = 0;
+
+	while (len < limit && at[len])
+		len++;
+	return len;
+}
+
+#endif

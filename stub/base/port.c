@@ -1,0 +1,59 @@
+/* The defaults of the optional port functions. */
+#include "stub/base/base.h"
+
+KT_WEAK uint64_t kt_port_time_ns(void)
+{
+	return KT_NO_TIME;
+}
+
+KT_WEAK unsigned kt_port_cpu(void)
+{
+	return 0;
+}
+
+KT_WEAK bool kt_port_cpu_online(unsigned cpu)
+{
+	return cpu == 0;
+}
+
+KT_WEAK void kt_port_cpu_interrupt(unsigned cpu)
+{
+	(void)cpu;
+}
+
+KT_WEAK uintptr_t kt_port_thread_self(void)
+{
+	return 0;
+}
+
+KT_WEAK uintptr_t kt_port_thread_next(uintptr_t thread)
+{
+	(void)thread;
+	return 0;
+}
+
+KT_WEAK void kt_port_thread_describe(uintptr_t thread, struct kt_thread *description)
+{
+	(void)thread;
+	(void)description;
+}
+
+KT_WEAK bool kt_port_dump_region(unsigned index, struct kt_region *region)
+{
+	(void)index;
+	(void)region;
+	return false;
+}
+
+KT_WEAK int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
+{
+	(void)offset;
+	(void)data;
+	(void)len;
+	return KT_ENODEV;
+}
+
+KT_WEAK void kt_port_halt(enum kt_halt_reason reason)
+{
+	(void)reason;
+}

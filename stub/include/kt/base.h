@@ -1,0 +1,38 @@
+/* Definitions that every libkt header uses. */
+#ifndef KT_BASE_H
+#define KT_BASE_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* CPUs are numbered from 0 to KT_MAX_CPUS - 1. To change it, define it when building libkt. */
+#ifndef KT_MAX_CPUS
+#define KT_MAX_CPUS 64
+#endif
+
+#define KT_NORETURN __attribute__((noreturn))
+
+/* Formats are printf's without floating point: d i u x X o c s p %, the flags '-', '0' and '#',
+ * a width, a precision, and the sizes hh h l ll z t j. Anything else ends the formatting, and
+ * the rest of the format is shown as it is. */
+#define KT_PRINTF(format_index, first_arg) __attribute__((format(printf, format_index, first_arg)))
+
+/* A function that returns int gives 0 or one of these. */
+enum kt_error {
+	KT_EINVAL = -1, /* a bad argument */
+	KT_EFULL = -2,  /* no room */
+	KT_EIO = -3,    /* a device failed */
+	KT_ENODEV = -4, /* there is no such device */
+};
+
+#ifdef __cplusplus
+#define KT_BEGIN_DECLS extern "C" {
+#define KT_END_DECLS }
+#else
+#define KT_BEGIN_DECLS
+#define KT_END_DECLS
+#endif
+
+#endif

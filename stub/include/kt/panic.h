@@ -1,0 +1,52 @@
+/* The panic path. The first CPU to panic stops the others, builds a panic record, prints it,
+ * writes a core, and then waits for gdb if the stub is on, or else calls kt_port_halt. A step
+ * that faults is abandoned, and the next one runs. */
+#ifndef KT_PANIC_H
+#define KT_PANIC_H
+
+#include <kt/regs.h>
+
+KT_BEGIN_DECLS
+
+#define KT_PANIC_MESSAGE_MAX 512 /* bytes; a longer message is cut, and ends in "..." */
+#define KT_PANIC_MIN_RECORD_SIZE 2048
+
+/* Name the members that you set: later versions add more, for which zero keeps today's behaviour.
+ * Whatever a member points to must last for good. */
+struct kt_panic_config {
+	const char *release;    /* the kernel's name and version, for people */
+	const char *image_path; /* where ktinspect may look for the ELF file */
+	/* The section .note.gnu.build-id, from `ld --build-id`. ktinspect matches images by it. */
+	const void *build_id_note;
+	uint64_t load_offset; /* run-time address less link-time address */
+
+	/* 2 KiB, and 1 KiB for each CPU, holds everything. With less, the log's tail and then the
+	 * last CPUs are left out. */
+	void *record_buffer;
+	size_t record_size;
+
+	/* At least two of KT_DUMP_BLOCK; more means fewer, longer writes. NULL for no core. */
+	void *dump_buffer;
+	size_t dump_size;
+
+	/* If the kernel has per-CPU variables: where their symbols lie at run time, and for each
+	 * CPU what to add to such an address to reach that CPU's copy. */
+	uintptr_t percpu_start;
+	size_t percpu_size;
+	const uintptr_t *percpu_offsets;
+};
+
+/* Copy the configuration. Until then a panic prints its message and backtraces, but no record.
+ * Returns 0, or KT_EINVAL if a buffer is too small or the note is no build id. */
+int kt_panic_init(const struct kt_panic_config *config);
+
+/* Context: any, including NMI and another panic. */
+KT_NORETURN void kt_panic(const char *format, ...) KT_PRINTF(1, 2);
+KT_NORETURN void kt_vpanic(const char *format, va_list args) KT_PRINTF(1, 0);
+
+/* Panic over a trap. The record, the core and gdb show `regs`, and not the trap handler. */
+KT_NORETURN void kt_panic_trap(const struct kt_regs *regs, const char *format, ...) KT_PRINTF(2, 3);
+
+KT_END_DECLS
+
+#endif

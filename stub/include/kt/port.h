@@ -1,0 +1,109 @@
+/* The port: the functions that a kernel writes for libkt.
+ *
+ * Write the groups for the facilities that you use. An optional group has defaults, which your
+ * definitions replace at link time; define all of a group or none of it.
+ *
+ * Unless it says otherwise, each may be called in any context, including an NMI and a panic, with
+ * the other CPUs stopped at any instruction. So it must not sleep, lock or allocate. libkt zeroes
+ * a structure before asking you to fill it in, and later versions add only members for which zero
+ * means "not known". */
+#ifndef KT_PORT_H
+#define KT_PORT_H
+
+#include <kt/abi/thread.h>
+#include <kt/regs.h>
+
+KT_BEGIN_DECLS
+
+/* ---- Memory: for gdb and panics */
+
+/* Copy up to len bytes from kernel address src, and return how many were copied before the first
+ * bad one. Must not fault or read a device. */
+size_t kt_port_read(void *dst, uint64_t src, size_t len);
+
+/* ---- The debugger's line: for gdb */
+
+/* Like kt_port_read. It must also write read-only text, and leave the instruction cache right. */
+size_t kt_port_write(uint64_t dst, const void *src, size_t len);
+
+/* Return the next byte that the debugger sent, or -1 at once if there is none. */
+int kt_port_gdb_getc(void);
+
+/* Send one byte unchanged, polling until the device takes it. */
+void kt_port_gdb_putc(uint8_t byte);
+
+/* ---- The console: for panics */
+
+/* Print text by polling, whoever holds the console's lock. Lines end in "\n". */
+void kt_port_console_write(const char *text, size_t len);
+
+/* ---- Optional: a clock. By default lines and panics have no time. */
+
+/* Nanoseconds since boot. It should advance while interrupts are off. */
+uint64_t kt_port_time_ns(void);
+
+/* ---- Optional: several CPUs. By default there is one. */
+
+/* This CPU's number, which is below KT_MAX_CPUS. */
+unsigned kt_port_cpu(void);
+
+/* Whether that CPU runs, and is ready to take kt_port_cpu_interrupt. */
+bool kt_port_cpu_online(unsigned cpu);
+
+/* Make that CPU call kt_trap(KT_TRAP_STOP), if possible even while its interrupts are off. */
+void kt_port_cpu_interrupt(unsigned cpu);
+
+/* ---- Optional: threads. By default each CPU shows as one thread.
+ *
+ * A handle is the address of the kernel's structure for the thread. If the list is corrupt,
+ * libkt survives a fault or a cycle in these, and reports that threads are missing. */
+
+struct kt_thread {
+	uint32_t tid; /* unique, from 1 to KT_TID_MAX */
+	uint32_t pid; /* the task or process that it belongs to; 0 for the kernel */
+	char name[KT_THREAD_NAME_SIZE]; /* needs no NUL if it fills the array */
+	enum kt_thread_state state;
+	/* Where it will resume. libkt ignores these for a thread that is on a CPU. */
+	struct kt_regs regs;
+	uint64_t known_regs; /* which of them you filled in, usually KT_REGS_SWITCHED */
+};
+
+/* The thread on this CPU, or 0 if there is none yet. */
+uintptr_t kt_port_thread_self(void);
+
+/* The thread after `thread`, or the first if that is 0. Returns 0 after the last. */
+uintptr_t kt_port_thread_next(uintptr_t thread);
+
+void kt_port_thread_describe(uintptr_t thread, struct kt_thread *description);
+
+/* ---- Optional: cores. By default a panic writes none. */
+
+#define KT_DUMP_BLOCK 4096
+
+struct kt_region {
+	uint64_t address; /* virtual */
+	uint64_t size;
+};
+
+/* Describe region number `index` of the memory that a core should hold, or return false after
+ * the last. Regions do not overlap. Pages that kt_port_read refuses are left out of the core. */
+bool kt_port_dump_region(unsigned index, struct kt_region *region);
+
+/* Write to the dump device by polling, and return once the data is stored. Offset and length are
+ * multiples of KT_DUMP_BLOCK, and data lies in the dump buffer given to kt_panic_init. Block 0 is
+ * written more than once. Returns 0, KT_EFULL past the device's end, KT_EIO or KT_ENODEV. */
+int kt_port_dump_write(uint64_t offset, const void *data, size_t len);
+
+/* ---- Optional: the end. By default it returns. */
+
+enum kt_halt_reason {
+	KT_HALT_PANIC,  /* the panic path is done; if you return, this CPU spins */
+	KT_HALT_KILLED, /* gdb's `kill`; if you return, it acts as `detach` */
+};
+
+/* Power off or reset the machine. */
+void kt_port_halt(enum kt_halt_reason reason);
+
+KT_END_DECLS
+
+#endif

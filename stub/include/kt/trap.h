@@ -1,0 +1,26 @@
+/* The one entry from a kernel's trap handlers into libkt. */
+#ifndef KT_TRAP_H
+#define KT_TRAP_H
+
+#include <kt/regs.h>
+
+KT_BEGIN_DECLS
+
+enum kt_trap {
+	KT_TRAP_BREAKPOINT, /* a breakpoint instruction: #BP on x86 */
+	KT_TRAP_DEBUG,      /* a finished single step: #DB on x86 */
+	KT_TRAP_STOP,       /* what kt_port_cpu_interrupt raises: the NMI on x86 */
+	KT_TRAP_GDB_INPUT,  /* the debugger's line may have input: its interrupt, or a timer tick */
+	KT_TRAP_FAULT,      /* any other exception in kernel mode, before the kernel handles it */
+};
+
+/* Offer a trap to libkt. `regs` is the interrupted state, exactly as the CPU reported it.
+ * Context: a trap handler, with interrupts off, before it takes any lock. The call lasts as long
+ * as the world is stopped, and needs under 1 KiB of the caller's stack besides the port's use.
+ * Returns true if the trap was libkt's: resume from *regs, which may have changed. Otherwise *regs
+ * is unchanged and the trap is the kernel's to handle, perhaps with kt_panic_trap. */
+bool kt_trap(enum kt_trap trap, struct kt_regs *regs);
+
+KT_END_DECLS
+
+#endif

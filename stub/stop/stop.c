@@ -1,0 +1,184 @@
+#include "stub/stop/stop.h"
+
+#include <stdatomic.h>
+
+#ifndef KT_STOP_STACK_SIZE
+#define KT_STOP_STACK_SIZE 16384
+#endif
+
+/* Long, because a virtual CPU may be off its host's processor for a while. */
+#define TIMEOUT_NS 2000000000
+/* The timeout when the clock stands still, as a tick count does with interrupts off. */
+#define TIMEOUT_SPINS 50000000
+
+#define NOBODY 0
+
+/* The owner moves a CPU from RUNNING to ASKED and from PARKED to RUNNING; the CPU itself moves to
+ * PARKED. So one that sleeps through a release finds ASKED, and answers the next stop afresh. */
+enum state {
+	RUNNING,
+	ASKED,
+	PARKED,
+};
+
+static struct cpu {
+	struct kt_stopped_cpu stopped;
+	atomic_uint state;
+	atomic_uint entered;
+	atomic_uint interrupt_sent;
+	bool answered; /* fixed for a whole stop, even if the CPU parks late */
+	bool held;
+} cpus[KT_MAX_CPUS];
+
+static atomic_uint owner; /* a CPU's number plus one */
+static uintptr_t try_mark;
+static _Alignas(16) char stack[KT_STOP_STACK_SIZE];
+
+static struct cpu *this_cpu(void)
+{
+	return &cpus[kt_port_cpu()];
+}
+
+static void park_if_asked(struct cpu *cpu)
+{
+	unsigned asked = ASKED;
+
+	for (; atomic_compare_exchange_strong(&cpu->state, &asked, PARKED); asked = ASKED)
+		while (cpu->state == PARKED)
+			kt_arch_relax();
+}
+
+bool kt_stop_enter(struct kt_regs *regs, uint64_t known_regs)
+{
+	struct cpu *cpu = this_cpu();
+
+	if (atomic_exchange(&cpu->entered, true))
+		return false;
+	cpu->stopped = (struct kt_stopped_cpu){ regs, known_regs, 0, *kt_reg(regs, KT_ARCH_SP) };
+	cpu->stopped.thread = kt_port_thread_self();
+	return true;
+}
+
+void kt_stop_leave(void)
+{
+	struct cpu *cpu = this_cpu();
+	struct kt_stopped_cpu stopped = cpu->stopped;
+
+	for (;;) {
+		park_if_asked(cpu);
+		cpu->entered = false;
+		/* An interrupt that came just before that store took itself for nested. */
+		if (cpu->state != ASKED)
+			return;
+		cpu->entered = true;
+		cpu->stopped = stopped;
+	}
+}
+
+bool kt_stop_is_asked(void)
+{
+	return this_cpu()->state == ASKED;
+}
+
+bool kt_stop_take_interrupt(void)
+{
+	return atomic_exchange(&this_cpu()->interrupt_sent, false);
+}
+
+static bool anyone_is_asked(void)
+{
+	for (unsigned i = 0; i < KT_MAX_CPUS; i++)
+		if (cpus[i].state == ASKED)
+			return true;
+	return false;
+}
+
+static void stop_others(unsigned self)
+{
+	for (unsigned i = 0; i < KT_MAX_CPUS; i++) {
+		if (i == self || !kt_port_cpu_online(i) || cpus[i].state == PARKED)
+			continue;
+		cpus[i].state = ASKED;
+		/* One at a time: two could merge or not, and one would then pass for a stranger's.
+		 */
+		if (!atomic_exchange(&cpus[i].interrupt_sent, true))
+			kt_port_cpu_interrupt(i);
+	}
+
+	uint64_t start = kt_port_time_ns(), waited = 0;
+
+	for (unsigned long spins = 0; anyone_is_asked(); spins++) {
+		if (waited ? waited > TIMEOUT_NS : spins > TIMEOUT_SPINS)
+			break;
+		kt_arch_relax();
+		waited = kt_port_time_ns() - start;
+	}
+	for (unsigned i = 0; i < KT_MAX_CPUS; i++) {
+		cpus[i].answered = i == self || cpus[i].state == PARKED;
+		cpus[i].held = false;
+	}
+}
+
+struct job {
+	void (*run)(void *);
+	void *arg;
+};
+
+static void run_stopped(void *arg)
+{
+	const struct job *job = arg;
+
+	stop_others(kt_port_cpu());
+	job->run(job->arg);
+}
+
+bool kt_stop_world(void (*run)(void *), void *arg)
+{
+	unsigned self = kt_port_cpu();
+	uintptr_t unused;
+
+	/* The owner may have let this CPU go already, and be about to finish. */
+	for (unsigned nobody = NOBODY; !atomic_compare_exchange_strong(&owner, &nobody, self + 1);
+	     nobody = NOBODY) {
+		if (cpus[self].state == ASKED) {
+			park_if_asked(&cpus[self]);
+			return false;
+		}
+		kt_arch_relax();
+	}
+	kt_arch_call(run_stopped, &(struct job){ run, arg }, stack + sizeof(stack), &unused);
+	for (unsigned i = 0; i < KT_MAX_CPUS; i++)
+		if (!cpus[i].held || cpus[i].state != PARKED)
+			cpus[i].state = RUNNING;
+	owner = NOBODY;
+	return true;
+}
+
+bool kt_stop_is_mine(void)
+{
+	return owner == kt_port_cpu() + 1;
+}
+
+void kt_stop_hold(unsigned cpu)
+{
+	cpus[cpu].held = true;
+}
+
+const struct kt_stopped_cpu *kt_stop_cpu(unsigned cpu)
+{
+	return cpus[cpu].answered ? &cpus[cpu].stopped : NULL;
+}
+
+bool kt_stop_try(void (*run)(void *), void *arg)
+{
+	uintptr_t outer = try_mark;
+	bool finished = kt_arch_call(run, arg, NULL, &try_mark);
+
+	try_mark = outer;
+	return finished;
+}
+
+uintptr_t kt_stop_try_mark(void)
+{
+	return kt_stop_is_mine() ? try_mark : 0;
+}

@@ -1,0 +1,49 @@
+/* Stopping the world: the one mechanism behind gdb and panics.
+ *
+ * A CPU enters with the registers that it is to be seen with, may try to stop the world, and
+ * leaves. In between, interrupts are off, and it parks only inside these calls. */
+#ifndef KT_STUB_STOP_H
+#define KT_STUB_STOP_H
+
+#include "stub/arch/arch.h"
+
+/* False if this CPU has entered already: the caller is nested, and must not leave. */
+bool kt_stop_enter(struct kt_regs *regs, uint64_t known_regs);
+
+/* Parks first, if another CPU has asked. */
+void kt_stop_leave(void);
+
+/* Stop the other CPUs, call run(arg) on libkt's own stack, let them go, and return true.
+ * If another CPU is first, park until it lets go, and return false. */
+bool kt_stop_world(void (*run)(void *), void *arg);
+
+/* Whether another CPU is waiting for this one to park. */
+bool kt_stop_is_asked(void);
+
+/* Whether kt_port_cpu_interrupt was called for this CPU since this was last asked. */
+bool kt_stop_take_interrupt(void);
+
+/* ---- For the CPU that stopped the world */
+
+bool kt_stop_is_mine(void);
+
+/* Keep a parked CPU parked when the world goes on, until the end of the next stop. */
+void kt_stop_hold(unsigned cpu);
+
+struct kt_stopped_cpu {
+	struct kt_regs *regs;
+	uint64_t known_regs;
+	uintptr_t thread;
+	uintptr_t sp; /* as it was on entry */
+};
+
+/* NULL if that CPU is offline, or did not answer in time. */
+const struct kt_stopped_cpu *kt_stop_cpu(unsigned cpu);
+
+/* Call run(arg), and return false if it faulted or panicked. Calls may nest. */
+bool kt_stop_try(void (*run)(void *), void *arg);
+
+/* If this CPU is within kt_stop_try, the mark that abandons the innermost; else 0. */
+uintptr_t kt_stop_try_mark(void);
+
+#endif

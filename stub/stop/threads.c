@@ -1,0 +1,147 @@
+#include "stub/stop/threads.h"
+
+#define MAX_THREADS (1 << 20)
+
+static void call_next(void *arg)
+{
+	uintptr_t *handle = arg;
+
+	*handle = kt_port_thread_next(*handle);
+}
+
+/* Returns 0 at the end of the list, and where it is broken. */
+static uintptr_t next(struct kt_thread_walk *walk, uintptr_t handle)
+{
+	if (kt_stop_try(call_next, &handle))
+		return handle;
+	walk->damaged = true;
+	return 0;
+}
+
+/* How many threads come before the first one that the list yields again. */
+static size_t count_until_repeat(struct kt_thread_walk *walk, size_t period)
+{
+	uintptr_t behind = next(walk, 0), ahead = behind;
+	size_t count = 0;
+
+	for (; count < period; count++)
+		ahead = next(walk, ahead);
+	for (; behind != ahead && count < MAX_THREADS; count++) {
+		behind = next(walk, behind);
+		ahead = next(walk, ahead);
+	}
+	return count;
+}
+
+/* Count distinct threads, finding a cycle by Brent's method. */
+static size_t count_threads(struct kt_thread_walk *walk)
+{
+	uintptr_t handle = 0, landmark = 0;
+	size_t count = 0, landmark_at = 0;
+
+	while ((handle = next(walk, handle))) {
+		if (++count > MAX_THREADS || handle == landmark) {
+			walk->damaged = true;
+			return handle == landmark ? count_until_repeat(walk, count - landmark_at)
+						  : MAX_THREADS;
+		}
+		if (!(count & (count - 1))) {
+			landmark = handle;
+			landmark_at = count;
+		}
+	}
+	return count;
+}
+
+static void call_describe(void *arg)
+{
+	struct kt_thread_walk *walk = arg;
+
+	kt_port_thread_describe(walk->handle, &walk->thread);
+}
+
+static bool describe(struct kt_thread_walk *walk)
+{
+	walk->thread = (struct kt_thread){ 0 };
+	walk->flags = 0;
+	if (!walk->handle)
+		return false;
+	if (kt_stop_try(call_describe, walk) && walk->thread.tid && walk->thread.tid <= KT_TID_MAX)
+		return true;
+	walk->damaged = true;
+	return false;
+}
+
+static void stand_in_for_cpu(struct kt_thread_walk *walk)
+{
+	bool has_threads = walk->handle || next(walk, 0) || walk->damaged;
+	char *name = walk->thread.name;
+	size_t len = 4;
+
+	walk->thread = (struct kt_thread){ .name = "cpu" };
+	walk->thread.tid = (has_threads ? KT_TID_MAX : 0) + 1 + walk->cpu;
+	walk->flags = KT_THREAD_IS_CPU;
+	for (unsigned rest = walk->cpu; rest >= 10; rest /= 10)
+		len++;
+	for (unsigned rest = walk->cpu; len > 3; rest /= 10)
+		name[--len] = (char)('0' + rest % 10);
+}
+
+bool kt_threads_next_on_cpu(struct kt_thread_walk *walk)
+{
+	unsigned self = kt_port_cpu();
+	const struct kt_stopped_cpu *stopped;
+
+	do {
+		if (walk->cpus_done == KT_MAX_CPUS)
+			return false;
+
+		unsigned turn = walk->cpus_done++;
+
+		walk->cpu = turn == 0 ? self : turn <= self ? turn - 1 : turn;
+		stopped = kt_stop_cpu(walk->cpu);
+	} while (!stopped && !kt_port_cpu_online(walk->cpu));
+
+	walk->handle = stopped ? stopped->thread : 0;
+	if (!describe(walk))
+		stand_in_for_cpu(walk);
+	walk->thread.state = KT_THREAD_RUNNING;
+	if (stopped) {
+		walk->thread.regs = *stopped->regs;
+		walk->thread.known_regs = stopped->known_regs;
+	} else {
+		walk->flags |= KT_THREAD_IS_SILENT;
+	}
+	return true;
+}
+
+static bool is_on_a_cpu(uintptr_t handle)
+{
+	for (unsigned cpu = 0; cpu < KT_MAX_CPUS; cpu++)
+		if (kt_stop_cpu(cpu) && kt_stop_cpu(cpu)->thread == handle)
+			return true;
+	return false;
+}
+
+bool kt_threads_next(struct kt_thread_walk *walk)
+{
+	if (kt_threads_next_on_cpu(walk))
+		return true;
+	if (!walk->in_list) {
+		walk->in_list = true;
+		walk->left = count_threads(walk);
+		walk->handle = 0;
+		walk->cpu = KT_NO_CPU;
+	}
+	while (walk->left) {
+		walk->left--;
+		walk->handle = next(walk, walk->handle);
+		if (is_on_a_cpu(walk->handle) || !describe(walk))
+			continue;
+		/* It is on a silent CPU, and what it saved when it last slept is stale. */
+		if (walk->thread.state == KT_THREAD_RUNNING)
+			walk->thread.known_regs = 0;
+		return true;
+	}
+	return false;
+}

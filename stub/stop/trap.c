@@ -1,0 +1,30 @@
+#include "stub/stop/debugger.h"
+#include "stub/stop/stop.h"
+
+const struct kt_debugger *_Atomic kt_debugger;
+
+static bool recover(struct kt_regs *regs)
+{
+	uintptr_t mark = kt_stop_try_mark();
+
+	if (mark)
+		kt_arch_abandon_on_return(regs, mark);
+	return mark;
+}
+
+bool kt_trap(enum kt_trap trap, struct kt_regs *regs)
+{
+	const struct kt_debugger *debugger = kt_debugger;
+
+	if (trap == KT_TRAP_FAULT && recover(regs))
+		return true;
+	if (trap == KT_TRAP_STOP ? !kt_stop_take_interrupt() : !debugger)
+		return false;
+
+	bool nested = !kt_stop_enter(regs, KT_REGS_ALL);
+	bool ours = trap == KT_TRAP_STOP || debugger->trap(trap, regs, nested);
+
+	if (!nested)
+		kt_stop_leave();
+	return ours;
+}
