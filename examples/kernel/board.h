@@ -1,0 +1,81 @@
+/* What the portable part of the kernel needs from a board. Each board has a folder. */
+#ifndef BOARD_H
+#define BOARD_H
+
+#include <kt/regs.h>
+
+#define MAX_CPUS 32
+#define PAGE_SIZE 4096UL
+#define TICK_NS 4000000UL
+
+/* ---- Start-up. The boot CPU enters kernel_main, and each later one kernel_cpu_main. */
+
+KT_NORETURN void kernel_main(const char *command_line);
+KT_NORETURN void kernel_cpu_main(void);
+
+void board_init(void);
+/* Set up this CPU's traps and timer. Faults that cannot trust the stack use the two given. */
+void board_cpu_init(unsigned cpu, uintptr_t stop_stack_top, uintptr_t fault_stack_top);
+void board_cpu_start(unsigned cpu, uintptr_t stack_top);
+void board_power_off(void);
+
+/* ---- CPUs */
+
+unsigned board_cpu(void);
+void board_cpu_stop(unsigned cpu);
+uint64_t board_time_ns(void);
+void board_relax(void);
+/* Turn interrupts on, and wait for one. */
+void board_idle(void);
+/* Returns whether they were on. */
+bool board_interrupts_off(void);
+void board_interrupts_restore(bool on);
+
+/* ---- Threads */
+
+struct thread;
+
+/* Make a stack that board_switch will enter at run(), and return its stack pointer. */
+uintptr_t board_new_context(uintptr_t stack_top, void (*run)(void));
+/* Sets *current together with the stack, so that a debugger never finds them at odds. */
+void board_switch(uintptr_t *save_sp, uintptr_t sp, uintptr_t stack_top, struct thread **current,
+		  struct thread *next);
+/* The registers that board_switch saved at `sp`: KT_REGS_SWITCHED. */
+void board_switched_regs(uintptr_t sp, struct kt_regs *regs);
+KT_NORETURN void board_enter_user(void (*run)(void), uintptr_t stack_top);
+
+/* ---- Paging. All RAM has one fixed address, and each page is mapped there or not at all. */
+
+enum page_flags {
+	PAGE_READ = 1,
+	PAGE_WRITE = 2,
+	PAGE_EXECUTE = 4,
+	PAGE_USER = 8,
+};
+
+/* From the linker script. */
+extern char text_start[], text_end[], rodata_end[], user_end[], data_end[], percpu_start[],
+	percpu_end[], boot_stack[], boot_stack_top[], ram_end[];
+extern const char build_id_note[];
+
+/* Only for pages that are not mapped yet, so no TLB has to be told. */
+void board_map(uintptr_t start, uintptr_t end, enum page_flags flags);
+enum page_flags board_page_flags(uint64_t address);
+void board_paging_on(void);
+/* Store to a mapped page, even a read-only one. */
+void board_poke(uintptr_t address, uint8_t byte);
+
+/* ---- Devices, all polled */
+
+enum serial_line {
+	SERIAL_CONSOLE,
+	SERIAL_GDB,
+};
+
+void board_serial_put(enum serial_line line, uint8_t byte);
+int board_serial_get(enum serial_line line);
+
+/* Returns 0 or a kt_error. */
+int board_disk_write(uint64_t offset, const void *data, size_t len);
+
+#endif

@@ -1,0 +1,45 @@
+#include "console.h"
+
+#include <kt/log.h>
+
+#include "thread.h"
+
+void console_write(const char *text, size_t len)
+{
+	for (; len--; text++) {
+		if (*text == '\n')
+			board_serial_put(SERIAL_CONSOLE, '\r');
+		board_serial_put(SERIAL_CONSOLE, (uint8_t)*text);
+	}
+}
+
+static void write_time(uint64_t time_ns)
+{
+	char stamp[] = "[    0.000000] ";
+	uint64_t rest = time_ns / 1000;
+
+	for (char *digit = &stamp[12]; rest && digit > stamp; digit--) {
+		if (*digit != '.') {
+			*digit = (char)('0' + rest % 10);
+			rest /= 10;
+		}
+	}
+	console_write(stamp, sizeof(stamp) - 1);
+}
+
+void console_logger(void)
+{
+	static const char gap[] = "(log lines were lost)\n";
+	struct kt_log_reader reader = { 0 };
+	struct kt_log_line line;
+
+	for (;; thread_sleep(10)) {
+		while (kt_log_read(&reader, &line)) {
+			if (line.after_gap)
+				console_write(gap, sizeof(gap) - 1);
+			write_time(line.time_ns);
+			console_write(line.text, line.len);
+			console_write("\n", 1);
+		}
+	}
+}

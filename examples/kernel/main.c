@@ -1,0 +1,116 @@
+/* Boot. The command line is: scenario=NAME cpus=N [gdb=on|wait] [image=PATH], with image last. */
+#include <kt/gdb.h>
+#include <kt/log.h>
+#include <kt/panic.h>
+
+#include "console.h"
+#include "memory.h"
+#include "scenario.h"
+#include "thread.h"
+#include "workload.h"
+
+#define RELEASE "libkt example 1.0"
+#define LOG_SIZE (32 * 1024UL)
+#define RECORD_SIZE ((2 + MAX_CPUS) * 1024UL)
+#define DUMP_BUFFER_SIZE (68 * 1024UL)
+
+/* What follows `key` in the command line, or "". */
+static const char *option(const char *line, const char *key)
+{
+	for (const char *word = line; *word; word++) {
+		size_t len = 0;
+
+		while (key[len] && word[len] == key[len])
+			len++;
+		if (!key[len] && (word == line || word[-1] == ' '))
+			return word + len;
+	}
+	return "";
+}
+
+static size_t word_len(const char *word)
+{
+	size_t len = 0;
+
+	while (word[len] && word[len] != ' ')
+		len++;
+	return len;
+}
+
+static unsigned cpus_wanted(const char *command_line)
+{
+	unsigned count = 0;
+
+	for (const char *at = option(command_line, "cpus="); *at >= '0' && *at <= '9'; at++)
+		count = count * 10 + (unsigned)(*at - '0');
+	return count < MAX_CPUS ? count : MAX_CPUS;
+}
+
+static void diagnostics_init(const char *command_line)
+{
+	struct kt_panic_config config = {
+		.release = RELEASE,
+		.image_path = option(command_line, "image="),
+		.build_id_note = build_id_note,
+		.record_buffer = memory_alloc(RECORD_SIZE, 0),
+		.record_size = RECORD_SIZE,
+		.dump_buffer = memory_alloc(DUMP_BUFFER_SIZE, 0),
+		.dump_size = DUMP_BUFFER_SIZE,
+		.percpu_start = (uintptr_t)percpu_start,
+		.percpu_size = (uintptr_t)percpu_end - (uintptr_t)percpu_start,
+		.percpu_offsets = percpu_offsets,
+	};
+
+	if (kt_log_init(memory_alloc(LOG_SIZE, 0), LOG_SIZE) || kt_panic_init(&config))
+		kt_panic("libkt refused its configuration");
+}
+
+static void cpu_init(void)
+{
+	unsigned cpu = cpus_online;
+	void *copy = memory_alloc((uintptr_t)percpu_end - (uintptr_t)percpu_start, 0);
+
+	percpu_offsets[cpu] = (uintptr_t)copy - (uintptr_t)percpu_start;
+	board_cpu_init(cpu, memory_alloc_stack(0), memory_alloc_stack(0));
+	thread_become_idle();
+	kt_log(KT_LOG_INFO, "cpu %u is online", cpu);
+	cpus_online++;
+}
+
+static KT_NORETURN void idle_loop(void)
+{
+	for (;;)
+		board_idle();
+}
+
+void kernel_cpu_main(void)
+{
+	cpu_init();
+	idle_loop();
+}
+
+void kernel_main(const char *command_line)
+{
+	const char *scenario = option(command_line, "scenario=");
+	const char *gdb = option(command_line, "gdb=");
+
+	memory_init();
+	board_init();
+	diagnostics_init(command_line);
+	kt_log(KT_LOG_NOTICE, RELEASE " is booting");
+	cpu_init();
+	for (unsigned cpu = 1; cpu < cpus_wanted(command_line); cpu++) {
+		board_cpu_start(cpu, memory_alloc_stack(0));
+		while (cpus_online == cpu)
+			board_relax();
+	}
+	if (*gdb)
+		kt_gdb_enable();
+	if (*gdb == 'w')
+		kt_gdb_break();
+
+	thread_start("logger", console_logger);
+	workload_start();
+	scenario_start(scenario, word_len(scenario));
+	idle_loop();
+}

@@ -1,0 +1,44 @@
+#include "memory.h"
+
+#include <kt/panic.h>
+
+#include "cpu.h"
+
+static atomic_uintptr_t next_free;
+
+void memory_init(void)
+{
+	board_map((uintptr_t)text_start, (uintptr_t)text_end, PAGE_READ | PAGE_EXECUTE);
+	board_map((uintptr_t)text_end, (uintptr_t)rodata_end, PAGE_READ);
+	board_map((uintptr_t)rodata_end, (uintptr_t)user_end, PAGE_READ | PAGE_EXECUTE | PAGE_USER);
+	board_map((uintptr_t)user_end, (uintptr_t)data_end, PAGE_READ | PAGE_WRITE);
+	board_map((uintptr_t)boot_stack, (uintptr_t)boot_stack_top, PAGE_READ | PAGE_WRITE);
+	board_paging_on();
+	next_free = (uintptr_t)boot_stack_top;
+}
+
+void *memory_alloc(size_t size, enum page_flags flags)
+{
+	size = (size + PAGE_SIZE - 1) & ~(PAGE_SIZE - 1);
+
+	uintptr_t start = atomic_fetch_add(&next_free, PAGE_SIZE + size) + PAGE_SIZE;
+
+	if (start + size > (uintptr_t)ram_end)
+		kt_panic("out of memory for %zu bytes", size);
+	board_map(start, start + size, flags | PAGE_READ | PAGE_WRITE);
+	return __builtin_memset((void *)start, 0, size);
+}
+
+uintptr_t memory_alloc_stack(enum page_flags flags)
+{
+	return (uintptr_t)memory_alloc(STACK_SIZE, flags) + STACK_SIZE;
+}
+
+size_t memory_accessible(uint64_t address, size_t len, enum page_flags flags)
+{
+	size_t good = 0;
+
+	while (good < len && (board_page_flags(address + good) & flags) == flags)
+		good += PAGE_SIZE - (address + good) % PAGE_SIZE;
+	return good < len ? good : len;
+}

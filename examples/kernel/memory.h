@@ -1,0 +1,21 @@
+/* Pages. Nothing is ever freed. */
+#ifndef MEMORY_H
+#define MEMORY_H
+
+#include "board.h"
+
+#define STACK_SIZE (4 * PAGE_SIZE)
+
+/* Map the kernel's image, and turn paging on. */
+void memory_init(void);
+
+/* Zeroed pages, with an unmapped guard page below them. */
+void *memory_alloc(size_t size, enum page_flags flags);
+
+/* Returns the top of a new stack. */
+uintptr_t memory_alloc_stack(enum page_flags flags);
+
+/* How many of the `len` bytes at `address` come before a page that lacks one of the flags. */
+size_t memory_accessible(uint64_t address, size_t len, enum page_flags flags);
+
+#endif

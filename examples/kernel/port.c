@@ -1,0 +1,108 @@
+/* All that this kernel writes for libkt, besides its calls to kt_trap and the set-up in main.c. */
+#include <kt/port.h>
+
+#include "console.h"
+#include "memory.h"
+#include "thread.h"
+
+/* A loop, not memcpy: libkt calls this while breakpoints are in memory. */
+size_t kt_port_read(void *dst, uint64_t src, size_t len)
+{
+	len = memory_accessible(src, len, PAGE_READ);
+	for (size_t i = 0; i < len; i++)
+		((uint8_t *)dst)[i] = ((const volatile uint8_t *)src)[i];
+	return len;
+}
+
+size_t kt_port_write(uint64_t dst, const void *src, size_t len)
+{
+	len = memory_accessible(dst, len, PAGE_READ);
+	for (size_t i = 0; i < len; i++)
+		board_poke(dst + i, ((const uint8_t *)src)[i]);
+	return len;
+}
+
+int kt_port_gdb_getc(void)
+{
+	return board_serial_get(SERIAL_GDB);
+}
+
+void kt_port_gdb_putc(uint8_t byte)
+{
+	board_serial_put(SERIAL_GDB, byte);
+}
+
+void kt_port_console_write(const char *text, size_t len)
+{
+	console_write(text, len);
+}
+
+uint64_t kt_port_time_ns(void)
+{
+	return board_time_ns();
+}
+
+unsigned kt_port_cpu(void)
+{
+	return board_cpu();
+}
+
+bool kt_port_cpu_online(unsigned cpu)
+{
+	return cpu == 0 || cpu < cpus_online;
+}
+
+void kt_port_cpu_interrupt(unsigned cpu)
+{
+	board_cpu_stop(cpu);
+}
+
+uintptr_t kt_port_thread_self(void)
+{
+	return (uintptr_t)this_cpu(current_thread);
+}
+
+uintptr_t kt_port_thread_next(uintptr_t thread)
+{
+	return (uintptr_t)(thread ? ((struct thread *)thread)->next : all_threads);
+}
+
+void kt_port_thread_describe(uintptr_t handle, struct kt_thread *description)
+{
+	const struct thread *thread = (const struct thread *)handle;
+
+	description->tid = thread->tid;
+	description->pid = thread->pid;
+	__builtin_memcpy(description->name, thread->name, sizeof(thread->name));
+	description->state = KT_THREAD_RUNNING;
+	for (unsigned cpu = 0; cpu < cpus_online; cpu++)
+		if (per_cpu(current_thread, cpu) == thread)
+			return;
+
+	/* The scheduler marks a thread as running a moment before it switches to it. */
+	description->state =
+		thread->state == KT_THREAD_RUNNING ? KT_THREAD_RUNNABLE : thread->state;
+	if (thread->saved_sp) {
+		board_switched_regs(thread->saved_sp, &description->regs);
+		description->known_regs = KT_REGS_SWITCHED;
+	}
+}
+
+/* One region will do: libkt leaves out the guard pages and the RAM that is not mapped. */
+bool kt_port_dump_region(unsigned index, struct kt_region *region)
+{
+	region->address = (uintptr_t)text_start;
+	region->size = (uintptr_t)ram_end - (uintptr_t)text_start;
+	return index == 0;
+}
+
+int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
+{
+	return board_disk_write(offset, data, len);
+}
+
+void kt_port_halt(enum kt_halt_reason reason)
+{
+	(void)reason;
+	board_power_off();
+}

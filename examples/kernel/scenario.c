@@ -1,0 +1,117 @@
+#include "scenario.h"
+
+#include <kt/log.h>
+#include <kt/panic.h>
+
+#include "thread.h"
+
+#define WORKLOAD_MS 300
+
+/* Each keeps its name and its frame. */
+#ifdef __clang__
+#define DEMO __attribute__((noinline))
+#else
+#define DEMO __attribute__((noipa))
+#endif
+
+struct request {
+	long id;
+};
+
+static struct request *volatile missing_request;
+static void (*volatile missing_function)(void);
+static volatile long result;
+
+static DEMO long demo_null_deref(const struct request *request)
+{
+	return request->id;
+}
+
+/* Inlined, to show that a backtrace still has a frame for it. */
+static inline __attribute__((always_inline)) void complete_request(void)
+{
+	result = demo_null_deref(missing_request);
+}
+
+static void null_deref(void)
+{
+	complete_request();
+}
+
+static DEMO void demo_null_call(void)
+{
+	missing_function();
+}
+
+static DEMO void demo_recurse(long depth) /* NOLINT(misc-no-recursion) */
+{
+	volatile long frame[32] = { depth };
+
+	if (frame[0] >= 0)
+		demo_recurse(depth + 1);
+}
+
+static void stack_overflow(void)
+{
+	demo_recurse(0);
+}
+
+static DEMO void demo_panic(void)
+{
+	kt_panic("the demo gave up after %d ms", WORKLOAD_MS);
+}
+
+/* Two threads meet with interrupts off, which they can only do on two CPUs. */
+static DEMO void demo_double_panic(void)
+{
+	static atomic_uint arrived;
+
+	board_interrupts_off();
+	for (arrived++; arrived < 2 && cpus_online > 1;)
+		board_relax();
+	kt_panic("double panic in %s", thread_self()->name);
+}
+
+static void double_panic(void)
+{
+	thread_start("accomplice", demo_double_panic);
+	demo_double_panic();
+}
+
+static void idle(void)
+{
+	for (;;)
+		thread_sleep(60000);
+}
+
+static const struct scenario {
+	char name[16];
+	void (*act)(void);
+} scenarios[] = {
+	{ "idle", idle },
+	{ "panic", demo_panic },
+	{ "null-deref", null_deref },
+	{ "null-call", demo_null_call },
+	{ "stack-overflow", stack_overflow },
+	{ "double-panic", double_panic },
+}, *chosen;
+
+static void scenario_main(void)
+{
+	thread_sleep(WORKLOAD_MS);
+	kt_log(KT_LOG_NOTICE, "scenario: %s", chosen->name);
+	chosen->act();
+}
+
+void scenario_start(const char *name, size_t len)
+{
+	for (chosen = scenarios; chosen < scenarios + sizeof(scenarios) / sizeof(*chosen);
+	     chosen++) {
+		if (len < sizeof(chosen->name) && !chosen->name[len] &&
+		    !__builtin_memcmp(chosen->name, name, len)) {
+			thread_start("scenario", scenario_main);
+			return;
+		}
+	}
+	kt_panic("there is no scenario \"%.*s\"", (int)len, name);
+}

@@ -1,0 +1,10 @@
+/* The ways in which the kernel can be told to die. */
+#ifndef SCENARIO_H
+#define SCENARIO_H
+
+#include <kt/base.h>
+
+/* Start the thread that acts the scenario out, after a short wait. Panics if there is none. */
+void scenario_start(const char *name, size_t len);
+
+#endif

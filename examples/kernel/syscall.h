@@ -1,0 +1,23 @@
+/* System calls, and the user programs that make them. */
+#ifndef SYSCALL_H
+#define SYSCALL_H
+
+#include <kt/base.h>
+
+enum syscall {
+	SYS_LOG,   /* (text, length) */
+	SYS_SLEEP, /* (milliseconds) */
+	SYS_GETPID,
+};
+
+/* The kernel's side. Returns -1 for a bad call. */
+long syscall_dispatch(uintptr_t number, uintptr_t first, uintptr_t second);
+
+/* The user's side, which each board writes. */
+long user_syscall(enum syscall number, uintptr_t first, uintptr_t second);
+
+void user_init(void);
+void user_clock(void);
+void user_primes(void);
+
+#endif

@@ -1,0 +1,49 @@
+/* User programs. They are linked into the kernel's image, so one file has everyone's symbols, but
+ * run unprivileged from pages of their own. They have no data but their stacks. */
+#include "syscall.h"
+
+#define LOG(text) user_syscall(SYS_LOG, (uintptr_t)(text), sizeof(text) - 1)
+
+static void sleep_ms(unsigned ms)
+{
+	user_syscall(SYS_SLEEP, ms, 0);
+}
+
+void user_init(void)
+{
+	LOG("hello from user mode");
+	for (;;)
+		sleep_ms(60000);
+}
+
+void user_clock(void)
+{
+	for (;;) {
+		for (int i = 0; i < 500; i++) {
+			user_syscall(SYS_GETPID, 0, 0);
+			sleep_ms(20);
+		}
+		LOG("ten seconds have passed");
+	}
+}
+
+static bool is_prime(unsigned number)
+{
+	for (unsigned divisor = 2; divisor * divisor <= number; divisor++)
+		if (number % divisor == 0)
+			return false;
+	return true;
+}
+
+void user_primes(void)
+{
+	for (bool first = true;; first = false) {
+		unsigned count = 0;
+
+		for (unsigned number = 2; number < 10000; number++)
+			count += is_prime(number);
+		if (first && count == 1229)
+			LOG("there are 1229 primes below 10000");
+		sleep_ms(30);
+	}
+}

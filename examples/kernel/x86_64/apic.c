@@ -1,0 +1,63 @@
+/* The local APIC: the timer, and starting and stopping other CPUs. A CPU's number is its id. */
+#include "x86.h"
+
+#define APIC(offset) (*DEVICE(0xfee00000 + (offset)))
+#define END_OF_INTERRUPT APIC(0xb0)
+#define SPURIOUS APIC(0xf0)
+#define COMMAND APIC(0x300)
+#define DESTINATION APIC(0x310)
+#define TIMER APIC(0x320)
+#define PIC_INPUT APIC(0x350)
+#define TIMER_COUNT APIC(0x380)
+#define TIMER_DIVIDER APIC(0x3e0)
+
+enum {
+	ENABLED = 1 << 8,
+	MASKED = 1 << 16,
+	PERIODIC = 1 << 17,
+	DIVIDE_BY_1 = 0xb,
+	SEND_NMI = 0x4400,
+	SEND_INIT = 0x4500,
+	SEND_STARTUP = 0x4600,
+};
+
+extern const char x86_trampoline[], x86_trampoline_end[];
+extern uintptr_t x86_next_stack;
+
+void x86_timer_init(void)
+{
+	SPURIOUS = ENABLED | VECTOR_SPURIOUS;
+	PIC_INPUT = MASKED;
+	TIMER_DIVIDER = DIVIDE_BY_1;
+	TIMER = PERIODIC | VECTOR_TIMER;
+	TIMER_COUNT = TICK_NS; /* QEMU's counts nanoseconds. */
+}
+
+void x86_end_of_interrupt(void)
+{
+	END_OF_INTERRUPT = 0;
+}
+
+static void send(unsigned cpu, uint32_t command)
+{
+	DESTINATION = cpu << 24;
+	COMMAND = command;
+}
+
+void board_cpu_start(unsigned cpu, uintptr_t stack_top)
+{
+	uintptr_t trampoline = KERNEL_BASE + TRAMPOLINE;
+
+	board_map(trampoline, trampoline + PAGE_SIZE, PAGE_READ | PAGE_WRITE);
+	__builtin_memcpy((void *)trampoline, x86_trampoline,
+			 (uintptr_t)x86_trampoline_end - (uintptr_t)x86_trampoline);
+	x86_next_stack = stack_top;
+	__asm__ volatile("" ::: "memory");
+	send(cpu, SEND_INIT);
+	send(cpu, SEND_STARTUP | TRAMPOLINE / PAGE_SIZE);
+}
+
+void board_cpu_stop(unsigned cpu)
+{
+	send(cpu, SEND_NMI);
+}

@@ -1,0 +1,106 @@
+/* Traps, context switches and the way into user mode, with unwind information for debuggers. */
+#include "x86.h"
+
+	.cfi_sections .eh_frame /* In .debug_frame, clang cannot mark a frame as a trap's. */
+
+.macro function name
+	.globl \name
+	.type \name, @function
+\name:
+	.cfi_startproc
+.endm
+
+.macro end name
+	.cfi_endproc
+	.size \name, . - \name
+.endm
+
+/* The caller is whatever the CPU interrupted. */
+.macro interrupted
+	.cfi_signal_frame
+	.cfi_offset rip, -5 * 8
+	.cfi_offset rsp, -2 * 8
+.endm
+
+.macro save regs:vararg
+	.irp reg, \regs
+	push %\reg
+	.cfi_adjust_cfa_offset 8
+	.cfi_rel_offset \reg, 0
+	.endr
+.endm
+
+.macro restore regs:vararg
+	.irp reg, \regs
+	pop %\reg
+	.cfi_adjust_cfa_offset -8
+	.cfi_restore \reg
+	.endr
+.endm
+
+	.text
+	.balign VECTOR_STUB_SIZE
+function x86_vectors
+	interrupted
+	.set vector, 0
+	.rept VECTORS
+	.if !((0x60227d00 >> vector) & 1) /* those for which the CPU pushes no error code */
+	.cfi_def_cfa_offset 5 * 8
+	push $0
+	.endif
+	.cfi_def_cfa_offset 6 * 8
+	push $vector
+	.cfi_def_cfa_offset 7 * 8
+	jmp x86_trap_entry
+	.balign VECTOR_STUB_SIZE
+	.set vector, vector + 1
+	.endr
+end x86_vectors
+
+function x86_trap_entry
+	interrupted
+	.cfi_def_cfa_offset 7 * 8
+	save rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15
+	mov %rsp, %rdi
+	/* A frame record, so that a walk by frame pointers finds the interrupted function. */
+	push 17 * 8(%rsp)
+	.cfi_adjust_cfa_offset 8
+	push %rbp
+	.cfi_adjust_cfa_offset 8
+	mov %rsp, %rbp
+	cld
+	call x86_trap
+	add $16, %rsp
+	.cfi_adjust_cfa_offset -16
+	restore r15, r14, r13, r12, r11, r10, r9, r8, rbp, rdi, rsi, rdx, rcx, rbx, rax
+	add $16, %rsp
+	.cfi_adjust_cfa_offset -16
+	iretq
+end x86_trap_entry
+
+function x86_switch
+	save rbp, rbx, r12, r13, r14, r15
+	mov %rsp, (%rdi)
+	mov %rsi, %rsp
+	mov %rcx, (%rdx)
+	restore r15, r14, r13, r12, rbx, rbp
+	ret
+end x86_switch
+
+/* A new thread's first x86_switch returns here, with its function in %rbx. */
+function x86_thread_entry
+	.cfi_undefined rip
+	call *%rbx
+	ud2
+end x86_thread_entry
+
+function board_enter_user
+	push $USER_DATA
+	push %rsi
+	push $0x202 /* interrupts on */
+	push $USER_CODE
+	push $user_entry
+	.cfi_adjust_cfa_offset 5 * 8
+	xor %ebp, %ebp
+	iretq
+end board_enter_user
