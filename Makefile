@@ -1,0 +1,60 @@
+# `make help` lists the targets.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all kernel demo test unit-test system-test lint install clean help
+
+ifdef V
+say = @:
+else
+say = @printf '  %-4s %s\n' $1 $@
+MAKEFLAGS += -s
+endif
+
+include inspect/build.mk examples/kernel/build.mk tests/build.mk
+
+# The in-kernel half is compiled by each kernel with its own flags, so this is only the host half.
+all: $(BUILD)/ktinspect
+
+demo:
+	tools/packages build demo
+	$(MAKE) -j$(JOBS) all kernel
+	MAKEFLAGS= KT_BUILD=$(BUILD) examples/kernel/run --out $(BUILD)/demo null-deref
+	@echo '$$ $(BUILD)/ktinspect $(BUILD)/demo/core.vmcore'
+	$(BUILD)/ktinspect $(BUILD)/demo/core.vmcore
+
+test:
+	tools/packages build demo test
+	$(MAKE) -j$(JOBS) all kernel unit-test-programs
+	$(MAKE) unit-test system-test
+
+lint:
+	tools/packages build demo test lint
+	tools/lint
+
+install: all
+	install -D -m 755 $(BUILD)/ktinspect '$(DESTDIR)$(PREFIX)/bin/ktinspect'
+	install -D -m 644 docs/ktinspect.1 '$(DESTDIR)$(PREFIX)/share/man/man1/ktinspect.1'
+
+clean:
+	rm -rf $(BUILD)
+
+help:
+	@echo 'make          build $(BUILD)/ktinspect'
+	@echo 'make demo     boot the example kernel, crash it, and open the core'
+	@echo 'make test     run the unit tests, then the system tests with QEMU and gdb'
+	@echo 'make lint     run the formatters, linters and structural checks'
+	@echo 'make kernel   build the example kernel'
+	@echo 'make install  install the command and its manual page under PREFIX ($(PREFIX))'
+	@echo 'demo, test and lint first install the packages that they lack. V=1 shows commands.'
+
+JOBS = $(shell nproc 2>/dev/null || echo 2)
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

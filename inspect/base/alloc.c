@@ -1,0 +1,151 @@
+#include "inspect/base/alloc.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* AddressSanitizer can only guard what is a block of its own. */
+#ifdef KTI_EXACT_ALLOCATIONS
+#define CHUNK_SIZE 0
+#else
+#define CHUNK_SIZE 16384
+#endif
+
+struct kti_chunk {
+	struct kti_chunk *next;
+	size_t size, used;
+	_Alignas(max_align_t) char data[];
+};
+
+void (*kti_out_of_memory)(void) = abort;
+
+static void *checked(void *memory)
+{
+	if (!memory) {
+		kti_out_of_memory();
+		abort();
+	}
+	return memory;
+}
+
+void *kti_alloc(size_t count, size_t size)
+{
+	return checked(calloc(count ? count : 1, size));
+}
+
+void *kti_realloc(void *old, size_t size)
+{
+	return checked(realloc(old, size));
+}
+
+char *kti_vformat(const char *format, va_list args)
+{
+	char *text;
+
+	return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *kti_format(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *text = kti_vformat(format, args);
+	va_end(args);
+	return text;
+}
+
+void *kti_arena_alloc(struct kti_arena *arena, size_t count, size_t size)
+{
+	const size_t align = _Alignof(max_align_t);
+	struct kti_chunk *chunk = arena->chunks;
+
+	if (size && count > SIZE_MAX / 2 / size)
+		checked(NULL);
+	size *= count;
+	if (!chunk || chunk->used + size > chunk->size) {
+		chunk = kti_alloc(1, sizeof(*chunk) + KTI_MAX(size, CHUNK_SIZE));
+		chunk->size = KTI_MAX(size, CHUNK_SIZE);
+		chunk->next = arena->chunks;
+		arena->chunks = chunk;
+	}
+
+	void *memory = chunk->data + chunk->used;
+
+	chunk->used += (size + align - 1) / align * align;
+	return memory;
+}
+
+char *kti_arena_text(struct kti_arena *arena, const char *text, size_t len)
+{
+	len = len ? strnlen(text, len) : 0;
+
+	char *copy = kti_arena_alloc(arena, len + 1, 1);
+
+	return len ? memcpy(copy, text, len) : copy;
+}
+
+char *kti_arena_format(struct kti_arena *arena, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *text = kti_vformat(format, args);
+	va_end(args);
+
+	char *copy = kti_arena_text(arena, text, strlen(text));
+
+	free(text);
+	return copy;
+}
+
+char *kti_arena_hex(struct kti_arena *arena, const void *bytes, size_t len)
+{
+	char *text = kti_arena_alloc(arena, 2 * len + 1, 1);
+
+	for (size_t i = 0; i < len; i++)
+		snprintf(text + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
+	return text;
+}
+
+void kti_arena_free(struct kti_arena *arena)
+{
+	for (struct kti_chunk *chunk = arena->chunks, *next; chunk; chunk = next) {
+		next = chunk->next;
+		free(chunk);
+	}
+	arena->chunks = NULL;
+}
+
+void *kti_arena_grow(struct kti_arena *arena, void *items, size_t count, size_t *room, size_t size)
+{
+	if (count < *room) {
+		memset((char *)items + count * size, 0, size); /* The vector may have shrunk. */
+		return items;
+	}
+	*room = KTI_MAX(2 * count, 8);
+
+	void *larger = kti_arena_alloc(arena, *room, size);
+
+	return count ? memcpy(larger, items, count * size) : larger;
+}
+
+size_t kti_count_up_to(const void *items, size_t count, size_t size, uint64_t key)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (*(const uint64_t *)((const char *)items + middle * size) <= key)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+int kti_compare_keys(const void *left, const void *right)
+{
+	return KTI_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}

@@ -1,0 +1,56 @@
+#include "inspect/base/arch.h"
+
+#include <elf.h>
+
+static const char *const x86_64_names[] = {
+	"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",    "r8", "r9",
+	"r10", "r11", "r12", "r13", "r14", "r15", "rip", "rflags", "cs", "ss",
+};
+
+static const int8_t x86_64_prstatus[] = {
+	KTI_R15, KTI_R14, KTI_R13, KTI_R12, KTI_RBP,    KTI_RBX, KTI_R11,
+	KTI_R10, KTI_R9,  KTI_R8,  KTI_RAX, KTI_RCX,    KTI_RDX, KTI_RSI,
+	KTI_RDI, -1,      KTI_RIP, KTI_CS,  KTI_RFLAGS, KTI_RSP, KTI_SS,
+};
+
+static const struct kti_arch architectures[] = {
+	{
+		.name = "x86_64",
+		.elf_machine = EM_X86_64,
+		.word_size = 8,
+		.reg_names = x86_64_names,
+		.reg_count = KTI_COUNT(x86_64_names),
+		.pc = KTI_RIP,
+		.sp = KTI_RSP,
+		.fp = KTI_RBP,
+		.callee_saved = 1 << KTI_RBX | 1 << KTI_RBP | 0xf << KTI_R12,
+		.prstatus_regs = x86_64_prstatus,
+		.prstatus_reg_count = KTI_COUNT(x86_64_prstatus),
+	},
+};
+
+const struct kti_arch *kti_arch_of_elf_machine(unsigned machine)
+{
+	for (size_t i = 0; i < KTI_COUNT(architectures); i++)
+		if (architectures[i].elf_machine == machine)
+			return &architectures[i];
+	return NULL;
+}
+
+bool kti_regs_from_prstatus(const struct kti_arch *arch, struct kti_cursor note,
+			    struct kti_regs *regs)
+{
+	struct kti_regs found = { 0 };
+
+	/* Signal numbers, two signal sets, four ids and four times come first. */
+	kti_take_bytes(&note, 16 + 2 * arch->word_size + 16 + 8 * arch->word_size);
+	for (size_t i = 0; i < arch->prstatus_reg_count; i++) {
+		uint64_t value = kti_take(&note, arch->word_size);
+
+		if (arch->prstatus_regs[i] >= 0)
+			kti_regs_set(&found, (unsigned)arch->prstatus_regs[i], value);
+	}
+	if (!note.bad)
+		*regs = found;
+	return !note.bad;
+}

@@ -1,0 +1,84 @@
+#include "inspect/base/cursor.h"
+
+#include <string.h>
+
+uint64_t kti_decode(const void *bytes, size_t size, bool big_endian)
+{
+	uint64_t value = 0;
+
+	for (size_t i = 0; i < size; i++)
+		value = value << 8 | ((const uint8_t *)bytes)[big_endian ? i : size - 1 - i];
+	return value;
+}
+
+uint64_t kti_sign_extend(uint64_t value, unsigned bits)
+{
+	if (!bits || bits >= 64)
+		return value;
+
+	uint64_t sign = (uint64_t)1 << (bits - 1);
+
+	return ((value & (2 * sign - 1)) ^ sign) - sign;
+}
+
+struct kti_cursor kti_take_bytes(struct kti_cursor *cursor, uint64_t len)
+{
+	struct kti_cursor part = *cursor;
+
+	if (cursor->bad || len > cursor->left) {
+		cursor->bad = part.bad = true;
+		cursor->left = part.left = 0;
+	} else if ((part.left = (size_t)len)) {
+		cursor->at += len;
+		cursor->left -= len;
+	}
+	return part;
+}
+
+uint64_t kti_take(struct kti_cursor *cursor, size_t size)
+{
+	struct kti_cursor bytes = kti_take_bytes(cursor, size);
+
+	return kti_decode(bytes.at, bytes.left, bytes.big_endian);
+}
+
+static uint64_t take_leb(struct kti_cursor *cursor, unsigned *bits)
+{
+	uint64_t value = 0, byte;
+
+	do {
+		byte = kti_take(cursor, 1);
+		if (*bits < 64) {
+			value |= (byte & 0x7f) << *bits;
+			*bits += 7;
+		}
+	} while (byte & 0x80);
+	return value;
+}
+
+uint64_t kti_take_uleb(struct kti_cursor *cursor)
+{
+	return take_leb(cursor, &(unsigned){ 0 });
+}
+
+int64_t kti_take_sleb(struct kti_cursor *cursor)
+{
+	unsigned bits = 0;
+	uint64_t value = take_leb(cursor, &bits);
+
+	return (int64_t)kti_sign_extend(value, bits);
+}
+
+const char *kti_take_string(struct kti_cursor *cursor)
+{
+	size_t len = cursor->left ? strnlen((const char *)cursor->at, cursor->left) : 0;
+	struct kti_cursor text = kti_take_bytes(cursor, len + 1);
+
+	return text.bad ? "" : (const char *)text.at;
+}
+
+struct kti_cursor kti_cursor_slice(struct kti_cursor whole, uint64_t offset, uint64_t len)
+{
+	kti_take_bytes(&whole, KTI_MIN(offset, whole.left));
+	return kti_take_bytes(&whole, KTI_MIN(len, whole.left));
+}

@@ -1,0 +1,51 @@
+#include "inspect/base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+const char *kti_after(const char *text, const char *prefix)
+{
+	size_t len = strlen(prefix);
+
+	return strncmp(text, prefix, len) ? NULL : text + len;
+}
+
+bool kti_starts_with_any(const char *text, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++)
+		if (kti_after(text, *prefixes))
+			return true;
+	return false;
+}
+
+size_t kti_utf8_decode(const void *bytes, size_t len, uint32_t *character)
+{
+	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const uint8_t *byte = bytes;
+	size_t size = *byte < 0x80 ? 1 : *byte < 0xc0 ? 0 : *byte < 0xe0 ? 2 : *byte < 0xf0 ? 3 : 4;
+
+	if (!size || size > len || *byte >= 0xf8)
+		return 0;
+	*character = size == 1 ? *byte : *byte & (0x7fU >> size);
+	for (size_t i = 1; i < size; i++) {
+		if ((byte[i] & 0xc0) != 0x80)
+			return 0;
+		*character = *character << 6 | (byte[i] & 0x3f);
+	}
+	if (*character < least[size] || *character > 0x10ffff || (*character & ~0x7ffU) == 0xd800)
+		return 0;
+	return size;
+}
+
+bool kti_is_name_char(char c)
+{
+	return (c > 0 && isalnum(c)) || c == '_';
+}
+
+bool kti_is_control(uint32_t character)
+{
+	/* The last two ranges are line separators, and the marks that reorder text. */
+	return character < ' ' || (character >= 0x7f && character < 0xa0) ||
+	       (character >= 0x2028 && character <= 0x202e) ||
+	       (character >= 0x2066 && character <= 0x2069);
+}

@@ -1,0 +1,22 @@
+/* Small helpers for text. */
+#ifndef KTI_TEXT_H
+#define KTI_TEXT_H
+
+#include "inspect/base/alloc.h"
+
+/* What follows `prefix`, or NULL if the text does not begin with it. */
+const char *kti_after(const char *text, const char *prefix);
+
+/* Whether `text` begins with any of the prefixes, which end with NULL. */
+bool kti_starts_with_any(const char *text, const char *const *prefixes);
+
+/* The length of the valid UTF-8 character that begins these bytes, or 0. */
+size_t kti_utf8_decode(const void *bytes, size_t len, uint32_t *character);
+
+/* Whether a terminal would act on the character, and not just show it. */
+bool kti_is_control(uint32_t character);
+
+/* Whether the character can be part of a C identifier. */
+bool kti_is_name_char(char c);
+
+#endif

@@ -1,0 +1,34 @@
+# The ktinspect command. Everything but its front end also goes into an archive, for the tests.
+
+# Debian 12's libdwarf has no pkg-config file.
+DWARF_CFLAGS ?= $(shell pkg-config --cflags libdwarf 2>/dev/null || echo -I/usr/include/libdwarf)
+DWARF_LIBS ?= $(shell pkg-config --libs libdwarf 2>/dev/null || echo -ldwarf)
+DWARF_INCLUDES := $(patsubst -I%,-isystem %,$(DWARF_CFLAGS))
+HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Istub/include
+HOST_LIBS := $(DWARF_LIBS) -lelf
+
+FRONT_SOURCES := $(wildcard inspect/front/*.c)
+INSPECT_SOURCES := $(filter-out $(FRONT_SOURCES),$(wildcard inspect/*/*.c inspect/*/*/*.c))
+
+$(BUILD)/host/inspect/debug/%.o: INCLUDES := $(DWARF_INCLUDES)
+
+$(BUILD)/host/%.o: %.c inspect/build.mk | $(BUILD)/host/prerequisites
+	$(call say,CC)
+	mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+# Name what is missing, before the compiler says so at greater length.
+$(BUILD)/host/prerequisites:
+	mkdir -p $(@D)
+	printf '#include <%s>\n' stdio.h gelf.h libdwarf.h readline/readline.h | \
+		$(CC) $(DWARF_INCLUDES) $(CPPFLAGS) -fsyntax-only -x c - || { tools/packages --list build; exit 1; }
+	touch $@
+
+$(BUILD)/libktinspect.a: $(INSPECT_SOURCES:%.c=$(BUILD)/host/%.o)
+	$(call say,AR)
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/ktinspect: $(FRONT_SOURCES:%.c=$(BUILD)/host/%.o) $(BUILD)/libktinspect.a
+	$(call say,LD)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(HOST_LIBS) -lreadline -o $@

@@ -1,0 +1,161 @@
+#include "inspect/command/command.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "inspect/base/text.h"
+#include "inspect/command/json.h"
+
+const struct kti_command *const kti_commands[] = {
+	&kti_summary_command, &kti_panic_command,   &kti_log_command,   &kti_threads_command,
+	&kti_bt_command,      &kti_modules_command, &kti_print_command, &kti_type_command,
+	&kti_sym_command,     &kti_memory_command,  &kti_help_command,  NULL,
+};
+
+const struct kti_command *kti_command_find(const char *name)
+{
+	for (const struct kti_command *const *command = kti_commands; *command; command++)
+		if (!strcmp((*command)->name, name) ||
+		    ((*command)->alias && !strcmp((*command)->alias, name)))
+			return *command;
+	return NULL;
+}
+
+static struct kti_error *run(struct kti_call *call)
+{
+	if (call->command->needs >= KTI_NEEDS_KERNEL && !call->target->kernel)
+		return kti_error(KTI_EFAILED,
+				 "the text has no panic in it, so there is nothing for %s to show",
+				 call->command->name);
+	if (call->command->needs >= KTI_NEEDS_PROGRAM && !call->target->program.arch)
+		return kti_error(KTI_EFAILED, "%s", call->target->program.no_dwarf_reason);
+	return call->command->run(call);
+}
+
+enum kti_status kti_command_run(struct kti_call *call)
+{
+	const struct kti_command *command = call->command;
+	struct kti_error *err = run(call);
+	bool bad_usage = kti_error_is(err, KTI_EUSAGE), failed = err && !call->rows;
+
+	if (call->target && call->target->damage && !bad_usage && command->needs)
+		kti_report_note(call->report, "%s", call->target->damage);
+	kti_report_damage(call->report, err);
+	kti_arena_free(&call->arena);
+	if (bad_usage) {
+		kti_report_note(call->report, "usage: %s%s%s", command->name,
+				*command->usage ? " " : "", command->usage);
+		return KTI_BAD_USAGE;
+	}
+	return failed ? KTI_NO_ANSWER : call->report->damaged ? KTI_PARTIAL : KTI_WHOLE;
+}
+
+struct kti_error *kti_emit(struct kti_call *call, struct kti_value *row)
+{
+	KTI_TRY(kti_check_interrupt());
+	if (ferror(call->screen->file))
+		return kti_error(KTI_EINTERRUPTED, "the output was closed");
+	if (call->json && call->line) {
+		kti_put_text(row, "command", call->command->name);
+		kti_put_text(row, "command_line", call->line);
+	}
+	if (call->json) {
+		kti_json_write(call->screen->file, row);
+		fputc('\n', call->screen->file);
+	} else {
+		call->command->show(call->screen, row, !call->rows);
+	}
+	call->rows++;
+	return NULL;
+}
+
+static const char *take_word(struct kti_call *call, size_t index)
+{
+	const char *word = call->words[index];
+
+	memmove(call->words + index, call->words + index + 1,
+		(--call->word_count - index) * sizeof(*call->words));
+	return word;
+}
+
+bool kti_take_flag(struct kti_call *call, const char *flag)
+{
+	for (size_t i = 0; i < call->word_count; i++)
+		if (!strcmp(call->words[i], flag))
+			return take_word(call, i);
+	return false;
+}
+
+bool kti_parse_number(const char *text, uint64_t *value)
+{
+	char *end;
+
+	errno = 0;
+	*value = strtoull(text, &end, kti_after(text, "0x") ? 16 : 10);
+	return isdigit((unsigned char)*text) && !*end && !errno;
+}
+
+struct kti_error *kti_take_option(struct kti_call *call, const char *option, uint64_t *value)
+{
+	for (size_t i = 0; i < call->word_count; i++) {
+		const char *rest = kti_after(call->words[i], option);
+
+		if (!rest || (*rest && *rest != '='))
+			continue;
+		take_word(call, i);
+		rest = *rest ? rest + 1 : i < call->word_count ? take_word(call, i) : "";
+		return kti_parse_number(rest, value)
+			       ? NULL
+			       : kti_error(KTI_EUSAGE, "%s needs a number", option);
+	}
+	return NULL;
+}
+
+struct kti_error *kti_take_rest(struct kti_call *call, const char **text)
+{
+	if (!call->word_count)
+		return kti_error(KTI_EUSAGE, "%s needs an argument", call->command->name);
+	if (kti_after(*call->words, "--"))
+		return kti_take_end(call);
+	*text = take_word(call, 0);
+	while (call->word_count)
+		*text = kti_arena_format(&call->arena, "%s %s", *text, take_word(call, 0));
+	return NULL;
+}
+
+struct kti_error *kti_take_end(struct kti_call *call)
+{
+	return call->word_count ? kti_error(KTI_EUSAGE, "%s does not take %s", call->command->name,
+					    *call->words)
+				: NULL;
+}
+
+struct kti_error *kti_take_expr(struct kti_call *call, struct kti_expr *expr)
+{
+	uint64_t cpu = UINT64_MAX;
+	int crashed = 0;
+
+	KTI_TRY(kti_take_option(call, "--cpu", &cpu));
+	if (cpu == UINT64_MAX)
+		kti_error_free(call->target->ops->crashed_cpu(call->target, &crashed));
+	else if (cpu > INT32_MAX)
+		return kti_error(KTI_ENOTFOUND, "there is no CPU %" PRIu64, cpu);
+	*expr = (struct kti_expr){
+		.program = &call->target->program,
+		.arena = &call->arena,
+		.cpu = cpu == UINT64_MAX ? (unsigned)KTI_MAX(crashed, 0) : (unsigned)cpu,
+	};
+	return NULL;
+}
+
+void kti_note_missing_image(struct kti_call *call)
+{
+	const struct kti_program *program = &call->target->program;
+
+	if (program->no_dwarf_reason)
+		kti_report_note(call->report, "frames have no %s: %s",
+				program->kernel.image ? "lines" : "names or lines",
+				program->no_dwarf_reason);
+}

@@ -1,0 +1,209 @@
+#include "inspect/command/fields.h"
+
+#include <string.h>
+
+#define NS_PER_SECOND 1000000000
+#define LEAST_REPEATS 4 /* of a frame, for the text to fold them */
+#define WORST_ROUTINE_LEVEL 4
+
+void kti_put_thread(struct kti_value *row, const struct kti_thread *thread)
+{
+	kti_put_known(row, "tid", thread->tid);
+	kti_put_known(row, "pid", thread->pid);
+	kti_put_text(row, "name", thread->name);
+	kti_put_text(row, "state", thread->state);
+	kti_put_known(row, "cpu", thread->cpu);
+	kti_put(row, "on_cpu", KTI_TRUTH, thread->on_cpu);
+	kti_put_text(row, "thread", thread->id);
+	kti_put(row, "address", thread->address ? KTI_ADDRESS : KTI_NULL, thread->address);
+}
+
+void kti_show_thread(struct kti_screen *screen, const struct kti_value *row)
+{
+	const char *name = kti_get(row, "name")->text;
+
+	kti_print(screen, KTI_PLAIN, "thread ");
+	kti_print_scalar(screen, KTI_PLAIN, kti_get(row, "tid"));
+	if (name)
+		kti_print(screen, KTI_HEADING, " \"%s\"", name);
+}
+
+void kti_put_stack(struct kti_value *row, const struct kti_stack *stack)
+{
+	struct kti_value *frames = kti_put(row, "frames", KTI_LIST, 0);
+
+	KTI_EACH(frame, &stack->frames) {
+		struct kti_value *out = kti_put(frames, NULL, KTI_RECORD, 0);
+
+		kti_put(out, "pc", frame->has_pc ? KTI_ADDRESS : KTI_NULL, frame->pc);
+		kti_put_text(out, "function", frame->function);
+		kti_put(out, "offset", frame->has_offset ? KTI_UNSIGNED : KTI_NULL, frame->offset);
+		kti_put_text(out, "module", frame->module);
+		kti_put_text(out, "file", frame->file);
+		kti_put(out, "line", frame->line ? KTI_UNSIGNED : KTI_NULL, frame->line);
+		kti_put(out, "inlined", KTI_TRUTH, frame->inlined);
+		kti_put(out, "interrupted", KTI_TRUTH,
+			frame->interrupted && frame != stack->frames.items);
+	}
+	kti_put(row, "from_user", KTI_TRUTH, stack->from_user);
+	kti_put_text(row, "note", stack->note);
+}
+
+void kti_show_frame(struct kti_screen *screen, const struct kti_value *frame)
+{
+	const char *module = kti_get(frame, "module")->text, *file = kti_get(frame, "file")->text;
+
+	kti_print(screen, KTI_NAME, "%s", kti_get_text(frame, "function", "??"));
+	if (kti_get(frame, "inlined")->number)
+		kti_print(screen, KTI_FAINT, " (inlined)");
+	else if (kti_get(frame, "offset")->kind)
+		kti_print(screen, KTI_PLAIN, "+0x%" PRIx64, kti_get(frame, "offset")->number);
+	if (module)
+		kti_print(screen, KTI_PLAIN, " [%s]", module);
+	if (file) {
+		kti_print(screen, KTI_PLAIN, " at ");
+		kti_print(screen, KTI_PATH, "%s:%" PRIu64, file, kti_get(frame, "line")->number);
+	}
+}
+
+static void show_aside(struct kti_screen *screen, const char *text)
+{
+	kti_print(screen, KTI_FAINT, "       (%s)", text);
+	kti_newline(screen);
+}
+
+/* How many of the frames after this one are the same call: runaway recursion. */
+static size_t count_repeats(const struct kti_value *frame)
+{
+	size_t count = 0;
+
+	for (const struct kti_value *next = frame->next; next && kti_get(frame, "pc")->kind;
+	     next = next->next, count++)
+		if (kti_get(next, "pc")->number != kti_get(frame, "pc")->number ||
+		    kti_get(next, "inlined")->number || kti_get(frame, "inlined")->number)
+			break;
+	return count;
+}
+
+void kti_show_stack(struct kti_screen *screen, const struct kti_value *row)
+{
+	size_t number = 0;
+
+	for (const struct kti_value *frame = kti_get(row, "frames")->first; frame;
+	     frame = frame->next) {
+		const struct kti_value *pc = kti_get(frame, "pc");
+		size_t repeats = count_repeats(frame);
+
+		if (kti_get(frame, "interrupted")->number)
+			show_aside(screen, "interrupt or exception");
+		kti_print(screen, KTI_PLAIN, "  #%-3zu ", number++);
+		if (pc->kind && !kti_get(frame, "inlined")->number)
+			kti_print(screen, KTI_FAINT, "0x%016" PRIx64, pc->number);
+		kti_tab(screen, 26);
+		kti_show_frame(screen, frame);
+		kti_newline(screen);
+		if (repeats < LEAST_REPEATS)
+			continue;
+		kti_print(screen, KTI_FAINT, "       (the same frame %zu more times)", repeats);
+		kti_newline(screen);
+		for (number += repeats; repeats; repeats--)
+			frame = frame->next;
+	}
+	if (kti_get(row, "from_user")->number)
+		show_aside(screen, "user mode");
+	if (kti_get(row, "note")->text)
+		show_aside(screen, kti_get(row, "note")->text);
+}
+
+void kti_put_line(struct kti_value *row, const struct kti_line *line)
+{
+	kti_put_known(row, "time_ns", line->time_ns);
+	kti_put(row, "level", KTI_UNSIGNED, line->level);
+	kti_put_text(row, "text", line->text);
+	kti_put_known(row, "cpu", line->cpu);
+	kti_put(row, "after_gap", KTI_TRUTH, line->after_gap);
+}
+
+/* Tabs and newlines are part of a kernel's text, and harmless once they have been laid out. */
+static void show_text(struct kti_screen *screen, enum kti_style style, const char *text,
+		      size_t indent)
+{
+	for (;; text++) {
+		size_t len = strcspn(text, screen->clipping ? "\t" : "\t\n");
+
+		kti_print(screen, style, "%.*s", (int)len, text);
+		if (!*(text += len))
+			return;
+		if (*text == '\n')
+			kti_newline(screen);
+		kti_tab(screen, *text == '\n' ? indent : screen->column / 8 * 8 + 8);
+	}
+}
+
+void kti_show_line(struct kti_screen *screen, const struct kti_value *row)
+{
+	const struct kti_value *time = kti_get(row, "time_ns");
+
+	if (time->kind)
+		kti_print(screen, KTI_PATH, "[%5" PRIu64 ".%06" PRIu64 "] ",
+			  time->number / NS_PER_SECOND, time->number % NS_PER_SECOND / 1000);
+	show_text(screen,
+		  kti_get(row, "level")->number < WORST_ROUTINE_LEVEL ? KTI_ALARM : KTI_PLAIN,
+		  kti_get_text(row, "text", ""), screen->column);
+	kti_newline(screen);
+}
+
+void kti_put_panic(struct kti_value *row, const struct kti_target *target,
+		   const struct kti_panic *panic)
+{
+	const struct kti_arch *arch = target->program.arch;
+	const struct kti_regs *regs =
+		arch && panic->stack.frames.count ? panic->stack.frames.items->regs : NULL;
+
+	kti_put_text(row, "message", panic->message);
+	kti_put_known(row, "time_ns", panic->time_ns);
+	kti_put_known(row, "cpu", panic->cpu);
+	kti_put_known(row, "tid", panic->tid);
+	kti_put_text(row, "name", panic->name);
+	kti_put_text(row, "thread", panic->thread);
+	kti_put_stack(row, &panic->stack);
+	kti_put_text(row, "signature", kti_panic_signature(panic, row->arena));
+
+	struct kti_value *registers = kti_put(row, "registers", regs ? KTI_RECORD : KTI_NULL, 0);
+
+	for (unsigned i = 0; regs && i < arch->reg_count; i++)
+		kti_put(registers, arch->reg_names[i],
+			kti_regs_has(regs, i) ? KTI_ADDRESS : KTI_NULL, regs->value[i]);
+}
+
+void kti_show_cause(struct kti_screen *screen, const struct kti_value *row, size_t indent)
+{
+	const struct kti_value *time = kti_get(row, "time_ns"), *cpu = kti_get(row, "cpu");
+
+	kti_tab(screen, indent);
+	show_text(screen, KTI_ALARM, kti_get_text(row, "message", "(the message is not known)"),
+		  indent);
+	kti_newline(screen);
+	if (!cpu->kind)
+		return;
+	kti_tab(screen, indent);
+	kti_print(screen, KTI_PLAIN, "on CPU %" PRIu64 " in ", cpu->number);
+	kti_show_thread(screen, row);
+	if (time->kind)
+		kti_print(screen, KTI_PLAIN, ", %" PRIu64 ".%06" PRIu64 " s after boot",
+			  time->number / NS_PER_SECOND, time->number % NS_PER_SECOND / 1000);
+	kti_newline(screen);
+}
+
+const char *kti_symbol_at(struct kti_program *program, uint64_t address, struct kti_arena *arena)
+{
+	struct kti_place place;
+
+	if (!address || !kti_succeeded(kti_program_place(program, address, &place)) ||
+	    !place.symbol)
+		return NULL;
+	if (address == place.symbol->address)
+		return place.symbol->name;
+	return kti_arena_format(arena, "%s+0x%" PRIx64, place.symbol->name,
+				address - place.symbol->address);
+}

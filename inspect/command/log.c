@@ -1,0 +1,44 @@
+#include "inspect/command/fields.h"
+
+static struct kti_error *run(struct kti_call *call)
+{
+	uint64_t wanted = UINT64_MAX;
+	kti_lines lines = { 0 };
+
+	KTI_TRY(kti_take_option(call, "-n", &wanted));
+	KTI_TRY(kti_take_end(call));
+
+	struct kti_error *err = call->target->ops->log(call->target, &call->arena, &lines),
+			 *stopped = NULL;
+
+	for (size_t i = lines.count - KTI_MIN(lines.count, wanted); i < lines.count && !stopped;
+	     i++) {
+		struct kti_value *row = kti_row(&call->arena);
+
+		kti_put_line(row, &lines.items[i]);
+		stopped = kti_emit(call, row);
+	}
+	kti_fail(&err, stopped);
+	return err;
+}
+
+static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
+{
+	if (kti_get(row, "after_gap")->number) {
+		kti_print(screen, KTI_FAINT,
+			  is_first ? "(earlier lines were not kept)" : "(lines were lost here)");
+		kti_newline(screen);
+	}
+	kti_show_line(screen, row);
+}
+
+const struct kti_command kti_log_command = {
+	.name = "log",
+	.alias = "dmesg",
+	.usage = "[-n COUNT]",
+	.summary = "the kernel's log, oldest line first",
+	.details = "-n COUNT shows only the last lines. A panic record holds the last 16.\n",
+	.needs = KTI_NEEDS_KERNEL,
+	.run = run,
+	.show = show,
+};

@@ -1,0 +1,51 @@
+#include "inspect/command/command.h"
+
+static struct kti_error *run(struct kti_call *call)
+{
+	struct kti_program *program = &call->target->program;
+
+	KTI_TRY(kti_take_end(call));
+
+	struct kti_error *err = kti_program_list_modules(program);
+
+	KTI_EACH(module, &program->modules) {
+		struct kti_value *row = kti_row(&call->arena);
+		uint64_t size = 0;
+
+		KTI_EACH(span, &module->spans)
+			size += span->size;
+		kti_put_text(row, "name", module->name);
+		kti_put(row, "base", size ? KTI_ADDRESS : KTI_NULL,
+			size ? module->spans.items->start : 0);
+		kti_put(row, "size", KTI_UNSIGNED, size);
+		kti_put(row, "address", KTI_ADDRESS, module->address);
+		kti_fail(&err, kti_emit(call, row));
+	}
+	if (!err && !program->modules.count)
+		kti_report_note(call->report, "this kernel has no modules");
+	return err;
+}
+
+static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
+{
+	static const struct kti_column columns[] = {
+		{ "base", "BASE", 20 },
+		{ "size", "SIZE", 10 },
+		{ "address", "ADDRESS", 20 },
+		{ "name", "NAME", 0 },
+		{ 0 },
+	};
+
+	kti_print_table(screen, columns, row, is_first);
+}
+
+const struct kti_command kti_modules_command = {
+	.name = "modules",
+	.usage = "",
+	.summary = "the loaded modules",
+	.details =
+		"BASE is where its code starts. ADDRESS is that of the kernel's structure for it.\n",
+	.needs = KTI_NEEDS_KERNEL,
+	.run = run,
+	.show = show,
+};

@@ -1,0 +1,59 @@
+#include "inspect/command/fields.h"
+
+#define INDENT 7
+#define REGISTERS_IN_A_LINE 3
+
+static struct kti_error *run(struct kti_call *call)
+{
+	kti_panics panics = { 0 };
+
+	KTI_TRY(kti_take_end(call));
+
+	struct kti_error *err = call->target->ops->panics(call->target, &call->arena, &panics);
+
+	KTI_EACH(panic, &panics) {
+		struct kti_value *row = kti_row(&call->arena);
+
+		kti_put_panic(row, call->target, panic);
+		kti_fail(&err, kti_emit(call, row));
+	}
+	if (panics.count)
+		kti_note_missing_image(call);
+	else if (!err)
+		kti_report_note(call->report, call->target->kernel
+						      ? "no panic: this kernel had not crashed"
+						      : "no panic was found in this text");
+	return err;
+}
+
+static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
+{
+	size_t shown = 0;
+
+	if (!is_first)
+		kti_newline(screen);
+	kti_print(screen, KTI_HEADING, "Panic:");
+	kti_show_cause(screen, row, INDENT);
+	kti_show_stack(screen, row);
+	for (const struct kti_value *reg = kti_get(row, "registers")->first; reg; reg = reg->next) {
+		if (!reg->kind)
+			continue;
+		kti_print(screen, KTI_FAINT, "%8s", reg->key);
+		kti_print(screen, KTI_PLAIN, " %016" PRIx64, reg->number);
+		if (++shown % REGISTERS_IN_A_LINE == 0)
+			kti_newline(screen);
+	}
+	if (screen->column)
+		kti_newline(screen);
+}
+
+const struct kti_command kti_panic_command = {
+	.name = "panic",
+	.usage = "",
+	.summary = "each panic or oops, the first cause first",
+	.details =
+		"Shows the message, the thread, the backtrace from the fault on, and the registers.\n",
+	.needs = KTI_NEEDS_TARGET,
+	.run = run,
+	.show = show,
+};

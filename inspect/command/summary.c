@@ -1,0 +1,322 @@
+/* The first questions, answered in 24 lines. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "inspect/command/fields.h"
+
+#define INDENT 9
+#define FRAMES_SHOWN 6
+#define CPU_FRAMES 4
+#define CPU_LINES 3
+#define LOG_LINES 3
+#define LOG_LINES_BEFORE 2
+
+/* The summary shows what it can, so a part's failure only makes it partial. */
+static void part(struct kti_call *call, struct kti_error *err)
+{
+	kti_report_damage(call->report, err);
+}
+
+static const struct kti_panic *put_crash(struct kti_call *call, struct kti_value *row)
+{
+	const struct kti_panic *first = NULL, *last = NULL;
+	kti_panics panics = { 0 };
+	struct kti_error *err = call->target->ops->panics(call->target, &call->arena, &panics);
+	size_t count = 0;
+
+	KTI_EACH(panic, &panics) {
+		if (!panic->from_earlier_boot) {
+			first = first ? first : panic;
+			last = panic;
+			count++;
+		}
+	}
+	kti_put_text(row, "panic", first ? first->message : NULL);
+	kti_put_known(row, "panics", err && !count ? KTI_UNKNOWN : (int64_t)count);
+	part(call, err);
+
+	struct kti_value *crash = kti_put(row, "first_panic", first ? KTI_RECORD : KTI_NULL, 0);
+
+	if (first) {
+		kti_put_panic(crash, call->target, first);
+		kti_note_missing_image(call);
+	}
+	kti_put_text(row, "last_panic", last ? last->message : NULL);
+	return first;
+}
+
+static void put_cpus(struct kti_call *call, struct kti_value *row)
+{
+	struct kti_value *list = kti_put(row, "running", KTI_LIST, 0);
+	struct kti_target *target = call->target;
+	kti_threads running = { 0 };
+
+	if (target->kernel)
+		part(call, target->ops->running(target, &call->arena, &running));
+	KTI_EACH(thread, &running) {
+		struct kti_value *out = kti_put(list, NULL, KTI_RECORD, 0);
+		struct kti_stack stack;
+
+		part(call, target->ops->stack(target, thread, &call->arena, &stack));
+		stack = kti_stack_from(stack, stack.own_from);
+		kti_put_thread(out, thread);
+		kti_put_stack(out, &stack);
+	}
+}
+
+static void put_lines(struct kti_value *row, const char *key, const kti_lines *lines, size_t end,
+		      size_t most)
+{
+	struct kti_value *list = kti_put(row, key, KTI_LIST, 0);
+
+	for (size_t i = end - KTI_MIN(end, most); i < end; i++)
+		kti_put_line(kti_put(list, NULL, KTI_RECORD, 0), &lines->items[i]);
+}
+
+/* Linux's log ends with the oops itself, and what came just before it often says more. */
+static void put_log(struct kti_call *call, struct kti_value *row, const struct kti_panic *panic)
+{
+	kti_lines lines = { 0 };
+	size_t before = 0;
+
+	if (call->target->kernel)
+		part(call, call->target->ops->log(call->target, &call->arena, &lines));
+	while (panic && before < lines.count && lines.items[before].time_ns < panic->time_ns)
+		before++;
+	if (before + LOG_LINES > lines.count)
+		before = 0;
+	put_lines(row, "log_before", &lines, before, LOG_LINES_BEFORE);
+	put_lines(row, "log", &lines, lines.count, LOG_LINES + (before ? 0 : LOG_LINES_BEFORE));
+}
+
+static int64_t count_threads(struct kti_call *call)
+{
+	kti_threads threads = { 0 };
+
+	if (!call->target->has_all_threads)
+		return KTI_UNKNOWN;
+	part(call, call->target->ops->threads(call->target, &call->arena, &threads));
+	return call->report->damaged ? KTI_UNKNOWN : (int64_t)threads.count;
+}
+
+static struct kti_error *run(struct kti_call *call)
+{
+	const struct kti_target *target = call->target;
+	const struct kti_program *program = &target->program;
+	struct kti_value *row = kti_row(&call->arena);
+
+	KTI_TRY(kti_take_end(call));
+	kti_put_text(row, "kernel", target->kernel);
+	kti_put_text(row, "release", target->release);
+	kti_put_text(row, "arch", program->arch ? program->arch->name : NULL);
+	kti_put_known(row, "cpus", target->cpus);
+	kti_put_known(row, "threads", count_threads(call));
+	kti_put_text(row, "format", target->format);
+	kti_put_text(row, "build_id", target->build_id);
+	kti_put_text(row, "image", program->kernel.image ? program->kernel.image->path : NULL);
+	kti_put(row, "load_offset", program->kernel.image ? KTI_ADDRESS : KTI_NULL,
+		program->kernel.bias);
+	put_log(call, row, put_crash(call, row));
+	put_cpus(call, row);
+	if (target->damage)
+		part(call, kti_error(KTI_ECORRUPT, "%s", target->damage));
+	return kti_emit(call, row);
+}
+
+/* Start a line, which is clipped to the screen. */
+static void label(struct kti_screen *screen, const char *text)
+{
+	screen->clipping = true;
+	if (*text)
+		kti_print(screen, KTI_HEADING, "%s", text);
+	kti_tab(screen, INDENT);
+}
+
+static void show_count(struct kti_screen *screen, const struct kti_value *count, const char *noun)
+{
+	if (count->kind)
+		kti_print(screen, KTI_PLAIN, ", %" PRIu64 " %s%s", count->number, noun,
+			  count->number == 1 ? "" : "s");
+}
+
+static void show_kernel(struct kti_screen *screen, const struct kti_value *row)
+{
+	bool is_linux = !strcmp(kti_get_text(row, "kernel", ""), "linux");
+
+	label(screen, "Kernel");
+	kti_print(screen, KTI_PLAIN, "%s%s, %s", is_linux ? "Linux " : "",
+		  kti_get_text(row, "release", "(release not known)"),
+		  kti_get_text(row, "arch", "architecture not known"));
+	show_count(screen, kti_get(row, "cpus"), "CPU");
+	show_count(screen, kti_get(row, "threads"), "thread");
+	kti_newline(screen);
+	label(screen, "Source");
+	kti_print(screen, KTI_PLAIN, "%s, with ", kti_get_text(row, "format", ""));
+	kti_print(screen, KTI_PATH, "%s", kti_get_text(row, "image", "no kernel image"));
+	kti_newline(screen);
+}
+
+static void show_frames(struct kti_screen *screen, const struct kti_value *crash)
+{
+	const struct kti_value *frames = kti_get(crash, "frames"), *frame = frames->first;
+	size_t shown = 0;
+
+	for (; frame && (shown < FRAMES_SHOWN || !frame->next); frame = frame->next) {
+		label(screen, shown++ ? "" : "Stack");
+		if (kti_get(frame, "function")->text)
+			kti_show_frame(screen, frame);
+		else
+			kti_print_scalar(screen, KTI_PLAIN, kti_get(frame, "pc"));
+		kti_newline(screen);
+	}
+	if (!frame && !kti_get(crash, "note")->text)
+		return;
+	label(screen, shown ? "" : "Stack");
+	if (frame)
+		kti_print(screen, KTI_FAINT, "(%zu more frames: see `panic`)",
+			  frames->count - shown);
+	else
+		kti_print(screen, KTI_FAINT, "(%s)", kti_get(crash, "note")->text);
+	kti_newline(screen);
+}
+
+static void show_crash(struct kti_screen *screen, const struct kti_value *row)
+{
+	const struct kti_value *count = kti_get(row, "panics");
+
+	kti_print(screen, KTI_HEADING, "Panic");
+	if (!count->number) {
+		kti_tab(screen, INDENT);
+		kti_print(screen, KTI_PLAIN,
+			  count->kind ? "none: the kernel had not crashed" : "not known");
+		kti_newline(screen);
+		return;
+	}
+	kti_show_cause(screen, kti_get(row, "first_panic"), INDENT);
+	show_frames(screen, kti_get(row, "first_panic"));
+	if (count->number > 1) {
+		label(screen, "Then");
+		if (count->number > 2)
+			kti_print(screen, KTI_PLAIN,
+				  "%" PRIu64 " more, and last: ", count->number - 2);
+		kti_print(screen, KTI_PLAIN, "%s",
+			  kti_get_text(row, "last_panic", "(the message is not known)"));
+		kti_newline(screen);
+	}
+}
+
+/* As in "inner < caller < its caller". */
+static const char *activity(const struct kti_value *cpu, struct kti_arena *arena)
+{
+	const char *text = NULL;
+	size_t count = 0;
+
+	for (const struct kti_value *frame = kti_get(cpu, "frames")->first;
+	     frame && count < CPU_FRAMES; frame = frame->next) {
+		const char *name = kti_get_text(
+			frame, "function",
+			kti_arena_format(arena, "0x%" PRIx64, kti_get(frame, "pc")->number));
+
+		if (!kti_get(frame, "inlined")->number)
+			text = count++ ? kti_arena_format(arena, "%s < %s", text, name) : name;
+	}
+	return text                                ? text
+	       : kti_get(cpu, "from_user")->number ? "in user mode"
+						   : kti_get_text(cpu, "note", "");
+}
+
+struct group {
+	const struct kti_value *example;
+	const char *activity;
+	size_t size;
+};
+
+/* A CPU that is doing something of its own says more than many that are idle. */
+static int by_size(const void *left, const void *right)
+{
+	const struct group *a = left, *b = right;
+
+	return a->size != b->size ? KTI_COMPARE(a->size, b->size)
+				  : KTI_COMPARE(kti_get(a->example, "cpu")->number,
+						kti_get(b->example, "cpu")->number);
+}
+
+static void show_group(struct kti_screen *screen, const struct group *group,
+		       struct kti_arena *arena)
+{
+	label(screen,
+	      kti_arena_format(arena, "CPU %" PRIu64, kti_get(group->example, "cpu")->number));
+	kti_show_thread(screen, group->example);
+	if (group->size > 1)
+		kti_print(screen, KTI_PLAIN, ", and %zu more like it", group->size - 1);
+	kti_print(screen, KTI_PLAIN, ": %s", group->activity);
+	kti_newline(screen);
+}
+
+static void show_cpus(struct kti_screen *screen, const struct kti_value *row)
+{
+	const struct kti_value *running = kti_get(row, "running");
+	const char *crashed = kti_get_text(kti_get(row, "first_panic"), "thread", "");
+	KTI_VECTOR(struct group) groups = { 0 };
+	size_t hidden = 0;
+
+	for (const struct kti_value *cpu = running->first; cpu; cpu = cpu->next) {
+		struct group group = { cpu, activity(cpu, row->arena), 1 }, *same = NULL;
+
+		KTI_EACH(other, &groups)
+			if (running->count > CPU_LINES + 1 &&
+			    !strcmp(other->activity, group.activity))
+				same = other;
+		if (!strcmp(kti_get_text(cpu, "thread", "-"), crashed))
+			continue;
+		if (same)
+			same->size++;
+		else
+			*KTI_PUSH(row->arena, &groups) = group;
+	}
+	KTI_SORT(&groups, by_size);
+	for (size_t i = 0; i < groups.count; i++) {
+		if (i < CPU_LINES || groups.count == CPU_LINES + 1)
+			show_group(screen, &groups.items[i], row->arena);
+		else
+			hidden += groups.items[i].size;
+	}
+	if (hidden) {
+		label(screen, "");
+		kti_print(screen, KTI_FAINT, "(%zu more CPUs: see `bt --all`)", hidden);
+		kti_newline(screen);
+	}
+}
+
+static void show_lines(struct kti_screen *screen, const struct kti_value *lines, const char *title)
+{
+	for (const struct kti_value *line = lines->first; line; line = line->next) {
+		label(screen, line == lines->first ? title : "");
+		kti_show_line(screen, line);
+	}
+}
+
+static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
+{
+	(void)is_first;
+	if (!kti_get(row, "kernel")->kind) {
+		kti_print(screen, KTI_PLAIN, "No panic was found in this text.");
+		kti_newline(screen);
+		return;
+	}
+	show_kernel(screen, row);
+	show_crash(screen, row);
+	show_cpus(screen, row);
+	show_lines(screen, kti_get(row, "log_before"), "Before");
+	show_lines(screen, kti_get(row, "log"), "Log");
+}
+
+const struct kti_command kti_summary_command = {
+	.name = "summary",
+	.usage = "",
+	.summary = "which kernel died, why and where, on one screen",
+	.details = "Also shows what the other CPUs were doing, and the last lines of the log.\n",
+	.needs = KTI_NEEDS_TARGET,
+	.run = run,
+	.show = show,
+};

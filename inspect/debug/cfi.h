@@ -1,0 +1,12 @@
+/* Unwinding by DWARF's call frame information. */
+#ifndef KTI_CFI_H
+#define KTI_CFI_H
+
+#include "inspect/debug/unwind.h"
+
+/* False if none covers the address. */
+bool kti_cfi_row(struct kti_program *program, uint64_t address, struct kti_cfi_row *row);
+
+KTI_CHECKED struct kti_error *kti_cfi_step(struct kti_unwinder *unwinder);
+
+#endif

@@ -1,0 +1,264 @@
+#include "inspect/debug/dwarf/private.h"
+
+#define MAX_ORIGINS 8
+
+void kti_dwarf_fail(struct kti_dwarf *dwarf, struct kti_error *err)
+{
+	if (dwarf->failure)
+		kti_error_free(err);
+	else
+		dwarf->failure = err;
+}
+
+struct kti_error *kti_dwarf_status(struct kti_dwarf *dwarf)
+{
+	struct kti_error *err = dwarf->failure;
+
+	dwarf->failure = NULL;
+	return err ? kti_error_wrap(err, "the DWARF of %s", dwarf->image->path)
+		   : kti_check_interrupt();
+}
+
+Dwarf_Die kti_die_at(struct kti_dwarf *dwarf, uint64_t offset)
+{
+	Dwarf_Die die;
+
+	return offset && dwarf_offdie_b(dwarf->debug, offset, true, &die, NULL) == DW_DLV_OK ? die
+											     : NULL;
+}
+
+Dwarf_Die kti_die_child(Dwarf_Die die)
+{
+	Dwarf_Die child;
+
+	return die && dwarf_child(die, &child, NULL) == DW_DLV_OK ? child : NULL;
+}
+
+Dwarf_Die kti_die_next(struct kti_dwarf *dwarf, Dwarf_Die die)
+{
+	Dwarf_Die next;
+
+	if (!die || dwarf_siblingof_b(dwarf->debug, die, true, &next, NULL) != DW_DLV_OK)
+		next = NULL;
+	kti_die_free(die);
+	return next;
+}
+
+void kti_die_free(Dwarf_Die die)
+{
+	if (die)
+		dwarf_dealloc_die(die);
+}
+
+uint64_t kti_die_offset(Dwarf_Die die)
+{
+	Dwarf_Off offset;
+
+	return die && dwarf_dieoffset(die, &offset, NULL) == DW_DLV_OK ? offset : 0;
+}
+
+unsigned kti_die_tag(Dwarf_Die die)
+{
+	Dwarf_Half tag;
+
+	return die && dwarf_tag(die, &tag, NULL) == DW_DLV_OK ? tag : 0;
+}
+
+bool kti_die_has(Dwarf_Die die, Dwarf_Half name)
+{
+	Dwarf_Bool has;
+
+	return die && dwarf_hasattr(die, name, &has, NULL) == DW_DLV_OK && has;
+}
+
+static Dwarf_Attribute attribute(Dwarf_Die die, Dwarf_Half name, Dwarf_Half *form)
+{
+	Dwarf_Attribute found;
+
+	*form = 0;
+	if (!die || dwarf_attr(die, name, &found, NULL) != DW_DLV_OK)
+		return NULL;
+	dwarf_whatform(found, form, NULL);
+	return found;
+}
+
+/* Free the attribute, and return whether the call that read it succeeded. */
+static bool finish(Dwarf_Attribute found, int result)
+{
+	if (found)
+		dwarf_dealloc_attribute(found);
+	return result == DW_DLV_OK;
+}
+
+bool kti_die_number(Dwarf_Die die, Dwarf_Half name, uint64_t *value)
+{
+	Dwarf_Half form;
+	Dwarf_Attribute found = attribute(die, name, &form);
+	Dwarf_Unsigned number = 0;
+	int result = DW_DLV_NO_ENTRY;
+
+	if (form == DW_FORM_sdata || form == DW_FORM_implicit_const)
+		result = dwarf_formsdata(found, (Dwarf_Signed *)&number, NULL);
+	else if (form == DW_FORM_udata || form == DW_FORM_data1 || form == DW_FORM_data2 ||
+		 form == DW_FORM_data4 || form == DW_FORM_data8)
+		result = dwarf_formudata(found, &number, NULL);
+	if (!finish(found, result))
+		return false;
+	*value = number;
+	return true;
+}
+
+const char *kti_die_string(Dwarf_Die die, Dwarf_Half name)
+{
+	char *text;
+
+	return die && dwarf_die_text(die, name, &text, NULL) == DW_DLV_OK ? text : NULL;
+}
+
+uint64_t kti_die_reference(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Half name)
+{
+	Dwarf_Half form;
+	Dwarf_Attribute found = attribute(die, name, &form);
+	Dwarf_Off offset = 0;
+
+	if (form == DW_FORM_ref_sig8 || form == DW_FORM_GNU_ref_alt)
+		kti_dwarf_fail(dwarf, kti_error(KTI_EFAILED,
+						"type units and dwz files are not supported"));
+	else if (found)
+		dwarf_global_formref(found, &offset, NULL);
+	finish(found, DW_DLV_OK);
+	return offset;
+}
+
+uint64_t kti_die_origin(struct kti_dwarf *dwarf, Dwarf_Die die)
+{
+	uint64_t origin = kti_die_reference(dwarf, die, DW_AT_abstract_origin);
+
+	return origin ? origin : kti_die_reference(dwarf, die, DW_AT_specification);
+}
+
+const char *kti_die_name(struct kti_dwarf *dwarf, Dwarf_Die die)
+{
+	const char *name = kti_die_string(die, DW_AT_name);
+	uint64_t origin = name ? 0 : kti_die_origin(dwarf, die);
+
+	for (int i = 0; !name && origin && i < MAX_ORIGINS; i++) {
+		die = kti_die_at(dwarf, origin);
+		name = kti_die_string(die, DW_AT_name);
+		origin = kti_die_origin(dwarf, die);
+		kti_die_free(die);
+	}
+	return name;
+}
+
+bool kti_die_address(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t *address)
+{
+	Dwarf_Half form;
+	Dwarf_Attribute found = attribute(die, DW_AT_location, &form);
+	Dwarf_Unsigned len = 0;
+	Dwarf_Ptr code = NULL;
+	Dwarf_Addr result = 0;
+
+	if (!finish(found, form == DW_FORM_exprloc ? dwarf_formexprloc(found, &len, &code, NULL)
+						   : DW_DLV_NO_ENTRY))
+		return false;
+
+	struct kti_cursor expression = { code, len, dwarf->image->big_endian, false };
+	uint64_t operation = kti_take(&expression, 1);
+
+	if (operation == DW_OP_addr)
+		result = kti_take(&expression, dwarf->image->word_size);
+	else if (operation != DW_OP_addrx ||
+		 dwarf_debug_addr_index_to_addr(die, kti_take_uleb(&expression), &result, NULL) !=
+			 DW_DLV_OK)
+		return false;
+	*address = result;
+	return !expression.bad && !expression.left;
+}
+
+uint64_t kti_die_low_pc(Dwarf_Die die)
+{
+	Dwarf_Addr low;
+
+	return die && dwarf_lowpc(die, &low, NULL) == DW_DLV_OK ? low : 0;
+}
+
+struct collector {
+	struct kti_arena *arena;
+	kti_ranges *ranges;
+	uint64_t die;
+};
+
+/* Code that the linker discarded is left at address 0. */
+static void collect(const struct collector *into, uint64_t start, uint64_t end)
+{
+	if (start && start < end)
+		*KTI_PUSH(into->arena, into->ranges) = (struct kti_range){ start, end, into->die };
+}
+
+static void collect_dwarf4(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Off offset, uint64_t base,
+			   const struct collector *into)
+{
+	Dwarf_Ranges *list;
+	Dwarf_Signed count;
+
+	if (dwarf_get_ranges_b(dwarf->debug, offset, die, &offset, &list, &count,
+			       &(Dwarf_Unsigned){ 0 }, NULL) != DW_DLV_OK)
+		return;
+	for (Dwarf_Signed i = 0; i < count; i++) {
+		if (list[i].dwr_type == DW_RANGES_ADDRESS_SELECTION)
+			base = list[i].dwr_addr2;
+		else if (list[i].dwr_type == DW_RANGES_ENTRY)
+			collect(into, base + list[i].dwr_addr1, base + list[i].dwr_addr2);
+	}
+	kti_libdwarf_free_ranges(dwarf, list, count);
+}
+
+static void collect_dwarf5(Dwarf_Attribute found, Dwarf_Half form, Dwarf_Unsigned where,
+			   const struct collector *into)
+{
+	Dwarf_Rnglists_Head list;
+	Dwarf_Unsigned count, unused, start, end;
+	Dwarf_Bool unavailable = false;
+	unsigned kind;
+
+	if (dwarf_rnglists_get_rle_head(found, form, where, &list, &count, &unused, NULL) !=
+	    DW_DLV_OK)
+		return;
+	for (Dwarf_Unsigned i = 0; i < count; i++)
+		if (dwarf_get_rnglists_entry_fields_a(list, i, &(unsigned){ 0 }, &kind, &unused,
+						      &unused, &unavailable, &start, &end,
+						      NULL) == DW_DLV_OK &&
+		    !unavailable && kind != DW_RLE_end_of_list && kind != DW_RLE_base_address &&
+		    kind != DW_RLE_base_addressx)
+			collect(into, start, end);
+	dwarf_dealloc_rnglists_head(list);
+}
+
+void kti_die_ranges(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t base, struct kti_arena *arena,
+		    kti_ranges *ranges)
+{
+	struct collector into = { arena, ranges, kti_die_offset(die) };
+	Dwarf_Half form, version = 0;
+	Dwarf_Attribute found = attribute(die, DW_AT_ranges, &form);
+	Dwarf_Unsigned where;
+	enum Dwarf_Form_Class class;
+	Dwarf_Addr high;
+
+	if (!found) {
+		uint64_t low = kti_die_low_pc(die);
+
+		if (low && dwarf_highpc_b(die, &high, &form, &class, NULL) == DW_DLV_OK)
+			collect(&into, low, class == DW_FORM_CLASS_CONSTANT ? low + high : high);
+		return;
+	}
+	dwarf_get_version_of_die(die, &version, &(Dwarf_Half){ 0 });
+	if ((form == DW_FORM_rnglistx ? dwarf_formudata(found, &where, NULL)
+				      : dwarf_global_formref(found, &where, NULL)) == DW_DLV_OK) {
+		if (version >= 5)
+			collect_dwarf5(found, form, where, &into);
+		else
+			collect_dwarf4(dwarf, die, where, base, &into);
+	}
+	finish(found, DW_DLV_OK);
+}

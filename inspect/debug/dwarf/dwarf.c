@@ -1,0 +1,58 @@
+#include <stdlib.h>
+
+#include "inspect/debug/dwarf/private.h"
+
+struct kti_error *kti_dwarf_open(struct kti_image *image, struct kti_dwarf **dwarf)
+{
+	*dwarf = kti_alloc(1, sizeof(**dwarf));
+	(*dwarf)->types = kti_dwarf_type_source;
+	(*dwarf)->image = image;
+
+	struct kti_error *err = kti_libdwarf_open(*dwarf);
+
+	if (err) {
+		kti_dwarf_close(*dwarf);
+		*dwarf = NULL;
+	}
+	return err;
+}
+
+void kti_dwarf_close(struct kti_dwarf *dwarf)
+{
+	if (!dwarf)
+		return;
+	if (dwarf->debug)
+		kti_libdwarf_close(dwarf);
+	kti_map_free(&dwarf->names);
+	kti_map_free(&dwarf->indexed_units);
+	kti_map_free(&dwarf->built_types);
+	kti_map_free(&dwarf->unit_tables);
+	kti_map_free(&dwarf->positions);
+	kti_error_free(dwarf->failure);
+	kti_arena_free(&dwarf->arena);
+	free(dwarf);
+}
+
+struct kti_type_source *kti_dwarf_types(struct kti_dwarf *dwarf)
+{
+	return &dwarf->types;
+}
+
+struct kti_error *kti_dwarf_prefer(struct kti_dwarf *dwarf, uint64_t address)
+{
+	kti_names_index_unit(dwarf, kti_unit_by_address(dwarf, address));
+	return kti_dwarf_status(dwarf);
+}
+
+struct kti_error *kti_dwarf_type_names(struct kti_dwarf *dwarf, enum kti_kind kind,
+				       void (*visit)(const char *name, void *arg), void *arg)
+{
+	kti_names_index_all(dwarf);
+	for (size_t i = 0; i < dwarf->names.room; i++) {
+		const struct kti_map_entry *entry = &dwarf->names.entries[i];
+
+		if (entry->value && entry->number == kti_tag_of_kind(kind))
+			visit(entry->name, arg);
+	}
+	return kti_dwarf_status(dwarf);
+}

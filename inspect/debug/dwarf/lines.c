@@ -1,0 +1,224 @@
+/* From an address to its function, the calls inlined there, and their source positions. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "inspect/base/text.h"
+#include "inspect/debug/dwarf/private.h"
+
+#define MAX_SCOPE_DEPTH 256
+
+struct row {
+	uint64_t address;
+	size_t order;
+	unsigned file;
+	unsigned line; /* 0 where there is no code, or it belongs to no line */
+	bool ends_sequence;
+};
+
+struct unit {
+	uint64_t base;
+	kti_ranges functions;
+	KTI_VECTOR(struct row) rows;
+	KTI_VECTOR(const char *) files; /* by the number that rows and calls use */
+};
+
+/* Of the rows for one address the last counts, unless it only ends another sequence. */
+static int compare_rows(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+
+	if (a->address != b->address)
+		return KTI_COMPARE(a->address, b->address);
+	if (a->ends_sequence != b->ends_sequence)
+		return a->ends_sequence ? -1 : 1;
+	return KTI_COMPARE(a->order, b->order);
+}
+
+static void read_rows(struct kti_dwarf *dwarf, Dwarf_Line_Context table, struct unit *unit)
+{
+	Dwarf_Line *lines;
+	Dwarf_Signed count;
+
+	if (dwarf_srclines_from_linecontext(table, &lines, &count, NULL) != DW_DLV_OK)
+		return;
+	unit->rows.room = (size_t)count;
+	unit->rows.items = kti_arena_alloc(&dwarf->arena, unit->rows.room, sizeof(struct row));
+	for (Dwarf_Signed i = 0; i < count; i++) {
+		Dwarf_Addr address = 0;
+		Dwarf_Unsigned file = 0, line = 0;
+		Dwarf_Bool ends = false;
+
+		dwarf_lineaddr(lines[i], &address, NULL);
+		dwarf_line_srcfileno(lines[i], &file, NULL);
+		dwarf_lineno(lines[i], &line, NULL);
+		dwarf_lineendsequence(lines[i], &ends, NULL);
+		/* A row that its sequence ends on covers no code. */
+		while (ends && unit->rows.count && KTI_LAST(&unit->rows)->address == address)
+			unit->rows.count--;
+		*KTI_PUSH(&dwarf->arena, &unit->rows) =
+			(struct row){ address, (size_t)i, (unsigned)file, ends ? 0 : (unsigned)line,
+				      ends };
+	}
+	KTI_SORT(&unit->rows, compare_rows);
+}
+
+/* As the compiler was given it, without the folder that it ran in. */
+static const char *shorten(const char *path, const char *folder)
+{
+	for (const char *rest;
+	     folder && *folder && (rest = kti_after(path, folder)) && *rest == '/';)
+		path = rest + 1;
+	while (kti_after(path, "./"))
+		path += 2;
+	return path;
+}
+
+static void read_files(struct kti_dwarf *dwarf, Dwarf_Die top, bool from_zero, struct unit *unit)
+{
+	const char *folder = kti_die_string(top, DW_AT_comp_dir);
+	Dwarf_Signed count;
+	char **paths;
+
+	if (dwarf_srcfiles(top, &paths, &count, NULL) != DW_DLV_OK)
+		return;
+	if (!from_zero)
+		*KTI_PUSH(&dwarf->arena, &unit->files) = NULL;
+	for (Dwarf_Signed i = 0; i < count; i++) {
+		const char *path = shorten(paths[i], folder);
+
+		*KTI_PUSH(&dwarf->arena, &unit->files) =
+			kti_arena_text(&dwarf->arena, path, strlen(path));
+		dwarf_dealloc(dwarf->debug, paths[i], DW_DLA_STRING);
+	}
+	dwarf_dealloc(dwarf->debug, paths, DW_DLA_LIST);
+}
+
+/* C++ and Rust keep functions in namespaces. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void read_functions(struct kti_dwarf *dwarf, Dwarf_Die parent, int depth, struct unit *unit)
+{
+	for (Dwarf_Die die = kti_die_child(parent); die; die = kti_die_next(dwarf, die)) {
+		unsigned tag = kti_die_tag(die);
+
+		if (tag == DW_TAG_subprogram)
+			kti_die_ranges(dwarf, die, unit->base, &dwarf->arena, &unit->functions);
+		else if (tag == DW_TAG_namespace && depth < MAX_SCOPE_DEPTH)
+			read_functions(dwarf, die, depth + 1, unit);
+	}
+}
+
+static struct unit *unit_at(struct kti_dwarf *dwarf, uint64_t address)
+{
+	uint64_t offset = kti_unit_by_address(dwarf, address);
+	struct unit *unit = kti_map_get(&dwarf->unit_tables, NULL, offset);
+	Dwarf_Die top = unit ? NULL : kti_die_at(dwarf, offset);
+	Dwarf_Line_Context table;
+	Dwarf_Unsigned version;
+
+	if (!top)
+		return unit;
+	unit = KTI_NEW(&dwarf->arena, struct unit);
+	unit->base = kti_die_low_pc(top);
+	read_functions(dwarf, top, 0, unit);
+	KTI_SORT(&unit->functions, kti_compare_keys);
+	if (dwarf_srclines_b(top, &version, &(Dwarf_Small){ 0 }, &table, NULL) == DW_DLV_OK) {
+		read_rows(dwarf, table, unit);
+		dwarf_srclines_dealloc_b(table);
+		read_files(dwarf, top, version >= 5, unit);
+	}
+	kti_die_free(top);
+	if (!dwarf->failure)
+		kti_map_add(&dwarf->unit_tables, NULL, offset, unit);
+	return unit;
+}
+
+uint64_t kti_function_by_address(struct kti_dwarf *dwarf, uint64_t address)
+{
+	const struct unit *unit = unit_at(dwarf, address);
+
+	return unit ? kti_ranges_find(&unit->functions, address) : 0;
+}
+
+static void place(const struct unit *unit, uint64_t file, uint64_t line,
+		  struct kti_position *position)
+{
+	position->file = line && file < unit->files.count ? unit->files.items[file] : NULL;
+	position->line = position->file ? (unsigned)line : 0;
+}
+
+static bool covers(struct kti_dwarf *dwarf, const struct unit *unit, Dwarf_Die die,
+		   uint64_t address)
+{
+	struct kti_arena scratch = { 0 };
+	kti_ranges ranges = { 0 };
+	bool found = false;
+
+	kti_die_ranges(dwarf, die, unit->base, &scratch, &ranges);
+	KTI_EACH(range, &ranges)
+		found |= range->start <= address && address < range->end;
+	kti_arena_free(&scratch);
+	return found;
+}
+
+/* Push the calls that are inlined at the address within `scope`, innermost first. `here` starts as
+ * the address's own position, and ends as that of the outermost of those calls. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool add_inlined(struct kti_dwarf *dwarf, const struct unit *unit, Dwarf_Die scope,
+			uint64_t address, int depth, struct kti_position *here, kti_positions *out)
+{
+	Dwarf_Die die = depth < MAX_SCOPE_DEPTH ? kti_die_child(scope) : NULL;
+	bool found = false;
+
+	for (; die && !found; die = kti_die_next(dwarf, die)) {
+		unsigned tag = kti_die_tag(die);
+		uint64_t file = 0, line = 0;
+
+		/* gcc's blocks need not cover all the calls in them, so every block is searched. */
+		if (tag == DW_TAG_lexical_block)
+			found = add_inlined(dwarf, unit, die, address, depth + 1, here, out);
+		if (tag != DW_TAG_inlined_subroutine || !covers(dwarf, unit, die, address))
+			continue;
+		found = true;
+		add_inlined(dwarf, unit, die, address, depth + 1, here, out);
+		here->function = kti_die_name(dwarf, die);
+		*KTI_PUSH(&dwarf->arena, out) = *here;
+		kti_die_number(die, DW_AT_call_file, &file);
+		kti_die_number(die, DW_AT_call_line, &line);
+		place(unit, file, line, here);
+	}
+	kti_die_free(die);
+	return found;
+}
+
+static void describe(struct kti_dwarf *dwarf, const struct unit *unit, uint64_t address,
+		     kti_positions *out)
+{
+	size_t rows = KTI_COUNT_UP_TO(&unit->rows, address);
+	Dwarf_Die function = kti_die_at(dwarf, kti_ranges_find(&unit->functions, address));
+	struct kti_position here = { 0 };
+
+	if (rows)
+		place(unit, unit->rows.items[rows - 1].file, unit->rows.items[rows - 1].line,
+		      &here);
+	add_inlined(dwarf, unit, function, address, 0, &here, out);
+	here.function = kti_die_name(dwarf, function);
+	*KTI_PUSH(&dwarf->arena, out) = here;
+	kti_die_free(function);
+}
+
+struct kti_error *kti_dwarf_positions(struct kti_dwarf *dwarf, uint64_t address,
+				      const kti_positions **positions)
+{
+	if ((*positions = kti_map_get(&dwarf->positions, NULL, address)))
+		return NULL;
+
+	kti_positions *found = KTI_NEW(&dwarf->arena, kti_positions);
+	const struct unit *unit = unit_at(dwarf, address);
+
+	if (unit)
+		describe(dwarf, unit, address, found);
+	KTI_TRY(kti_dwarf_status(dwarf));
+	kti_map_add(&dwarf->positions, NULL, address, found);
+	*positions = found;
+	return NULL;
+}

@@ -1,0 +1,108 @@
+/* Shared by the files of this folder, which are the only ones that see libdwarf. */
+#ifndef KTI_DWARF_PRIVATE_H
+#define KTI_DWARF_PRIVATE_H
+
+#include <dwarf.h>
+#include <libdwarf.h>
+
+#include "inspect/base/map.h"
+#include "inspect/debug/dwarf/dwarf.h"
+
+struct kti_range {
+	uint64_t start, end;
+	uint64_t die; /* the offset of the entry that covers it */
+};
+
+typedef KTI_VECTOR(struct kti_range) kti_ranges;
+
+struct kti_dwarf {
+	struct kti_type_source types;
+	struct kti_image *image;
+	struct kti_arena arena;
+	Dwarf_Debug debug;
+	/* libdwarf's first complaint. The helpers below then yield nothing, as they do when there
+	 * is nothing, and each entry point ends with kti_dwarf_status. */
+	struct kti_error *failure;
+
+	/* units.c */
+	KTI_VECTOR(uint64_t)
+	units; /* the offsets of their entries, as far as they have been listed */
+	bool units_ended;
+	kti_ranges unit_ranges;
+	enum {
+		KTI_NO_RANGES,
+		KTI_FROM_ARANGES,
+		KTI_FROM_UNITS
+	} ranges_read;
+
+	/* names.c */
+	struct kti_map names;
+	struct kti_map indexed_units;
+	size_t units_searched;
+
+	struct kti_map built_types;            /* types.c */
+	struct kti_map unit_tables, positions; /* lines.c */
+};
+
+/* ---- libdwarf.c: all that differs between libdwarf's versions */
+
+KTI_CHECKED struct kti_error *kti_libdwarf_open(struct kti_dwarf *dwarf);
+void kti_libdwarf_close(struct kti_dwarf *dwarf);
+void kti_libdwarf_free_ranges(struct kti_dwarf *dwarf, Dwarf_Ranges *ranges, Dwarf_Signed count);
+
+/* ---- die.c: entries. NULL stands for none, and every function takes it. */
+
+/* Take the failure, or an interruption. */
+KTI_CHECKED struct kti_error *kti_dwarf_status(struct kti_dwarf *dwarf);
+void kti_dwarf_fail(struct kti_dwarf *dwarf, struct kti_error *err);
+
+Dwarf_Die kti_die_at(struct kti_dwarf *dwarf, uint64_t offset);
+Dwarf_Die kti_die_child(Dwarf_Die die);
+/* Free the entry, and return its next sibling. */
+Dwarf_Die kti_die_next(struct kti_dwarf *dwarf, Dwarf_Die die);
+void kti_die_free(Dwarf_Die die);
+
+uint64_t kti_die_offset(Dwarf_Die die);
+unsigned kti_die_tag(Dwarf_Die die);
+bool kti_die_has(Dwarf_Die die, Dwarf_Half name);
+bool kti_die_number(Dwarf_Die die, Dwarf_Half name, uint64_t *value);
+const char *kti_die_string(Dwarf_Die die, Dwarf_Half name);
+/* The offset of the entry that it refers to, or 0. */
+uint64_t kti_die_reference(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Half name);
+/* The entry that this one is an instance or the definition of, or 0. */
+uint64_t kti_die_origin(struct kti_dwarf *dwarf, Dwarf_Die die);
+/* Its name, or its origin's. */
+const char *kti_die_name(struct kti_dwarf *dwarf, Dwarf_Die die);
+/* The address of a variable that has a fixed one. */
+bool kti_die_address(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t *address);
+/* Append the code that it covers. `base` is its unit's low pc. */
+void kti_die_ranges(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t base, struct kti_arena *arena,
+		    kti_ranges *ranges);
+uint64_t kti_die_low_pc(Dwarf_Die die);
+
+/* ---- units.c. A unit is known by the offset of its entry, and 0 stands for none. */
+
+uint64_t kti_unit_by_index(struct kti_dwarf *dwarf, size_t index);
+uint64_t kti_unit_by_address(struct kti_dwarf *dwarf, uint64_t address);
+/* In sorted ranges, the entry that covers an address, or 0. */
+uint64_t kti_ranges_find(const kti_ranges *ranges, uint64_t address);
+
+/* ---- names.c: top-level entries by name. Each returns an offset, or 0. */
+
+/* For an enumerator, the entry is that of its enum. */
+uint64_t kti_names_find(struct kti_dwarf *dwarf, unsigned tag, const char *name);
+uint64_t kti_names_find_variable(struct kti_dwarf *dwarf, const struct kti_symbol *symbol);
+void kti_names_index_unit(struct kti_dwarf *dwarf, uint64_t unit);
+void kti_names_index_all(struct kti_dwarf *dwarf);
+
+/* ---- lines.c */
+
+/* The subprogram whose code covers an address, or 0. */
+uint64_t kti_function_by_address(struct kti_dwarf *dwarf, uint64_t address);
+
+/* ---- types.c */
+
+extern const struct kti_type_source kti_dwarf_type_source;
+unsigned kti_tag_of_kind(enum kti_kind kind);
+
+#endif

@@ -1,0 +1,44 @@
+/* A kernel's ELF file, mapped. */
+#ifndef KTI_IMAGE_H
+#define KTI_IMAGE_H
+
+#include "inspect/base/cursor.h"
+#include "inspect/base/error.h"
+#include "inspect/debug/symtab.h"
+
+struct kti_image {
+	const char *path;
+	const char *build_id; /* in hex, or NULL */
+	unsigned machine;
+	bool big_endian;
+	size_t word_size;
+	bool is_relocatable; /* as a Linux module is */
+	bool has_dwarf;
+
+	struct kti_arena arena;
+	struct Elf *elf;
+	int fd;
+};
+
+struct kti_section {
+	uint64_t address;
+	struct kti_cursor bytes;
+};
+
+/* Opens only a regular file. Errors do not name the path. */
+KTI_CHECKED struct kti_error *kti_image_open(const char *path, struct kti_image **image);
+void kti_image_close(struct kti_image *image);
+
+/* A section's contents, uncompressed. Fails with KTI_ENOTFOUND if it has none. */
+KTI_CHECKED struct kti_error *kti_image_section(struct kti_image *image, const char *name,
+						struct kti_section *section);
+
+/* The file's bytes from a link-time address to the end of its section; none if it has none. */
+struct kti_cursor kti_image_bytes_at(struct kti_image *image, uint64_t address);
+
+/* Fill an empty table with the symbols, moved by `bias`. They last as long as the image and the
+ * arena. */
+void kti_image_symbols(struct kti_image *image, uint64_t bias, struct kti_arena *arena,
+		       struct kti_symtab *symtab);
+
+#endif

@@ -1,0 +1,200 @@
+#include "inspect/debug/program.h"
+
+void kti_program_use_image(struct kti_program *program, struct kti_image *image, uint64_t bias)
+{
+	struct kti_module *kernel = &program->kernel;
+	struct kti_error *err = NULL;
+
+	kernel->image = image;
+	kernel->bias = bias;
+	kernel->symtab = (struct kti_symtab){ 0 };
+	kti_image_symbols(image, bias, &program->arena, &kernel->symtab);
+	if (image->has_dwarf)
+		err = kti_dwarf_open(image, &kernel->dwarf);
+	else
+		err = kti_error(
+			KTI_ENOTFOUND,
+			"%s has no debug information; give an image built with -g, and not stripped",
+			image->path);
+	if (err)
+		program->no_dwarf_reason = kti_error_to_text(&program->arena, err);
+	else
+		program->types = kti_dwarf_types(kernel->dwarf);
+}
+
+void kti_program_close(struct kti_program *program)
+{
+	kti_dwarf_close(program->kernel.dwarf);
+	kti_image_close(program->kernel.image);
+	kti_error_free(program->modules_error);
+	kti_arena_free(&program->arena);
+}
+
+struct kti_error *kti_program_read_number(struct kti_program *program, uint64_t address,
+					  size_t size, uint64_t *value)
+{
+	uint8_t bytes[8];
+
+	if (size > sizeof(bytes))
+		return kti_error(KTI_EFAILED, "a number of %zu bytes is too wide to compute with",
+				 size);
+	KTI_TRY(kti_memory_read(program->memory, address, bytes, size, NULL));
+	*value = kti_decode(bytes, size, program->arch->big_endian);
+	return NULL;
+}
+
+struct kti_error *kti_program_list_modules(struct kti_program *program)
+{
+	if (!program->modules_listed && program->ops->list_modules) {
+		program->modules.count = 0;
+
+		struct kti_error *err = program->ops->list_modules(program);
+
+		if (kti_error_is(err, KTI_EINTERRUPTED))
+			return err;
+		program->modules_error = kti_error_wrap(err, "the list of modules");
+		program->modules_listed = true;
+	}
+	return kti_error_copy(program->modules_error);
+}
+
+static struct kti_error *load_symbols(struct kti_program *program, struct kti_module *module)
+{
+	if (module->symbols_loaded)
+		return NULL;
+
+	struct kti_error *err = program->ops->load_symbols(program, module);
+
+	/* With some symbols missing, an address could take the name of the one before. */
+	if (err)
+		module->symtab = (struct kti_symtab){ 0 };
+	module->symbols_loaded = !err;
+	return kti_error_wrap(err, "the symbols of module %s", module->name);
+}
+
+static void keep_first(struct kti_error **first, struct kti_error *err)
+{
+	if (*first)
+		kti_error_free(err);
+	else
+		*first = err;
+}
+
+static struct kti_error *load_all_symbols(struct kti_program *program)
+{
+	struct kti_error *err = kti_program_list_modules(program);
+
+	KTI_EACH(module, &program->modules)
+		keep_first(&err, load_symbols(program, module));
+	return err;
+}
+
+struct kti_error *kti_program_each_symbol(struct kti_program *program,
+					  void (*visit)(struct kti_module *module,
+							const struct kti_symbol *symbol, void *arg),
+					  void *arg)
+{
+	struct kti_error *err = load_all_symbols(program);
+
+	KTI_EACH(symbol, &program->kernel.symtab.symbols)
+		visit(&program->kernel, symbol, arg);
+	KTI_EACH(module, &program->modules)
+		KTI_EACH(symbol, &module->symtab.symbols)
+			visit(module, symbol, arg);
+	return err;
+}
+
+static struct kti_module *module_at(struct kti_program *program, uint64_t address)
+{
+	KTI_EACH(module, &program->modules)
+		KTI_EACH(span, &module->spans)
+			if (kti_span_has(*span, address))
+				return module;
+	return NULL;
+}
+
+struct kti_error *kti_program_place(struct kti_program *program, uint64_t address,
+				    struct kti_place *place)
+{
+	struct kti_module *kernel = &program->kernel;
+
+	*place = (struct kti_place){ 0 };
+	/* Per-CPU symbols may start at 0, and a null pointer is not one of them. */
+	if (kti_span_has(kernel->percpu, address))
+		return NULL;
+	if ((place->symbol = kti_symtab_at(&kernel->symtab, &program->arena, address))) {
+		place->module = kernel;
+		return NULL;
+	}
+
+	struct kti_error *err = kti_program_list_modules(program);
+
+	if (!(place->module = module_at(program, address)))
+		return err;
+	kti_error_free(err);
+	KTI_TRY(load_symbols(program, place->module));
+	place->symbol = kti_symtab_at(&place->module->symtab, &program->arena, address);
+	return NULL;
+}
+
+struct kti_error *kti_program_find(struct kti_program *program, const char *name,
+				   struct kti_place *place)
+{
+	struct kti_error *err = NULL;
+	size_t count = 0;
+
+	*place = (struct kti_place){ &program->kernel,
+				     kti_symtab_find(&program->kernel.symtab, name, &count), 0 };
+	if (!place->symbol && program->types) {
+		err = load_all_symbols(program);
+		KTI_EACH(module, &program->modules) {
+			const struct kti_symbol *symbol =
+				kti_symtab_find(&module->symtab, name, &count);
+
+			if (symbol && !place->symbol)
+				*place = (struct kti_place){ module, symbol, 0 };
+		}
+	}
+	if (place->symbol) {
+		place->namesakes = count - 1;
+		kti_error_free(err);
+		return NULL;
+	}
+	if (!err || err->code == KTI_EINTERRUPTED)
+		return err ? err : kti_program_not_found(program, "symbol", name);
+	err->code = KTI_ENOTFOUND;
+	return kti_error_wrap(err, "no symbol %s in what could be read", name);
+}
+
+const struct kti_symbol *kti_program_symbol(struct kti_program *program, const char *name)
+{
+	return kti_symtab_find(&program->kernel.symtab, name, &(size_t){ 0 });
+}
+
+struct kti_error *kti_program_type(struct kti_program *program, enum kti_kind kind,
+				   const char *name, struct kti_type **type)
+{
+	*type = NULL;
+	if (program->types)
+		KTI_TRY(program->types->find(program->types, kind, name, type));
+	return *type ? NULL
+		     : kti_program_not_found(
+			       program, kind == KTI_TYPEDEF ? "type" : kti_kind_name(kind), name);
+}
+
+void kti_program_prefer(struct kti_program *program, const char *function)
+{
+	const struct kti_symbol *symbol = kti_program_symbol(program, function);
+
+	if (symbol && program->kernel.dwarf)
+		kti_error_free(kti_dwarf_prefer(program->kernel.dwarf, symbol->link_address));
+}
+
+struct kti_error *kti_program_not_found(const struct kti_program *program, const char *what,
+					const char *name)
+{
+	if (program->no_dwarf_reason)
+		return kti_error(KTI_ENOTFOUND, "%s %s needs debug information: %s", what, name,
+				 program->no_dwarf_reason);
+	return kti_error(KTI_ENOTFOUND, "there is no %s %s", what, name);
+}

@@ -1,0 +1,110 @@
+/* A kernel as a debugger sees it: memory, symbols and types. Its adapter fills this in. */
+#ifndef KTI_PROGRAM_H
+#define KTI_PROGRAM_H
+
+#include "inspect/base/report.h"
+#include "inspect/debug/cfi_table.h"
+#include "inspect/debug/dwarf/dwarf.h"
+#include "inspect/source/memory.h"
+
+struct kti_span {
+	uint64_t start, size;
+};
+
+static inline bool kti_span_has(struct kti_span span, uint64_t address)
+{
+	return address - span.start < span.size;
+}
+
+/* The kernel itself, or something that it loaded. */
+struct kti_module {
+	const char *name; /* NULL for the kernel */
+	uint64_t address; /* of the kernel's structure for it */
+	KTI_VECTOR(struct kti_span) spans;
+	struct kti_span percpu; /* where the symbols of its per-CPU variables lie */
+
+	struct kti_symtab symtab;
+	bool symbols_loaded;
+	struct kti_image *image; /* these three may be NULL */
+	struct kti_dwarf *dwarf;
+	struct kti_cfi_table *cfi;
+	uint64_t bias; /* run-time address less the image's */
+};
+
+struct kti_program;
+struct kti_unwinder;
+
+/* What only the adapter knows. Any may be NULL. */
+struct kti_program_ops {
+	/* Push onto program->modules as many as can be found. */
+	struct kti_error *(*list_modules)(struct kti_program *program);
+	struct kti_error *(*load_symbols)(struct kti_program *program, struct kti_module *module);
+	/* What to add to a per-CPU address to reach that CPU's copy. */
+	struct kti_error *(*percpu_offset)(struct kti_program *program, unsigned cpu,
+					   uint64_t *offset);
+	/* Unwind one frame by the kernel's own tables, or leave it to the generic ways. */
+	struct kti_error *(*unwind)(struct kti_unwinder *unwinder);
+};
+
+struct kti_program {
+	const struct kti_program_ops *ops;
+	const struct kti_arch *arch;
+	struct kti_memory *memory;
+	struct kti_report *report;
+	struct kti_arena arena; /* lasts as long as the program */
+
+	struct kti_module kernel;
+	struct kti_type_source *types; /* may be NULL */
+	const char *no_dwarf_reason;   /* says what to do about it; NULL if there is DWARF */
+	bool has_frame_pointers;
+
+	KTI_VECTOR(struct kti_module) modules;
+	bool modules_listed;
+	struct kti_error *modules_error;
+};
+
+/* Take over the kernel's image, with its symbols and types. */
+void kti_program_use_image(struct kti_program *program, struct kti_image *image, uint64_t bias);
+void kti_program_close(struct kti_program *program);
+
+KTI_CHECKED struct kti_error *kti_program_read_number(struct kti_program *program, uint64_t address,
+						      size_t size, uint64_t *value);
+
+/* Fill program->modules. After a failure it holds those that could be found. */
+KTI_CHECKED struct kti_error *kti_program_list_modules(struct kti_program *program);
+
+/* Call `visit` for every symbol of the kernel and its modules. */
+KTI_CHECKED struct kti_error *kti_program_each_symbol(struct kti_program *program,
+						      void (*visit)(struct kti_module *module,
+								    const struct kti_symbol *symbol,
+								    void *arg),
+						      void *arg);
+
+struct kti_place {
+	struct kti_module *module;       /* NULL if the address is in none */
+	const struct kti_symbol *symbol; /* NULL if none covers it */
+	size_t namesakes;                /* from kti_program_find: other symbols of that name */
+};
+
+/* A failure means that the answer may be in a module that could not be read. */
+KTI_CHECKED struct kti_error *kti_program_place(struct kti_program *program, uint64_t address,
+						struct kti_place *place);
+/* Fails with KTI_ENOTFOUND if there is no such symbol. */
+KTI_CHECKED struct kti_error *kti_program_find(struct kti_program *program, const char *name,
+					       struct kti_place *place);
+/* A symbol of the kernel itself, or NULL. */
+const struct kti_symbol *kti_program_symbol(struct kti_program *program, const char *name);
+
+/* Fails with KTI_ENOTFOUND if there is no such type. */
+KTI_CHECKED struct kti_error *kti_program_type(struct kti_program *program, enum kti_kind kind,
+					       const char *name, struct kti_type **type);
+
+/* Say that the names about to be looked up are used by that function's source file. This only
+ * saves time: a search of all of a large kernel's DWARF takes seconds. */
+void kti_program_prefer(struct kti_program *program, const char *function);
+
+/* KTI_ENOTFOUND for a name, with the reason if debug information is missing. */
+KTI_CHECKED struct kti_error *kti_program_not_found(const struct kti_program *program,
+						    const char *what, const char *name);
+
+#endif

@@ -1,0 +1,33 @@
+/* Finds the kernel image that belongs to a target. */
+#ifndef KTI_SEARCH_H
+#define KTI_SEARCH_H
+
+#include "inspect/base/report.h"
+#include "inspect/debug/image.h"
+
+/* What the user asked for. */
+struct kti_search_options {
+	const char *const *paths; /* images, or folders of them */
+	size_t path_count;
+	bool disabled; /* use no image */
+	bool force;    /* use the first file in `paths` even if it does not match */
+};
+
+/* What the target says of its kernel. Each string may be NULL. */
+struct kti_wanted_image {
+	unsigned machine;
+	const char *build_id;
+	const char *release;
+	const char *recorded_path;
+	const char *target_path; /* look beside this */
+	/* The release that an image says it is, or NULL. */
+	const char *(*release_of)(struct kti_image *image);
+};
+
+/* Look in the user's paths or, if there are none, in the usual places. Fails with KTI_ENOTFOUND,
+ * and says what to do, if those have no match; with another code if the user's paths have none. */
+KTI_CHECKED struct kti_error *kti_search_image(const struct kti_search_options *options,
+					       const struct kti_wanted_image *wanted,
+					       struct kti_report *report, struct kti_image **image);
+
+#endif

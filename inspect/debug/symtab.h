@@ -1,0 +1,40 @@
+/* A table of symbols at their run-time addresses. */
+#ifndef KTI_SYMTAB_H
+#define KTI_SYMTAB_H
+
+#include "inspect/base/alloc.h"
+
+enum kti_symbol_kind {
+	KTI_SYMBOL_FUNCTION,
+	KTI_SYMBOL_OBJECT,
+	KTI_SYMBOL_LABEL,    /* an address with no type, from assembly or the linker */
+	KTI_SYMBOL_ABSOLUTE, /* a number, and not a place */
+};
+
+struct kti_symbol {
+	uint64_t address;
+	uint64_t size; /* 0 if it is not known */
+	const char *name;
+	uint64_t limit;        /* the end of its section, as far as a label can reach */
+	uint64_t link_address; /* as the debug information has it */
+	uint64_t neighbour;    /* the link address of a function in the same source file, or 0 */
+	uint8_t kind;
+	bool is_code;
+	bool is_global;
+};
+
+/* A zeroed table is empty. Push all symbols before the first look-up. */
+struct kti_symtab {
+	KTI_VECTOR(struct kti_symbol) symbols;
+	KTI_VECTOR(struct kti_symbol_key) by_address; /* made on first use */
+};
+
+/* The symbol that covers an address, or NULL. Of several, the nearest and then the best named. */
+const struct kti_symbol *kti_symtab_at(struct kti_symtab *symtab, struct kti_arena *arena,
+				       uint64_t address);
+
+/* The symbol of that name, a global one for choice, or NULL. Adds to *count how many there are. */
+const struct kti_symbol *kti_symtab_find(const struct kti_symtab *symtab, const char *name,
+					 size_t *count);
+
+#endif

@@ -1,0 +1,241 @@
+#include "inspect/debug/unwind.h"
+
+#include "inspect/debug/cfi.h"
+
+#define MAX_FRAMES 10000
+#define NULL_PAGE_SIZE 4096
+
+static const char frame_may_be_missing[] =
+	"partly found by frame pointers, so the caller of an interrupted function may be missing";
+
+static struct kti_place place_of(struct kti_program *program, uint64_t address)
+{
+	struct kti_place place;
+
+	kti_report_damage(program->report, kti_program_place(program, address, &place));
+	if (place.symbol && !place.symbol->is_code)
+		place.symbol = NULL;
+	return place;
+}
+
+void kti_stack_add(struct kti_program *program, uint64_t pc, bool is_exact, struct kti_arena *arena,
+		   struct kti_stack *stack)
+{
+	uint64_t address = pc - !is_exact;
+	struct kti_place place = place_of(program, address);
+	struct kti_frame frame = { .pc = pc,
+				   .has_pc = true,
+				   .module = place.module ? place.module->name : NULL };
+	const kti_positions *positions = NULL;
+
+	if (place.symbol) {
+		frame.offset = pc - place.symbol->address;
+		frame.has_offset = true;
+		if (place.module->dwarf)
+			kti_report_damage(program->report,
+					  kti_dwarf_positions(place.module->dwarf,
+							      address - place.module->bias,
+							      &positions));
+	}
+	for (size_t i = 0; positions && i < positions->count; i++) {
+		frame.function = positions->items[i].function;
+		frame.file = positions->items[i].file;
+		frame.line = positions->items[i].line;
+		frame.inlined = i + 1 < positions->count;
+		if (frame.inlined)
+			*KTI_PUSH(arena, &stack->frames) = frame;
+	}
+	frame.function = place.symbol ? place.symbol->name : NULL;
+	*KTI_PUSH(arena, &stack->frames) = frame;
+}
+
+struct kti_stack kti_stack_from(struct kti_stack stack, size_t first)
+{
+	if (first) {
+		stack.frames.items += first;
+		stack.frames.room = stack.frames.count -= first;
+		stack.own_from = 0;
+	}
+	return stack;
+}
+
+static void add_frames(const struct kti_unwinder *unwinder, struct kti_arena *arena,
+		       struct kti_stack *stack)
+{
+	size_t first = stack->frames.count;
+
+	kti_stack_add(unwinder->program, unwinder->regs.value[unwinder->program->arch->pc],
+		      unwinder->is_exact, arena, stack);
+	if (unwinder->is_exact || !first) {
+		struct kti_regs *regs = KTI_NEW(arena, struct kti_regs);
+
+		*regs = unwinder->regs;
+		stack->frames.items[first].regs = regs;
+		stack->frames.items[first].interrupted = first;
+	}
+}
+
+static bool is_bad_code_address(struct kti_program *program, uint64_t pc)
+{
+	struct kti_error *err = kti_memory_read(program->memory, pc, &(char){ 0 }, 1, NULL);
+	bool unmapped = kti_error_is(err, KTI_EUNMAPPED);
+
+	kti_error_free(err);
+	return pc < NULL_PAGE_SIZE || (unmapped && !place_of(program, pc).symbol);
+}
+
+/* A call through a bad pointer has pushed its return address, and done nothing else. */
+static struct kti_error *step_from_bad_call(struct kti_unwinder *unwinder)
+{
+	struct kti_program *program = unwinder->program;
+	const struct kti_arch *arch = program->arch;
+	struct kti_regs *regs = &unwinder->regs;
+	uint64_t sp = regs->value[arch->sp], caller = 0;
+
+	if (!unwinder->is_exact || !kti_regs_has(regs, arch->sp) ||
+	    !is_bad_code_address(program, regs->value[arch->pc]))
+		return NULL;
+	KTI_TRY(kti_program_read_number(program, sp, arch->word_size, &caller));
+	if (program->kernel.image && !place_of(program, caller - 1).symbol)
+		return NULL;
+	regs->known &= arch->callee_saved;
+	kti_regs_set(regs, arch->pc, caller);
+	kti_regs_set(regs, arch->sp, sp + arch->word_size);
+	unwinder->is_exact = false;
+	unwinder->step = KTI_STEP_TO_CALLER;
+	return NULL;
+}
+
+static struct kti_error *step_by_frame_pointer(struct kti_unwinder *unwinder)
+{
+	struct kti_program *program = unwinder->program;
+	const struct kti_arch *arch = program->arch;
+	uint64_t fp = unwinder->regs.value[arch->fp], caller_fp = 0, pc = 0;
+
+	if (!kti_regs_has(&unwinder->regs, arch->fp))
+		return NULL;
+	if (fp) {
+		KTI_TRY(kti_program_read_number(program, fp, arch->word_size, &caller_fp));
+		KTI_TRY(kti_program_read_number(program, fp + arch->word_size, arch->word_size,
+						&pc));
+	}
+	unwinder->regs.known = 0;
+	kti_regs_set(&unwinder->regs, arch->pc, pc);
+	kti_regs_set(&unwinder->regs, arch->fp, caller_fp);
+	kti_regs_set(&unwinder->regs, arch->sp, fp + 2 * arch->word_size);
+	unwinder->is_exact = false;
+	unwinder->step = pc ? KTI_STEP_TO_CALLER : KTI_STEP_OUTERMOST;
+	return NULL;
+}
+
+static struct kti_error *step_by_tables(struct kti_unwinder *unwinder)
+{
+	unwinder->step = KTI_STEP_UNDECIDED;
+	if (unwinder->program->ops->unwind)
+		KTI_TRY(unwinder->program->ops->unwind(unwinder));
+	if (!unwinder->step)
+		KTI_TRY(step_from_bad_call(unwinder));
+	return unwinder->step ? NULL : kti_cfi_step(unwinder);
+}
+
+static struct kti_error *step(struct kti_unwinder *unwinder, struct kti_stack *stack)
+{
+	const struct kti_arch *arch = unwinder->program->arch;
+	uint64_t pc = unwinder->regs.value[arch->pc], sp = unwinder->regs.value[arch->sp];
+
+	KTI_TRY(step_by_tables(unwinder));
+	if (!unwinder->step && unwinder->program->has_frame_pointers) {
+		if (unwinder->is_exact)
+			stack->note = frame_may_be_missing;
+		KTI_TRY(step_by_frame_pointer(unwinder));
+	}
+	if (!unwinder->step)
+		return kti_error(KTI_ENOTFOUND, "there is no unwind information for 0x%" PRIx64,
+				 pc);
+	if (unwinder->step != KTI_STEP_TO_CALLER)
+		return NULL;
+	if (!unwinder->is_exact && !unwinder->regs.value[arch->pc])
+		unwinder->step = KTI_STEP_OUTERMOST;
+	else if (unwinder->regs.value[arch->pc] == pc && unwinder->regs.value[arch->sp] == sp)
+		return kti_error(KTI_ECORRUPT, "the stack loops at 0x%" PRIx64, sp);
+	return NULL;
+}
+
+/* A thread that has never run resumes at the start of a function, after no call. */
+static struct kti_unwinder start(struct kti_program *program, const struct kti_regs *regs,
+				 bool is_exact)
+{
+	uint64_t pc = regs->value[program->arch->pc];
+	const struct kti_symbol *symbol = is_exact ? NULL : place_of(program, pc).symbol;
+
+	return (struct kti_unwinder){ program, *regs, is_exact || (symbol && symbol->address == pc),
+				      KTI_STEP_TO_CALLER };
+}
+
+struct kti_error *kti_unwind(struct kti_program *program, const struct kti_regs *regs,
+			     bool is_exact, struct kti_arena *arena, struct kti_stack *stack)
+{
+	struct kti_unwinder unwinder = start(program, regs, is_exact);
+	struct kti_error *err = NULL;
+
+	*stack = (struct kti_stack){ 0 };
+	for (size_t depth = 0; !err && unwinder.step == KTI_STEP_TO_CALLER; depth++) {
+		add_frames(&unwinder, arena, stack);
+		err = depth < MAX_FRAMES
+			      ? step(&unwinder, stack)
+			      : kti_error(KTI_ECORRUPT, "the stack has over %d frames", MAX_FRAMES);
+	}
+	stack->from_user = unwinder.step == KTI_STEP_TO_USER;
+	if (!err)
+		return NULL;
+	stack->note = kti_arena_format(arena, "stops early: %s", err->message);
+	if (err->code == KTI_ETRUNCATED || err->code == KTI_EABSENT ||
+	    err->code == KTI_EINTERRUPTED)
+		return err;
+	kti_error_free(err);
+	return NULL;
+}
+
+/* If unwinding leaves the frame pointer as it is, the walk skipped that caller. False if unsure. */
+static bool add_frameless_callers(struct kti_unwinder unwinder, struct kti_arena *arena,
+				  struct kti_stack *stack)
+{
+	const struct kti_arch *arch = unwinder.program->arch;
+	uint64_t fp = unwinder.regs.value[arch->fp];
+
+	for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
+		if (!kti_succeeded(step_by_tables(&unwinder)) || !unwinder.step)
+			return false;
+		if (unwinder.step != KTI_STEP_TO_CALLER ||
+		    !kti_regs_has(&unwinder.regs, arch->fp) || unwinder.regs.value[arch->fp] != fp)
+			return true;
+		add_frames(&unwinder, arena, stack);
+		if (!unwinder.is_exact)
+			return true; /* It made a call, so it has a frame. */
+	}
+	return false;
+}
+
+void kti_unwind_listed(struct kti_program *program, const struct kti_regs *regs, bool is_exact,
+		       const uint64_t *pcs, size_t count, struct kti_arena *arena,
+		       struct kti_stack *stack)
+{
+	struct kti_unwinder unwinder = { program, *regs, is_exact, KTI_STEP_TO_CALLER };
+	struct kti_cfi_row row;
+
+	*stack = (struct kti_stack){ 0 };
+	for (size_t i = 0; i < count; i++) {
+		kti_regs_set(&unwinder.regs, program->arch->pc, pcs[i]);
+		add_frames(&unwinder, arena, stack);
+
+		bool has_row = kti_cfi_row(program, kti_unwinder_address(&unwinder), &row);
+		bool has_frame = has_row && row.cfa.kind == KTI_RULE_REGISTER &&
+				 row.cfa.reg == program->arch->fp;
+
+		if (unwinder.is_exact && !has_frame &&
+		    (i || !add_frameless_callers(unwinder, arena, stack)))
+			stack->note = frame_may_be_missing;
+		unwinder.regs.known = 0;
+		unwinder.is_exact = has_row && row.is_trap;
+	}
+}

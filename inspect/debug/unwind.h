@@ -1,0 +1,68 @@
+/* Backtraces: by the kernel's own tables, then DWARF's, then frame pointers if it keeps them. */
+#ifndef KTI_UNWIND_H
+#define KTI_UNWIND_H
+
+#include "inspect/debug/program.h"
+
+struct kti_frame {
+	uint64_t pc;
+	bool has_pc;          /* a frame from a log may have only a name */
+	const char *function; /* each string may be NULL */
+	uint64_t offset;      /* of the pc from the symbol, if has_offset */
+	bool has_offset;
+	const char *module;
+	const char *file;
+	unsigned line;
+	bool inlined;
+	bool interrupted;            /* the frames before it handle a trap that was taken here */
+	const struct kti_regs *regs; /* for the innermost frame and an interrupted one, if known */
+};
+
+struct kti_stack {
+	KTI_VECTOR(struct kti_frame) frames; /* innermost first */
+	const char
+		*note;   /* why it is empty, stops early or may lack a frame; NULL if it is whole */
+	bool from_user;  /* it ends where user mode entered the kernel */
+	size_t own_from; /* the frames before this one only stopped the CPU for the dump */
+};
+
+/* One step, from a frame's registers to its caller's. */
+struct kti_unwinder {
+	struct kti_program *program;
+	struct kti_regs regs;
+	bool is_exact; /* the pc is where it was stopped, not a return address */
+	enum {
+		KTI_STEP_UNDECIDED,
+		KTI_STEP_TO_CALLER, /* `regs` and `is_exact` are the caller's now */
+		KTI_STEP_OUTERMOST,
+		KTI_STEP_TO_USER,
+	} step;
+};
+
+/* The address to look a frame up by. A call can be a function's last instruction. */
+static inline uint64_t kti_unwinder_address(const struct kti_unwinder *unwinder)
+{
+	return unwinder->regs.value[unwinder->program->arch->pc] - !unwinder->is_exact;
+}
+
+/* Where unwinding fails, the stack keeps its frames and `note` says why. If the cause is memory
+ * that the dump lacks, it also returns that error. */
+KTI_CHECKED struct kti_error *kti_unwind(struct kti_program *program, const struct kti_regs *regs,
+					 bool is_exact, struct kti_arena *arena,
+					 struct kti_stack *stack);
+
+/* From the pc and return addresses that a walk of frame pointers found. Such a walk misses the
+ * caller of a function that has not set up its frame; this restores it from the top of the stack,
+ * if the program's memory has that. */
+void kti_unwind_listed(struct kti_program *program, const struct kti_regs *regs, bool is_exact,
+		       const uint64_t *pcs, size_t count, struct kti_arena *arena,
+		       struct kti_stack *stack);
+
+/* Append the frames for one pc: those inlined there, then the function's own. */
+void kti_stack_add(struct kti_program *program, uint64_t pc, bool is_exact, struct kti_arena *arena,
+		   struct kti_stack *stack);
+
+/* The stack from frame `first` outwards. */
+struct kti_stack kti_stack_from(struct kti_stack stack, size_t first);
+
+#endif

@@ -1,0 +1,126 @@
+#include "inspect/front/complete.h"
+
+#include <string.h>
+
+#include "inspect/base/text.h"
+
+struct search {
+	struct kti_program *program;
+	const char *prefix;
+	struct kti_arena *arena;
+	kti_words *found;
+};
+
+static void offer(const char *word, void *arg)
+{
+	struct search *search = arg;
+
+	if (word && kti_after(word, search->prefix))
+		*KTI_PUSH(search->arena, search->found) = word;
+}
+
+static void offer_symbol(struct kti_module *module, const struct kti_symbol *symbol, void *arg)
+{
+	(void)module;
+	offer(symbol->name, arg);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void offer_members(struct search *search, struct kti_type *type, int depth)
+{
+	if (depth > KTI_MAX_TYPE_DEPTH || !kti_type_is_record(type) ||
+	    !kti_succeeded(kti_type_resolve(&type)))
+		return;
+	KTI_EACH(member, &type->members) {
+		offer(member->name, search);
+		if (!member->name)
+			offer_members(search, member->type, depth + 1);
+	}
+}
+
+/* Where the operand that ends at `end` starts: a run of names, members and bracketed groups. */
+static size_t operand_start(const char *text, size_t end)
+{
+	for (int depth = 0; end; end--) {
+		char c = text[end - 1];
+
+		if (end > 1 && kti_after(text + end - 2, "->"))
+			end--;
+		else if (c == ')' || c == ']')
+			depth++;
+		else if (c == '(' || c == '[' ? !depth--
+					      : !depth && !kti_is_name_char(c) && c != '.')
+			break;
+		/* In "(type)name.member" the cast applies last. */
+		else if (!depth && end > 1 && text[end - 2] == ')' && kti_is_name_char(c))
+			return end - 1;
+	}
+	return end;
+}
+
+static void complete_member(struct search *search, const char *text, size_t end)
+{
+	struct kti_expr expr = { .program = search->program,
+				 .arena = search->arena,
+				 .only_type = true };
+	size_t start = operand_start(text, end);
+	struct kti_object object;
+
+	if (!kti_succeeded(kti_expr_evaluate(
+		    &expr, kti_arena_text(search->arena, text + start, end - start), &object)))
+		return;
+
+	struct kti_type *type = kti_type_strip(object.type);
+
+	offer_members(search,
+		      type->kind == KTI_POINTER || type->kind == KTI_ARRAY ? type->target : type,
+		      0);
+}
+
+static bool ends_with(const char *text, size_t len, const char *suffix)
+{
+	return len >= strlen(suffix) && kti_after(text + len - strlen(suffix), suffix);
+}
+
+static void complete_expression(struct search *search, const char *text)
+{
+	static const enum kti_kind tagged[] = { KTI_STRUCT, KTI_UNION, KTI_ENUM };
+	struct kti_dwarf *dwarf = search->program->kernel.dwarf;
+	size_t len = strlen(text);
+
+	while (len && text[len - 1] == ' ')
+		len--;
+	if (ends_with(text, len, ".") || ends_with(text, len, "->")) {
+		complete_member(search, text, len - (text[len - 1] == '.' ? 1 : 2));
+		return;
+	}
+	for (size_t i = 0; i < KTI_COUNT(tagged); i++) {
+		if (dwarf && ends_with(text, len, kti_kind_name(tagged[i]))) {
+			kti_error_free(kti_dwarf_type_names(dwarf, tagged[i], offer, search));
+			return;
+		}
+	}
+	kti_error_free(kti_program_each_symbol(search->program, offer_symbol, search));
+}
+
+bool kti_complete(struct kti_target *target, const char *before, const char *prefix,
+		  struct kti_arena *arena, kti_words *found)
+{
+	struct search search = { &target->program, prefix, arena, found };
+	const char *line = strrchr(before, ';') ? strrchr(before, ';') + 1 : before;
+
+	line += strspn(line, " \t");
+
+	size_t len = strcspn(line, " \t");
+	const struct kti_command *command = kti_command_find(kti_arena_text(arena, line, len));
+
+	if (!len || command == &kti_help_command) {
+		for (const struct kti_command *const *each = kti_commands; *each; each++)
+			offer((*each)->name, &search);
+		offer(len ? NULL : "quit", &search);
+		return true;
+	}
+	if (command && command->takes_expression && target->program.arch)
+		complete_expression(&search, line + len);
+	return false;
+}

@@ -1,0 +1,206 @@
+/* The command line. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "inspect/base/text.h"
+#include "inspect/front/shell.h"
+
+#define VERSION "0.1.0"
+
+static const char usage[] =
+	"usage: ktinspect [OPTIONS] TARGET [COMMAND [ARGS]]\n"
+	"\n"
+	"TARGET is a libkt core, a console log with a libkt panic in it, a Linux ELF\n"
+	"vmcore, or - for standard input. A kernel image may stand before or after it.\n"
+	"With no command, ktinspect prints the summary and, on a terminal, opens a shell.\n"
+	"\n"
+	"  -k, --kernel PATH  a kernel image, or a folder to search for it; may repeat\n"
+	"      --force        use that image even if it does not match the target\n"
+	"      --no-debuginfo use only what the target itself holds\n"
+	"      --json         print one JSON object a line\n"
+	"  -c 'CMD; CMD'      run several commands, going on after one fails\n"
+	"      --no-pager     never use a pager\n"
+	"  -h, --help         show this\n"
+	"      --version      show the version\n"
+	"\n"
+	"Exit status: 0 a whole answer, 1 no answer, 2 bad usage, 3 a partial answer.\n"
+	"\n"
+	"Commands (`ktinspect help COMMAND` says more):\n";
+
+struct arguments {
+	struct kti_arena arena;
+	struct kti_search_options images;
+	KTI_VECTOR(const char *) image_paths, words;
+	const char *target, *script;
+	bool json, no_pager, help, version;
+};
+
+static bool take_flag(struct arguments *args, const char *word)
+{
+	const struct {
+		const char *name;
+		bool *value;
+	} flags[] = {
+		{ "--json", &args->json },          { "--no-debuginfo", &args->images.disabled },
+		{ "--force", &args->images.force }, { "--no-pager", &args->no_pager },
+		{ "--help", &args->help },          { "-h", &args->help },
+		{ "--version", &args->version },
+	};
+
+	for (size_t i = 0; i < KTI_COUNT(flags); i++)
+		if (!strcmp(word, flags[i].name))
+			return *flags[i].value = true;
+	return false;
+}
+
+/* Our options may stand anywhere before "--". Others belong to the command, if it has begun. */
+static struct kti_error *take_options(struct arguments *args, char **argv)
+{
+	bool in_command = false;
+
+	for (bool ended = false; *argv; argv++) {
+		bool is_script = !strcmp(*argv, "-c"),
+		     is_option = !ended && **argv == '-' && argv[0][1];
+		const char *value = kti_after(*argv, "--kernel=");
+
+		if (is_option &&
+		    (is_script || !strcmp(*argv, "-k") || !strcmp(*argv, "--kernel")) &&
+		    !(value = *++argv))
+			return kti_error(KTI_EUSAGE, "%s needs a value", argv[-1]);
+		if (is_option && is_script) {
+			args->script = args->script ? kti_arena_format(&args->arena, "%s;%s",
+								       args->script, value)
+						    : value;
+		} else if (is_option && value) {
+			*KTI_PUSH(&args->arena, &args->image_paths) = value;
+		} else if (is_option && !strcmp(*argv, "--")) {
+			ended = true;
+		} else if (!is_option || !take_flag(args, *argv)) {
+			if (is_option && !in_command)
+				return kti_error(KTI_EUSAGE, "unknown option %s", *argv);
+			in_command |= args->words.count && kti_command_find(*argv);
+			*KTI_PUSH(&args->arena, &args->words) = *argv;
+		}
+	}
+	return NULL;
+}
+
+static const char *shift(struct arguments *args)
+{
+	args->words.count--;
+	return *args->words.items++;
+}
+
+static bool names_help(const struct arguments *args)
+{
+	return args->words.count && !strcmp(*args->words.items, "help") && access("help", F_OK);
+}
+
+/* As for crash, a kernel image and the target may come in either order. */
+static struct kti_error *take_files(struct arguments *args)
+{
+	if (!args->words.count)
+		return kti_error(KTI_EUSAGE, "name a core or a log");
+	args->target = shift(args);
+	if (!args->words.count || kti_command_find(*args->words.items))
+		return args->script && args->words.count
+			       ? kti_error(KTI_EUSAGE, "give either -c or a command")
+			       : NULL;
+
+	const char *other = shift(args);
+
+	if (kti_path_is_image(args->target)) {
+		*KTI_PUSH(&args->arena, &args->image_paths) = args->target;
+		args->target = other;
+	} else if (!access(other, F_OK) || strchr(other, '/')) {
+		*KTI_PUSH(&args->arena, &args->image_paths) = other;
+	} else {
+		return kti_error(KTI_EUSAGE, "%s is neither a command nor a file", other);
+	}
+	if (args->words.count && !kti_command_find(*args->words.items))
+		return kti_error(KTI_EUSAGE, "there is no command %s", *args->words.items);
+	return args->script && args->words.count
+		       ? kti_error(KTI_EUSAGE, "give either -c or a command")
+		       : NULL;
+}
+
+static enum kti_status show_help(struct arguments *args, struct kti_session *session)
+{
+	const char *words[2] = { "help" };
+
+	KTI_EACH(word, &args->words)
+		if (!words[1] && kti_command_find(*word))
+			words[1] = *word;
+	session->no_pager = true;
+	if (!words[1] && !session->json)
+		fputs(usage, stdout);
+	return kti_session_run(session, words, words[1] ? 2 : 1);
+}
+
+static enum kti_status run_commands(struct arguments *args, struct kti_session *session)
+{
+	if (args->script)
+		return kti_session_run_script(session, args->script);
+	if (args->words.count)
+		return kti_session_run(session, args->words.items, args->words.count);
+
+	enum kti_status status = kti_session_run(session, (const char *[]){ "summary" }, 1);
+
+	if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && session->target->kernel)
+		kti_shell(session);
+	return status;
+}
+
+static enum kti_status run(struct arguments *args, char **argv, struct kti_session *session)
+{
+	struct kti_error *err = take_options(args, argv);
+
+	*session = (struct kti_session){ .json = args->json,
+					 .no_pager = args->no_pager,
+					 .names_commands = args->script };
+	if (!err && args->version)
+		return puts("ktinspect " VERSION) < 0 ? KTI_NO_ANSWER : KTI_WHOLE;
+	if (!err && args->help)
+		return show_help(args, session);
+	if (!err && names_help(args))
+		return kti_session_run(session, args->words.items, args->words.count);
+	if (err || (err = take_files(args))) {
+		kti_report_note(&session->report, "%s; see ktinspect --help",
+				kti_error_to_text(&args->arena, err));
+		return KTI_BAD_USAGE;
+	}
+
+	struct kti_open_options options = { args->images, &session->report };
+
+	options.images.paths = args->image_paths.items;
+	options.images.path_count = args->image_paths.count;
+	if ((err = kti_target_open(args->target, &options, &session->target))) {
+		kti_report_damage(&session->report, err);
+		return KTI_NO_ANSWER;
+	}
+	return run_commands(args, session);
+}
+
+static void out_of_memory(void)
+{
+	fflush(stdout);
+	fputs("ktinspect: out of memory\n", stderr);
+	_exit(KTI_NO_ANSWER);
+}
+
+int main(int argc, char **argv)
+{
+	struct arguments args = { 0 };
+	struct kti_session session;
+
+	kti_out_of_memory = out_of_memory;
+	signal(SIGPIPE, SIG_IGN);
+
+	enum kti_status status = run(&args, argv + (argc > 0), &session);
+
+	kti_session_tell(&session);
+	kti_target_close(session.target);
+	kti_arena_free(&args.arena);
+	return (int)status;
+}

@@ -1,0 +1,25 @@
+/* Runs commands on one target, and tells the user how they went. */
+#ifndef KTI_SESSION_H
+#define KTI_SESSION_H
+
+#include "inspect/command/command.h"
+
+struct kti_session {
+	struct kti_target *target;
+	struct kti_report report;
+	bool json;
+	bool names_commands; /* in JSON rows */
+	bool no_pager;
+	bool output_closed; /* there is no point in another command */
+};
+
+enum kti_status kti_session_run(struct kti_session *session, const char **words, size_t count);
+
+/* Commands are separated by ';', and go on after one fails. The status is KTI_WHOLE if all were,
+ * KTI_NO_ANSWER if none answered, and otherwise KTI_PARTIAL. */
+enum kti_status kti_session_run_script(struct kti_session *session, const char *script);
+
+/* Print the report on standard error, and clear it. */
+void kti_session_tell(struct kti_session *session);
+
+#endif

@@ -1,0 +1,22 @@
+/* Where one command's output goes. Colour and the pager appear only on a terminal. */
+#ifndef KTI_TERMINAL_H
+#define KTI_TERMINAL_H
+
+#include <signal.h>
+
+#include "inspect/command/screen.h"
+
+struct kti_terminal {
+	struct kti_screen screen;
+	struct sigaction on_interrupt; /* as it was before the pager started */
+};
+
+void kti_terminal_open(struct kti_terminal *terminal, bool may_page);
+
+/* Waits for the pager. Returns 0, or the errno of a write that failed. */
+int kti_terminal_close(struct kti_terminal *terminal);
+
+/* Make Ctrl-C set kti_interrupted. It also makes a system call that is waiting fail. */
+void kti_terminal_catch_interrupt(void);
+
+#endif

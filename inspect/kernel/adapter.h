@@ -1,0 +1,31 @@
+/* How a target is handed to its kernel's adapter. */
+#ifndef KTI_ADAPTER_H
+#define KTI_ADAPTER_H
+
+#include "inspect/kernel/target.h"
+#include "inspect/source/core.h"
+
+struct kti_input {
+	const struct kti_open_options *options;
+	struct kti_file file;
+	struct kti_arena arena;
+	const struct kti_core *core; /* NULL unless the file is an ELF core */
+};
+
+/* An adapter leaves *target NULL if the input is not its kernel's. Otherwise it calls
+ * kti_adapter_new, and sets *target even if it then fails. */
+typedef struct kti_error *kti_adapter_fn(struct kti_input *input, struct kti_target **target);
+
+kti_adapter_fn kti_kt_open, kti_linux_open, kti_text_open;
+
+/* Allocate an adapter's structure of `size` bytes, which takes over the input's file and arena. */
+void *kti_adapter_new(struct kti_input *input, size_t size, const struct kti_target_ops *ops,
+		      const struct kti_program_ops *program_ops);
+
+/* Find the target's image and use it. Finding none is no failure unless the user named one. */
+KTI_CHECKED struct kti_error *kti_adapter_find_image(struct kti_target *target,
+						     const struct kti_input *input,
+						     struct kti_wanted_image wanted,
+						     uint64_t load_offset);
+
+#endif

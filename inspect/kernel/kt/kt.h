@@ -1,0 +1,58 @@
+/* The adapter for kernels that use libkt: their cores, and their console logs. */
+#ifndef KTI_KT_H
+#define KTI_KT_H
+
+#include "inspect/debug/object.h"
+#include "inspect/kernel/adapter.h"
+#include "inspect/source/record.h"
+
+struct kti_kt_record {
+	struct kti_record record;
+	const char *damage; /* NULL if it is whole */
+};
+
+struct kti_kt {
+	struct kti_target target;
+	KTI_VECTOR(struct kti_kt_record)
+	panics; /* a console log has one for each boot that crashed */
+	const struct kti_kt_record *last_panic;
+	struct kti_kt_record index; /* empty for a console log */
+	struct kti_segments memory; /* empty for a console log */
+	bool is_core;
+	struct kti_type_source layouts;
+	KTI_VECTOR(struct kti_type *) layout_types;
+};
+
+static inline struct kti_kt *kti_kt_of(struct kti_target *target)
+{
+	return KTI_CONTAINER(target, struct kti_kt, target);
+}
+
+static inline int64_t kti_kt_time(uint64_t time_ns)
+{
+	return time_ns > INT64_MAX ? KTI_UNKNOWN : (int64_t)time_ns;
+}
+
+/* KTI_ECORRUPT with the record's damage, or NULL. */
+KTI_CHECKED struct kti_error *kti_kt_damage(const struct kti_kt_record *record);
+
+/* layouts.c: read the index's table of layouts. With no DWARF it becomes the program's types. */
+void kti_kt_use_layouts(struct kti_kt *kt);
+/* One of libkt's own variables. The table comes first: libkt may have been built without -g. */
+struct kti_object kti_kt_variable(struct kti_kt *kt, const char *name, struct kti_error **err);
+
+/* log.c */
+struct kti_error *kti_kt_log(struct kti_target *target, struct kti_arena *arena, kti_lines *lines);
+
+/* threads.c */
+struct kti_error *kti_kt_panics(struct kti_target *target, struct kti_arena *arena,
+				kti_panics *panics);
+struct kti_error *kti_kt_threads(struct kti_target *target, struct kti_arena *arena,
+				 kti_threads *threads);
+struct kti_error *kti_kt_running(struct kti_target *target, struct kti_arena *arena,
+				 kti_threads *threads);
+struct kti_error *kti_kt_stack(struct kti_target *target, const struct kti_thread *thread,
+			       struct kti_arena *arena, struct kti_stack *stack);
+struct kti_error *kti_kt_crashed_cpu(struct kti_target *target, int *cpu);
+
+#endif

@@ -1,0 +1,113 @@
+/* Types from the table of layouts in a core's index, for when there is no DWARF. */
+#include <string.h>
+
+#include "inspect/kernel/kt/kt.h"
+
+static struct kti_kt *kt_of(struct kti_type_source *source)
+{
+	return KTI_CONTAINER(source, struct kti_kt, layouts);
+}
+
+static struct kti_type *structure(struct kti_kt *kt, const char *tag)
+{
+	KTI_EACH(type, &kt->layout_types)
+		if (!strcmp((*type)->name, tag))
+			return *type;
+	return NULL;
+}
+
+static struct kti_type *member_type(struct kti_kt *kt, const struct kti_record_layout *row)
+{
+	struct kti_arena *arena = &kt->target.program.arena;
+	struct kti_type *type = structure(kt, row->type + (*row->type == '*'));
+
+	if (*row->type == '*')
+		type = kti_type_pointer(arena, type ? type : &kti_void, row->size);
+	else if (!strcmp(row->type, "char"))
+		type = kti_type_integer(arena, "char", 1, true);
+	else if (!strcmp(row->type, "unsigned"))
+		type = kti_type_integer(
+			arena,
+			kti_arena_format(arena, "uint%" PRIu64 "_t", 8 * (uint64_t)row->size),
+			row->size, false);
+	return type && row->elements ? kti_type_array(arena, type, row->elements) : type;
+}
+
+static struct kti_error *find(struct kti_type_source *source, enum kti_kind kind, const char *name,
+			      struct kti_type **type)
+{
+	*type = kind == KTI_STRUCT ? structure(kt_of(source), name) : NULL;
+	return NULL;
+}
+
+static struct kti_error *type_of(struct kti_type_source *source, const struct kti_symbol *symbol,
+				 struct kti_type **type)
+{
+	*type = NULL;
+	KTI_EACH(variable, &kt_of(source)->index.record.variables)
+		if (!strcmp(variable->name, symbol->name))
+			*type = structure(kt_of(source), variable->type);
+	return NULL;
+}
+
+static void add_symbols(struct kti_kt *kt)
+{
+	struct kti_program *program = &kt->target.program;
+
+	KTI_EACH(variable, &kt->index.record.variables) {
+		const struct kti_type *type = structure(kt, variable->type);
+
+		if (type && !kti_program_symbol(program, variable->name))
+			*KTI_PUSH(&program->arena, &program->kernel.symtab.symbols) =
+				(struct kti_symbol){
+					.address = variable->address,
+					.size = type->size,
+					.name = variable->name,
+					.kind = KTI_SYMBOL_OBJECT,
+					.is_global = true,
+				};
+	}
+}
+
+void kti_kt_use_layouts(struct kti_kt *kt)
+{
+	struct kti_program *program = &kt->target.program;
+
+	KTI_EACH(row, &kt->index.record.layouts) {
+		if (*row->member)
+			continue;
+
+		struct kti_type *type = KTI_NEW(&program->arena, struct kti_type);
+
+		*type = (struct kti_type){ .kind = KTI_STRUCT,
+					   .name = row->structure,
+					   .size = row->size };
+		*KTI_PUSH(&program->arena, &kt->layout_types) = type;
+	}
+	/* A member of a type that we do not know is left out, and named if something asks for it.
+	 */
+	KTI_EACH(row, &kt->index.record.layouts) {
+		struct kti_type *owner = structure(kt, row->structure);
+		struct kti_type *type = *row->member ? member_type(kt, row) : NULL;
+
+		if (owner && type)
+			*KTI_PUSH(&program->arena, &owner->members) =
+				(struct kti_member){ row->member, type, 8 * (uint64_t)row->offset,
+						     0 };
+	}
+	kt->layouts = (struct kti_type_source){ .find = find, .type_of = type_of };
+	if (!program->types && kt->layout_types.count) {
+		program->types = &kt->layouts;
+		add_symbols(kt);
+	}
+}
+
+struct kti_object kti_kt_variable(struct kti_kt *kt, const char *name, struct kti_error **err)
+{
+	KTI_EACH(variable, &kt->index.record.variables)
+		if (!strcmp(variable->name, name) && structure(kt, variable->type) &&
+		    !kt->index.damage)
+			return kti_object_at(&kt->target.program, structure(kt, variable->type),
+					     variable->address);
+	return kti_variable(&kt->target.program, name, err);
+}

@@ -1,0 +1,165 @@
+#include <kt/abi/core.h>
+
+#include "inspect/kernel/kt/kt.h"
+#include "inspect/source/armour.h"
+
+struct kti_error *kti_kt_damage(const struct kti_kt_record *record)
+{
+	return record->damage ? kti_error(KTI_ECORRUPT, "%s", record->damage) : NULL;
+}
+
+static struct kti_error *percpu_offset(struct kti_program *program, unsigned cpu, uint64_t *offset)
+{
+	struct kti_kt *kt = KTI_CONTAINER(program, struct kti_kt, target.program);
+
+	KTI_EACH(percpu, &kt->index.record.percpu) {
+		if (percpu->cpu == cpu) {
+			*offset = percpu->offset;
+			return NULL;
+		}
+	}
+	KTI_TRY(kti_kt_damage(&kt->index));
+	return kti_error(KTI_ENOTFOUND, "the target has no per-CPU data for a CPU %u", cpu);
+}
+
+static const struct kti_program_ops program_ops = { .percpu_offset = percpu_offset };
+
+static const struct kti_target_ops ops = {
+	.panics = kti_kt_panics,
+	.log = kti_kt_log,
+	.threads = kti_kt_threads,
+	.running = kti_kt_running,
+	.stack = kti_kt_stack,
+	.crashed_cpu = kti_kt_crashed_cpu,
+};
+
+/* Damage is kept with the record, for the commands that need it. */
+static struct kti_error *parse(struct kti_kt *kt, const char *what, struct kti_cursor bytes,
+			       struct kti_kt_record *out)
+{
+	struct kti_arena *arena = &kt->target.program.arena;
+	struct kti_error *err =
+		kti_error_wrap(kti_record_parse(&out->record, arena, bytes), "%s", what);
+
+	if (kti_error_is(err, KTI_EFAILED))
+		return err;
+	if (err)
+		out->damage = kti_error_to_text(arena, err);
+	else if (out->record.flags & KT_END_FULL)
+		out->damage = kti_arena_format(
+			arena, "%s is incomplete: the kernel's buffer for it was full", what);
+	else if (out->record.flags & KT_END_FAULTED)
+		out->damage = kti_arena_format(
+			arena, "%s is incomplete: the kernel faulted while making it", what);
+	return NULL;
+}
+
+static struct kti_cursor note(const struct kti_core *core, enum kt_note_type type)
+{
+	const struct kti_note *found = kti_core_note(core, KT_NOTE_OWNER, type, NULL);
+
+	return found ? found->payload : (struct kti_cursor){ 0 };
+}
+
+static struct kti_error *read_core(struct kti_kt *kt, const struct kti_core *core)
+{
+	struct kti_cursor panic = note(core, KT_NOTE_PANIC);
+	struct kti_program *program = &kt->target.program;
+
+	kt->is_core = kt->target.has_all_threads = true;
+	kt->memory = core->by_virtual;
+	KTI_TRY(parse(kt, "the panic record", panic, KTI_PUSH(&program->arena, &kt->panics)));
+	KTI_TRY(parse(kt, "the core's index", note(core, KT_NOTE_INDEX), &kt->index));
+	KTI_EACH(percpu, &kt->index.record.percpu)
+		program->kernel.percpu = (struct kti_span){ percpu->start, percpu->size };
+	return NULL;
+}
+
+static struct kti_error *read_console(struct kti_kt *kt, const kti_armoured_list *found)
+{
+	struct kti_arena *arena = &kt->target.program.arena;
+
+	KTI_EACH(armoured, found) {
+		struct kti_kt_record *record = KTI_PUSH(arena, &kt->panics);
+
+		KTI_TRY(parse(kt, "the panic record", armoured->bytes, record));
+		if (record->damage && armoured->lost_lines)
+			record->damage = kti_arena_format(
+				arena, "%s (%zu of its lines are missing or garbled)",
+				record->damage, armoured->lost_lines);
+	}
+	kt->memory = (struct kti_segments){
+		.noun = "address",
+		.hole_code = KTI_EABSENT,
+		.hole_text = "is not in the panic record; memory is only in a core"
+	};
+	kti_segments_finish(&kt->memory);
+	if (found->count > 1)
+		kti_report_note(
+			kt->target.program.report,
+			"the log holds the panics of %zu boots: `panic` shows all, and other commands the last",
+			found->count);
+	return NULL;
+}
+
+/* A core has these facts twice, and either copy may be the one that survived. */
+static struct kti_error *identify(struct kti_kt *kt, const struct kti_input *input)
+{
+	struct kti_target *target = &kt->target;
+	const struct kti_record *panic = &kt->last_panic->record, *index = &kt->index.record;
+	const struct kti_record *system = panic->machine ? panic : index;
+	struct kti_program *program = &target->program;
+
+	if (!target->damage)
+		target->damage = kt->last_panic->damage ? kt->last_panic->damage : kt->index.damage;
+	if (!panic->items && !index->items)
+		return kti_error(KTI_ETRUNCATED, "%s, and nothing of it can be read",
+				 target->damage);
+	target->release = panic->release ? panic->release : index->release;
+	target->build_id = panic->build_id ? panic->build_id : index->build_id;
+	if (!system->machine) {
+		program->no_dwarf_reason =
+			"the part of the record that says where the kernel was loaded is lost";
+		return NULL;
+	}
+	target->cpus = (int)KTI_MIN(system->cpus, INT32_MAX);
+	if (!(program->arch = kti_arch_of_elf_machine(system->machine)))
+		return kti_error(
+			KTI_EFAILED,
+			"the record is of ELF machine %u, and this version reads only x86_64",
+			system->machine);
+	return kti_adapter_find_image(
+		target, input,
+		(struct kti_wanted_image){ .recorded_path = panic->image_path ? panic->image_path
+									      : index->image_path },
+		system->load_offset);
+}
+
+struct kti_error *kti_kt_open(struct kti_input *input, struct kti_target **target)
+{
+	bool is_bare = kti_file_starts_with(&input->file, KT_RECORD_MAGIC, KT_RECORD_MAGIC_SIZE);
+	kti_armoured_list found = { 0 };
+
+	if (is_bare)
+		KTI_PUSH(&input->arena, &found)->bytes = input->file.bytes;
+	else if (!input->core)
+		kti_armour_extract(&input->arena, input->file.bytes, &found);
+	if (input->core ? !kti_core_note(input->core, KT_NOTE_OWNER, KT_NOTE_PROGRESS, NULL) &&
+				  !kti_core_note(input->core, KT_NOTE_OWNER, KT_NOTE_INDEX, NULL)
+			: !found.count)
+		return NULL;
+
+	struct kti_kt *kt = kti_adapter_new(input, sizeof(*kt), &ops, &program_ops);
+
+	*target = &kt->target;
+	kt->target.kernel = "kt";
+	kt->target.program.memory = &kt->memory.memory;
+	kt->target.program.has_frame_pointers = true;
+	if (!input->core)
+		kt->target.format = is_bare ? "panic record" : "console log";
+	KTI_TRY(input->core ? read_core(kt, input->core) : read_console(kt, &found));
+	kt->last_panic = KTI_LAST(&kt->panics);
+	KTI_TRY(identify(kt, input));
+	kti_kt_use_layouts(kt);
+	return NULL;
+}

@@ -1,0 +1,100 @@
+/* Loaded modules and their symbols, from the kernel's own tables. */
+#include <elf.h>
+
+#include "inspect/kernel/linux/linux.h"
+
+#define MAX_SYMBOLS (1 << 22)
+#define MAX_SYMBOL_NAME 512
+#define MAX_AREAS 16
+
+/* The first span is the module's code. */
+static void add_span(struct kti_module *module, struct kti_object area, struct kti_error **err)
+{
+	struct kti_span span = { kti_read(area, "base", err), kti_read(area, "size", err) };
+
+	if (span.start && span.size)
+		*KTI_PUSH(&area.program->arena, &module->spans) = span;
+}
+
+static struct kti_error *add_module(struct kti_object loaded)
+{
+	struct kti_program *program = loaded.program;
+	struct kti_error *err = NULL;
+	struct kti_module module = { .name = kti_read_text(loaded, "name", &program->arena, &err),
+				     .address = loaded.address };
+
+	if (kti_has(loaded, "mem")) {
+		struct kti_object areas = kti_member(loaded, "mem", &err);
+
+		for (uint64_t i = 0; i < kti_type_strip(areas.type)->length && i < MAX_AREAS; i++)
+			add_span(&module, kti_element(areas, i, &err), &err);
+	} else {
+		add_span(&module, kti_member(loaded, "core_layout", &err), &err);
+		add_span(&module, kti_member(loaded, "init_layout", &err), &err);
+	}
+	if (kti_has(loaded, "percpu"))
+		module.percpu = (struct kti_span){ kti_read(loaded, "percpu", &err),
+						   kti_read(loaded, "percpu_size", &err) };
+	if (!err)
+		*KTI_PUSH(&program->arena, &program->modules) = module;
+	return kti_error_wrap(err, "the module at 0x%" PRIx64, loaded.address);
+}
+
+struct kti_error *kti_linux_list_modules(struct kti_program *program)
+{
+	KTI_TRY(kti_linux_prepare(program, "find_module"));
+	if (!kti_program_symbol(program, "modules"))
+		return NULL;
+
+	struct kti_error *err = NULL;
+	struct kti_object head = kti_variable(program, "modules", &err);
+	kti_objects found = { 0 };
+
+	if (!err)
+		err = kti_list_collect(head, "module", "list", &program->arena, &found);
+	KTI_EACH(loaded, &found)
+		kti_fail(&err, add_module(*loaded));
+	return err;
+}
+
+static void add_symbol(struct kti_module *module, struct kti_object raw, uint64_t names,
+		       struct kti_error **err)
+{
+	struct kti_arena *arena = &raw.program->arena;
+	uint64_t info = kti_read(raw, "st_info", err);
+	struct kti_symbol symbol = {
+		.address = kti_read(raw, "st_value", err),
+		.size = kti_read(raw, "st_size", err),
+		.name = kti_read_string(raw.program, names + kti_read(raw, "st_name", err),
+					MAX_SYMBOL_NAME, arena, err),
+		.kind = ELF64_ST_TYPE(info) == STT_FUNC     ? KTI_SYMBOL_FUNCTION
+			: ELF64_ST_TYPE(info) == STT_OBJECT ? KTI_SYMBOL_OBJECT
+							    : KTI_SYMBOL_LABEL,
+		.is_code = ELF64_ST_TYPE(info) == STT_FUNC,
+		.is_global = ELF64_ST_BIND(info) != STB_LOCAL,
+	};
+
+	if (*symbol.name && kti_read(raw, "st_shndx", err) != SHN_UNDEF &&
+	    ELF64_ST_TYPE(info) <= STT_FUNC)
+		*KTI_PUSH(arena, &module->symtab.symbols) = symbol;
+}
+
+struct kti_error *kti_linux_load_symbols(struct kti_program *program, struct kti_module *module)
+{
+	struct kti_error *err = NULL;
+	struct kti_object loaded = kti_struct_at(program, "module", module->address, &err);
+
+	if (!kti_has(loaded, "kallsyms"))
+		return err;
+
+	struct kti_object tables = kti_follow(loaded, "kallsyms", &err),
+			  symbols = kti_member(tables, "symtab", &err);
+	uint64_t count = kti_read(tables, "num_symtab", &err),
+		 names = kti_read(tables, "strtab", &err);
+
+	if (count > MAX_SYMBOLS)
+		return kti_error(KTI_ECORRUPT, "it claims %" PRIu64 " of them", count);
+	for (uint64_t i = 0; i < count && !err; i++)
+		add_symbol(module, kti_element(symbols, i, &err), names, &err);
+	return err;
+}

@@ -1,0 +1,192 @@
+/* Unwinding by ORC, the tables that x86-64 Linux keeps in memory for itself and each module.
+ * Unlike DWARF's, they cover the entry code, and so cross interrupts and exceptions. */
+#include "inspect/kernel/linux/linux.h"
+
+enum base {
+	BASE_UNDEFINED,
+	BASE_CALLER_SP,
+	BASE_DX,
+	BASE_DI,
+	BASE_BP,
+	BASE_SP,
+	BASE_R10,
+	BASE_R13,
+	BASE_BP_INDIRECT,
+	BASE_SP_INDIRECT,
+};
+
+enum frame_type {
+	TYPE_UNDEFINED,
+	TYPE_OUTERMOST,
+	TYPE_CALL,
+	TYPE_REGS,
+	TYPE_IRET_REGS,
+};
+
+struct table {
+	uint64_t addresses; /* each is 32 bits, and relative to itself */
+	uint64_t entries;
+	uint64_t count;
+};
+
+struct entry {
+	uint64_t type, sp_base, sp_offset, bp_base, bp_offset;
+	bool is_exact; /* the caller's pc is no return address */
+};
+
+static struct table table_of(struct kti_program *program, const struct kti_module *module,
+			     struct kti_error **err)
+{
+	struct kti_linux *kernel = kti_linux_of(program);
+
+	if (!module->name)
+		return (struct table){ kernel->orc_addresses.start, kernel->orc_entries,
+				       kernel->orc_addresses.size / 4 };
+
+	struct kti_object loaded = kti_struct_at(program, "module", module->address, err);
+
+	return (struct table){ kti_read(loaded, "arch.orc_unwind_ip", err),
+			       kti_read(loaded, "arch.orc_unwind", err),
+			       kti_read(loaded, "arch.num_orcs", err) };
+}
+
+/* How many entries start at or before the address. */
+static uint64_t search(struct kti_program *program, struct table table, uint64_t address,
+		       struct kti_error **err)
+{
+	uint64_t low = 0, high = table.count;
+
+	while (low < high && !*err) {
+		uint64_t middle = low + (high - low) / 2, at = table.addresses + 4 * middle,
+			 offset = 0;
+
+		*err = kti_program_read_number(program, at, 4, &offset);
+		if (at + kti_sign_extend(offset, 32) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static struct entry read_entry(struct kti_object raw, struct kti_error **err)
+{
+	struct entry entry = {
+		.type = kti_read(raw, "type", err),
+		.sp_base = kti_read(raw, "sp_reg", err),
+		.sp_offset = kti_read(raw, "sp_offset", err),
+		.bp_base = kti_read(raw, "bp_reg", err),
+		.bp_offset = kti_read(raw, "bp_offset", err),
+	};
+
+	/* While there was an `end` flag, types started at TYPE_CALL. */
+	if (kti_has(raw, "end"))
+		entry.type = entry.sp_base               ? entry.type + TYPE_CALL
+			     : kti_read(raw, "end", err) ? TYPE_OUTERMOST
+							 : TYPE_UNDEFINED;
+	entry.is_exact =
+		kti_has(raw, "signal") ? kti_read(raw, "signal", err) : entry.type != TYPE_CALL;
+	return entry;
+}
+
+static uint64_t load(struct kti_unwinder *unwinder, uint64_t address, struct kti_error **err)
+{
+	uint64_t value = 0;
+
+	if (!*err)
+		*err = kti_program_read_number(unwinder->program, address, 8, &value);
+	return value;
+}
+
+static uint64_t caller_sp(struct kti_unwinder *unwinder, const struct entry *entry,
+			  struct kti_error **err)
+{
+	static const enum kti_x86_reg regs[] = {
+		[BASE_DX] = KTI_RDX,          [BASE_DI] = KTI_RDI,          [BASE_BP] = KTI_RBP,
+		[BASE_SP] = KTI_RSP,          [BASE_R10] = KTI_R10,         [BASE_R13] = KTI_R13,
+		[BASE_BP_INDIRECT] = KTI_RBP, [BASE_SP_INDIRECT] = KTI_RSP,
+	};
+
+	if (entry->sp_base < BASE_DX || entry->sp_base >= KTI_COUNT(regs) ||
+	    !kti_regs_has(&unwinder->regs, regs[entry->sp_base])) {
+		kti_fail(err, kti_error(KTI_ENOTFOUND, "ORC needs a register that was not saved"));
+		return 0;
+	}
+
+	uint64_t base = unwinder->regs.value[regs[entry->sp_base]];
+
+	if (entry->sp_base == BASE_BP_INDIRECT)
+		return load(unwinder, base + entry->sp_offset, err);
+	return (entry->sp_base == BASE_SP_INDIRECT ? load(unwinder, base, err) : base) +
+	       entry->sp_offset;
+}
+
+static struct kti_error *apply(struct kti_unwinder *unwinder, const struct entry *entry)
+{
+	struct kti_error *err = NULL;
+	struct kti_regs caller = unwinder->regs;
+	uint64_t sp = caller_sp(unwinder, entry, &err), bp = caller.value[KTI_RBP];
+
+	caller.known &= 1 << KTI_RBP;
+	if (entry->type == TYPE_CALL) {
+		kti_regs_set(&caller, KTI_RIP, load(unwinder, sp - 8, &err));
+		kti_regs_set(&caller, KTI_RSP, sp);
+	} else if (!err) {
+		err = kti_linux_trap_regs(unwinder->program, sp, entry->type == TYPE_IRET_REGS,
+					  &caller);
+	}
+	if (entry->bp_base == BASE_CALLER_SP || entry->bp_base == BASE_BP)
+		kti_regs_set(&caller, KTI_RBP,
+			     load(unwinder,
+				  (entry->bp_base == BASE_BP ? bp : sp) + entry->bp_offset, &err));
+	if (err)
+		return err;
+	unwinder->regs = caller;
+	unwinder->is_exact = entry->is_exact;
+	unwinder->step = kti_linux_is_user_mode(&caller) ? KTI_STEP_TO_USER : KTI_STEP_TO_CALLER;
+	/* A kernel thread's first frame has an empty struct pt_regs. */
+	if (entry->type != TYPE_CALL && !caller.value[KTI_CS])
+		unwinder->step = KTI_STEP_OUTERMOST;
+	return NULL;
+}
+
+struct kti_error *kti_linux_unwind(struct kti_unwinder *unwinder)
+{
+	struct kti_program *program = unwinder->program;
+	uint64_t address = kti_unwinder_address(unwinder);
+	struct kti_error *err = NULL;
+	struct kti_place place;
+
+	if (kti_linux_is_user_mode(&unwinder->regs)) {
+		unwinder->step = KTI_STEP_TO_USER;
+		return NULL;
+	}
+	if (!kti_linux_of(program)->orc_entries)
+		return NULL;
+	KTI_TRY(kti_program_place(program, address, &place));
+	if (!place.symbol || !place.symbol->is_code)
+		return NULL;
+
+	struct table table = table_of(program, place.module, &err);
+	uint64_t index = search(program, table, address, &err);
+
+	if (!index)
+		return err;
+
+	struct kti_object raw = kti_struct_at(program, "orc_entry", table.entries, &err);
+
+	raw.address += (index - 1) * kti_sizeof(raw, &err);
+
+	struct entry entry = read_entry(raw, &err);
+
+	if (err)
+		return err;
+	if (entry.type == TYPE_UNDEFINED || entry.type > TYPE_IRET_REGS)
+		return kti_error(KTI_ENOTFOUND,
+				 "the kernel has no unwind information for this part of %s",
+				 place.symbol->name);
+	if (entry.type != TYPE_OUTERMOST)
+		return apply(unwinder, &entry);
+	unwinder->step = KTI_STEP_OUTERMOST;
+	return NULL;
+}

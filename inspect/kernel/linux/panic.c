@@ -1,0 +1,145 @@
+/* The log says what went wrong. The crashed thread's stack says where, and says it better. */
+#include <string.h>
+
+#include "inspect/kernel/linux/linux.h"
+#include "inspect/kernel/linux/oops.h"
+
+static bool is_named(const struct kti_frame *frame, const char *function)
+{
+	return frame->function && !frame->inlined && !strcmp(frame->function, function);
+}
+
+/* Give a frame from the log its address, lines and inlined calls, if its name is unambiguous. */
+static void resolve(struct kti_program *program, struct kti_frame frame, struct kti_arena *arena,
+		    struct kti_stack *stack)
+{
+	struct kti_place place = { 0 };
+	size_t first = stack->frames.count;
+
+	if (frame.function && kti_succeeded(kti_program_find(program, frame.function, &place)) &&
+	    !place.namesakes &&
+	    frame.offset <= (place.symbol->size ? place.symbol->size : frame.offset) &&
+	    (frame.module ? place.module->name && !strcmp(frame.module, place.module->name)
+			  : !place.module->name)) {
+		kti_stack_add(program, place.symbol->address + frame.offset, frame.interrupted,
+			      arena, stack);
+		stack->frames.items[first].interrupted = frame.interrupted;
+	} else {
+		*KTI_PUSH(arena, &stack->frames) = frame;
+	}
+}
+
+static void use_logged_frames(struct kti_program *program, struct kti_panic *panic,
+			      struct kti_arena *arena)
+{
+	struct kti_stack logged = panic->stack;
+
+	panic->stack = (struct kti_stack){ .from_user = logged.from_user };
+	KTI_EACH(frame, &logged.frames)
+		resolve(program, *frame, arena, &panic->stack);
+	panic->stack.note = logged.frames.count ? "as the kernel printed it in its log"
+						: "the log has no backtrace for it";
+}
+
+/* Aliases have different names, so the log's name is looked up, and addresses are compared. */
+static bool is_at(struct kti_program *program, const struct kti_frame *frame,
+		  const struct kti_frame *logged)
+{
+	struct kti_place place;
+
+	if (logged->has_pc)
+		return frame->pc == logged->pc;
+	if (!kti_succeeded(kti_program_find(program, logged->function, &place)))
+		return false;
+	return place.namesakes ? frame->has_offset && frame->offset == logged->offset
+			       : frame->pc == place.symbol->address + logged->offset;
+}
+
+/* Where in the crashed thread's stack the report begins: at the fault, or at the call to panic. */
+static bool find_start(struct kti_program *program, const struct kti_panic *panic,
+		       const struct kti_stack *stack, size_t *start)
+{
+	const struct kti_frame *fault =
+		panic->stack.frames.count && panic->stack.frames.items->interrupted
+			? panic->stack.frames.items
+			: NULL;
+
+	for (*start = 0; *start < stack->frames.count; ++*start) {
+		const struct kti_frame *frame = &stack->frames.items[*start];
+
+		if (kti_oops_is_panic(panic) ? is_named(frame, "panic")
+					     : fault && frame->regs && is_at(program, frame, fault))
+			return true;
+	}
+	return false;
+}
+
+static void assign(struct kti_panic *panic, const struct kti_thread *thread, struct kti_stack stack)
+{
+	panic->cpu = thread->cpu;
+	panic->tid = thread->tid;
+	panic->name = thread->name;
+	panic->thread = thread->id;
+	panic->stack = stack;
+}
+
+/* Its `id` is NULL if no CPU crashed. */
+static struct kti_error *find_crashed(struct kti_target *target, struct kti_arena *arena,
+				      struct kti_thread *crashed, struct kti_stack *stack)
+{
+	kti_threads running = { 0 };
+
+	KTI_TRY(kti_linux_crashed_cpu(target, &crashed->cpu));
+	if (crashed->cpu < 0)
+		return NULL;
+
+	struct kti_error *err = kti_linux_running(target, arena, &running);
+
+	KTI_EACH(thread, &running) {
+		if (thread->cpu == crashed->cpu) {
+			kti_error_free(err);
+			*crashed = *thread;
+			return kti_linux_stack(target, thread, arena, stack);
+		}
+	}
+	return err;
+}
+
+struct kti_error *kti_linux_panics(struct kti_target *target, struct kti_arena *arena,
+				   kti_panics *panics)
+{
+	struct kti_program *program = &target->program;
+	struct kti_thread crashed = { .cpu = KTI_UNKNOWN, .tid = KTI_UNKNOWN };
+	struct kti_stack stack = { 0 };
+	kti_lines lines = { 0 };
+	bool explained = false;
+
+	KTI_TRY(kti_linux_prepare(program, "start_kernel"));
+
+	struct kti_error *err = kti_linux_log(target, arena, &lines);
+
+	kti_fail(&err, find_crashed(target, arena, &crashed, &stack));
+	kti_oops_parse(&lines, arena, panics);
+	KTI_EACH(panic, panics) {
+		/* A panic that follows an oops does not name its thread again. */
+		bool is_crashed = crashed.id && (panic->name ? panic->tid == crashed.tid &&
+								       panic->cpu == crashed.cpu
+							     : kti_oops_is_panic(panic));
+		size_t start;
+
+		explained |= is_crashed || kti_oops_is_panic(panic);
+		if (is_crashed && find_start(program, panic, &stack, &start) && !stack.note) {
+			assign(panic, &crashed, kti_stack_from(stack, start));
+			continue;
+		}
+		use_logged_frames(program, panic, arena);
+		if (is_crashed)
+			assign(panic, &crashed, panic->stack.frames.count ? panic->stack : stack);
+	}
+	/* An NMI can start kdump with no word in the log, or the log may be lost. */
+	if (crashed.cpu >= 0 && !explained && (crashed.id || !panics->count)) {
+		*KTI_PUSH(arena, panics) = (struct kti_panic){ .time_ns = KTI_UNKNOWN };
+		assign(KTI_LAST(panics), &crashed, stack);
+	}
+	return err;
+}

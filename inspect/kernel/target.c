@@ -1,0 +1,83 @@
+/* Tells what a file is, and offers it to each adapter. */
+#include <elf.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "inspect/kernel/adapter.h"
+
+#define MAGIC(text) text, sizeof(text) - 1
+#define KDUMP_ADVICE "which this version cannot read; it reads ELF vmcores"
+
+static kti_adapter_fn *const adapters[] = { kti_kt_open, kti_linux_open, kti_text_open };
+
+/* Files that users are likely to try, so that they hear more than "unknown". */
+static const struct {
+	const char *magic;
+	size_t len;
+	const char *description;
+} unreadable[] = {
+	{ MAGIC("KDUMP   "), "a kdump-compressed dump, " KDUMP_ADVICE },
+	{ MAGIC("makedumpfile\0"), "a flattened dump, " KDUMP_ADVICE },
+	{ MAGIC("\x1f\x8b"), "compressed with gzip; unpack it first" },
+	{ MAGIC("\xfd"
+		"7zXZ\0"),
+	  "compressed with xz; unpack it first" },
+	{ MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd; unpack it first" },
+};
+
+static struct kti_error *not_recognised(const struct kti_input *input)
+{
+	if (!input->core)
+		return kti_error(KTI_EFAILED, "unknown format: this is neither a core nor a text");
+	if (input->core->truncation)
+		return kti_error(KTI_ETRUNCATED,
+				 "%s, and what is left does not say which kernel it is",
+				 input->core->truncation);
+	return kti_error(
+		KTI_EFAILED,
+		"this core has neither libkt's notes nor Linux's VMCOREINFO; is it a process's core?");
+}
+
+static struct kti_error *open_input(struct kti_input *input, struct kti_target **target)
+{
+	for (size_t i = 0; i < KTI_COUNT(unreadable); i++)
+		if (kti_file_starts_with(&input->file, unreadable[i].magic, unreadable[i].len))
+			return kti_error(KTI_EFAILED, "this is %s", unreadable[i].description);
+	if (kti_file_starts_with(&input->file, ELFMAG, KTI_MIN(SELFMAG, input->file.bytes.left))) {
+		struct kti_core *core = KTI_NEW(&input->arena, struct kti_core);
+
+		KTI_TRY(kti_core_open(core, &input->arena, &input->file));
+		input->core = core;
+	}
+	for (size_t i = 0; i < KTI_COUNT(adapters) && !*target; i++)
+		KTI_TRY(adapters[i](input, target));
+	return *target ? NULL : not_recognised(input);
+}
+
+struct kti_error *kti_target_open(const char *path, const struct kti_open_options *options,
+				  struct kti_target **target)
+{
+	struct kti_input input = { .options = options };
+	struct kti_error *err = kti_file_open(&input.file, path);
+
+	*target = NULL;
+	if (!err)
+		err = open_input(&input, target);
+	if (!*target) {
+		kti_arena_free(&input.arena);
+		kti_file_close(&input.file);
+	} else if (err) {
+		kti_target_close(*target);
+		*target = NULL;
+	}
+	return kti_error_wrap(err, "%s", strcmp(path, "-") ? path : "standard input");
+}
+
+void kti_target_close(struct kti_target *target)
+{
+	if (!target)
+		return;
+	kti_program_close(&target->program);
+	kti_file_close(&target->file);
+	free(target);
+}

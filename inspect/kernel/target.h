@@ -1,0 +1,99 @@
+/* A target: one dead kernel, whatever it is and however it was saved. Each kernel's adapter yields
+ * the same records, so that every command is written once. */
+#ifndef KTI_TARGET_H
+#define KTI_TARGET_H
+
+#include "inspect/debug/search.h"
+#include "inspect/debug/unwind.h"
+#include "inspect/source/file.h"
+
+/* In these records a negative number, or a NULL string, is not known. */
+#define KTI_UNKNOWN (-1)
+
+struct kti_thread {
+	const char *id; /* unique in the target */
+	int64_t tid, pid;
+	const char *name;
+	const char *state;
+	int cpu; /* that it is on, or last ran on */
+	bool on_cpu;
+	uint64_t address; /* of the kernel's structure for it, or 0 */
+	const void *own;  /* for the adapter */
+};
+
+struct kti_line {
+	int64_t time_ns;
+	unsigned level; /* as in syslog */
+	const char *text;
+	int cpu;
+	bool after_gap; /* lines were lost just before it */
+	bool from_user; /* a process wrote it */
+};
+
+struct kti_panic {
+	const char *message;
+	int64_t time_ns;
+	int cpu;
+	int64_t tid;
+	const char *name;
+	const char *thread; /* its id, if it is still in the target */
+	struct kti_stack stack;
+	bool from_earlier_boot; /* a console log can hold several */
+};
+
+typedef KTI_VECTOR(struct kti_thread) kti_threads;
+typedef KTI_VECTOR(struct kti_line) kti_lines;
+typedef KTI_VECTOR(struct kti_panic) kti_panics;
+
+struct kti_target;
+
+/* Each appends all that it can find, and fails if that is not everything. A target whose `kernel`
+ * is NULL has only `panics` and `crashed_cpu`. */
+struct kti_target_ops {
+	/* The first cause comes first. */
+	struct kti_error *(*panics)(struct kti_target *target, struct kti_arena *arena,
+				    kti_panics *panics);
+	struct kti_error *(*log)(struct kti_target *target, struct kti_arena *arena,
+				 kti_lines *lines);
+	struct kti_error *(*threads)(struct kti_target *target, struct kti_arena *arena,
+				     kti_threads *threads);
+	/* The thread on each CPU, in order. This works even if the list of threads is corrupt. */
+	struct kti_error *(*running)(struct kti_target *target, struct kti_arena *arena,
+				     kti_threads *threads);
+	/* A thread that has no stack to show is no failure: the stack's note says why. */
+	struct kti_error *(*stack)(struct kti_target *target, const struct kti_thread *thread,
+				   struct kti_arena *arena, struct kti_stack *stack);
+	/* Set *cpu to the one that brought the kernel down, or to KTI_UNKNOWN if none did. */
+	struct kti_error *(*crashed_cpu)(struct kti_target *target, int *cpu);
+};
+
+/* An adapter's own structure begins with this, and comes from kti_alloc. */
+struct kti_target {
+	const struct kti_target_ops *ops;
+	struct kti_program program;
+	struct kti_file file;
+
+	const char *kernel; /* "kt" or "linux"; NULL for a text with no panic in it */
+	const char *format; /* of the file, for people */
+	const char *release;
+	const char *build_id;
+	int cpus;
+	bool has_all_threads; /* a console log has only those that were on a CPU */
+	const char *damage;   /* what is wrong with the file as a whole, or NULL */
+};
+
+struct kti_open_options {
+	struct kti_search_options images;
+	struct kti_report *report; /* must outlive the target */
+};
+
+/* Tell the file's kind from its content, and find its kernel image. Errors name the path. */
+KTI_CHECKED struct kti_error *kti_target_open(const char *path,
+					      const struct kti_open_options *options,
+					      struct kti_target **target);
+void kti_target_close(struct kti_target *target);
+
+/* A name for the bug that stays the same across boots and builds; NULL without function names. */
+const char *kti_panic_signature(const struct kti_panic *panic, struct kti_arena *arena);
+
+#endif

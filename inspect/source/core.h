@@ -1,0 +1,34 @@
+/* An ELF core's notes and memory. We read the headers ourselves because libelf gives up on a
+ * segment table that is cut short. */
+#ifndef KTI_CORE_H
+#define KTI_CORE_H
+
+#include "inspect/base/arch.h"
+#include "inspect/source/file.h"
+#include "inspect/source/memory.h"
+
+struct kti_note {
+	const char *owner;
+	uint32_t type;
+	struct kti_cursor payload; /* as much of it as is there */
+};
+
+struct kti_core {
+	const struct kti_arch *arch;
+	KTI_VECTOR(struct kti_note) notes;
+	struct kti_segments by_virtual, by_physical;
+	const char *truncation; /* says how the file is cut short; NULL if it is whole */
+};
+
+/* The file must outlive the core. */
+KTI_CHECKED struct kti_error *kti_core_open(struct kti_core *core, struct kti_arena *arena,
+					    const struct kti_file *file);
+
+/* The note after `previous`, or the first, with this owner and type. NULL if there is none. */
+const struct kti_note *kti_core_note(const struct kti_core *core, const char *owner, uint32_t type,
+				     const struct kti_note *previous);
+
+/* Take one note from a run of them. False at their end. */
+bool kti_take_note(struct kti_cursor *notes, struct kti_note *note);
+
+#endif
