@@ -1,0 +1,27 @@
+# Each tests/unit/test_*.c is a program. They link libkt built for the host, over a fake machine.
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+HOSTED_LIBKT := $(filter-out stub/arch/x86_64/cpu.c stub/base/port.c,$(LIBKT_SOURCES)) \
+	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+
+.PHONY: unit-test-programs
+unit-test-programs: $(UNIT_TESTS)
+
+# Some tests read their own DWARF.
+$(BUILD)/host/tests/%.o: INCLUDES := -g
+
+$(BUILD)/tests/libhosted.a: $(HOSTED_LIBKT:%.c=$(BUILD)/host/%.o)
+	$(call say,AR)
+	mkdir -p $(@D)
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/tests/test_%: $(BUILD)/host/tests/unit/test_%.o $(BUILD)/tests/libhosted.a $(BUILD)/libktinspect.a
+	$(call say,LD)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(HOST_LIBS) -lcmocka -pthread -o $@
+
+unit-test: $(UNIT_TESTS)
+	for test in $^; do timeout 300 $$test || exit; done
+
+system-test: all kernel
+	KT_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider -ra tests/system $(PYTEST_FLAGS)

@@ -1,0 +1,51 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import Kernel, crash
+
+
+@pytest.fixture(scope="session")
+def crashed(tmp_path_factory):
+    """The folder of a scenario's kernel.elf, console.log and core.vmcore. Tests must not change it."""
+    folders = {}
+
+    def folder_of(scenario, *options):
+        if (scenario, options) not in folders:
+            folders[scenario, options] = crash(tmp_path_factory.mktemp(scenario), scenario, *options)
+        return folders[scenario, options]
+
+    return folder_of
+
+
+@pytest.fixture
+def core(crashed):
+    return crashed("null-deref") / "core.vmcore"
+
+
+@pytest.fixture
+def console(crashed):
+    return crashed("null-deref") / "console.log"
+
+
+@pytest.fixture
+def image(crashed):
+    return crashed("null-deref") / "kernel.elf"
+
+
+@pytest.fixture
+def boot():
+    # Not pytest's folder: a socket's path has to be short.
+    folder, kernels = Path(tempfile.mkdtemp()), []
+
+    def start(scenario="idle", *options):
+        kernels.append(Kernel(folder, scenario, *options))
+        if "--wait" not in options:
+            kernels[-1].wait_for(f"scenario: {scenario}" if scenario == "idle" else "Waiting for gdb")
+        return kernels[-1]
+
+    yield start
+    for kernel in kernels:
+        kernel.stop()
+    shutil.rmtree(folder)

@@ -1,0 +1,55 @@
+"""libkt as another kernel would link it, and the checks that guard the tree."""
+import re
+import sys
+
+from harness import BUILD, ROOT, must, run
+
+LIBKT = BUILD / "x86_64/libkt.a"
+CHECK = [sys.executable, ROOT / "tools/check-structure"]
+
+
+def linked(tmp_path, *entry_points):
+    """What a kernel that calls only these gets from libkt, and what it has to supply."""
+    must("ld", "-r", "-o", tmp_path / "part.o", *(f"--undefined={name}" for name in entry_points), LIBKT)
+    symbols = re.findall(r"(\w) (\w+)$", must("nm", tmp_path / "part.o"), re.M)
+    return {name for kind, name in symbols if kind != "U"}, {name for kind, name in symbols if kind == "U" and name.startswith("kt_")}
+
+
+def test_a_kernel_that_wants_only_gdb_writes_four_functions(tmp_path):
+    gets, supplies = linked(tmp_path, "kt_gdb_enable", "kt_trap")
+    assert supplies == {"kt_port_read", "kt_port_write", "kt_port_gdb_getc", "kt_port_gdb_putc"}
+    assert not gets & {"kt_panic", "kt_log", "kt_format"}
+
+
+def test_a_kernel_that_wants_only_panics_writes_two(tmp_path):
+    gets, supplies = linked(tmp_path, "kt_panic", "kt_panic_init", "kt_trap")
+    assert supplies == {"kt_port_read", "kt_port_console_write"}
+    assert not gets & {"kt_gdb_enable", "kt_remote_feed"}
+
+
+def test_each_public_header_stands_alone_in_c_and_in_cxx():
+    for header in (ROOT / "stub/include/kt").glob("*.h"):
+        for language in ("c", "c++"):
+            must("clang", "-x", language, "-ffreestanding", "-nostdlibinc", "-fsyntax-only", "-Wall", "-Werror",
+                 f"-I{ROOT}/stub/include", "-", input=f"#include <kt/{header.name}>\n")
+
+
+def test_the_check_of_layers_finds_a_breach(tmp_path):
+    for path, text in {
+        "inspect/base/a.c": '#include "inspect/debug/b.h"\n',
+        "inspect/debug/b.h": "#include <stdio.h>\n",
+        "examples/kernel/c.c": '#include "stub/stop/d.h"\n',
+        "stub/stop/d.h": "#include <stdio.h>\n",
+    }.items():
+        (tmp_path / path).parent.mkdir(parents=True)
+        (tmp_path / path).write_text(text)
+    done = run(*CHECK, "includes", tmp_path)
+    assert done.returncode == 1
+    assert sorted(re.findall(r"/(\w)\.\w: may not", done.stderr)) == ["a", "c", "d"]
+
+
+def test_the_check_of_imports_finds_a_stranger(tmp_path):
+    source = "int puts(const char *), kt_port_cpu(void); int kt_f(void) { return puts(0) + kt_port_cpu(); }"
+    must("gcc", "-ffreestanding", "-fno-pie", "-x", "c", "-c", "-o", tmp_path / "f.o", "-", input=source)
+    done = run(*CHECK, "imports", ROOT / "stub/include/kt/port.h", tmp_path / "f.o")
+    assert done.returncode == 1 and re.findall(r"imports (\w+)", done.stderr) == ["puts"]

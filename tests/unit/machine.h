@@ -1,0 +1,47 @@
+/* A fake machine, on which libkt runs as part of a host process. Each CPU is a thread. */
+#ifndef MACHINE_H
+#define MACHINE_H
+
+#include <kt/panic.h>
+#include <kt/port.h>
+
+#define MACHINE_RAM_AT 0x10000000
+#define MACHINE_PAGE ((size_t)4096)
+
+struct machine_thread {
+	struct machine_thread *next;
+	uint32_t tid;
+};
+
+struct machine {
+	unsigned cpus;
+	unsigned deaf_cpu; /* if not 0, it never answers */
+	bool has_no_clock;
+	struct machine_thread *threads;
+	/* RAM, in which each odd page is unmapped, and each byte is its page's number. */
+	size_t pages;
+	size_t disk_size;
+	unsigned failing_write; /* counted from 1; it and all later ones fail */
+	unsigned faulting_call; /* of a port function during the panic, counted from 1 */
+	void (*on_clock)(void);
+};
+
+/* What a panic leaves behind. */
+struct wreck {
+	bool halted;
+	unsigned calls, writes;
+	size_t console_len;
+	char console[1 << 16];
+	uint8_t record[1 << 14];
+	uint8_t disk[];
+};
+
+extern struct machine machine;
+
+/* Boot `machine` in a child process, since libkt panics only once, and call `crash` on CPU 0. */
+const struct wreck *machine_crash(size_t record_size, void (*crash)(void));
+
+/* Have another CPU call `run`, and return once it has started to. */
+void machine_start_cpu(unsigned cpu, void (*run)(void));
+
+#endif
