@@ -66,8 +66,10 @@ struct kti_object kti_variable(struct kti_program *program, const char *name,
 {
 	struct kti_place place = { &program->kernel, kti_program_symbol(program, name), 0 };
 
-	if (!place.symbol)
+	if (!place.symbol) {
 		kti_fail(err, kti_program_not_found(program, "variable", name));
+		return nothing(program);
+	}
 
 	struct kti_object object = kti_object_of_symbol(program, place, err);
 

@@ -100,8 +100,8 @@ static bool is_folder(const char *path)
 }
 
 /* Files first, then subfolders. Links to folders are not followed, since they can loop. */
-static void try_folder(struct search *search, const char *folder,
-		       int depth) /* NOLINT(misc-no-recursion) */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void try_folder(struct search *search, const char *folder, int depth)
 {
 	struct dirent **entries = NULL;
 	int count = is_done(search) ? 0 : scandir(folder, &entries, NULL, alphasort);

@@ -214,7 +214,7 @@ static const char *declare(struct kti_arena *arena, struct kti_type *type, const
 		else if (is_pointer(type))
 			inner = kti_arena_format(arena, "%s%s%s", type->name, *inner ? " " : "",
 						 inner);
-		else if (!strstr(qualifiers, type->name))
+		else if (type->name && !strstr(qualifiers, type->name))
 			qualifiers = kti_arena_format(arena, "%s%s ", qualifiers, type->name);
 	}
 

@@ -28,7 +28,7 @@ void kti_stack_add(struct kti_program *program, uint64_t pc, bool is_exact, stru
 				   .module = place.module ? place.module->name : NULL };
 	const kti_positions *positions = NULL;
 
-	if (place.symbol) {
+	if (place.module && place.symbol) {
 		frame.offset = pc - place.symbol->address;
 		frame.has_offset = true;
 		if (place.module->dwarf)

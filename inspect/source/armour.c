@@ -43,9 +43,9 @@ static bool decode_line(struct kti_cursor text, struct line *line)
 		if (next_char(&text) != *mark)
 			return false;
 	for (size_t i = 0, out = 0; i < KT_ARMOUR_DIGITS; i++) {
-		const char *digit = memchr(alphabet, next_char(&text), 64);
+		const char *digit = strchr(alphabet, next_char(&text));
 
-		if (!digit)
+		if (!digit || !*digit)
 			return false;
 		bits = bits << 6 | (uint32_t)(digit - alphabet);
 		if (i % 4)

@@ -119,7 +119,8 @@ def test_expressions_agree_with_gdb(image, core):
         "demo_counter", "demo_bank.accounts[2].balance", "sizeof(struct thread)", "all_threads->next->tid",
         "(long)&demo_bank.accounts[1]", "*(unsigned char *)demo_tick + 0", "(int)all_threads->state * -3",
     ]
-    assert [str(value(core, text)) for text in expressions] == printed(gdb(image, core, commands=[f"print {text}" for text in expressions]))
+    theirs = printed(gdb(image, core, commands=[f"print {text}" for text in expressions]))
+    assert [str(value(core, text)) for text in expressions] == theirs
 
 
 def test_print_gives_values_in_the_shape_of_their_types(core):

@@ -51,7 +51,8 @@ def test_every_thread_has_its_own_name_and_a_whole_backtrace(boot):
 def test_the_target_description_serves_a_gdb_with_no_image(boot):
     kernel = boot()
     kernel.image = "-q"
-    output = kernel.gdb("show architecture", "print/x (unsigned long)$pc >> 32", "print $cs & ~0x13", "print $st0", "print sizeof $eflags")
+    output = kernel.gdb("show architecture", "print/x (unsigned long)$pc >> 32", "print $cs & ~0x13",
+                        "print $st0", "print sizeof $eflags")
     assert "i386:x86-64" in output and "warning: while parsing" not in output
     assert printed(output) == ["0xffffffff", "8", "<unavailable>", "4"]
 

@@ -114,7 +114,8 @@ def test_layouts_are_what_the_kernel_wrote_in_its_vmcoreinfo():
     core = lab("qemu-sysrq") / "core.elf"
     with core.open("rb") as file:
         notes = file.read(16384).decode("latin-1")
-    theirs = {f"sizeof(struct {tag})": int(size) for tag, size in re.findall(r"^SIZE\((page|zone|printk_\w+)\)=(\d+)", notes, re.M)}
+    sizes = re.findall(r"^SIZE\((page|zone|printk_\w+)\)=(\d+)", notes, re.M)
+    theirs = {f"sizeof(struct {tag})": int(size) for tag, size in sizes}
     for tag, member, offset in re.findall(r"^OFFSET\((page|zone|printk_\w+|prb_\w+)\.(\w+)\)=(\d+)", notes, re.M):
         theirs[f"offsetof(struct {tag}, {member})"] = int(offset)
     assert len(theirs) > 20

@@ -12,7 +12,8 @@ def linked(tmp_path, *entry_points):
     """What a kernel that calls only these gets from libkt, and what it has to supply."""
     must("ld", "-r", "-o", tmp_path / "part.o", *(f"--undefined={name}" for name in entry_points), LIBKT)
     symbols = re.findall(r"(\w) (\w+)$", must("nm", tmp_path / "part.o"), re.M)
-    return {name for kind, name in symbols if kind != "U"}, {name for kind, name in symbols if kind == "U" and name.startswith("kt_")}
+    gets = {name for kind, name in symbols if kind != "U"}
+    return gets, {name for _, name in symbols if name.startswith("kt_")} - gets
 
 
 def test_a_kernel_that_wants_only_gdb_writes_four_functions(tmp_path):

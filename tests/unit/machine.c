@@ -102,7 +102,7 @@ uint64_t kt_port_time_ns(void)
 		return UINT64_MAX;
 	for (unsigned cpu = 1; cpu < machine.cpus; cpu++)
 		all_heard &= cpu == machine.deaf_cpu || !interrupted[cpu];
-	return now += machine.deaf_cpu && all_heard ? 100000 : 1;
+	return atomic_fetch_add(&now, machine.deaf_cpu && all_heard ? 100000 : 1);
 }
 
 unsigned kt_port_cpu(void)

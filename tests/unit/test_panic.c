@@ -41,7 +41,7 @@ static struct kti_cursor console_record(const struct wreck *wreck)
 						.left = wreck->console_len },
 			   &found);
 	assert_int_equal(found.count, 1);
-	return found.count ? found.items->bytes : (struct kti_cursor){ 0 };
+	return found.count ? found.items->bytes : (struct kti_cursor){ .at = wreck->record };
 }
 
 static struct kti_record whole_record(struct kti_cursor bytes)

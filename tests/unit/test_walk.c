@@ -58,7 +58,7 @@ TEST(a_list_is_walked_in_order)
 TEST(a_broken_list_names_the_link_and_is_rescued_from_its_other_end)
 {
 	static struct link junk = { &list, NULL };
-	struct link *const bad_links[] = { NULL, &items[0].link, &items[2].link, &junk };
+	void *const bad_links[] = { NULL, &items[0].link, &items[2].link, &junk };
 
 	for (size_t i = 0; i < KTI_COUNT(bad_links); i++) {
 		make_list();

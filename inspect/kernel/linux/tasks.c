@@ -26,7 +26,8 @@ static const char *state_letter(uint64_t state, uint64_t exit_state)
 	return letters[index];
 }
 
-static struct kti_error *add_task(struct kti_object task, struct kti_arena *arena,
+/* With KTI_UNKNOWN for `cpu`, the task says which it last ran on. */
+static struct kti_error *add_task(struct kti_object task, int cpu, struct kti_arena *arena,
 				  kti_threads *threads)
 {
 	struct kti_error *err = NULL;
@@ -38,7 +39,8 @@ static struct kti_error *add_task(struct kti_object task, struct kti_arena *aren
 		.pid = (int64_t)kti_read(task, "tgid", &err),
 		.name = kti_read_text(task, "comm", arena, &err),
 		.state = state_letter(state, kti_read(task, "exit_state", &err)),
-		.cpu = kti_has(task, cpu_path) ? (int)kti_read(task, cpu_path, &err) : 0,
+		.cpu = cpu < 0 && kti_has(task, cpu_path) ? (int)kti_read(task, cpu_path, &err)
+							  : cpu,
 		.address = task.address,
 	};
 
@@ -61,8 +63,8 @@ static struct kti_error *add_cpu_tasks(struct kti_program *program, const char *
 			kti_per_cpu(kti_variable(program, "runqueues", &err), *cpu, &err), member,
 			&err);
 
-		if (!err && task.address && !(err = add_task(task, arena, threads)))
-			KTI_LAST(threads)->cpu = (int)*cpu;
+		if (!err && task.address)
+			err = add_task(task, (int)*cpu, arena, threads);
 		kti_fail(&first, kti_error_wrap(err, "the run queue of CPU %u", *cpu));
 	}
 	return first;
@@ -83,7 +85,7 @@ struct kti_error *kti_linux_running(struct kti_target *target, struct kti_arena 
 static struct kti_error *add_process(struct kti_object leader, struct kti_arena *arena,
 				     kti_threads *threads)
 {
-	struct kti_error *err = add_task(leader, arena, threads);
+	struct kti_error *err = add_task(leader, KTI_UNKNOWN, arena, threads);
 	struct kti_object head = kti_member(leader, "signal.thread_head", &err);
 	kti_objects tasks = { 0 };
 
@@ -93,7 +95,7 @@ static struct kti_error *add_process(struct kti_object leader, struct kti_arena 
 			"the threads of process %" PRId64, KTI_LAST(threads)->pid);
 	KTI_EACH(task, &tasks)
 		if (task->address != leader.address)
-			kti_fail(&err, add_task(*task, arena, threads));
+			kti_fail(&err, add_task(*task, KTI_UNKNOWN, arena, threads));
 	return err;
 }
 

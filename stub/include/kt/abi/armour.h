@@ -9,7 +9,7 @@
 #define KT_ARMOUR_ALPHABET "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 #define KT_ARMOUR_DATA_SIZE 46
 #define KT_ARMOUR_RAW_SIZE (4 + KT_ARMOUR_DATA_SIZE + 4)
-#define KT_ARMOUR_DIGITS (KT_ARMOUR_RAW_SIZE / 3 * 4)
+#define KT_ARMOUR_DIGITS 72 /* four for every three bytes */
 #define KT_ARMOUR_MAX_LINES 65536
 
 #endif
