@@ -13,7 +13,7 @@
 #define PAGE_SIZE 4096 /* the smallest that any machine maps */
 #define MAX_REGIONS (1 << 24)
 #define NOTE_SEGMENTS 2
-#define ROUND_UP(value, unit) (((value) + (unit)-1) / (unit) * (unit))
+#define ROUND_UP(value, unit) (((uint64_t)(value) + (unit)-1) / (unit) * (unit))
 #define NOTE_SIZE(owner, size) \
 	(sizeof(struct kt_elf_note) + ROUND_UP(sizeof(owner), 4) + ROUND_UP(size, 4))
 

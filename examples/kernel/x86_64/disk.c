@@ -41,6 +41,7 @@ struct descriptor {
 	uint16_t flags, next;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the device fixes this layout */
 static volatile struct {
 	_Alignas(PAGE_SIZE) struct descriptor descriptors[QUEUE_SIZE];
 	uint16_t offered_flags, offered, offers[QUEUE_SIZE]; /* every offer is descriptor 0 */
