@@ -1,48 +1,9 @@
 #include "panic/index.h"
 #include "panic/config.h"
 #include "panic/items.h"
-#include "stub/log/ring.h"
+#include "stub/base/layout.h"
 
-/* With this table ktinspect needs no kernel image to read libkt's buffers, and an old core stays
- * readable when they change. Types are "unsigned", "char", a structure's tag, or "*" and a tag. */
-struct layout {
-	const char *structure, *member, *type;
-	uint32_t offset, size, elements;
-};
-
-/* clang-format off */
-#define FIELD(tag, name) (((struct tag *)0)->name)
-#define STRUCTURE(tag) { #tag, "", "", 0, sizeof(struct tag), 0 }
-#define MEMBER(tag, name, type) \
-	{ #tag, #name, type, offsetof(struct tag, name), sizeof(__typeof__(FIELD(tag, name))), 0 }
-#define ARRAY(tag, name, type) \
-	{ #tag, #name, type, offsetof(struct tag, name), sizeof(*FIELD(tag, name)), \
-	  KT_COUNT(FIELD(tag, name)) }
-/* clang-format on */
-
-static const struct layout layouts[] = {
-	STRUCTURE(kt_log_slot),
-	MEMBER(kt_log_slot, stamp, "unsigned"),
-	MEMBER(kt_log_slot, time_ns, "unsigned"),
-	MEMBER(kt_log_slot, cpu, "unsigned"),
-	MEMBER(kt_log_slot, level, "unsigned"),
-	MEMBER(kt_log_slot, part, "unsigned"),
-	MEMBER(kt_log_slot, parts, "unsigned"),
-	MEMBER(kt_log_slot, len, "unsigned"),
-	ARRAY(kt_log_slot, text, "char"),
-
-	STRUCTURE(kt_log_ring),
-	MEMBER(kt_log_ring, head, "unsigned"),
-	MEMBER(kt_log_ring, count, "unsigned"),
-	MEMBER(kt_log_ring, slots, "*kt_log_slot"),
-};
-
-static const struct {
-	const char *name, *type;
-	const void *address;
-} variables[] = {
-	{ "kt_log_ring", "kt_log_ring", &kt_log_ring },
-};
+#define MAX_FACILITIES 64
 
 static size_t name_size(const char *name)
 {
@@ -54,9 +15,10 @@ static void encode_name(struct kt_encoder *encoder, const char *name)
 	kt_encode_bytes(encoder, name, name_size(name));
 }
 
-static void encode_buffers(struct kt_encoder *encoder)
+static void encode_layouts(struct kt_encoder *encoder, const struct kt_layouts *layouts)
 {
-	for (const struct layout *row = layouts; row < layouts + KT_COUNT(layouts); row++) {
+	for (const struct kt_layout *row = layouts->rows; row < layouts->rows + layouts->count;
+	     row++) {
 		kt_encode_open(encoder, KT_ITEM_LAYOUT,
 			       12 + name_size(row->structure) + name_size(row->member) +
 				       name_size(row->type));
@@ -68,14 +30,19 @@ static void encode_buffers(struct kt_encoder *encoder)
 		encode_name(encoder, row->type);
 		kt_encode_close(encoder);
 	}
-	for (size_t i = 0; i < KT_COUNT(variables); i++) {
-		kt_encode_open(encoder, KT_ITEM_VARIABLE,
-			       8 + name_size(variables[i].name) + name_size(variables[i].type));
-		kt_encode_number(encoder, (uintptr_t)variables[i].address, 8);
-		encode_name(encoder, variables[i].name);
-		encode_name(encoder, variables[i].type);
-		kt_encode_close(encoder);
-	}
+	kt_encode_open(encoder, KT_ITEM_VARIABLE, 8 + 2 * name_size(layouts->name));
+	kt_encode_number(encoder, (uintptr_t)layouts->address, 8);
+	encode_name(encoder, layouts->name);
+	encode_name(encoder, layouts->name);
+	kt_encode_close(encoder);
+}
+
+static void encode_buffers(void *encoder)
+{
+	const struct kt_layouts *layouts = kt_published_layouts;
+
+	for (size_t i = 0; layouts && i < MAX_FACILITIES; i++, layouts = layouts->next)
+		encode_layouts(encoder, layouts);
 }
 
 static void encode_percpu(struct kt_encoder *encoder, unsigned cpu)
@@ -103,7 +70,8 @@ size_t kt_index_write(kt_sink_fn *write, void *sink, size_t limit)
 
 	kt_encode_begin(&encoder, write, sink, limit);
 	kt_encode_system(&encoder);
-	encode_buffers(&encoder);
+	if (!kt_stop_try(encode_buffers, &encoder))
+		encoder.flags |= KT_END_FAULTED;
 	while (kt_threads_next(&walk)) {
 		kt_encode_thread(&encoder, &walk);
 		if (walk.cpu != KT_NO_CPU)

@@ -1,7 +1,9 @@
-/* Boot. The command line is: scenario=NAME cpus=N [gdb=on|wait] [image=PATH], with image last. */
+/* Boot. The command line is: scenario=NAME cpus=N [gdb=on|wait] [SYSCTL=VALUE...] [image=PATH],
+ * with image last. */
 #include <kt/gdb.h>
 #include <kt/log.h>
 #include <kt/panic.h>
+#include <kt/sysctl.h>
 
 #include "console.h"
 #include "memory.h"
@@ -104,6 +106,9 @@ void kernel_main(const char *command_line)
 		while (cpus_online == cpu)
 			board_relax();
 	}
+	if (kt_sysctl_register_static())
+		kt_panic("a sysctl is ill-defined");
+	kt_sysctl_apply(command_line);
 	if (*gdb)
 		kt_gdb_enable();
 	if (*gdb == 'w')

@@ -101,6 +101,17 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 	return board_disk_write(offset, data, len);
 }
 
+void kt_port_yield(void)
+{
+	thread_yield();
+}
+
+bool kt_port_permits(enum kt_action action, const char *name)
+{
+	(void)name;
+	return action == KT_ACTION_GET_SYSCTL || thread_self()->is_privileged;
+}
+
 void kt_port_halt(enum kt_halt_reason reason)
 {
 	(void)reason;

@@ -8,9 +8,10 @@ enum syscall {
 	SYS_LOG,   /* (text, length) */
 	SYS_SLEEP, /* (milliseconds) */
 	SYS_GETPID,
+	SYS_SYSCTL, /* (name, new value) */
 };
 
-/* The kernel's side. Returns -1 for a bad call. */
+/* The kernel's side. Returns a negative number for a bad call. */
 long syscall_dispatch(uintptr_t number, uintptr_t first, uintptr_t second);
 
 /* The user's side, which each board writes. */

@@ -82,10 +82,12 @@ static void thread_main(void)
 
 static void start(const char *name, void (*run)(void), bool user)
 {
+	static atomic_uint user_tasks;
 	struct thread *thread = new_thread(KT_THREAD_RUNNABLE);
 
 	set_name(thread, name, thread->tid);
 	thread->pid = user ? thread->tid : 0;
+	thread->is_privileged = user && !user_tasks++;
 	thread->run = run;
 	thread->stack_top = memory_alloc_stack(0);
 	thread->saved_sp = board_new_context(thread->stack_top, thread_main);

@@ -16,7 +16,8 @@ struct thread {
 	unsigned pid; /* 0 for a kernel thread */
 	char name[16];
 	enum kt_thread_state state;
-	bool is_idle; /* and so bound to its CPU */
+	bool is_idle;       /* and so bound to its CPU */
+	bool is_privileged; /* only the first user task is */
 	uint64_t wake_ns;
 	struct mutex *waits_for;
 	uintptr_t stack_top;

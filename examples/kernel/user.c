@@ -9,15 +9,25 @@ static void sleep_ms(unsigned ms)
 	user_syscall(SYS_SLEEP, ms, 0);
 }
 
+static void try_to_set_a_sysctl(void)
+{
+	if (user_syscall(SYS_SYSCTL, (uintptr_t) "bank.hold_ms", (uintptr_t) "8"))
+		LOG("may not set sysctls");
+	else
+		LOG("may set sysctls");
+}
+
 void user_init(void)
 {
 	LOG("hello from user mode");
+	try_to_set_a_sysctl();
 	for (;;)
 		sleep_ms(60000);
 }
 
 void user_clock(void)
 {
+	try_to_set_a_sysctl();
 	for (;;) {
 		for (int i = 0; i < 500; i++) {
 			user_syscall(SYS_GETPID, 0, 0);

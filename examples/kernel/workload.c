@@ -1,11 +1,23 @@
 #include "workload.h"
 
 #include <kt/log.h>
+#include <kt/sysctl.h>
 
 #include "syscall.h"
 #include "thread.h"
 
-#define TELLERS 3
+static const unsigned tellers = 3;
+static int usual_amount = 10;
+static unsigned hold_ms = 10;
+
+KT_SYSCTL(sysctl_bank, .name = "bank");
+KT_SYSCTL(sysctl_tellers, .parent = &sysctl_bank, .name = "tellers", KT_SYSCTL_VARIABLE(tellers),
+	  .description = "threads that move money");
+KT_SYSCTL(sysctl_amount, .parent = &sysctl_bank, .name = "amount", KT_SYSCTL_VARIABLE(usual_amount),
+	  .flags = KT_SYSCTL_WRITABLE, .description = "what each transfer moves");
+KT_SYSCTL(sysctl_hold, .parent = &sysctl_bank, .name = "hold_ms", KT_SYSCTL_VARIABLE(hold_ms),
+	  .flags = KT_SYSCTL_WRITABLE | KT_SYSCTL_BOUNDED, .min = 1, .max = 1000,
+	  .description = "how long a transfer holds the lock");
 
 volatile unsigned long demo_counter;
 
@@ -39,7 +51,7 @@ static void transfer(struct account *from, struct account *to, long amount)
 {
 	mutex_lock(&demo_bank.lock);
 	from->balance -= amount;
-	thread_sleep(10); /* With the lock held, so that the other tellers block. */
+	thread_sleep(hold_ms); /* With the lock held, so that the other tellers block. */
 	to->balance += amount;
 	if (++demo_bank.transfers % 1000 == 5)
 		kt_log(KT_LOG_INFO, "bank: transfer %lu moved %ld from %s to %s",
@@ -50,7 +62,8 @@ static void transfer(struct account *from, struct account *to, long amount)
 static void teller(void)
 {
 	for (unsigned turn = thread_self()->tid;; turn++) {
-		transfer(&demo_bank.accounts[turn % 3], &demo_bank.accounts[(turn + 1) % 3], 10);
+		transfer(&demo_bank.accounts[turn % 3], &demo_bank.accounts[(turn + 1) % 3],
+			 usual_amount);
 		thread_sleep(1);
 	}
 }
@@ -58,7 +71,7 @@ static void teller(void)
 void workload_start(void)
 {
 	thread_start("ticker", ticker);
-	for (int i = 0; i < TELLERS; i++)
+	for (unsigned i = 0; i < tellers; i++)
 		thread_start("teller-#", teller);
 	thread_start_user("init", user_init);
 	thread_start_user("clock", user_clock);

@@ -9,9 +9,19 @@
 #include "inspect/command/json.h"
 
 const struct kti_command *const kti_commands[] = {
-	&kti_summary_command, &kti_panic_command,   &kti_log_command,   &kti_threads_command,
-	&kti_bt_command,      &kti_modules_command, &kti_print_command, &kti_type_command,
-	&kti_sym_command,     &kti_memory_command,  &kti_help_command,  NULL,
+	&kti_summary_command,
+	&kti_panic_command,
+	&kti_log_command,
+	&kti_threads_command,
+	&kti_bt_command,
+	&kti_sysctl_command,
+	&kti_modules_command,
+	&kti_print_command,
+	&kti_type_command,
+	&kti_sym_command,
+	&kti_memory_command,
+	&kti_help_command,
+	NULL,
 };
 
 const struct kti_command *kti_command_find(const char *name)
@@ -148,6 +158,12 @@ struct kti_error *kti_take_expr(struct kti_call *call, struct kti_expr *expr)
 		.cpu = cpu == UINT64_MAX ? (unsigned)KTI_MAX(crashed, 0) : (unsigned)cpu,
 	};
 	return NULL;
+}
+
+struct kti_error *kti_unsupported(const struct kti_call *call)
+{
+	return kti_error(KTI_EFAILED, "this version has no `%s` for a %s kernel",
+			 call->command->name, call->target->kernel);
 }
 
 void kti_note_missing_image(struct kti_call *call)

@@ -77,11 +77,14 @@ bool kti_parse_number(const char *text, uint64_t *value);
 /* Take --cpu, and set up to evaluate expressions on that CPU, or else on the one that crashed. */
 KTI_CHECKED struct kti_error *kti_take_expr(struct kti_call *call, struct kti_expr *expr);
 
+/* The error for a command that this kernel's adapter cannot serve. */
+KTI_CHECKED struct kti_error *kti_unsupported(const struct kti_call *call);
+
 /* Tell the user, once, if frames will lack names or lines. */
 void kti_note_missing_image(struct kti_call *call);
 
 extern const struct kti_command kti_summary_command, kti_panic_command, kti_log_command,
-	kti_threads_command, kti_bt_command, kti_modules_command, kti_print_command,
-	kti_type_command, kti_sym_command, kti_memory_command, kti_help_command;
+	kti_threads_command, kti_bt_command, kti_sysctl_command, kti_modules_command,
+	kti_print_command, kti_type_command, kti_sym_command, kti_memory_command, kti_help_command;
 
 #endif

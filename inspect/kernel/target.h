@@ -41,6 +41,16 @@ struct kti_panic {
 	bool from_earlier_boot; /* a console log can hold several */
 };
 
+struct kti_sysctl {
+	const char *name;
+	const char *number; /* as in "1.4" */
+	const char *value;  /* as the kernel would print it */
+	const char *reason; /* why there is no value */
+	const char *description;
+	bool writable;
+};
+
+typedef KTI_VECTOR(struct kti_sysctl) kti_sysctls;
 typedef KTI_VECTOR(struct kti_thread) kti_threads;
 typedef KTI_VECTOR(struct kti_line) kti_lines;
 typedef KTI_VECTOR(struct kti_panic) kti_panics;
@@ -65,6 +75,10 @@ struct kti_target_ops {
 				   struct kti_arena *arena, struct kti_stack *stack);
 	/* Set *cpu to the one that brought the kernel down, or to KTI_UNKNOWN if none did. */
 	struct kti_error *(*crashed_cpu)(struct kti_target *target, int *cpu);
+
+	/* These may be NULL. */
+	struct kti_error *(*sysctls)(struct kti_target *target, struct kti_arena *arena,
+				     kti_sysctls *sysctls);
 };
 
 /* An adapter's own structure begins with this, and comes from kti_alloc. */

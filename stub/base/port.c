@@ -53,6 +53,17 @@ KT_WEAK int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 	return KT_ENODEV;
 }
 
+KT_WEAK void kt_port_yield(void)
+{
+}
+
+KT_WEAK bool kt_port_permits(enum kt_action action, const char *name)
+{
+	(void)action;
+	(void)name;
+	return false;
+}
+
 KT_WEAK void kt_port_halt(enum kt_halt_reason reason)
 {
 	(void)reason;

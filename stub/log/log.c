@@ -1,10 +1,29 @@
-#include "stub/base/base.h"
 #include "stub/base/format.h"
+#include "stub/base/layout.h"
 #include "stub/log/ring.h"
 
 #define PART_SIZE sizeof(kt_log_ring.slots->text)
 
 struct kt_log_ring kt_log_ring;
+
+static const struct kt_layout rows[] = {
+	KT_LAYOUT_STRUCTURE(kt_log_slot),
+	KT_LAYOUT_MEMBER(kt_log_slot, stamp, "unsigned"),
+	KT_LAYOUT_MEMBER(kt_log_slot, time_ns, "unsigned"),
+	KT_LAYOUT_MEMBER(kt_log_slot, cpu, "unsigned"),
+	KT_LAYOUT_MEMBER(kt_log_slot, level, "unsigned"),
+	KT_LAYOUT_MEMBER(kt_log_slot, part, "unsigned"),
+	KT_LAYOUT_MEMBER(kt_log_slot, parts, "unsigned"),
+	KT_LAYOUT_MEMBER(kt_log_slot, len, "unsigned"),
+	KT_LAYOUT_ARRAY(kt_log_slot, text, "char"),
+
+	KT_LAYOUT_STRUCTURE(kt_log_ring),
+	KT_LAYOUT_MEMBER(kt_log_ring, head, "unsigned"),
+	KT_LAYOUT_MEMBER(kt_log_ring, count, "unsigned"),
+	KT_LAYOUT_MEMBER(kt_log_ring, slots, "*kt_log_slot"),
+};
+
+static struct kt_layouts layouts = KT_LAYOUTS(kt_log_ring, rows);
 
 int kt_log_init(void *buffer, size_t size)
 {
@@ -18,6 +37,7 @@ int kt_log_init(void *buffer, size_t size)
 	kt_log_ring.head = 0;
 	kt_log_ring.slots = buffer;
 	kt_log_ring.count = count;
+	kt_layouts_publish(&layouts);
 	return 0;
 }
 

@@ -1,4 +1,4 @@
-/* The log ring's memory. ktinspect reads these members by name; panic/index.c lists them. */
+/* The log ring's memory. ktinspect reads these members by name. */
 #ifndef KT_STUB_RING_H
 #define KT_STUB_RING_H
 

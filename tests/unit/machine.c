@@ -165,6 +165,17 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 	return 0;
 }
 
+void kt_port_yield(void)
+{
+	sched_yield();
+}
+
+bool kt_port_permits(enum kt_action action, const char *name)
+{
+	(void)action;
+	return machine.permitted && !strcmp(name, machine.permitted);
+}
+
 void kt_port_halt(enum kt_halt_reason reason)
 {
 	wreck->halted = reason == KT_HALT_PANIC;

@@ -24,6 +24,7 @@ struct machine {
 	unsigned failing_write; /* counted from 1; it and all later ones fail */
 	unsigned faulting_call; /* of a port function during the panic, counted from 1 */
 	void (*on_clock)(void);
+	const char *permitted; /* the one name that a user task may use */
 };
 
 /* What a panic leaves behind. */

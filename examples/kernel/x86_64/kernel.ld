@@ -25,6 +25,7 @@ SECTIONS {
 	.note.gnu.build-id : { build_id_note = .; *(.note.gnu.build-id) } :rodata :note
 	.rodata : { EXCLUDE_FILE(*user.*o) *(.rodata .rodata.*) } :rodata
 	.eh_frame : { *(.eh_frame) } :rodata
+	kt_sysctls : { KEEP(*(kt_sysctls)) } :rodata
 
 	. = ALIGN(4K);
 	rodata_end = .;

@@ -38,8 +38,14 @@ KTI_CHECKED struct kti_error *kti_kt_damage(const struct kti_kt_record *record);
 
 /* layouts.c: read the index's table of layouts. With no DWARF it becomes the program's types. */
 void kti_kt_use_layouts(struct kti_kt *kt);
-/* One of libkt's own variables. The table comes first: libkt may have been built without -g. */
-struct kti_object kti_kt_variable(struct kti_kt *kt, const char *name, struct kti_error **err);
+/* The variable from which one of libkt's facilities hangs. False, with no error, if the kernel does
+ * not use it. The table comes before DWARF, since libkt may have been built without -g. */
+bool kti_kt_facility(struct kti_kt *kt, const char *name, struct kti_object *variable,
+		     struct kti_error **err);
+
+/* sysctl.c */
+struct kti_error *kti_kt_sysctls(struct kti_target *target, struct kti_arena *arena,
+				 kti_sysctls *sysctls);
 
 /* log.c */
 struct kti_error *kti_kt_log(struct kti_target *target, struct kti_arena *arena, kti_lines *lines);

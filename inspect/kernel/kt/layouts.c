@@ -16,20 +16,28 @@ static struct kti_type *structure(struct kti_kt *kt, const char *tag)
 	return NULL;
 }
 
+static struct kti_type *named_type(struct kti_kt *kt, const char *name, uint64_t size)
+{
+	struct kti_arena *arena = &kt->target.program.arena;
+	bool is_signed = !strcmp(name, "signed");
+
+	if (!strcmp(name, "char"))
+		return kti_type_integer(arena, "char", 1, true);
+	if (is_signed || !strcmp(name, "unsigned"))
+		return kti_type_integer(arena,
+					kti_arena_format(arena, "%sint%" PRIu64 "_t",
+							 is_signed ? "" : "u", 8 * size),
+					size, is_signed);
+	return structure(kt, name);
+}
+
 static struct kti_type *member_type(struct kti_kt *kt, const struct kti_record_layout *row)
 {
 	struct kti_arena *arena = &kt->target.program.arena;
-	struct kti_type *type = structure(kt, row->type + (*row->type == '*'));
+	struct kti_type *type = named_type(kt, row->type + (*row->type == '*'), row->size);
 
 	if (*row->type == '*')
 		type = kti_type_pointer(arena, type ? type : &kti_void, row->size);
-	else if (!strcmp(row->type, "char"))
-		type = kti_type_integer(arena, "char", 1, true);
-	else if (!strcmp(row->type, "unsigned"))
-		type = kti_type_integer(
-			arena,
-			kti_arena_format(arena, "uint%" PRIu64 "_t", 8 * (uint64_t)row->size),
-			row->size, false);
 	return type && row->elements ? kti_type_array(arena, type, row->elements) : type;
 }
 
@@ -102,12 +110,27 @@ void kti_kt_use_layouts(struct kti_kt *kt)
 	}
 }
 
-struct kti_object kti_kt_variable(struct kti_kt *kt, const char *name, struct kti_error **err)
+bool kti_kt_facility(struct kti_kt *kt, const char *name, struct kti_object *variable,
+		     struct kti_error **err)
 {
-	KTI_EACH(variable, &kt->index.record.variables)
-		if (!strcmp(variable->name, name) && structure(kt, variable->type) &&
-		    !kt->index.damage)
-			return kti_object_at(&kt->target.program, structure(kt, variable->type),
-					     variable->address);
-	return kti_variable(&kt->target.program, name, err);
+	struct kti_program *program = &kt->target.program;
+
+	if (!kt->is_core) {
+		*err = kti_error(KTI_EABSENT, "that is only in a core, and this is a %s",
+				 kt->target.format);
+		return false;
+	}
+	if (kt->index.damage) {
+		*variable = kti_variable(program, name, err);
+		*err = kti_error_wrap(*err, "%s", kt->index.damage);
+		return !*err;
+	}
+	KTI_EACH(listed, &kt->index.record.variables) {
+		if (!strcmp(listed->name, name) && structure(kt, listed->type)) {
+			*variable = kti_object_at(program, structure(kt, listed->type),
+						  listed->address);
+			return true;
+		}
+	}
+	return false;
 }

@@ -54,8 +54,12 @@ static struct kti_error *read_slot(struct walk *walk, struct kti_object slot, ui
 static struct kti_error *read_ring(struct kti_kt *kt, struct kti_arena *arena, kti_lines *lines)
 {
 	struct kti_error *err = NULL;
-	struct kti_object ring = kti_kt_variable(kt, "kt_log_ring", &err),
-			  slots = kti_member(ring, "slots", &err);
+	struct kti_object ring;
+
+	if (!kti_kt_facility(kt, "kt_log_ring", &ring, &err))
+		return err;
+
+	struct kti_object slots = kti_member(ring, "slots", &err);
 	uint64_t head = kti_read(ring, "head", &err), count = kti_read(ring, "count", &err);
 	struct walk walk = { .arena = arena, .lines = lines, .gap = head > count };
 

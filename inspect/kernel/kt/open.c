@@ -31,6 +31,7 @@ static const struct kti_target_ops ops = {
 	.running = kti_kt_running,
 	.stack = kti_kt_stack,
 	.crashed_cpu = kti_kt_crashed_cpu,
+	.sysctls = kti_kt_sysctls,
 };
 
 /* Damage is kept with the record, for the commands that need it. */

@@ -25,6 +25,17 @@ enum kt_error {
 	KT_EFULL = -2,  /* no room */
 	KT_EIO = -3,    /* a device failed */
 	KT_ENODEV = -4, /* there is no such device */
+	KT_ENOENT = -5, /* there is nothing of that name */
+	KT_EEXIST = -6, /* there is one already */
+	KT_EPERM = -7,  /* it is not allowed */
+	KT_ERANGE = -8, /* a value is out of bounds */
+	KT_EBUSY = -9,  /* it is in use */
+};
+
+/* On whose behalf a call is made. */
+enum kt_caller {
+	KT_CALLER_KERNEL,
+	KT_CALLER_USER, /* the current user task, which kt_port_permits must allow */
 };
 
 #ifdef __cplusplus

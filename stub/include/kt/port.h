@@ -94,6 +94,23 @@ bool kt_port_dump_region(unsigned index, struct kt_region *region);
  * written more than once. Returns 0, KT_EFULL past the device's end, KT_EIO or KT_ENODEV. */
 int kt_port_dump_write(uint64_t offset, const void *data, size_t len);
 
+/* ---- Optional: waiting. By default libkt spins. */
+
+/* Let other threads run for a moment. Only sysctls call this, and only from a thread. */
+void kt_port_yield(void);
+
+/* ---- Optional: user tasks. By default they may do nothing. */
+
+/* Later versions add more, so refuse those that you do not know. */
+enum kt_action {
+	KT_ACTION_GET_SYSCTL,
+	KT_ACTION_SET_SYSCTL,
+};
+
+/* Whether the current user task may do that, to the thing of that name. Called from its thread,
+ * with no lock of libkt's held. */
+bool kt_port_permits(enum kt_action action, const char *name);
+
 /* ---- Optional: the end. By default it returns. */
 
 enum kt_halt_reason {

@@ -1,0 +1,21 @@
+/* The kernel's own sysctls. Any of them can be set on the command line: kern.hostname=NAME. */
+#include <kt/sysctl.h>
+
+#include "cpu.h"
+
+static char hostname[32] = "example";
+
+static int get_uptime(struct kt_sysctl *node, struct kt_sysctl_value *value)
+{
+	(void)node;
+	value->number = board_time_ns() / 1000000;
+	return 0;
+}
+
+KT_SYSCTL(sysctl_kern, .name = "kern", .number = 1);
+KT_SYSCTL(sysctl_hostname, .parent = &sysctl_kern, .name = "hostname", KT_SYSCTL_STRING(hostname),
+	  .flags = KT_SYSCTL_WRITABLE, .description = "the machine's name");
+KT_SYSCTL(sysctl_cpus, .parent = &sysctl_kern, .name = "cpus", .type = KT_SYSCTL_UNSIGNED,
+	  .data = (void *)&cpus_online, .size = sizeof(cpus_online), .description = "CPUs online");
+KT_SYSCTL(sysctl_uptime, .parent = &sysctl_kern, .name = "uptime_ms", .type = KT_SYSCTL_UNSIGNED,
+	  .get = get_uptime, .description = "milliseconds since boot");

@@ -1,0 +1,21 @@
+/* The tree of sysctls. */
+#ifndef KT_STUB_SYSCTL_TREE_H
+#define KT_STUB_SYSCTL_TREE_H
+
+#include <kt/sysctl.h>
+
+#include "stub/base/lock.h"
+
+struct kt_sysctl_tree {
+	struct kt_sysctl root;
+	atomic_uint lock;
+	struct kt_sysctl *_Atomic writing; /* whose text is half copied, for a core to tell */
+};
+
+extern struct kt_sysctl_tree kt_sysctl_tree;
+
+/* Find a node and keep it from being unregistered, or return NULL. Sets `name` to its own. */
+struct kt_sysctl *kt_sysctl_hold(const char *wanted, char name[KT_SYSCTL_NAME_MAX + 1]);
+void kt_sysctl_release(struct kt_sysctl *node);
+
+#endif
