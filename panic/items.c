@@ -13,7 +13,7 @@ void kt_encode_system(struct kt_encoder *encoder)
 	unsigned cpus = 0;
 
 	for (unsigned cpu = 0; cpu < KT_MAX_CPUS; cpu++)
-		cpus += kt_stop_cpu(cpu) || kt_port_cpu_online(cpu);
+		cpus += kt_stop_is_online(cpu);
 	kt_encode_open(encoder, KT_ITEM_SYSTEM, 16);
 	kt_encode_number(encoder, KT_ARCH_ELF_MACHINE, 2);
 	kt_encode_number(encoder, sizeof(uintptr_t), 1);

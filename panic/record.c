@@ -151,7 +151,7 @@ void kt_record_build(struct kt_record *record)
 	if (!builder.bytes)
 		return;
 	kt_encode_begin(&builder.encoder, store, &builder, kt_settings.config.record_size);
-	add(&builder, add_time);
+	kt_stop_try(add_time, &builder); /* A record with no time is still whole. */
 	add(&builder, add_system);
 	while (kt_threads_next_on_cpu(&builder.walk))
 		add(&builder, add_cpu);

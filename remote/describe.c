@@ -103,8 +103,8 @@ static void describe_threads(struct kt_remote *server, struct window *window)
 	put(window, "</threads>");
 }
 
-static enum kt_request_result transfer(struct kt_remote *server, struct kt_scan *args,
-				       void (*describe)(struct kt_remote *, struct window *))
+static enum kt_request_result send_window(struct kt_remote *server, struct kt_scan *args,
+					  void (*describe)(struct kt_remote *, struct window *))
 {
 	struct window window = { .reply = &server->reply };
 
@@ -124,12 +124,12 @@ static enum kt_request_result transfer(struct kt_remote *server, struct kt_scan 
 enum kt_request_result kt_request_features(struct kt_remote *server, struct kt_scan *args)
 {
 	kt_scan_expect(args, "target.xml");
-	return transfer(server, args, describe_machine);
+	return send_window(server, args, describe_machine);
 }
 
 enum kt_request_result kt_request_threads_xml(struct kt_remote *server, struct kt_scan *args)
 {
-	return transfer(server, args, describe_threads);
+	return send_window(server, args, describe_threads);
 }
 
 static enum kt_request_result list_threads(struct kt_remote *server, bool first)

@@ -45,7 +45,9 @@ enum kt_packet_event kt_packet_feed(struct kt_packet_reader *reader, uint8_t byt
 			return KT_PACKET_READY;
 		return KT_PACKET_CORRUPT;
 	default:
-		return byte == '-' ? KT_PACKET_RESEND : KT_PACKET_NONE;
+		return byte == '-'                   ? KT_PACKET_RESEND
+		       : byte == KT_PACKET_INTERRUPT ? KT_PACKET_BREAK
+						     : KT_PACKET_NONE;
 	}
 }
 

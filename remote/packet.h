@@ -28,6 +28,7 @@ enum kt_packet_event {
 	KT_PACKET_READY,   /* reader->packet holds a body whose checksum is right */
 	KT_PACKET_CORRUPT, /* ask the peer to send it again */
 	KT_PACKET_RESEND,  /* the peer asks for our last packet */
+	KT_PACKET_BREAK,   /* KT_PACKET_INTERRUPT came between packets */
 };
 
 /* Take one byte from the line. Noise between packets is skipped, and '$' always starts afresh. */

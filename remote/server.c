@@ -27,7 +27,7 @@ bool kt_remote_feed(struct kt_remote *server, uint8_t byte)
 {
 	/* A waiting client sends no packet, so noise that began one must not hide its Ctrl-C. */
 	if (byte == KT_PACKET_INTERRUPT && server->client_waits)
-		return true;
+		return server->interrupt_waits = true;
 
 	switch (kt_packet_feed(&server->in, byte)) {
 	case KT_PACKET_READY:
@@ -37,6 +37,9 @@ bool kt_remote_feed(struct kt_remote *server, uint8_t byte)
 		return true;
 	case KT_PACKET_CORRUPT:
 		server->ops->send(server->context, "-", 1);
+		return false;
+	case KT_PACKET_BREAK: /* It crossed a stop reply, and the client will not send it again. */
+		server->interrupt_waits = true;
 		return false;
 	case KT_PACKET_RESEND:
 		if (server->stop.thread && !server->client_waits)
@@ -69,6 +72,7 @@ void kt_remote_stopped(struct kt_remote *server, struct kt_remote_stop stop)
 	if (!server->client_waits)
 		return;
 	server->client_waits = false;
+	server->interrupt_waits &= stop.signal != KT_REMOTE_SIGINT;
 	kt_packet_clear(&server->reply);
 	stop_reason(server, NULL);
 	send_reply(server);
@@ -80,7 +84,7 @@ static void reset(struct kt_remote *server)
 	server->stop.at_breakpoint = false;
 	server->reg_thread = server->stop.thread;
 	server->resume_thread = 0;
-	server->client_knows_swbreak = false;
+	server->interrupt_waits = server->client_knows_swbreak = false;
 }
 
 /* Every client opens with this, and the one before may have died without a word. */
@@ -153,7 +157,7 @@ static enum kt_request_result thread_alive(struct kt_remote *server, struct kt_s
 				server->ops->select_thread(server->context, id));
 }
 
-static enum kt_request_result current_thread(struct kt_remote *server, struct kt_scan *args)
+static enum kt_request_result report_thread(struct kt_remote *server, struct kt_scan *args)
 {
 	if (kt_scan_done(args)) { /* qCRC starts the same way. */
 		kt_packet_put_text(&server->reply, "QC");
@@ -175,22 +179,46 @@ static bool scan_action(struct kt_scan *args)
 	return step;
 }
 
+/* Run as planned, or else report that the thread was interrupted at once. An error would not do:
+ * gdb answers one during `next` by stepping again, for ever. */
+static enum kt_request_result resume_or_stop(struct kt_remote *server, uint64_t id, bool planned)
+{
+	static const char refusal[] =
+		"That thread cannot run by itself now; it may not be on a CPU.\n";
+
+	if (planned && !server->interrupt_waits && server->ops->resume(server->context))
+		return KT_REQUEST_RESUME;
+	if (!server->interrupt_waits) {
+		kt_packet_put_char(&server->reply, 'O');
+		kt_packet_put_hex(&server->reply, refusal, sizeof(refusal) - 1);
+		send_reply(server);
+		kt_packet_clear(&server->reply);
+	}
+	if (!names_one_thread(id) || !server->ops->select_thread(server->context, id))
+		id = server->stop.thread;
+	server->interrupt_waits = false;
+	kt_remote_stopped(server, (struct kt_remote_stop){ id, KT_REMOTE_SIGINT, false });
+	return stop_reason(server, NULL);
+}
+
 static enum kt_request_result resume_threads(struct kt_remote *server, struct kt_scan *args)
 {
-	bool first = true;
+	uint64_t first_id = 0;
+	bool planned = true;
 
 	do {
 		kt_scan_expect(args, ";");
 		bool step = scan_action(args);
 		uint64_t id = kt_scan_accept(args, ":") ? scan_thread(args) : KT_REMOTE_ALL_THREADS;
 
+		if (args->bad)
+			return KT_REQUEST_ERROR;
 		if (!id || (step && !names_one_thread(id)))
 			id = server->stop.thread;
-		if (args->bad || !server->ops->plan(server->context, first, id, step))
-			return KT_REQUEST_ERROR;
-		first = false;
+		planned = planned && server->ops->plan(server->context, !first_id, id, step);
+		first_id = first_id ? first_id : id;
 	} while (!kt_scan_done(args));
-	return server->ops->resume(server->context) ? KT_REQUEST_RESUME : KT_REQUEST_ERROR;
+	return resume_or_stop(server, first_id, planned);
 }
 
 /* The requests from before vCont. The action is the request's own name. */
@@ -201,12 +229,11 @@ static enum kt_request_result resume_simply(struct kt_remote *server, struct kt_
 	args->at--;
 	bool step = scan_action(args);
 
+	if (!kt_scan_done(args))
+		return KT_REQUEST_ERROR;
 	if (!names_one_thread(id))
 		id = step ? server->reg_thread : KT_REMOTE_ALL_THREADS;
-	if (kt_scan_done(args) && server->ops->plan(server->context, true, id, step) &&
-	    server->ops->resume(server->context))
-		return KT_REQUEST_RESUME;
-	return KT_REQUEST_ERROR;
+	return resume_or_stop(server, id, server->ops->plan(server->context, true, id, step));
 }
 
 static enum kt_request_result resume_actions(struct kt_remote *server, struct kt_scan *args)
@@ -252,7 +279,7 @@ static const struct {
 	{ "vKill", kill_target },
 	{ "qSupported", supported },
 	{ "qAttached", attached },
-	{ "qC", current_thread },
+	{ "qC", report_thread },
 	{ "qfThreadInfo", kt_request_first_threads },
 	{ "qsThreadInfo", kt_request_more_threads },
 	{ "qXfer:features:read:", kt_request_features },

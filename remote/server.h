@@ -20,8 +20,9 @@ struct kt_remote {
 	struct kt_remote_stop stop;
 	uint64_t reg_thread;
 	uint64_t resume_thread;
-	bool request_waits; /* `in` holds a request that has not been answered */
-	bool client_waits;  /* the client resumed the target, and expects to hear of a stop */
+	bool request_waits;   /* `in` holds a request that has not been answered */
+	bool client_waits;    /* the client resumed the target, and expects to hear of a stop */
+	bool interrupt_waits; /* it sent Ctrl-C, and has not been told of a stop for that */
 	bool client_knows_swbreak;
 };
 

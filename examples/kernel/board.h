@@ -8,6 +8,9 @@
 #define PAGE_SIZE 4096UL
 #define TICK_NS 4000000UL
 
+/* For code that libkt needs in order to handle a breakpoint. See kt_port_can_break. */
+#define NO_BREAK __attribute__((noinline, section(".text.no_break")))
+
 /* ---- Start-up. The boot CPU enters kernel_main, and each later one kernel_cpu_main. */
 
 KT_NORETURN void kernel_main(const char *command_line);
@@ -56,7 +59,7 @@ enum page_flags {
 /* From the linker script. */
 extern char text_start[], text_end[], rodata_end[], user_end[], data_end[], percpu_start[],
 	percpu_end[], boot_stack[], boot_stack_top[], ram_end[];
-extern const char build_id_note[];
+extern const char build_id_note[], no_break_start[], no_break_end[];
 
 /* Only for pages that are not mapped yet, so no TLB has to be told. */
 void board_map(uintptr_t start, uintptr_t end, enum page_flags flags);

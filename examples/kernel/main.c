@@ -13,7 +13,7 @@
 
 #define RELEASE "libkt example 1.0"
 #define LOG_SIZE (32 * 1024UL)
-#define RECORD_SIZE ((2 + MAX_CPUS) * 1024UL)
+#define RECORD_SIZE (6 * 1024UL + MAX_CPUS * 1536UL)
 #define DUMP_BUFFER_SIZE (68 * 1024UL)
 
 /* What follows `key` in the command line, or "". */

@@ -34,7 +34,7 @@ uintptr_t memory_alloc_stack(enum page_flags flags)
 	return (uintptr_t)memory_alloc(STACK_SIZE, flags) + STACK_SIZE;
 }
 
-size_t memory_accessible(uint64_t address, size_t len, enum page_flags flags)
+NO_BREAK size_t memory_accessible(uint64_t address, size_t len, enum page_flags flags)
 {
 	size_t good = 0;
 

@@ -32,6 +32,11 @@ void kt_port_gdb_putc(uint8_t byte)
 	board_serial_put(SERIAL_GDB, byte);
 }
 
+bool kt_port_can_break(uint64_t address)
+{
+	return address < (uintptr_t)no_break_start || address >= (uintptr_t)no_break_end;
+}
+
 void kt_port_console_write(const char *text, size_t len)
 {
 	console_write(text, len);

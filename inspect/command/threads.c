@@ -78,24 +78,26 @@ static struct kti_error *choose_crashed(struct kti_call *call, kti_threads *chos
 	struct kti_target *target = call->target;
 	kti_threads running = { 0 };
 	int cpu;
-	struct kti_error *unsure = target->ops->crashed_cpu(target, &cpu);
+
+	KTI_TRY(kti_error_wrap(target->ops->crashed_cpu(target, &cpu),
+			       "cannot tell which thread crashed"));
+
 	struct kti_error *err = target->ops->running(target, &call->arena, &running);
 
 	KTI_EACH(thread, &running)
 		if (cpu < 0 || thread->cpu == cpu)
 			*KTI_PUSH(&call->arena, chosen) = *thread;
-	if (cpu < 0 && chosen->count)
-		kti_report_note(
-			call->report,
-			"no thread is known to have crashed, so these are the ones on the CPUs");
-	if (cpu >= 0 && chosen->count) {
-		kti_error_free(err);
-		return unsure;
+	if (cpu < 0) {
+		kti_report_note(call->report,
+				"no thread crashed, so these are the ones on the CPUs");
+		return err;
 	}
-	kti_fail(&err, unsure);
-	return err || chosen->count
-		       ? err
-		       : kti_error(KTI_ENOTFOUND, "the thread that crashed is not in the target");
+	if (!chosen->count)
+		return err ? err
+			   : kti_error(KTI_ENOTFOUND,
+				       "the thread that crashed is not in the target");
+	kti_error_free(err);
+	return NULL;
 }
 
 static bool is_called(const struct kti_thread *thread, const char *word)

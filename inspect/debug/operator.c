@@ -142,8 +142,9 @@ static struct kti_object shift(struct kti_evaluator *eval, bool to_left, struct 
 	uint64_t sign = left.type->is_signed && (int64_t)left.value < 0 ? UINT64_MAX : 0;
 
 	if (count >= 8 * left.type->size) {
-		kti_fail(&eval->err,
-			 kti_type_error(KTI_EFAILED, "the shift is wider than ", left.type, ""));
+		if (!eval->dry)
+			kti_fail(&eval->err, kti_type_error(KTI_EFAILED, "the shift is wider than ",
+							    left.type, ""));
 		count = 0;
 	}
 	return kti_object_value(eval->program, left.type,

@@ -17,8 +17,8 @@ bool kti_parser_at_end(struct kti_parser *parser)
 
 static size_t token_len(struct kti_parser *parser)
 {
-	static const char *const pairs[] = { "->", "<<", ">>", "<=", ">=",
-					     "==", "!=", "&&", "||", NULL };
+	static const char *const pairs[] = { "->", "<<", ">>", "<=", ">=", "==",
+					     "!=", "&&", "||", "++", "--", NULL };
 	size_t len = 0;
 
 	if (kti_parser_at_end(parser) || parser->eval.err)
@@ -62,17 +62,28 @@ const char *kti_parser_name(struct kti_parser *parser)
 	return kti_arena_text(parser->eval.arena, parser->at - len, len);
 }
 
+static bool parse_character(struct kti_parser *parser, struct kti_object *constant)
+{
+	static const char escapes[] = "0ntr\\'", meanings[] = "\0\n\t\r\\'";
+	const char *at = parser->at + 1;
+	const char *escape = at[0] == '\\' && at[1] ? strchr(escapes, *++at) : NULL;
+
+	if (!at[0] || at[1] != '\'' || (!escape && (*at == '\\' || at[-1] == '\\')))
+		return false;
+	*constant = kti_op_integer(
+		&parser->eval, (unsigned char)(escape ? meanings[escape - escapes] : *at), 4, true);
+	parser->at = at + 2;
+	return true;
+}
+
 bool kti_parser_constant(struct kti_parser *parser, struct kti_object *constant)
 {
 	size_t len = token_len(parser);
 	const char *at = parser->at;
 	char *suffix;
 
-	if (len && at[0] == '\'' && at[1] && at[1] != '\\' && at[2] == '\'') {
-		*constant = kti_op_integer(&parser->eval, (unsigned char)at[1], 4, true);
-		parser->at += 3;
-		return true;
-	}
+	if (len && *at == '\'')
+		return parse_character(parser, constant);
 	if (!len || !isdigit((unsigned char)*at))
 		return false;
 	errno = 0;
@@ -142,6 +153,20 @@ static struct kti_type *parse_integer_type(struct kti_parser *parser)
 				!seen[UNSIGNED]);
 }
 
+static struct kti_type *parse_builtin_type(struct kti_parser *parser)
+{
+	static struct kti_type types[] = {
+		{ .kind = KTI_BOOL, .name = "_Bool", .size = 1 },
+		{ .kind = KTI_FLOAT, .name = "float", .size = 4 },
+		{ .kind = KTI_FLOAT, .name = "double", .size = 8 },
+	};
+
+	for (size_t i = 0; i < KTI_COUNT(types); i++)
+		if (kti_parser_accept(parser, types[i].name))
+			return &types[i];
+	return kti_parser_accept(parser, "void") ? &kti_void : parse_integer_type(parser);
+}
+
 static bool is_call(struct kti_parser *parser)
 {
 	return !kti_parser_at_end(parser) && *parser->at == '(' && !kti_after(parser->at, "(*)");
@@ -204,8 +229,7 @@ struct kti_type *kti_parser_type(struct kti_parser *parser)
 
 	skip_qualifiers(parser);
 
-	struct kti_type *type =
-		kti_parser_accept(parser, "void") ? &kti_void : parse_integer_type(parser);
+	struct kti_type *type = parse_builtin_type(parser);
 
 	if (!type && !(type = parse_named_type(parser))) {
 		parser->at = start;

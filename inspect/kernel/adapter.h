@@ -18,6 +18,11 @@ typedef struct kti_error *kti_adapter_fn(struct kti_input *input, struct kti_tar
 
 kti_adapter_fn kti_kt_open, kti_linux_open, kti_text_open;
 
+/* Where a text shows a sign of a panic, as in: line 2 has "Oops". NULL if it shows none. A sign
+ * that any kernel might print counts only from `from` on, and none that is in `known` counts. */
+const char *kti_sign_of_panic(struct kti_cursor text, size_t from, const char *known,
+			      struct kti_arena *arena);
+
 /* Allocate an adapter's structure of `size` bytes, which takes over the input's file and arena. */
 void *kti_adapter_new(struct kti_input *input, size_t size, const struct kti_target_ops *ops,
 		      const struct kti_program_ops *program_ops);

@@ -4,20 +4,23 @@
 #include "inspect/kernel/adapter.h"
 
 /* "No panic" would be a wrong answer for a text that has one in a form we cannot read. */
-static const char *const signs_of_a_panic[] = {
-	"Kernel panic",
-	"Oops",
-	"BUG: ",
-	"kernel BUG at",
-	"general protection fault",
-	"Unable to handle kernel",
-	"panic: ",
-	"panic(cpu",
-	"Fatal trap",
-	"panicString",
-	"PanicString",
-	"panicked: ",
-	"@KT1:",
+static const struct {
+	const char *text;
+	bool is_generic;
+} signs[] = {
+	{ "Kernel panic", false },
+	{ "Oops", false },
+	{ "BUG: ", false },
+	{ "kernel BUG at", false },
+	{ "general protection fault", false },
+	{ "Unable to handle kernel", false },
+	{ "panic(cpu", false },
+	{ "Fatal trap", false },
+	{ "panicString", false },
+	{ "PanicString", false },
+	{ "panic: ", true },
+	{ "panicked: ", true },
+	{ "@KT1:", true },
 };
 
 static const uint8_t *find(struct kti_cursor text, const char *sign)
@@ -36,20 +39,20 @@ static const uint8_t *find(struct kti_cursor text, const char *sign)
 	return memmem(text.at, text.left, wide, 2 * len - 1); /* UTF-16 */
 }
 
-static struct kti_error *check_for_signs(struct kti_cursor text)
+const char *kti_sign_of_panic(struct kti_cursor text, size_t from, const char *known,
+			      struct kti_arena *arena)
 {
-	for (size_t i = 0; i < KTI_COUNT(signs_of_a_panic); i++) {
-		const uint8_t *found = find(text, signs_of_a_panic[i]);
+	for (size_t i = 0; i < KTI_COUNT(signs); i++) {
+		const uint8_t *found =
+			find(kti_cursor_slice(text, signs[i].is_generic ? from : 0, UINT64_MAX),
+			     signs[i].text);
 		size_t line = 1;
 
-		if (!found)
+		if (!found || strstr(known, signs[i].text))
 			continue;
 		for (const uint8_t *at = text.at; at < found; at++)
 			line += *at == '\n';
-		return kti_error(KTI_EFAILED,
-				 "line %zu has \"%s\", but the text holds no sound line of a libkt "
-				 "panic record, and this version reads no other kind of panic log",
-				 line, signs_of_a_panic[i]);
+		return kti_arena_format(arena, "line %zu has \"%s\"", line, signs[i].text);
 	}
 	return NULL;
 }
@@ -75,7 +78,13 @@ struct kti_error *kti_text_open(struct kti_input *input, struct kti_target **tar
 
 	if (input->core || !kti_file_is_text(&input->file))
 		return NULL;
-	KTI_TRY(check_for_signs(input->file.bytes));
+	const char *sign = kti_sign_of_panic(input->file.bytes, 0, "", &input->arena);
+
+	if (sign)
+		return kti_error(KTI_EFAILED,
+				 "%s, but the text holds no sound line of a libkt panic record, "
+				 "and this version reads no other kind of panic log",
+				 sign);
 	*target = kti_adapter_new(input, sizeof(**target), &ops, &program_ops);
 	(*target)->format = "text";
 	return NULL;

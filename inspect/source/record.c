@@ -235,6 +235,11 @@ struct kti_error *kti_record_parse(struct kti_record *record, struct kti_arena *
 	while (bytes.left && !parser.ended && parser.wasted < MAX_WASTED_BYTES)
 		if (!take_item(&parser, &bytes))
 			kti_take_bytes(&bytes, 4);
+	/* A cause names its thread's CPU too, in case the thread's own item is lost. */
+	KTI_EACH(cause, &record->causes)
+		KTI_EACH(thread, &record->threads)
+			if (thread->tid == cause->tid && !thread->name)
+				thread->cpu = cause->cpu;
 	if (!parser.ended)
 		return kti_error(KTI_ETRUNCATED, "it is cut short, or its end is damaged");
 	if (!parser.end_agrees || !has_header)

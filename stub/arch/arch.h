@@ -52,6 +52,14 @@ uintptr_t kt_arch_breakpoint_address(const struct kt_regs *regs);
 /* If memory holds a breakpoint instruction at that address, the address after it; else 0. */
 uintptr_t kt_arch_after_breakpoint(uintptr_t address);
 
+bool kt_arch_is_user_mode(const struct kt_regs *regs);
+
+/* Whether the next instruction is a system call or the like. A step over one lasts until it
+ * returns, perhaps much later and on another CPU, so it only sets the trap and masks nothing. */
+bool kt_arch_step_is_long(const struct kt_regs *regs);
+/* Returns whether it was set before. */
+bool kt_arch_set_step_trap(struct kt_regs *regs, bool on);
+
 struct kt_arch_step {
 	uintptr_t pc;
 	uintptr_t saved;

@@ -1,6 +1,12 @@
 /* The defaults of the optional port functions. */
 #include "stub/base/base.h"
 
+KT_WEAK bool kt_port_can_break(uint64_t address)
+{
+	(void)address;
+	return true;
+}
+
 KT_WEAK uint64_t kt_port_time_ns(void)
 {
 	return KT_NO_TIME;

@@ -13,6 +13,8 @@
 #define KT_GDB_PACKET_SIZE 4096
 #endif
 
+#define ACKNOWLEDGEMENT_SPINS 2000000
+
 static struct kt_remote server;
 static char packets[2 * KT_GDB_PACKET_SIZE];
 static bool dead;
@@ -34,7 +36,10 @@ static void answer(void *arg)
 /* Report the stop, and answer requests until one ends it. */
 static void serve(struct event *event)
 {
-	event->stop.thread = kt_gdb_target_stopped();
+	uint64_t own = kt_gdb_target_stopped();
+
+	if (!event->stop.thread)
+		event->stop.thread = own;
 	kt_remote_stopped(&server, event->stop);
 	for (event->outcome = KT_REMOTE_STAY; event->outcome == KT_REMOTE_STAY;) {
 		int byte;
@@ -50,6 +55,14 @@ static void serve(struct event *event)
 	}
 }
 
+/* If the machine is gone before gdb has acknowledged our last reply, gdb reports an error. */
+static void await_acknowledgement(void)
+{
+	for (unsigned long spins = 0; spins < ACKNOWLEDGEMENT_SPINS && kt_port_gdb_getc() < 0;
+	     spins++)
+		kt_arch_relax();
+}
+
 static void withdraw(void)
 {
 	kt_breakpoint_lift_all();
@@ -60,12 +73,21 @@ static void serve_living(void *arg)
 {
 	struct event *event = arg;
 
+	event->stop.thread = server.client_waits ? kt_resume_lone_tid() : 0;
+	if (event->stop.thread && event->stop.at_breakpoint &&
+	    event->stop.thread != kt_gdb_target_stopped()) {
+		/* gdb believes that this thread is frozen, so it has to get past in silence. */
+		kt_breakpoint_lift_all();
+		return;
+	}
 	withdraw();
 	if (event->resume_at)
 		*kt_reg(kt_stop_cpu(kt_port_cpu())->regs, KT_ARCH_PC) = event->resume_at;
 	serve(event);
-	if (event->outcome == KT_REMOTE_KILL)
+	if (event->outcome == KT_REMOTE_KILL) {
+		await_acknowledgement();
 		kt_port_halt(KT_HALT_KILLED);
+	}
 	event->held = event->outcome == KT_REMOTE_RESUME && kt_resume_holds_me();
 	kt_breakpoint_plant_all();
 }
@@ -78,6 +100,7 @@ static void post_mortem(bool after_trap)
 	dead = true;
 	while (event.outcome != KT_REMOTE_KILL)
 		serve(&event);
+	await_acknowledgement();
 }
 
 /* Read the line while the world runs, and return whether the client wants it stopped. Nobody
@@ -123,6 +146,8 @@ static bool on_breakpoint(struct kt_regs *regs, bool nested)
 	uintptr_t after = kt_arch_after_breakpoint(address);
 	bool planted = kt_breakpoint_is_at(address);
 
+	if (after && !planted && kt_arch_is_user_mode(regs))
+		return false;
 	if (nested) {
 		/* libkt cannot debug itself. Give up the breakpoints until the next resume. */
 		kt_breakpoint_lift_all();

@@ -1,34 +1,73 @@
 #include "stub/gdb/resume.h"
 
+#include <stdatomic.h>
+
 enum action {
 	HOLD,
 	RUN,
 	STEP,
+	LONG_STEP,
 };
 
-static uint8_t plan[KT_MAX_CPUS];
+static struct {
+	uint8_t actions[KT_MAX_CPUS];
+	uint64_t long_step_tid;
+} plan;
 
 static struct step {
 	struct kt_arch_step arch;
-	uintptr_t thread;
 	uint8_t outcome; /* what its debug trap will mean; KT_STEP_NOT_OURS if none is due */
 } steps[KT_MAX_CPUS];
 
+static struct {
+	atomic_uint under_way;
+	uintptr_t thread;
+	uint64_t lone_tid;
+	atomic_uint abandoned; /* how many have their debug trap still to come */
+} long_step;
+
 void kt_resume_clear_plan(void)
 {
-	__builtin_memset(plan, HOLD, sizeof(plan));
+	__builtin_memset(&plan, 0, sizeof(plan));
 }
 
-bool kt_resume_plan(uint32_t cpu, bool step)
+bool kt_resume_plan(uint32_t cpu, uint64_t tid, bool step)
 {
+	enum action action = step ? STEP : RUN;
+
 	/* Only a trap's registers are loaded again, and only one step at a time can be undone. */
 	if (step && (cpu == KT_NO_CPU || !kt_stop_cpu(cpu) ||
 		     kt_stop_cpu(cpu)->known_regs != KT_REGS_ALL || steps[cpu].outcome))
 		return false;
+	if (step && plan.actions[cpu] == HOLD && kt_arch_step_is_long(kt_stop_cpu(cpu)->regs)) {
+		if (plan.long_step_tid)
+			return false;
+		plan.long_step_tid = tid;
+		action = LONG_STEP;
+	}
 	for (unsigned i = 0; i < KT_MAX_CPUS; i++)
-		if ((cpu == i || cpu == KT_NO_CPU) && plan[i] == HOLD)
-			plan[i] = step ? STEP : RUN;
+		if ((cpu == i || cpu == KT_NO_CPU) && plan.actions[i] == HOLD)
+			plan.actions[i] = action;
 	return true;
+}
+
+static void commit(unsigned cpu)
+{
+	const struct kt_stopped_cpu *stopped = kt_stop_cpu(cpu);
+
+	if (plan.actions[cpu] == STEP) {
+		steps[cpu].outcome = KT_STEP_DONE;
+		kt_arch_step_begin(stopped->regs, &steps[cpu].arch);
+	} else if (plan.actions[cpu] == LONG_STEP) {
+		long_step.thread = stopped->thread;
+		long_step.under_way = true;
+		kt_arch_set_step_trap(stopped->regs, true);
+	} else if (plan.actions[cpu] == HOLD && plan.long_step_tid) {
+		long_step.lone_tid = plan.long_step_tid;
+		plan.actions[cpu] = RUN;
+	} else if (plan.actions[cpu] == HOLD) {
+		kt_stop_hold(cpu);
+	}
 }
 
 bool kt_resume_commit(void)
@@ -36,22 +75,20 @@ bool kt_resume_commit(void)
 	bool any = false;
 
 	for (unsigned cpu = 0; cpu < KT_MAX_CPUS; cpu++)
-		any |= plan[cpu] != HOLD;
-	for (unsigned cpu = 0; any && cpu < KT_MAX_CPUS; cpu++) {
-		if (plan[cpu] == HOLD) {
-			kt_stop_hold(cpu);
-		} else if (plan[cpu] == STEP) {
-			steps[cpu].thread = kt_stop_cpu(cpu)->thread;
-			steps[cpu].outcome = KT_STEP_DONE;
-			kt_arch_step_begin(kt_stop_cpu(cpu)->regs, &steps[cpu].arch);
-		}
-	}
+		any |= plan.actions[cpu] != HOLD;
+	for (unsigned cpu = 0; any && cpu < KT_MAX_CPUS; cpu++)
+		commit(cpu);
 	return any;
 }
 
 bool kt_resume_holds_me(void)
 {
-	return plan[kt_port_cpu()] == HOLD;
+	return plan.actions[kt_port_cpu()] == HOLD;
+}
+
+uint64_t kt_resume_lone_tid(void)
+{
+	return long_step.lone_tid;
 }
 
 void kt_resume_cancel_steps(void)
@@ -67,22 +104,25 @@ void kt_resume_cancel_steps(void)
 						? KT_STEP_NOT_OURS
 						: KT_STEP_CANCELLED;
 	}
+	long_step.abandoned += atomic_exchange(&long_step.under_way, false);
+	long_step.lone_tid = 0;
 }
 
 enum kt_step_end kt_resume_end_step(struct kt_regs *regs)
 {
 	struct step *step = &steps[kt_port_cpu()];
-	uintptr_t thread = kt_port_thread_self();
-
-	/* A step over a system call can sleep, and end on another CPU. */
-	for (unsigned cpu = 0; !step->outcome && thread && cpu < KT_MAX_CPUS; cpu++)
-		if (steps[cpu].thread == thread)
-			step = &steps[cpu];
-
 	enum kt_step_end outcome = step->outcome;
 
-	if (outcome)
+	if (outcome) {
 		kt_arch_step_end(regs, &step->arch);
-	step->outcome = KT_STEP_NOT_OURS;
+		step->outcome = KT_STEP_NOT_OURS;
+	} else if (long_step.thread == kt_port_thread_self() &&
+		   atomic_exchange(&long_step.under_way, false)) {
+		kt_arch_set_step_trap(regs, false);
+		outcome = KT_STEP_DONE;
+	} else if (long_step.abandoned && kt_arch_set_step_trap(regs, false)) {
+		long_step.abandoned--;
+		outcome = KT_STEP_CANCELLED;
+	}
 	return outcome;
 }

@@ -8,14 +8,20 @@
 
 void kt_resume_clear_plan(void);
 
-/* `cpu` may be KT_NO_CPU for all. A CPU keeps the first action given. False if it cannot step. */
-bool kt_resume_plan(uint32_t cpu, bool step);
+/* `cpu` may be KT_NO_CPU for all, and `tid` is the thread on it. A CPU keeps the first action
+ * given. False if it cannot step. */
+bool kt_resume_plan(uint32_t cpu, uint64_t tid, bool step);
 
 /* Arm the steps, and hold the CPUs that have no action. False if none has one. */
 bool kt_resume_commit(void);
 
 /* Whether the last commit left this CPU without an action. */
 bool kt_resume_holds_me(void);
+
+/* A system call may need the other CPUs, so none is held for a step over one. If gdb asked for
+ * that, this is the stepped thread's tid until the steps are cancelled; else 0. Any stop must then
+ * be blamed on that thread: gdb aborts if it hears of another. */
+uint64_t kt_resume_lone_tid(void);
 
 /* The world has stopped, so gdb has stopped waiting for any step that is under way. */
 void kt_resume_cancel_steps(void);

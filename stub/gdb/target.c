@@ -119,7 +119,7 @@ static bool breakpoint(void *context, uint64_t address, unsigned kind, bool inse
 {
 	(void)context;
 	if (insert)
-		return kt_breakpoint_add(address, kind);
+		return kt_port_can_break(address) && kt_breakpoint_add(address, kind);
 	kt_breakpoint_remove(address);
 	return true;
 }
@@ -129,11 +129,11 @@ static bool plan(void *context, bool first, uint64_t id, bool step)
 	if (first)
 		kt_resume_clear_plan();
 	if (id == KT_REMOTE_ALL_THREADS)
-		return kt_resume_plan(KT_NO_CPU, step);
+		return kt_resume_plan(KT_NO_CPU, id, step);
 	if (!select_thread(context, id))
 		return false;
 	/* Only the kernel's scheduler can put a thread on a CPU. */
-	return selected.cpu == KT_NO_CPU ? !step : kt_resume_plan(selected.cpu, step);
+	return selected.cpu == KT_NO_CPU ? !step : kt_resume_plan(selected.cpu, id, step);
 }
 
 static bool resume(void *context)

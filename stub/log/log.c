@@ -35,6 +35,7 @@ int kt_log_init(void *buffer, size_t size)
 		count *= 2;
 	__builtin_memset(buffer, 0, count * sizeof(struct kt_log_slot));
 	kt_log_ring.head = 0;
+	kt_log_ring.dropped = 0;
 	kt_log_ring.slots = buffer;
 	kt_log_ring.count = count;
 	kt_layouts_publish(&layouts);
@@ -66,6 +67,15 @@ static bool claim(struct kt_log_slot *slot, uintptr_t stamp)
 	return true;
 }
 
+static void give_up(uintptr_t position)
+{
+	uintptr_t old = kt_log_ring.dropped;
+
+	while (is_newer(position + 1, old) &&
+	       !atomic_compare_exchange_weak(&kt_log_ring.dropped, &old, position + 1))
+		continue;
+}
+
 void kt_log_write(enum kt_log_level level, const char *text, size_t len)
 {
 	if (!kt_log_ring.count)
@@ -85,8 +95,10 @@ void kt_log_write(enum kt_log_level level, const char *text, size_t len)
 
 		len = left < PART_SIZE ? left : PART_SIZE;
 		left -= len;
-		if (!claim(slot, stamp))
+		if (!claim(slot, stamp)) {
+			give_up(first + part);
 			continue;
+		}
 		slot->time_ns = now;
 		slot->cpu = (uint16_t)kt_port_cpu();
 		slot->level = (uint8_t)level;
@@ -176,9 +188,9 @@ static bool read_line(struct kt_log_reader *reader, struct kt_log_line *line, bo
 			reader->gap = false;
 			return true;
 		}
-		/* A slot that its writer failed to claim stays pending, so wait only half a lap. */
+		/* A slot that its writer gave up looks pending for ever. */
 		if (result == PENDING && !stopped &&
-		    head - reader->position <= kt_log_ring.count / 2)
+		    kt_log_ring.dropped - reader->position - 1 >= kt_log_ring.count)
 			break;
 	}
 	return false;

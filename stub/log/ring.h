@@ -23,6 +23,7 @@ struct kt_log_ring {
 	atomic_uintptr_t head; /* the next free position; it only grows */
 	uintptr_t count;       /* of slots: a power of two, or 0 before kt_log_init */
 	struct kt_log_slot *slots;
+	atomic_uintptr_t dropped; /* the position after the newest one that its writer gave up */
 };
 
 extern struct kt_log_ring kt_log_ring;

@@ -9,7 +9,7 @@
 /* Long, because a virtual CPU may be off its host's processor for a while. */
 #define TIMEOUT_NS 2000000000
 /* The timeout when the clock stands still, as a tick count does with interrupts off. */
-#define TIMEOUT_SPINS 50000000
+#define TIMEOUT_SPINS 10000000
 
 #define NOBODY 0
 
@@ -26,6 +26,7 @@ static struct cpu {
 	atomic_uint state;
 	atomic_uint entered;
 	atomic_uint interrupt_sent;
+	bool online;
 	bool answered; /* fixed for a whole stop, even if the CPU parks late */
 	bool held;
 } cpus[KT_MAX_CPUS];
@@ -93,26 +94,47 @@ static bool anyone_is_asked(void)
 	return false;
 }
 
+static void ask(void *arg)
+{
+	struct cpu *cpu = arg;
+	unsigned number = (unsigned)(cpu - cpus);
+
+	if (cpu->online || !(cpu->online = kt_port_cpu_online(number)))
+		return;
+	cpu->state = ASKED;
+	/* One at a time: two could merge or not, and one would then pass for a stranger's. */
+	if (!atomic_exchange(&cpu->interrupt_sent, true))
+		kt_port_cpu_interrupt(number);
+}
+
+static void read_clock(void *now)
+{
+	*(uint64_t *)now = kt_port_time_ns();
+}
+
+static void await_answers(void)
+{
+	uint64_t now = 0;
+	bool has_clock = kt_stop_try(read_clock, &now);
+
+	for (uint64_t start = now, spins = 0;
+	     anyone_is_asked() && now - start < TIMEOUT_NS && spins < TIMEOUT_SPINS;) {
+		uint64_t before = now;
+
+		kt_arch_relax();
+		has_clock = has_clock && kt_stop_try(read_clock, &now);
+		spins = now == before ? spins + 1 : 0;
+	}
+}
+
+/* What crashed may be the very clock or interrupt controller that the port uses here. */
 static void stop_others(unsigned self)
 {
 	for (unsigned i = 0; i < KT_MAX_CPUS; i++) {
-		if (i == self || !kt_port_cpu_online(i) || cpus[i].state == PARKED)
-			continue;
-		cpus[i].state = ASKED;
-		/* One at a time: two could merge or not, and one would then pass for a stranger's.
-		 */
-		if (!atomic_exchange(&cpus[i].interrupt_sent, true))
-			kt_port_cpu_interrupt(i);
+		cpus[i].online = i == self || cpus[i].state == PARKED;
+		kt_stop_try(ask, &cpus[i]);
 	}
-
-	uint64_t start = kt_port_time_ns(), waited = 0;
-
-	for (unsigned long spins = 0; anyone_is_asked(); spins++) {
-		if (waited ? waited > TIMEOUT_NS : spins > TIMEOUT_SPINS)
-			break;
-		kt_arch_relax();
-		waited = kt_port_time_ns() - start;
-	}
+	await_answers();
 	for (unsigned i = 0; i < KT_MAX_CPUS; i++) {
 		cpus[i].answered = i == self || cpus[i].state == PARKED;
 		cpus[i].held = false;
@@ -167,6 +189,11 @@ void kt_stop_hold(unsigned cpu)
 const struct kt_stopped_cpu *kt_stop_cpu(unsigned cpu)
 {
 	return cpus[cpu].answered ? &cpus[cpu].stopped : NULL;
+}
+
+bool kt_stop_is_online(unsigned cpu)
+{
+	return cpus[cpu].online;
 }
 
 bool kt_stop_try(void (*run)(void *), void *arg)

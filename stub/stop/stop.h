@@ -37,6 +37,8 @@ struct kt_stopped_cpu {
 	uintptr_t sp; /* as it was on entry */
 };
 
+bool kt_stop_is_online(unsigned cpu);
+
 /* NULL if that CPU is offline, or did not answer in time. */
 const struct kt_stopped_cpu *kt_stop_cpu(unsigned cpu);
 

@@ -100,7 +100,7 @@ bool kt_threads_next_on_cpu(struct kt_thread_walk *walk)
 
 		walk->cpu = turn == 0 ? self : turn <= self ? turn - 1 : turn;
 		stopped = kt_stop_cpu(walk->cpu);
-	} while (!stopped && !kt_port_cpu_online(walk->cpu));
+	} while (!kt_stop_is_online(walk->cpu));
 
 	walk->handle = stopped ? stopped->thread : 0;
 	if (!describe(walk))

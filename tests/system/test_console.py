@@ -61,6 +61,8 @@ def test_any_lost_line_is_noticed_and_nothing_is_made_up(tmp_path, console, imag
         assert all(panic[key] in (whole[key], None) for key in ("message", "cpu", "tid", "name"))
         assert panic["note"] or functions(panic) == functions(whole)
         assert ktinspect("-k", image, damaged, "-c", "summary; log; threads; bt --all; print 1").returncode == 3
+        default = parse(ktinspect("--json", "-k", image, damaged, "bt").stdout)
+        assert [thread["tid"] for thread in default] in ([], [whole["tid"]])
         kept_cause += panic["message"] is not None
     assert kept_cause >= len(armoured) - 3
 
@@ -72,6 +74,15 @@ def test_the_panics_of_several_boots_are_all_found(tmp_path, crashed):
     found = rows(both, "panic")
     assert [functions(panic) for panic in found] == [functions(row(crashed(name) / "core.vmcore", "panic")) for name in scenarios]
     assert row(both, "summary")["panic"] == found[-1]["message"]
+
+
+@pytest.mark.parametrize("later", ["[ 9.1] Kernel panic - not syncing: no init\n", "panic: and its armour was lost\n"])
+def test_a_later_panic_that_we_cannot_read_is_not_passed_over(tmp_path, console, later):
+    mixed = tmp_path / "mixed.log"
+    mixed.write_text(console.read_text() + later)
+    for command in ("summary", "panic"):
+        done = ktinspect(mixed, command)
+        assert done.returncode == 3 and "demo_null_deref" in done.stdout and "another panic" in done.stderr
 
 
 def test_a_text_with_no_panic_is_an_answer(tmp_path, console):

@@ -191,6 +191,13 @@ def test_a_stripped_image_still_gives_names(tmp_path, image, core):
     assert done.returncode == 0 and "demo_null_deref" in done.stdout and "no debug information" in done.stderr
 
 
+def test_a_corrupt_image_is_named_and_still_gives_names(tmp_path, image, core):
+    (tmp_path / "junk").write_bytes(bytes([8, 0, 0, 0, 5, 0, 8, 0, 0, 0, 0, 0]) + b"\x55" * 40)
+    must("objcopy", f"--update-section=.debug_rnglists={tmp_path / 'junk'}", image, tmp_path / "image")
+    done = ktinspect("-k", tmp_path / "image", core, "bt")
+    assert done.returncode == 0 and "demo_null_deref" in done.stdout and "is corrupt" in done.stderr
+
+
 def test_a_full_dump_device_leaves_a_core_that_says_it_is_cut(tmp_path):
     crash(tmp_path, "null-deref", "--disk-kb", "100")
     assert "cut short by a full device" in (tmp_path / "console.log").read_text()

@@ -69,10 +69,10 @@ def test_bad_addresses_are_survived(boot):
 
 def test_a_sleeping_thread_shows_only_the_registers_that_it_saved(boot):
     kernel = boot()
-    output = kernel.gdb("thread find scenario", "thread 13", "print $rax", "set $rbx = 1", "stepi", "thread 1", "print 1")
+    output = kernel.gdb("thread find scenario", "thread 13", "print $rax", "set $rbx = 1", "next", "thread 1", "print 1")
     assert "Thread 13 has target name" in output
     assert printed(output) == ["<unavailable>", "1"]
-    assert 'Could not write register "rbx"' in output and "E01" in output
+    assert 'Could not write register "rbx"' in output and "may not be on a CPU" in output
 
 
 def test_the_kernel_runs_on_after_each_detach_and_stands_still_before(boot):
@@ -85,14 +85,19 @@ def test_the_kernel_runs_on_after_each_detach_and_stands_still_before(boot):
     assert counts[0] < counts[1] < counts[2]
 
 
-def test_ctrl_c_in_gdb_stops_the_kernel(boot):
+@pytest.mark.parametrize("breakpoint", [None, "demo_tick if n == 0", "*(char *)user_syscall + 4 if $rdi == 99"])
+def test_ctrl_c_in_gdb_stops_the_kernel(boot, breakpoint):
     kernel = boot()
     session = pexpect.spawn("gdb", ["-nx", "-q", str(kernel.image), "-iex", "set style enabled off", "-iex", "set height 0",
                                     "-ex", f"target remote {kernel.socket}", "-ex", "set debug remote 1"], timeout=LIMIT)
     try:
         session.expect_exact("(gdb) ")
+        if breakpoint:
+            session.sendline(f"break {breakpoint}")
         session.sendline("continue")
-        session.expect(r"vCont;c(.|\n)*wait: exit")
+        for _ in range(5 if breakpoint else 1):
+            session.expect_exact("vCont;c")
+            session.expect_exact("wait: exit")
         session.sendintr()
         session.expect("received signal SIGINT")
         session.sendline("kill")
@@ -113,7 +118,7 @@ def test_ctrl_c_works_a_hundred_times_running(boot):
 
 def test_steps_stay_on_their_thread_and_out_of_interrupts(boot):
     kernel = boot()
-    client, vectors = Client(kernel), range(kernel.address("x86_vectors"), kernel.address("x86_switch"))
+    client, vectors = Client(kernel), range(kernel.address("x86_vectors"), kernel.address("x86_debug_entry"))
     thread = run_to(client, kernel.address("demo_tick"))
     # A batch of ticks is long enough: the ticker sleeps only after each hundredth.
     while client.word("p5") % 100:
@@ -158,9 +163,43 @@ def test_resuming_one_thread_holds_the_other_cpus_and_still_hears_ctrl_c(boot):
     assert (client.word(counter), client.ask("g")) == (before, regs)
 
 
+def test_a_system_call_can_be_stopped_in_and_finished(boot):
+    output = boot().gdb("break *(char *)user_syscall + 4 thread 11", "continue", "delete", "break syscall_dispatch thread 11",
+                        "stepi", "delete", "stepi", "finish", "finish", "break demo_tick", "continue")
+    assert re.search(r"hit Breakpoint 2, syscall_dispatch(.|\n)*x86_trap (.|\n)*signal handler called", output), output
+    assert "hit Breakpoint 3" in output
+
+
+def test_a_breakpoint_on_a_system_call_is_hit_again_and_again(boot):
+    output = boot().gdb("break *(char *)user_syscall + 4", "break thread_sleep", "ignore 2 9999", "ignore 1 20", "continue",
+                        "delete", "stepi", "info symbol $pc", "break demo_tick", "continue")
+    assert "hit Breakpoint 1" in output and "user_syscall + 7" in output and "hit Breakpoint 3" in output, output
+
+
+def test_a_breakpoint_that_would_trap_for_ever_is_refused(boot):
+    places = ["kt_port_read", "kt_trap", "x86_debug_trap", "board_cpu"]
+    commands = [command for place in places for command in (f"break *{place}", "continue", "delete")]
+    output = boot().gdb(*commands, "break demo_tick", "continue")
+    assert output.count("Cannot insert breakpoint") == len(places) and "hit Breakpoint 5" in output
+
+
+def test_a_user_task_cannot_stop_the_world_with_a_breakpoint_of_its_own(boot):
+    output = boot().gdb("set var *(char *)user_syscall = 0xcc", "continue")
+    assert "SIGSEGV" in output and "SIGTRAP" not in output
+
+
+def test_a_clock_that_faults_costs_a_panic_only_its_time(boot):
+    kernel = boot("panic", "--wait")
+    kernel.gdb("break demo_panic", "continue", "set var *(short *)kt_port_time_ns = 0x0b0f", "delete", "set scheduler-locking on",
+               "set $eflags &= ~0x200", "continue", "kill")
+    assert kernel.process.wait(LIMIT) == 0
+    panic = row(kernel.folder / "core.vmcore", "panic")
+    assert (panic["message"], panic["time_ns"], functions(panic)[1]) == ("the demo gave up after 300 ms", None, "demo_panic")
+
+
 def test_many_cpus_can_hit_breakpoints_at_once(boot):
-    output = boot().gdb("break thread_tick", "break syscall_dispatch", "break user_syscall", "break memcpy",
-                        "ignore 1 100", "ignore 2 9999", "ignore 3 9999", "ignore 4 9999", "continue",
+    output = boot().gdb("break user_syscall", "break syscall_dispatch", "break thread_tick", "break memcpy",
+                        "ignore 1 25", "ignore 2 9999", "ignore 3 9999", "ignore 4 9999", "continue",
                         "delete", "break demo_tick", "continue", "continue")
     assert output.count("hit Breakpoint 1") == 1 and output.count("hit Breakpoint 5") == 2
     assert "SIGTRAP" not in output

@@ -26,7 +26,7 @@ static void (*_Atomic jobs[KT_MAX_CPUS])(void);
 
 void kt_arch_relax(void)
 {
-	if (!machine.has_no_clock)
+	if (!machine.has_no_clock && !machine.clock_stops_at)
 		sched_yield();
 }
 
@@ -96,10 +96,13 @@ uint64_t kt_port_time_ns(void)
 	static _Atomic uint64_t now = 1000;
 	bool all_heard = true;
 
+	may_fault();
 	if (machine.on_clock)
 		machine.on_clock();
 	if (machine.has_no_clock)
 		return UINT64_MAX;
+	if (machine.clock_stops_at && now >= machine.clock_stops_at)
+		return now;
 	for (unsigned cpu = 1; cpu < machine.cpus; cpu++)
 		all_heard &= cpu == machine.deaf_cpu || !interrupted[cpu];
 	return atomic_fetch_add(&now, machine.deaf_cpu && all_heard ? 100000 : 1);
@@ -112,6 +115,7 @@ unsigned kt_port_cpu(void)
 
 bool kt_port_cpu_online(unsigned cpu)
 {
+	may_fault();
 	return cpu < machine.cpus;
 }
 

@@ -17,6 +17,7 @@ struct machine {
 	unsigned cpus;
 	unsigned deaf_cpu; /* if not 0, it never answers */
 	bool has_no_clock;
+	uint64_t clock_stops_at;
 	struct machine_thread *threads;
 	/* RAM, in which each odd page is unmapped, and each byte is its page's number. */
 	size_t pages;

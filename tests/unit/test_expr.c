@@ -110,6 +110,7 @@ TEST(casts)
 {
 	AS_C((byte_t)first.wide);
 	AS_C((signed char)200);
+	AS_C((_Bool)256 + sizeof(double) + '\n' + '\0' + '\'');
 	AS_C((unsigned short)-1);
 	AS_C((long unsigned int)second.small);
 	AS_C(((const struct node *)head)->next);
@@ -206,6 +207,7 @@ TEST(a_mistake_is_named)
 	refused("1 << 32", KTI_EFAILED, "wider than int");
 	refused("sizeof(void)", KTI_EFAILED, "no size");
 	refused("first.grid[1", KTI_EUSAGE, "expected ] at the end");
+	refused("++first.small", KTI_EUSAGE, "before \"++");
 	refused("1 2", KTI_EUSAGE, "before \"2\"");
 	refused("head = 0", KTI_EUSAGE, "before \"= 0\"");
 	refused("99999999999999999999", KTI_EUSAGE, "not a 64-bit integer");

@@ -106,6 +106,15 @@ TEST(a_writer_that_was_lapped_spoils_no_newer_line)
 	}
 }
 
+TEST(a_line_dropped_for_a_slow_writer_holds_up_no_reader)
+{
+	start();
+	kt_log_ring.slots[0].stamp = KT_LOG_STAMP((uintptr_t)-SLOTS) | KT_LOG_STAMP_BUSY;
+	kt_log(KT_LOG_INFO, "dropped");
+	kt_log(KT_LOG_INFO, "kept");
+	expect("kept", true);
+}
+
 static atomic_uint writers_left;
 
 /* A line is one letter repeated, and the letter decides the length, so a mix of two shows. */
@@ -158,6 +167,7 @@ int main(void)
 		cmocka_unit_test(a_reader_that_falls_behind_is_told_of_the_gap),
 		cmocka_unit_test(an_interrupted_writer_holds_up_no_other),
 		cmocka_unit_test(a_writer_that_was_lapped_spoils_no_newer_line),
+		cmocka_unit_test(a_line_dropped_for_a_slow_writer_holds_up_no_reader),
 		cmocka_unit_test(racing_writers_never_yield_a_torn_line),
 	};
 

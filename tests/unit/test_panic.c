@@ -186,8 +186,11 @@ TEST(a_flipped_bit_is_noticed_and_costs_only_its_own_item)
 
 TEST(a_cpu_that_never_answers_is_marked_and_the_panic_goes_on)
 {
-	for (int has_no_clock = 0; has_no_clock < 2; has_no_clock++) {
+	for (int kind = 0; kind < 3; kind++) {
+		bool has_no_clock = kind == 1;
+
 		start(2);
+		machine.clock_stops_at = kind == 2 ? 5000000 : 0;
 		machine.deaf_cpu = 1;
 		machine.has_no_clock = has_no_clock;
 

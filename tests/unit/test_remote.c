@@ -253,6 +253,8 @@ TEST(a_stop_is_reported_only_to_a_client_that_waits)
 	kt_remote_stopped(&fake.server, stop);
 	assert_contains(fake.sent, "$T05thread:9;swbreak:;#");
 
+	assert_string_equal(ask("c"), "T02thread:9;");
+
 	/* That client dies while the target runs, and the next must not get its answer. */
 	assert_null(ask("c"));
 	assert_contains(ask("qSupported"), "PacketSize=100;");
@@ -261,6 +263,21 @@ TEST(a_stop_is_reported_only_to_a_client_that_waits)
 	kt_remote_stopped(&fake.server, stop);
 	assert_int_equal(fake.sent_len, 0);
 	assert_string_equal(ask("?"), "T05thread:9;");
+}
+
+TEST(a_ctrl_c_that_crosses_a_stop_reply_ends_the_next_resume)
+{
+	start();
+	assert_null(ask("c"));
+	kt_remote_stopped(&fake.server, (struct kt_remote_stop){ 9, KT_REMOTE_SIGTRAP, true });
+	feed("\003");
+	assert_string_equal(ask("vCont;s:9"), "T02thread:9;");
+	assert_null(ask("vCont;c"));
+
+	/* This one was heard, but a breakpoint on another CPU stopped the world first. */
+	feed("\003");
+	kt_remote_stopped(&fake.server, (struct kt_remote_stop){ 8, KT_REMOTE_SIGTRAP, true });
+	assert_string_equal(ask("vCont;c"), "T02thread:8;");
 }
 
 TEST(a_long_list_of_threads_arrives_whole_in_either_form)
@@ -324,6 +341,7 @@ int main(void)
 		cmocka_unit_test(an_unknown_register_is_not_shown_as_a_number),
 		cmocka_unit_test(resuming_passes_each_action_on_in_order),
 		cmocka_unit_test(a_stop_is_reported_only_to_a_client_that_waits),
+		cmocka_unit_test(a_ctrl_c_that_crosses_a_stop_reply_ends_the_next_resume),
 		cmocka_unit_test(a_long_list_of_threads_arrives_whole_in_either_form),
 		cmocka_unit_test(no_mangled_request_upsets_the_server),
 	};

@@ -9,12 +9,12 @@
 #define TIMER APIC(0x320)
 #define PIC_INPUT APIC(0x350)
 #define TIMER_COUNT APIC(0x380)
+#define TIMER_LEFT APIC(0x390)
 #define TIMER_DIVIDER APIC(0x3e0)
 
 enum {
 	ENABLED = 1 << 8,
 	MASKED = 1 << 16,
-	PERIODIC = 1 << 17,
 	DIVIDE_BY_1 = 0xb,
 	SEND_NMI = 0x4400,
 	SEND_INIT = 0x4500,
@@ -29,8 +29,17 @@ void x86_timer_init(void)
 	SPURIOUS = ENABLED | VECTOR_SPURIOUS;
 	PIC_INPUT = MASKED;
 	TIMER_DIVIDER = DIVIDE_BY_1;
-	TIMER = PERIODIC | VECTOR_TIMER;
-	TIMER_COUNT = TICK_NS; /* QEMU's counts nanoseconds. */
+	TIMER = VECTOR_TIMER;
+	x86_timer_set(TICK_NS);
+}
+
+/* QEMU's timer counts nanoseconds. */
+NO_BREAK uint32_t x86_timer_set(uint32_t ns)
+{
+	uint32_t left = TIMER_LEFT;
+
+	TIMER_COUNT = ns;
+	return left;
 }
 
 void x86_end_of_interrupt(void)

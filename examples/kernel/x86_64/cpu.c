@@ -88,7 +88,7 @@ void board_cpu_init(unsigned cpu, uintptr_t stop_stack_top, uintptr_t fault_stac
 }
 
 /* The task register is right at every instruction, even in an NMI from user mode. */
-unsigned board_cpu(void)
+NO_BREAK unsigned board_cpu(void)
 {
 	uint16_t selector;
 

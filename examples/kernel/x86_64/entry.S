@@ -38,7 +38,7 @@
 	.endr
 .endm
 
-	.text
+	.section .text.no_break, "ax"
 	.balign VECTOR_STUB_SIZE
 function x86_vectors
 	interrupted
@@ -51,13 +51,18 @@ function x86_vectors
 	.cfi_def_cfa_offset 6 * 8
 	push $vector
 	.cfi_def_cfa_offset 7 * 8
+	.if vector == VECTOR_DEBUG || vector == VECTOR_NMI || vector == VECTOR_BREAKPOINT
+	jmp x86_debug_entry
+	.else
 	jmp x86_trap_entry
+	.endif
 	.balign VECTOR_STUB_SIZE
 	.set vector, vector + 1
 	.endr
 end x86_vectors
 
-function x86_trap_entry
+.macro entry name, handler
+function \name
 	interrupted
 	.cfi_def_cfa_offset 7 * 8
 	save rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15
@@ -69,14 +74,20 @@ function x86_trap_entry
 	.cfi_adjust_cfa_offset 8
 	mov %rsp, %rbp
 	cld
-	call x86_trap
+	call \handler
 	add $16, %rsp
 	.cfi_adjust_cfa_offset -16
 	restore r15, r14, r13, r12, r11, r10, r9, r8, rbp, rdi, rsi, rdx, rcx, rbx, rax
 	add $16, %rsp
 	.cfi_adjust_cfa_offset -16
 	iretq
-end x86_trap_entry
+end \name
+.endm
+
+/* The debugger's traps have their own way in, so that it can set breakpoints in the other. */
+	entry x86_debug_entry, x86_debug_trap
+	.text
+	entry x86_trap_entry, x86_trap
 
 function x86_switch
 	save rbp, rbx, r12, r13, r14, r15

@@ -15,6 +15,11 @@ SECTIONS {
 	text_start = .;
 	.text : AT(ADDR(.text) - KERNEL_BASE) {
 		KEEP(*(.text.boot))
+		/* The debugger may break in the parts of libkt that only the kernel calls. */
+		*libkt.a:panic.*(.text .text.*) *libkt.a:log.*(.text .text.*)
+		no_break_start = .;
+		*(.text.no_break) *port.*o(.text .text.*) *libkt.a:*(.text .text.*)
+		no_break_end = .;
 		EXCLUDE_FILE(*user.*o) *(.text .text.*)
 	} :text
 

@@ -31,7 +31,7 @@ void board_map(uintptr_t start, uintptr_t end, enum page_flags flags)
 			(flags & PAGE_USER ? USER : 0) | (flags & PAGE_EXECUTE ? 0 : NO_EXECUTE);
 }
 
-enum page_flags board_page_flags(uint64_t address)
+NO_BREAK enum page_flags board_page_flags(uint64_t address)
 {
 	uint64_t offset = address - KERNEL_BASE;
 	uint64_t entry = offset < RAM_SIZE ? tables.pages[offset / PAGE_SIZE] : 0;
@@ -64,7 +64,7 @@ void board_paging_on(void)
 	__asm__ volatile("mov %0, %%cr3" : : "r"(physical(tables.top)) : "memory");
 }
 
-void board_poke(uintptr_t address, uint8_t byte)
+NO_BREAK void board_poke(uintptr_t address, uint8_t byte)
 {
 	uint64_t cr0;
 

@@ -23,7 +23,7 @@ enum {
 } while (0)
 /* clang-format on */
 
-static bool offer(enum kt_trap trap, struct trap_frame *frame)
+static NO_BREAK bool offer(enum kt_trap trap, struct trap_frame *frame)
 {
 	struct kt_regs regs;
 
@@ -54,13 +54,27 @@ static KT_NORETURN void fatal(const struct trap_frame *frame)
 	kt_panic_trap(&regs, "unexpected trap %lu, error code 0x%lx", frame->vector, frame->error);
 }
 
+/* The timer stands still meanwhile. If a tick were due at every resume, a breakpoint on the way
+ * out of its handler would keep the interrupted code from ever running. */
+NO_BREAK void x86_debug_trap(struct trap_frame *frame)
+{
+	uint32_t until_tick = x86_timer_set(0);
+	if (!offer(frame->vector == VECTOR_DEBUG ? KT_TRAP_DEBUG
+		   : frame->vector == VECTOR_NMI ? KT_TRAP_STOP
+						 : KT_TRAP_BREAKPOINT,
+		   frame))
+		fatal(frame);
+	/* With nothing left, the tick may have been cancelled just as it came due. */
+	x86_timer_set(until_tick ? until_tick : TICK_NS);
+}
+
 void x86_trap(struct trap_frame *frame)
 {
-	bool handled = true;
 
 	switch (frame->vector) {
 	case VECTOR_TIMER:
 		x86_end_of_interrupt();
+		x86_timer_set(TICK_NS);
 		offer(KT_TRAP_GDB_INPUT, frame);
 		thread_tick();
 		break;
@@ -71,18 +85,8 @@ void x86_trap(struct trap_frame *frame)
 		break;
 	case VECTOR_SPURIOUS:
 		break;
-	case VECTOR_DEBUG:
-		handled = offer(KT_TRAP_DEBUG, frame);
-		break;
-	case VECTOR_NMI:
-		handled = offer(KT_TRAP_STOP, frame);
-		break;
-	case VECTOR_BREAKPOINT:
-		handled = offer(KT_TRAP_BREAKPOINT, frame);
-		break;
 	default:
-		handled = offer(KT_TRAP_FAULT, frame);
+		if (!offer(KT_TRAP_FAULT, frame))
+			fatal(frame);
 	}
-	if (!handled)
-		fatal(frame);
 }

@@ -1,6 +1,8 @@
 /* Gives libdwarf an image's sections as libelf mapped them: left to open the file itself, it reads
  * all of them into memory. Its interface for that changed in 2021, as did a few other names. */
 
+#include <string.h>
+
 #include "inspect/debug/dwarf/private.h"
 
 /* Since the change a version is a number, where it used to be a date. */
@@ -129,6 +131,22 @@ static void on_error(Dwarf_Error error, Dwarf_Ptr arg)
 		dwarf_dealloc_error(dwarf->debug, error);
 }
 
+/* libdwarf 20210528 frees memory twice if one of the headers in .debug_rnglists is bad. */
+static bool has_sound_headers(struct kti_cursor lists, size_t word_size)
+{
+	while (lists.left) {
+		uint64_t len = kti_take(&lists, 4), offset_size = len == UINT32_MAX ? 8 : 4;
+		struct kti_cursor unit =
+			kti_take_bytes(&lists, len == UINT32_MAX ? kti_take(&lists, 8) : len);
+
+		if (kti_take(&unit, 2) != 5 || kti_take(&unit, 1) != word_size ||
+		    kti_take(&unit, 1) ||
+		    kti_take_bytes(&unit, kti_take(&unit, 4) * offset_size).bad)
+			return false;
+	}
+	return true;
+}
+
 struct kti_error *kti_libdwarf_open(struct kti_dwarf *dwarf)
 {
 	struct access *access = KTI_NEW(&dwarf->arena, struct access);
@@ -143,6 +161,11 @@ struct kti_error *kti_libdwarf_open(struct kti_dwarf *dwarf)
 		if (err && err->code != KTI_ENOTFOUND)
 			return err;
 		kti_error_free(err);
+		if (!strcmp(section_names[i], ".debug_rnglists") &&
+		    !has_sound_headers(access->sections[i].bytes, dwarf->image->word_size))
+			return kti_error(KTI_ECORRUPT,
+					 "the DWARF of %s: .debug_rnglists is corrupt",
+					 dwarf->image->path);
 	}
 	if (dwarf_object_init_b(&access->interface, on_error, dwarf, DW_GROUPNUMBER_ANY,
 				&dwarf->debug, &error) == DW_DLV_OK)

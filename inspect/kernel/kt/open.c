@@ -1,4 +1,5 @@
 #include <kt/abi/core.h>
+#include <string.h>
 
 #include "inspect/kernel/kt/kt.h"
 #include "inspect/source/armour.h"
@@ -76,6 +77,32 @@ static struct kti_error *read_core(struct kti_kt *kt, const struct kti_core *cor
 	return NULL;
 }
 
+/* A newer panic that we cannot read must not go unmentioned, or an older one passes for it. */
+static void look_for_other_panics(struct kti_kt *kt, size_t last_line_at)
+{
+	struct kti_arena *arena = &kt->target.program.arena, scratch = { 0 };
+	const char *own = "@KT1: panicked: ";
+
+	KTI_EACH(panic, &kt->panics) {
+		KTI_EACH(cause, &panic->record.causes)
+			own = kti_arena_format(&scratch, "%s %s", own, cause->message);
+		KTI_EACH(line, &panic->record.log)
+			if (kti_sign_of_panic(
+				    (struct kti_cursor){ .at = (const uint8_t *)line->text,
+							 .left = strlen(line->text) },
+				    0, own, &scratch))
+				own = kti_arena_format(&scratch, "%s %s", own, line->text);
+	}
+
+	const char *sign = kti_sign_of_panic(kt->target.file.bytes, last_line_at, own, &scratch);
+
+	if (sign)
+		kt->other_panic = kti_arena_format(
+			arena, "%s, which may be another panic that this version cannot read",
+			sign);
+	kti_arena_free(&scratch);
+}
+
 static struct kti_error *read_console(struct kti_kt *kt, const kti_armoured_list *found)
 {
 	struct kti_arena *arena = &kt->target.program.arena;
@@ -95,6 +122,7 @@ static struct kti_error *read_console(struct kti_kt *kt, const kti_armoured_list
 		.hole_text = "is not in the panic record; memory is only in a core"
 	};
 	kti_segments_finish(&kt->memory);
+	look_for_other_panics(kt, KTI_LAST(found)->last_at);
 	if (found->count > 1)
 		kti_report_note(
 			kt->target.program.report,
@@ -112,7 +140,9 @@ static struct kti_error *identify(struct kti_kt *kt, const struct kti_input *inp
 	struct kti_program *program = &target->program;
 
 	if (!target->damage)
-		target->damage = kt->last_panic->damage ? kt->last_panic->damage : kt->index.damage;
+		target->damage = kt->last_panic->damage ? kt->last_panic->damage
+				 : kt->is_core          ? kt->index.damage
+							: kt->other_panic;
 	if (!panic->items && !index->items)
 		return kti_error(KTI_ETRUNCATED, "%s, and nothing of it can be read",
 				 target->damage);

@@ -218,6 +218,8 @@ struct kti_error *kti_kt_panics(struct kti_target *target, struct kti_arena *are
 			add_panic(kt, from, cause, arena, panics);
 		kti_fail(&err, kti_kt_damage(from));
 	}
+	if (kt->other_panic)
+		kti_fail(&err, kti_error(KTI_EFAILED, "%s", kt->other_panic));
 	return err;
 }
 

@@ -5,7 +5,9 @@
 
 enum opcode {
 	OP_TWO_BYTES = 0x0f,
-	OP_SYSRET = 0x07, /* after OP_TWO_BYTES */
+	OP_SYSCALL = 0x05, /* these three come after OP_TWO_BYTES */
+	OP_SYSRET = 0x07,
+	OP_SYSENTER = 0x34,
 	OP_OPERAND_SIZE = 0x66,
 	OP_PUSHF = 0x9c,
 	OP_POPF = 0x9d,
@@ -76,6 +78,29 @@ uintptr_t kt_arch_after_breakpoint(uintptr_t address)
 	return code[0] == OP_INT && code[1] == 3 ? address + 2 : 0;
 }
 
+bool kt_arch_is_user_mode(const struct kt_regs *regs)
+{
+	return regs->cs & 3;
+}
+
+bool kt_arch_step_is_long(const struct kt_regs *regs)
+{
+	uint8_t code[2] = { 0 };
+
+	kt_port_read(code, regs->rip, sizeof(code));
+	return code[0] == OP_INT ? code[1] != 3
+				 : code[0] == OP_TWO_BYTES &&
+					   (code[1] == OP_SYSCALL || code[1] == OP_SYSENTER);
+}
+
+bool kt_arch_set_step_trap(struct kt_regs *regs, bool on)
+{
+	bool was_on = regs->rflags & FLAG_TRAP;
+
+	regs->rflags = (regs->rflags & ~FLAG_TRAP) | (on ? FLAG_TRAP : 0);
+	return was_on;
+}
+
 /* A step runs with interrupts masked, and some instructions would notice. */
 enum step_kind {
 	STEP_PLAIN,
@@ -91,7 +116,7 @@ static enum step_kind classify(const struct kt_regs *regs)
 	uint8_t code[4] = { 0 }, *op = code;
 
 	kt_port_read(code, regs->rip, sizeof(code));
-	if ((*op == OP_HLT || *op == OP_STI) && regs->cs % 4 == 0)
+	if ((*op == OP_HLT || *op == OP_STI) && !kt_arch_is_user_mode(regs))
 		return *op == OP_HLT ? STEP_HALTS : STEP_UNMASKS;
 	op += *op == OP_OPERAND_SIZE;
 	op += (*op & 0xf0) == 0x40; /* REX */

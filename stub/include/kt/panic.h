@@ -20,7 +20,7 @@ struct kt_panic_config {
 	const void *build_id_note;
 	uint64_t load_offset; /* run-time address less link-time address */
 
-	/* 2 KiB, and 1 KiB for each CPU, holds everything. With less, the log's tail and then the
+	/* 6 KiB, and 1.5 KiB for each CPU, holds everything. With less, the log's tail and then the
 	 * last CPUs are left out. */
 	void *record_buffer;
 	size_t record_size;

@@ -32,6 +32,12 @@ int kt_port_gdb_getc(void);
 /* Send one byte unchanged, polling until the device takes it. */
 void kt_port_gdb_putc(uint8_t byte);
 
+/* ---- Optional: where gdb may break. By default anywhere. */
+
+/* Return false for the code that runs on the way from a breakpoint trap to kt_trap, for libkt, and
+ * for kt_port_cpu, kt_port_read and kt_port_write. A breakpoint there would trap for ever. */
+bool kt_port_can_break(uint64_t address);
+
 /* ---- The console: for panics */
 
 /* Print text by polling, whoever holds the console's lock. Lines end in "\n". */

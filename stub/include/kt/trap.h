@@ -7,7 +7,7 @@
 KT_BEGIN_DECLS
 
 enum kt_trap {
-	KT_TRAP_BREAKPOINT, /* a breakpoint instruction: #BP on x86 */
+	KT_TRAP_BREAKPOINT, /* #BP on x86; in user mode libkt takes only those that gdb set */
 	KT_TRAP_DEBUG,      /* a finished single step: #DB on x86 */
 	KT_TRAP_STOP,       /* what kt_port_cpu_interrupt raises: the NMI on x86 */
 	KT_TRAP_GDB_INPUT,  /* the debugger's line may have input: its interrupt, or a timer tick */
