@@ -9,6 +9,7 @@ struct kt_cause {
 	const char *format;
 	va_list args;
 	bool is_trap;
+	struct kt_panic_part *part; /* may be NULL */
 };
 
 extern struct kt_cause *_Atomic kt_causes[KT_MAX_CPUS];

@@ -36,7 +36,7 @@ void kt_encode_thread(struct kt_encoder *encoder, struct kt_thread_walk *walk)
 	uint64_t known = thread->known_regs & KT_REGS_ALL;
 	size_t count = 0;
 
-	kt_encode_open(encoder, KT_ITEM_THREAD, 32 + KT_THREAD_NAME_SIZE);
+	kt_encode_open(encoder, KT_ITEM_THREAD, 48 + KT_THREAD_NAME_SIZE);
 	kt_encode_number(encoder, thread->tid, 8);
 	kt_encode_number(encoder, thread->pid, 8);
 	kt_encode_number(encoder, walk->handle, 8);
@@ -44,6 +44,8 @@ void kt_encode_thread(struct kt_encoder *encoder, struct kt_thread_walk *walk)
 	kt_encode_number(encoder, thread->state, 2);
 	kt_encode_number(encoder, walk->flags, 2);
 	kt_encode_bytes(encoder, thread->name, KT_THREAD_NAME_SIZE);
+	kt_encode_number(encoder, thread->waits_for, 8);
+	kt_encode_number(encoder, thread->owner, 8);
 	kt_encode_close(encoder);
 
 	for (size_t slot = 0; slot < KT_ARCH_SLOTS; slot++)

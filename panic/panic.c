@@ -152,6 +152,16 @@ void kt_vpanic(const char *format, va_list args)
 	panic(&cause, &regs, KT_REGS_SWITCHED);
 }
 
+void kt_panic_with(struct kt_panic_part *part, const char *format, ...)
+{
+	struct kt_cause cause = { .format = format, .part = part };
+	struct kt_regs regs = { 0 };
+
+	va_start(cause.args, format);
+	kt_arch_capture(&regs);
+	panic(&cause, &regs, KT_REGS_SWITCHED);
+}
+
 void kt_panic_trap(const struct kt_regs *regs, const char *format, ...)
 {
 	struct kt_cause cause = { .format = format, .is_trap = true };

@@ -3,6 +3,7 @@
 #include "panic/cause.h"
 #include "panic/config.h"
 #include "panic/items.h"
+#include "panic/parts.h"
 #include "stub/log/ring.h"
 
 #define LOG_TAIL_LINES 16
@@ -101,6 +102,22 @@ static void add_cpu(void *arg)
 	add_stack_top(&builder->encoder, &builder->walk.thread);
 }
 
+static void add_carried_parts(void *arg)
+{
+	struct builder *builder = arg;
+
+	for (unsigned cpu = 0; cpu < KT_MAX_CPUS; cpu++)
+		if (kt_stop_cpu(cpu) && kt_causes[cpu] && kt_causes[cpu]->part)
+			kt_encode_part(&builder->encoder, kt_causes[cpu]->part, cpu);
+}
+
+static void add_registered_parts(void *arg)
+{
+	struct builder *builder = arg;
+
+	kt_encode_parts(&builder->encoder);
+}
+
 static size_t line_size(const struct kt_log_line *line)
 {
 	return KT_ITEM_SIZE(LOG_TEXT_OFFSET + line->len);
@@ -155,6 +172,8 @@ void kt_record_build(struct kt_record *record)
 	add(&builder, add_system);
 	while (kt_threads_next_on_cpu(&builder.walk))
 		add(&builder, add_cpu);
+	add(&builder, add_carried_parts);
+	add(&builder, add_registered_parts);
 	add(&builder, add_log_tail);
 	kt_encode_end(&builder.encoder);
 	*record = (struct kt_record){ builder.bytes, builder.encoder.len, builder.encoder.crc };

@@ -87,6 +87,10 @@ void kt_port_thread_describe(uintptr_t handle, struct kt_thread *description)
 	/* The scheduler marks a thread as running a moment before it switches to it. */
 	description->state =
 		thread->state == KT_THREAD_RUNNING ? KT_THREAD_RUNNABLE : thread->state;
+	if (thread->state == KT_THREAD_BLOCKED && thread->waits_for) {
+		description->waits_for = (uintptr_t)thread->waits_for;
+		description->owner = thread->waits_for->owner ? thread->waits_for->owner->tid : 0;
+	}
 	if (thread->saved_sp) {
 		board_switched_regs(thread->saved_sp, &description->regs);
 		description->known_regs = KT_REGS_SWITCHED;

@@ -4,6 +4,7 @@
 #include <kt/panic.h>
 
 #include "thread.h"
+#include "workload.h"
 
 #define WORKLOAD_MS 300
 
@@ -58,7 +59,11 @@ static void stack_overflow(void)
 
 static DEMO void demo_panic(void)
 {
-	kt_panic("the demo gave up after %d ms", WORKLOAD_MS);
+	static const char excuse[] = "nothing was wrong";
+
+	kt_panic_with(
+		&(struct kt_panic_part){ .name = "excuse", .data = excuse, .size = sizeof(excuse) },
+		"the demo gave up after %d ms", WORKLOAD_MS);
 }
 
 /* Two threads meet with interrupts off, which they can only do on two CPUs. */
@@ -78,6 +83,58 @@ static void double_panic(void)
 	demo_double_panic();
 }
 
+static void faulty_hook(struct kt_panic_part *part)
+{
+	part->size = (size_t)missing_request->id;
+}
+
+static void nested_panic(void)
+{
+	static struct kt_panic_part part = { .name = "faulty hook", .hook = faulty_hook };
+
+	kt_panic_register(&part);
+	complete_request();
+}
+
+struct mutex demo_first_lock, demo_second_lock;
+
+static DEMO void demo_lock_both(struct mutex *first, struct mutex *second)
+{
+	static atomic_uint holding;
+
+	mutex_lock(first);
+	for (holding++; holding < 2;)
+		thread_sleep(1);
+	mutex_lock(second);
+}
+
+static void rival(void)
+{
+	demo_lock_both(&demo_second_lock, &demo_first_lock);
+}
+
+/* It knows nothing of cycles, only that the locks' holders are both asleep, and stay so. */
+static void watchdog(void)
+{
+	for (unsigned strikes = 0; strikes < 3; thread_sleep(50)) {
+		const struct thread *first = demo_first_lock.owner,
+				    *second = demo_second_lock.owner;
+
+		strikes = first && first->state == KT_THREAD_BLOCKED && second &&
+					  second->state == KT_THREAD_BLOCKED
+				  ? strikes + 1
+				  : 0;
+	}
+	kt_panic("watchdog: two threads have stopped making progress");
+}
+
+static void deadlock(void)
+{
+	thread_start("watchdog", watchdog);
+	thread_start("rival", rival);
+	demo_lock_both(&demo_first_lock, &demo_second_lock);
+}
+
 static void idle(void)
 {
 	for (;;)
@@ -94,10 +151,14 @@ static const struct scenario {
 	{ "null-call", demo_null_call },
 	{ "stack-overflow", stack_overflow },
 	{ "double-panic", double_panic },
+	{ "nested-panic", nested_panic },
+	{ "deadlock", deadlock },
 }, *chosen;
 
 static void scenario_main(void)
 {
+	while (!workload_is_warm())
+		thread_sleep(10);
 	thread_sleep(WORKLOAD_MS);
 	kt_log(KT_LOG_NOTICE, "scenario: %s", chosen->name);
 	chosen->act();

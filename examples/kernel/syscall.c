@@ -6,11 +6,14 @@
 #include "memory.h"
 #include "thread.h"
 
+_Atomic unsigned user_lines_logged;
+
 static long sys_log(uintptr_t text, size_t len)
 {
 	if (len > KT_LOG_LINE_MAX || memory_accessible(text, len, PAGE_USER) < len)
 		return -1;
 	kt_log(KT_LOG_INFO, "%s: %.*s", thread_self()->name, (int)len, (const char *)text);
+	user_lines_logged++;
 	return 0;
 }
 

@@ -17,6 +17,10 @@ long syscall_dispatch(uintptr_t number, uintptr_t first, uintptr_t second);
 /* The user's side, which each board writes. */
 long user_syscall(enum syscall number, uintptr_t first, uintptr_t second);
 
+/* How many lines they have logged, and how many they log as they start. */
+extern _Atomic unsigned user_lines_logged;
+#define USER_FIRST_LINES 4
+
 void user_init(void);
 void user_clock(void);
 void user_primes(void);

@@ -1,6 +1,7 @@
 #include "workload.h"
 
 #include <kt/log.h>
+#include <kt/panic.h>
 #include <kt/sysctl.h>
 
 #include "syscall.h"
@@ -68,12 +69,30 @@ static void teller(void)
 	}
 }
 
+static void report_balances(struct kt_panic_part *part)
+{
+	static long balances[3];
+
+	for (size_t i = 0; i < 3; i++)
+		balances[i] = demo_bank.accounts[i].balance;
+	part->data = balances;
+	part->size = sizeof(balances);
+}
+
 void workload_start(void)
 {
+	static struct kt_panic_part balances = { .name = "bank balances", .hook = report_balances };
+
+	kt_panic_register(&balances);
 	thread_start("ticker", ticker);
 	for (unsigned i = 0; i < tellers; i++)
 		thread_start("teller-#", teller);
 	thread_start_user("init", user_init);
 	thread_start_user("clock", user_clock);
 	thread_start_user("primes", user_primes);
+}
+
+bool workload_is_warm(void)
+{
+	return demo_counter && demo_bank.transfers >= 5 && user_lines_logged >= USER_FIRST_LINES;
 }

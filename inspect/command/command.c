@@ -9,19 +9,11 @@
 #include "inspect/command/json.h"
 
 const struct kti_command *const kti_commands[] = {
-	&kti_summary_command,
-	&kti_panic_command,
-	&kti_log_command,
-	&kti_threads_command,
-	&kti_bt_command,
-	&kti_sysctl_command,
-	&kti_modules_command,
-	&kti_print_command,
-	&kti_type_command,
-	&kti_sym_command,
-	&kti_memory_command,
-	&kti_help_command,
-	NULL,
+	&kti_summary_command, &kti_panic_command,  &kti_log_command,
+	&kti_threads_command, &kti_bt_command,     &kti_stacks_command,
+	&kti_waits_command,   &kti_sysctl_command, &kti_modules_command,
+	&kti_print_command,   &kti_type_command,   &kti_sym_command,
+	&kti_memory_command,  &kti_help_command,   NULL,
 };
 
 const struct kti_command *kti_command_find(const char *name)
@@ -158,6 +150,14 @@ struct kti_error *kti_take_expr(struct kti_call *call, struct kti_expr *expr)
 		.cpu = cpu == UINT64_MAX ? (unsigned)KTI_MAX(crashed, 0) : (unsigned)cpu,
 	};
 	return NULL;
+}
+
+struct kti_error *kti_list_threads(struct kti_call *call, kti_threads *threads)
+{
+	if (!call->target->has_all_threads)
+		kti_report_note(call->report, "a %s holds only the threads that were on a CPU",
+				call->target->format);
+	return call->target->ops->threads(call->target, &call->arena, threads);
 }
 
 struct kti_error *kti_unsupported(const struct kti_call *call)

@@ -77,6 +77,9 @@ bool kti_parse_number(const char *text, uint64_t *value);
 /* Take --cpu, and set up to evaluate expressions on that CPU, or else on the one that crashed. */
 KTI_CHECKED struct kti_error *kti_take_expr(struct kti_call *call, struct kti_expr *expr);
 
+/* The target's threads, with a note if it does not hold them all. */
+KTI_CHECKED struct kti_error *kti_list_threads(struct kti_call *call, kti_threads *threads);
+
 /* The error for a command that this kernel's adapter cannot serve. */
 KTI_CHECKED struct kti_error *kti_unsupported(const struct kti_call *call);
 
@@ -84,7 +87,8 @@ KTI_CHECKED struct kti_error *kti_unsupported(const struct kti_call *call);
 void kti_note_missing_image(struct kti_call *call);
 
 extern const struct kti_command kti_summary_command, kti_panic_command, kti_log_command,
-	kti_threads_command, kti_bt_command, kti_sysctl_command, kti_modules_command,
-	kti_print_command, kti_type_command, kti_sym_command, kti_memory_command, kti_help_command;
+	kti_threads_command, kti_bt_command, kti_stacks_command, kti_waits_command,
+	kti_sysctl_command, kti_modules_command, kti_print_command, kti_type_command,
+	kti_sym_command, kti_memory_command, kti_help_command;
 
 #endif

@@ -28,6 +28,32 @@ void kti_show_thread(struct kti_screen *screen, const struct kti_value *row)
 		kti_print(screen, KTI_HEADING, " \"%s\"", name);
 }
 
+void kti_put_wait(struct kti_value *row, struct kti_program *program, const struct kti_wait *wait)
+{
+	const struct kti_thread *thread = wait->thread;
+
+	kti_put_known(row, "tid", thread->tid);
+	kti_put_text(row, "name", thread->name);
+	kti_put_text(row, "thread", thread->id);
+	kti_put(row, "object", KTI_ADDRESS, thread->waits_for);
+	kti_put_text(row, "symbol", kti_symbol_at(program, thread->waits_for, row->arena));
+	kti_put(row, "owner", thread->owner ? KTI_UNSIGNED : KTI_NULL, thread->owner);
+	kti_put_text(row, "owner_name", wait->owner ? wait->owner->name : NULL);
+	kti_put(row, "deadlock", KTI_TRUTH, wait->is_deadlocked);
+}
+
+void kti_show_wait(struct kti_screen *screen, const struct kti_value *row)
+{
+	kti_show_thread(screen, row);
+	kti_print(screen, KTI_PLAIN, " waits for ");
+	kti_print_scalar(screen, KTI_NAME,
+			 kti_get(row, kti_get(row, "symbol")->kind ? "symbol" : "object"));
+	if (kti_get(row, "owner")->kind)
+		kti_print(screen, KTI_PLAIN, ", held by %" PRIu64, kti_get(row, "owner")->number);
+	if (kti_get(row, "owner_name")->text)
+		kti_print(screen, KTI_PLAIN, " \"%s\"", kti_get(row, "owner_name")->text);
+}
+
 void kti_put_stack(struct kti_value *row, const struct kti_stack *stack)
 {
 	struct kti_value *frames = kti_put(row, "frames", KTI_LIST, 0);
@@ -153,6 +179,34 @@ void kti_show_line(struct kti_screen *screen, const struct kti_value *row)
 	kti_newline(screen);
 }
 
+/* The bytes as text, if they are that and then nothing but NULs. */
+static const char *as_text(struct kti_cursor bytes, struct kti_arena *arena)
+{
+	const char *text = kti_arena_text(arena, (const char *)bytes.at, bytes.left);
+	size_t len = strlen(text);
+
+	for (size_t i = 0; i < bytes.left; i++)
+		if (i < len ? (text[i] < ' ' || text[i] > '~') && text[i] != '\n' && text[i] != '\t'
+			    : bytes.at[i])
+			return NULL;
+	return len ? text : NULL;
+}
+
+static void put_attachments(struct kti_value *list, const struct kti_panic *panic)
+{
+	KTI_EACH(attachment, &panic->attachments) {
+		struct kti_value *out = kti_put(list, NULL, KTI_RECORD, 0);
+
+		kti_put_text(out, "name", attachment->name);
+		kti_put_text(
+			out, "bytes",
+			kti_arena_hex(list->arena, attachment->bytes.at, attachment->bytes.left));
+		kti_put_text(out, "text", as_text(attachment->bytes, list->arena));
+		kti_put(out, "cut", KTI_TRUTH, attachment->is_cut);
+		kti_put(out, "faulted", KTI_TRUTH, attachment->faulted);
+	}
+}
+
 void kti_put_panic(struct kti_value *row, const struct kti_target *target,
 		   const struct kti_panic *panic)
 {
@@ -168,6 +222,7 @@ void kti_put_panic(struct kti_value *row, const struct kti_target *target,
 	kti_put_text(row, "thread", panic->thread);
 	kti_put_stack(row, &panic->stack);
 	kti_put_text(row, "signature", kti_panic_signature(panic, row->arena));
+	put_attachments(kti_put(row, "data", KTI_LIST, 0), panic);
 
 	struct kti_value *registers = kti_put(row, "registers", regs ? KTI_RECORD : KTI_NULL, 0);
 

@@ -3,10 +3,15 @@
 #define KTI_FIELDS_H
 
 #include "inspect/command/command.h"
+#include "inspect/kernel/waits.h"
 
 void kti_put_thread(struct kti_value *row, const struct kti_thread *thread);
 /* As in: thread 7 "name" */
 void kti_show_thread(struct kti_screen *screen, const struct kti_value *row);
+
+void kti_put_wait(struct kti_value *row, struct kti_program *program, const struct kti_wait *wait);
+/* Within a line. */
+void kti_show_wait(struct kti_screen *screen, const struct kti_value *row);
 
 /* Adds `frames`, `from_user` and `note`. */
 void kti_put_stack(struct kti_value *row, const struct kti_stack *stack);

@@ -1,6 +1,9 @@
+#include <string.h>
+
 #include "inspect/command/fields.h"
 
 #define INDENT 7
+#define BYTES_IN_A_LINE 16
 #define REGISTERS_IN_A_LINE 3
 
 static struct kti_error *run(struct kti_call *call)
@@ -26,6 +29,30 @@ static struct kti_error *run(struct kti_call *call)
 	return err;
 }
 
+static void show_data(struct kti_screen *screen, const struct kti_value *data)
+{
+	const char *hex = kti_get_text(data, "bytes", "");
+
+	kti_print(screen, KTI_HEADING, "  %s:", kti_get_text(data, "name", ""));
+	if (kti_get(data, "text")->text)
+		kti_print(screen, KTI_PLAIN, " \"%s\"", kti_get(data, "text")->text);
+	if (kti_get(data, "faulted")->number)
+		kti_print(screen, KTI_ALARM, " (its hook faulted)");
+	if (kti_get(data, "cut")->number)
+		kti_print(screen, KTI_FAINT, " (cut short)");
+	/* A small number can pass for text, so the bytes of anything that short are shown too. */
+	for (size_t i = 0; hex[2 * i] && (!kti_get(data, "text")->text ||
+					  strlen(kti_get(data, "text")->text) <= 8);
+	     i++) {
+		if (i % BYTES_IN_A_LINE == 0) {
+			kti_newline(screen);
+			kti_print(screen, KTI_FAINT, "    %04zx", i);
+		}
+		kti_print(screen, KTI_PLAIN, " %.2s", hex + 2 * i);
+	}
+	kti_newline(screen);
+}
+
 static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
 {
 	size_t shown = 0;
@@ -45,6 +72,8 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 	}
 	if (screen->column)
 		kti_newline(screen);
+	for (const struct kti_value *data = kti_get(row, "data")->first; data; data = data->next)
+		show_data(screen, data);
 }
 
 const struct kti_command kti_panic_command = {
@@ -52,7 +81,8 @@ const struct kti_command kti_panic_command = {
 	.usage = "",
 	.summary = "each panic or oops, the first cause first",
 	.details =
-		"Shows the message, the thread, the backtrace from the fault on, and the registers.\n",
+		"Shows the message, the thread, the backtrace from the fault on, the registers,\n"
+		"and any data that the kernel attached.\n",
 	.needs = KTI_NEEDS_TARGET,
 	.run = run,
 	.show = show,

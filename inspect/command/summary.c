@@ -6,6 +6,7 @@
 
 #define INDENT 9
 #define FRAMES_SHOWN 6
+#define DEADLOCK_LINES 2
 #define CPU_FRAMES 4
 #define CPU_LINES 3
 #define LOG_LINES 3
@@ -89,14 +90,26 @@ static void put_log(struct kti_call *call, struct kti_value *row, const struct k
 	put_lines(row, "log", &lines, lines.count, LOG_LINES + (before ? 0 : LOG_LINES_BEFORE));
 }
 
-static int64_t count_threads(struct kti_call *call)
+static void put_threads(struct kti_call *call, struct kti_value *row)
 {
+	struct kti_target *target = call->target;
 	kti_threads threads = { 0 };
+	kti_waits waits = { 0 };
 
-	if (!call->target->has_all_threads)
-		return KTI_UNKNOWN;
-	part(call, call->target->ops->threads(call->target, &call->arena, &threads));
-	return call->report->damaged ? KTI_UNKNOWN : (int64_t)threads.count;
+	if (target->has_all_threads)
+		part(call, target->ops->threads(target, &call->arena, &threads));
+	kti_put_known(row, "threads",
+		      target->has_all_threads && !call->report->damaged ? (int64_t)threads.count
+									: KTI_UNKNOWN);
+
+	struct kti_value *deadlock =
+		kti_put(row, "deadlock", target->has_waits ? KTI_LIST : KTI_NULL, 0);
+
+	kti_waits_find(&threads, &call->arena, &waits);
+	KTI_EACH(wait, &waits)
+		if (wait->is_deadlocked)
+			kti_put_wait(kti_put(deadlock, NULL, KTI_RECORD, 0), &target->program,
+				     wait);
 }
 
 static struct kti_error *run(struct kti_call *call)
@@ -110,7 +123,7 @@ static struct kti_error *run(struct kti_call *call)
 	kti_put_text(row, "release", target->release);
 	kti_put_text(row, "arch", program->arch ? program->arch->name : NULL);
 	kti_put_known(row, "cpus", target->cpus);
-	kti_put_known(row, "threads", count_threads(call));
+	put_threads(call, row);
 	kti_put_text(row, "format", target->format);
 	kti_put_text(row, "build_id", target->build_id);
 	kti_put_text(row, "image", program->kernel.image ? program->kernel.image->path : NULL);
@@ -201,6 +214,20 @@ static void show_crash(struct kti_screen *screen, const struct kti_value *row)
 				  "%" PRIu64 " more, and last: ", count->number - 2);
 		kti_print(screen, KTI_PLAIN, "%s",
 			  kti_get_text(row, "last_panic", "(the message is not known)"));
+		kti_newline(screen);
+	}
+}
+
+static void show_deadlock(struct kti_screen *screen, const struct kti_value *waits)
+{
+	const struct kti_value *wait = waits->first;
+
+	for (size_t shown = 0; wait && shown < DEADLOCK_LINES; shown++, wait = wait->next) {
+		label(screen, shown ? "" : "Deadlock");
+		kti_show_wait(screen, wait);
+		if (shown + 1 == DEADLOCK_LINES && wait->next)
+			kti_print(screen, KTI_FAINT, " (%zu more: see `waits`)",
+				  waits->count - DEADLOCK_LINES);
 		kti_newline(screen);
 	}
 }
@@ -306,6 +333,7 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 	}
 	show_kernel(screen, row);
 	show_crash(screen, row);
+	show_deadlock(screen, kti_get(row, "deadlock"));
 	show_cpus(screen, row);
 	show_lines(screen, kti_get(row, "log_before"), "Before");
 	show_lines(screen, kti_get(row, "log"), "Log");

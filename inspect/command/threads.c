@@ -3,14 +3,6 @@
 
 #include "inspect/command/fields.h"
 
-static struct kti_error *list_threads(struct kti_call *call, kti_threads *threads)
-{
-	if (!call->target->has_all_threads)
-		kti_report_note(call->report, "a %s holds only the threads that were on a CPU",
-				call->target->format);
-	return call->target->ops->threads(call->target, &call->arena, threads);
-}
-
 static struct kti_error *emit_threads(struct kti_call *call, const kti_threads *threads,
 				      bool with_stacks)
 {
@@ -44,7 +36,7 @@ static struct kti_error *run_threads(struct kti_call *call)
 
 	KTI_TRY(kti_take_end(call));
 
-	struct kti_error *err = list_threads(call, &threads);
+	struct kti_error *err = kti_list_threads(call, &threads);
 
 	kti_fail(&err, emit_threads(call, &threads, false));
 	return err;
@@ -118,7 +110,7 @@ static struct kti_error *choose_named(struct kti_call *call, kti_threads *chosen
 		if (*call->words[i] == '-')
 			return kti_error(KTI_EUSAGE, "bt does not take %s", call->words[i]);
 
-	struct kti_error *damage = list_threads(call, &all), *err = NULL;
+	struct kti_error *damage = kti_list_threads(call, &all), *err = NULL;
 
 	for (size_t i = 0; i < call->word_count; i++) {
 		size_t before = chosen->count;
@@ -145,7 +137,7 @@ static struct kti_error *run_bt(struct kti_call *call)
 	if (all)
 		KTI_TRY(kti_take_end(call));
 
-	struct kti_error *err = all                ? list_threads(call, &chosen)
+	struct kti_error *err = all                ? kti_list_threads(call, &chosen)
 				: call->word_count ? choose_named(call, &chosen)
 						   : choose_crashed(call, &chosen);
 

@@ -9,8 +9,8 @@
 
 /* These run in every crash, whatever the bug. */
 static const char *const machinery[] = {
-	"kt_panic",   "kt_vpanic",      "panic",    "vpanic", "nmi_panic",
-	"dump_stack", "dump_stack_lvl", "oops_end", "die",
+	"kt_panic",  "kt_panic_with", "kt_vpanic",      "panic",    "vpanic",
+	"nmi_panic", "dump_stack",    "dump_stack_lvl", "oops_end", "die",
 };
 
 static bool is_machinery(const char *function, size_t len)

@@ -17,8 +17,10 @@ struct kti_thread {
 	const char *state;
 	int cpu; /* that it is on, or last ran on */
 	bool on_cpu;
-	uint64_t address; /* of the kernel's structure for it, or 0 */
-	const void *own;  /* for the adapter */
+	uint64_t address;   /* of the kernel's structure for it, or 0 */
+	uint64_t waits_for; /* the object on which it is blocked, or 0 */
+	uint64_t owner;     /* the tid that holds that, or 0 */
+	const void *own;    /* for the adapter */
 };
 
 struct kti_line {
@@ -30,6 +32,14 @@ struct kti_line {
 	bool from_user; /* a process wrote it */
 };
 
+/* Bytes that the kernel attached to a panic. */
+struct kti_attachment {
+	const char *name;
+	struct kti_cursor bytes;
+	bool is_cut;
+	bool faulted; /* the kernel faulted while making it */
+};
+
 struct kti_panic {
 	const char *message;
 	int64_t time_ns;
@@ -38,6 +48,7 @@ struct kti_panic {
 	const char *name;
 	const char *thread; /* its id, if it is still in the target */
 	struct kti_stack stack;
+	KTI_VECTOR(struct kti_attachment) attachments;
 	bool from_earlier_boot; /* a console log can hold several */
 };
 
@@ -93,6 +104,7 @@ struct kti_target {
 	const char *build_id;
 	int cpus;
 	bool has_all_threads; /* a console log has only those that were on a CPU */
+	bool has_waits;       /* its threads say what they wait for */
 	const char *damage;   /* what is wrong with the file as a whole, or NULL */
 };
 

@@ -52,6 +52,8 @@ static void parse_thread(struct parser *parser, struct kti_cursor *item)
 	thread->state = (unsigned)kti_take(item, 2);
 	thread->flags = (unsigned)kti_take(item, 2);
 	thread->name = text_of(parser, kti_take_bytes(item, KT_THREAD_NAME_SIZE));
+	thread->waits_for = kti_take(item, 8);
+	thread->owner = kti_take(item, 8);
 }
 
 static void parse_regs(struct parser *parser, struct kti_cursor *item)
@@ -112,6 +114,17 @@ static void parse_line(struct parser *parser, struct kti_cursor *item)
 	line->after_gap = kti_take(item, 1) & KT_LOG_AFTER_GAP;
 	line->cpu = (uint32_t)kti_take(item, 4);
 	line->time_ns = kti_take(item, 8);
+}
+
+static void parse_part(struct parser *parser, struct kti_cursor *item)
+{
+	struct kti_record_part *part = KTI_PUSH(parser->arena, &parser->record->parts);
+	struct kti_cursor whole = *item;
+
+	part->bytes = kti_cursor_slice(whole, kti_take(item, 2), UINT16_MAX);
+	part->flags = (unsigned)kti_take(item, 2);
+	part->cpu = (uint32_t)kti_take(item, 4);
+	part->name = text_of(parser, kti_take_bytes(item, KT_PART_NAME_SIZE));
 }
 
 static void parse_layout(struct parser *parser, struct kti_cursor *item)
@@ -186,6 +199,7 @@ static const struct {
 	[KT_ITEM_LAYOUT] = { parse_layout, 15 },
 	[KT_ITEM_VARIABLE] = { parse_variable, 10 },
 	[KT_ITEM_PERCPU] = { parse_percpu, 32 },
+	[KT_ITEM_PART] = { parse_part, 8 + KT_PART_NAME_SIZE },
 };
 
 /* Consume the next item if it is sound. */

@@ -19,6 +19,7 @@ struct kti_record_thread {
 	const char *name; /* NULL if the item that describes it is lost, with all below but tid */
 	uint32_t cpu;
 	unsigned state, flags;
+	uint64_t waits_for, owner;
 
 	struct kti_regs regs;
 	KTI_VECTOR(uint64_t) frames;
@@ -33,6 +34,13 @@ struct kti_record_line {
 	bool after_gap;
 	uint32_t cpu;
 	uint64_t time_ns;
+};
+
+struct kti_record_part {
+	const char *name;
+	unsigned flags;
+	uint32_t cpu;
+	struct kti_cursor bytes;
 };
 
 struct kti_record_layout {
@@ -59,6 +67,7 @@ struct kti_record {
 	KTI_VECTOR(struct kti_record_cause) causes;
 	KTI_VECTOR(struct kti_record_thread) threads;
 	KTI_VECTOR(struct kti_record_line) log;
+	KTI_VECTOR(struct kti_record_part) parts;
 	KTI_VECTOR(struct kti_record_layout) layouts;
 	KTI_VECTOR(struct kti_record_variable) variables;
 	KTI_VECTOR(struct kti_record_percpu) percpu;

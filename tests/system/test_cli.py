@@ -16,6 +16,8 @@ KEYS = {
     "threads": "tid pid name state cpu thread",
     "ps": "tid pid name state cpu thread",
     "bt": "tid name frames thread",
+    "stacks": "count tids frames",
+    "sysctl": "name value reason",
     "print demo_bank": "type value",
     "p 1": "type value",
     "type struct thread": "type kind size members",

@@ -21,7 +21,7 @@ def gdb_stacks(image, core):
 @pytest.mark.parametrize("scenario, message, stack", [
     ("null-deref", "page fault: read of address 0x0", NULL_DEREF),
     ("null-call", "page fault: jump to address 0x0", [None, "demo_null_call", *BELOW_SCENARIO]),
-    ("panic", "the demo gave up after 300 ms", ["kt_panic", "demo_panic", *BELOW_SCENARIO]),
+    ("panic", "the demo gave up after 300 ms", ["kt_panic_with", "demo_panic", *BELOW_SCENARIO]),
 ])
 def test_the_core_and_the_console_tell_the_same_story(crashed, scenario, message, stack):
     folder = crashed(scenario)

@@ -103,6 +103,13 @@ def test_variables_are_what_the_guest_set():
     assert [value(core, f"per_cpu(runqueues, {cpu}).idle->comm") for cpu in (0, 1)] == ["swapper/0", "swapper/1"]
 
 
+def test_stacks_groups_the_sleepers_by_their_three_ways_of_sleeping():
+    core = lab("qemu-sysrq") / "core.elf"
+    numbers = [{int(name[5:]) % 3 for name in group["names"] if name.startswith("task-")} for group in rows(core, "stacks")]
+    assert all(len(ways) == 1 for ways in numbers if ways) and len([ways for ways in numbers if ways]) == 3
+    assert ktinspect(core, "waits").returncode == ktinspect(core, "sysctl").returncode == 1
+
+
 def test_symbols_are_where_kallsyms_says_despite_kaslr():
     folder = lab("qemu-sysrq")
     theirs = {(line.split()[2], int(line[:16], 16)) for line in truth(folder, "kallsyms").splitlines() if line[17] in "tT"}

@@ -342,6 +342,39 @@ TEST(a_fault_in_any_call_of_the_port_ends_and_keeps_the_cause)
 	}
 }
 
+static void crash_with_parts(void)
+{
+	static struct kt_panic_part gone = { .name = "gone" }, unreadable = { .size = 8 };
+	static struct kt_panic_part across_a_hole = {
+		.data = (void *)(MACHINE_RAM_AT + 3 * MACHINE_PAGE - 5), .size = 10
+	};
+	static struct kt_panic_part too_long = { .data = (void *)MACHINE_RAM_AT,
+						 .size = MACHINE_PAGE };
+
+	unreadable.name = across_a_hole.name = too_long.name = gone.name;
+	if (kt_panic_register(&gone) || kt_panic_register(&gone) != KT_EEXIST ||
+	    kt_panic_register(&unreadable) || kt_panic_register(&across_a_hole) ||
+	    kt_panic_unregister(&gone) || kt_panic_unregister(&gone) != KT_ENOENT)
+		abort();
+	kt_panic_with(&too_long, "with parts");
+}
+
+TEST(a_part_that_is_not_all_there_is_marked_as_cut)
+{
+	const size_t sizes[] = { KT_PANIC_PART_MAX, 0, 5 };
+
+	start(1);
+
+	struct kti_record record = whole_record(console_record(machine_crash(0, crash_with_parts)));
+
+	assert_int_equal(record.parts.count, KTI_COUNT(sizes));
+	for (size_t i = 0; i < record.parts.count && i < KTI_COUNT(sizes); i++) {
+		assert_int_equal(record.parts.items[i].bytes.left, sizes[i]);
+		assert_int_equal(record.parts.items[i].flags, KT_PART_CUT);
+		assert_int_equal(record.parts.items[i].cpu, i ? KT_NO_CPU : 0);
+	}
+}
+
 TEST(a_bad_configuration_is_refused)
 {
 	static uint32_t buffer[1024];
@@ -374,6 +407,7 @@ int main(void)
 		cmocka_unit_test(what_lies_on_a_disk_after_a_failed_write_never_passes_for_memory),
 		cmocka_unit_test(a_full_disk_keeps_all_that_fits),
 		cmocka_unit_test(a_fault_in_any_call_of_the_port_ends_and_keeps_the_cause),
+		cmocka_unit_test(a_part_that_is_not_all_there_is_marked_as_cut),
 		cmocka_unit_test(a_bad_configuration_is_refused),
 	};
 

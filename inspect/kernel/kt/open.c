@@ -68,7 +68,7 @@ static struct kti_error *read_core(struct kti_kt *kt, const struct kti_core *cor
 	struct kti_cursor panic = note(core, KT_NOTE_PANIC);
 	struct kti_program *program = &kt->target.program;
 
-	kt->is_core = kt->target.has_all_threads = true;
+	kt->is_core = kt->target.has_all_threads = kt->target.has_waits = true;
 	kt->memory = core->by_virtual;
 	KTI_TRY(parse(kt, "the panic record", panic, KTI_PUSH(&program->arena, &kt->panics)));
 	KTI_TRY(parse(kt, "the core's index", note(core, KT_NOTE_INDEX), &kt->index));

@@ -22,6 +22,8 @@ static struct kti_thread convert(const struct kti_record_thread *stored, struct 
 		.cpu = cpu_of(stored->cpu),
 		.on_cpu = stored->cpu != KT_NO_CPU,
 		.address = stored->address,
+		.waits_for = stored->waits_for,
+		.owner = stored->owner,
 		.own = stored,
 	};
 }
@@ -188,6 +190,14 @@ static void add_panic(struct kti_kt *kt, const struct kti_kt_record *from,
 		.stack.note = "its frames are lost",
 		.from_earlier_boot = from != kt->last_panic,
 	};
+	/* What subsystems added goes with the first cause. */
+	KTI_EACH(part, &from->record.parts)
+		if (part->cpu == cause->cpu ||
+		    (part->cpu == KT_NO_CPU && cause == from->record.causes.items))
+			*KTI_PUSH(arena, &panic->attachments) =
+				(struct kti_attachment){ part->name, part->bytes,
+							 part->flags & KT_PART_CUT,
+							 part->flags & KT_PART_FAULTED };
 	if (!thread && !(thread = kti_record_thread(&kt->index.record, cause->tid)))
 		return;
 	panic->name = thread->name;

@@ -9,6 +9,7 @@
 KT_BEGIN_DECLS
 
 #define KT_PANIC_MESSAGE_MAX 512 /* bytes; a longer message is cut, and ends in "..." */
+#define KT_PANIC_PART_MAX 2048   /* bytes; a longer part is cut, and marked so */
 #define KT_PANIC_MIN_RECORD_SIZE 2048
 
 /* Name the members that you set: later versions add more, for which zero keeps today's behaviour.
@@ -20,8 +21,8 @@ struct kt_panic_config {
 	const void *build_id_note;
 	uint64_t load_offset; /* run-time address less link-time address */
 
-	/* 6 KiB, and 1.5 KiB for each CPU, holds everything. With less, the log's tail and then the
-	 * last CPUs are left out. */
+	/* 6 KiB, and 1.5 KiB for each CPU, holds everything but the parts below. With
+	 * less, the log's tail, then the parts, and then the last CPUs are left out. */
 	void *record_buffer;
 	size_t record_size;
 
@@ -46,6 +47,28 @@ KT_NORETURN void kt_vpanic(const char *format, va_list args) KT_PRINTF(1, 0);
 
 /* Panic over a trap. The record, the core and gdb show `regs`, and not the trap handler. */
 KT_NORETURN void kt_panic_trap(const struct kt_regs *regs, const char *format, ...) KT_PRINTF(2, 3);
+
+/* Something of a subsystem's own for the record, which `ktinspect panic` shows by name. */
+struct kt_panic_part {
+	const char *name; /* the first 32 bytes are kept */
+	const void *data; /* read with kt_port_read when the panic happens */
+	size_t size;
+	/* Optional. It runs just before that, with the world stopped, and may fill in the data or
+	 * change `data` and `size`. It must not sleep, lock or wait. If it faults or panics it is
+	 * abandoned, and the part is marked. */
+	void (*hook)(struct kt_panic_part *part);
+
+	struct kt_panic_part *next; /* libkt's own */
+};
+
+/* Add a part to every panic from now on, or take it away.
+ * Context: a thread that may wait.
+ * Returns 0; KT_EINVAL if it has no name; KT_EEXIST; KT_EFULL after 256; or KT_ENOENT. */
+int kt_panic_register(struct kt_panic_part *part);
+int kt_panic_unregister(struct kt_panic_part *part);
+
+/* Panic, with a part that is not registered. */
+KT_NORETURN void kt_panic_with(struct kt_panic_part *part, const char *format, ...) KT_PRINTF(2, 3);
 
 KT_END_DECLS
 

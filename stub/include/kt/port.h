@@ -72,6 +72,9 @@ struct kt_thread {
 	/* Where it will resume. libkt ignores these for a thread that is on a CPU. */
 	struct kt_regs regs;
 	uint64_t known_regs; /* which of them you filled in, usually KT_REGS_SWITCHED */
+
+	uintptr_t waits_for; /* the lock or other object on which it is blocked */
+	uint32_t owner;      /* the tid of the thread that holds that */
 };
 
 /* The thread on this CPU, or 0 if there is none yet. */
@@ -102,7 +105,7 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len);
 
 /* ---- Optional: waiting. By default libkt spins. */
 
-/* Let other threads run for a moment. Only sysctls call this, and only from a thread. */
+/* Let other threads run for a moment. Called only from a thread, never in a trap or a stop. */
 void kt_port_yield(void);
 
 /* ---- Optional: user tasks. By default they may do nothing. */

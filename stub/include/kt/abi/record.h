@@ -29,7 +29,8 @@ enum kt_item_type {
 	/* u16 offset of the text, u16 KT_CAUSE_* flags, u32 CPU, u64 tid, u64 time; the message */
 	KT_ITEM_CAUSE = 6,
 	/* u64 tid, u64 pid, u64 address, u32 CPU or KT_NO_CPU, u16 state, u16 KT_THREAD_IS_*
-	 * flags, char name[KT_THREAD_NAME_SIZE] */
+	 * flags, char name[KT_THREAD_NAME_SIZE]; perhaps u64 what it waits for, u64 its owner's tid
+	 */
 	KT_ITEM_THREAD = 7,
 	KT_ITEM_REGS = 8,   /* u64 tid, u64 mask; then a u64 for each bit set, lowest first */
 	KT_ITEM_FRAMES = 9, /* u64 tid, u64 KT_FRAMES_* flags; the pc and each return address */
@@ -42,6 +43,9 @@ enum kt_item_type {
 	/* u64 address; then, each ending in NUL, the names of a variable and of its type */
 	KT_ITEM_VARIABLE = 13,
 	KT_ITEM_PERCPU = 14, /* u32 CPU, u32 zero, u64 start, u64 size, u64 offset to its copy */
+	/* u16 offset of the bytes, u16 KT_PART_* flags, u32 the CPU whose panic carried it or
+	 * KT_NO_CPU, char name[KT_PART_NAME_SIZE]; the bytes */
+	KT_ITEM_PART = 15,
 };
 
 #define KT_END_FULL 1            /* items were left out for lack of room */
@@ -58,6 +62,10 @@ enum kt_item_type {
 #define KT_FRAMES_CUT 1 /* the stack is deeper */
 
 #define KT_LOG_AFTER_GAP 1
+
+#define KT_PART_NAME_SIZE 32
+#define KT_PART_CUT 1     /* it was too long, or not all of it could be read */
+#define KT_PART_FAULTED 2 /* its hook did not finish */
 
 /* Stored for a time when the kernel has no clock. */
 #define KT_NO_TIME UINT64_MAX

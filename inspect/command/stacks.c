@@ -1,0 +1,134 @@
+#include <stdlib.h>
+
+#include "inspect/base/map.h"
+#include "inspect/command/fields.h"
+
+#define THREADS_SHOWN 6
+
+struct group {
+	struct kti_stack stack;
+	KTI_VECTOR(const struct kti_thread *) threads;
+	size_t order;
+};
+
+typedef KTI_VECTOR(struct group *) groups;
+
+/* Equal for stacks that have the same addresses and end in the same way. */
+static const char *key_of(const struct kti_stack *stack, struct kti_arena *arena)
+{
+	uint64_t *pcs = kti_arena_alloc(arena, stack->frames.count, sizeof(*pcs));
+
+	for (size_t i = 0; i < stack->frames.count; i++)
+		pcs[i] = stack->frames.items[i].pc;
+	return kti_arena_format(arena, "%s %d %s",
+				kti_arena_hex(arena, pcs, stack->frames.count * sizeof(*pcs)),
+				stack->from_user, stack->note ? stack->note : "");
+}
+
+static void gather(struct kti_call *call, const kti_threads *threads, groups *found)
+{
+	struct kti_target *target = call->target;
+	struct kti_map by_key = { 0 };
+
+	for (size_t i = 0; i < threads->count && !kti_interrupted; i++) {
+		const struct kti_thread *thread = &threads->items[i];
+		struct kti_arena scratch = { 0 };
+		struct kti_stack stack;
+
+		kti_report_damage(
+			call->report,
+			kti_error_wrap(target->ops->stack(target, thread, &scratch, &stack),
+				       "the stack of thread %" PRId64, thread->tid));
+
+		const char *key = key_of(&stack, &scratch);
+		struct group *group = kti_map_get(&by_key, key, 0);
+
+		/* Only a group's first stack is kept, so memory follows the groups and not the
+		 * threads. */
+		if (!group) {
+			group = KTI_NEW(&call->arena, struct group);
+			group->order = i;
+			kti_error_free(
+				target->ops->stack(target, thread, &call->arena, &group->stack));
+			kti_map_add(&by_key, kti_arena_format(&call->arena, "%s", key), 0, group);
+			*KTI_PUSH(&call->arena, found) = group;
+		}
+		*KTI_PUSH(&call->arena, &group->threads) = thread;
+		kti_arena_free(&scratch);
+	}
+	kti_map_free(&by_key);
+}
+
+static int by_size(const void *left, const void *right)
+{
+	const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
+
+	return a->threads.count != b->threads.count
+		       ? KTI_COMPARE(b->threads.count, a->threads.count)
+		       : KTI_COMPARE(a->order, b->order);
+}
+
+static struct kti_error *emit(struct kti_call *call, const struct group *group)
+{
+	struct kti_value *row = kti_row(&call->arena);
+
+	kti_put(row, "count", KTI_UNSIGNED, group->threads.count);
+
+	struct kti_value *tids = kti_put(row, "tids", KTI_LIST, 0),
+			 *ids = kti_put(row, "threads", KTI_LIST, 0);
+	struct kti_value *names = kti_put(row, "names", KTI_LIST, 0);
+
+	KTI_EACH(thread, &group->threads) {
+		kti_put_known(tids, NULL, (*thread)->tid);
+		kti_put_text(ids, NULL, (*thread)->id);
+		kti_put_text(names, NULL, (*thread)->name);
+	}
+	kti_put_stack(row, &group->stack);
+	return kti_emit(call, row);
+}
+
+static struct kti_error *run(struct kti_call *call)
+{
+	kti_threads threads = { 0 };
+	groups found = { 0 };
+
+	KTI_TRY(kti_take_end(call));
+
+	struct kti_error *err = kti_list_threads(call, &threads);
+
+	gather(call, &threads, &found);
+	KTI_SORT(&found, by_size);
+	KTI_EACH(group, &found)
+		kti_fail(&err, emit(call, *group));
+	if (found.count)
+		kti_note_missing_image(call);
+	return err;
+}
+
+static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
+{
+	const struct kti_value *tid = kti_get(row, "tids")->first,
+			       *name = kti_get(row, "names")->first;
+	uint64_t count = kti_get(row, "count")->number;
+
+	if (!is_first)
+		kti_newline(screen);
+	kti_print(screen, KTI_HEADING, "%" PRIu64 " thread%s:", count, count == 1 ? "" : "s");
+	for (size_t shown = 0; tid && shown < THREADS_SHOWN;
+	     shown++, tid = tid->next, name = name->next)
+		kti_print(screen, KTI_PLAIN, "%s %" PRIu64 " \"%s\"", shown ? "," : "", tid->number,
+			  name->text ? name->text : "");
+	kti_print(screen, KTI_PLAIN, "%s", tid ? ", ..." : "");
+	kti_newline(screen);
+	kti_show_stack(screen, row);
+}
+
+const struct kti_command kti_stacks_command = {
+	.name = "stacks",
+	.usage = "",
+	.summary = "threads grouped by their stacks, the largest group first",
+	.details = "Two stacks are the same if every address in them is.\n",
+	.needs = KTI_NEEDS_KERNEL,
+	.run = run,
+	.show = show,
+};
