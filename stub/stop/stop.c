@@ -11,6 +11,10 @@
 /* The timeout when the clock stands still, as a tick count does with interrupts off. */
 #define TIMEOUT_SPINS 10000000
 
+/* How often a CPU may put off stopping, and how long it gets each time. */
+#define MAX_DEFERRALS 16
+#define DEFERRAL_SPINS 1024
+
 #define NOBODY 0
 
 /* The owner moves a CPU from RUNNING to ASKED and from PARKED to RUNNING; the CPU itself moves to
@@ -26,6 +30,8 @@ static struct cpu {
 	atomic_uint state;
 	atomic_uint entered;
 	atomic_uint interrupt_sent;
+	atomic_uint deferrals;
+	unsigned reminders;
 	bool online;
 	bool answered; /* fixed for a whole stop, even if the CPU parks late */
 	bool held;
@@ -86,6 +92,17 @@ bool kt_stop_take_interrupt(void)
 	return atomic_exchange(&this_cpu()->interrupt_sent, false);
 }
 
+bool kt_stop_defer(struct kt_regs *regs)
+{
+	struct cpu *cpu = this_cpu();
+
+	if (cpu->entered || cpu->state != ASKED || cpu->deferrals >= MAX_DEFERRALS ||
+	    kt_port_can_break(*kt_reg(regs, KT_ARCH_PC)))
+		return false;
+	cpu->deferrals++;
+	return true;
+}
+
 static bool anyone_is_asked(void)
 {
 	for (unsigned i = 0; i < KT_MAX_CPUS; i++)
@@ -94,17 +111,34 @@ static bool anyone_is_asked(void)
 	return false;
 }
 
+/* One at a time: two could merge or not, and one would then pass for a stranger's. */
+static void interrupt(struct cpu *cpu)
+{
+	if (!atomic_exchange(&cpu->interrupt_sent, true))
+		kt_port_cpu_interrupt((unsigned)(cpu - cpus));
+}
+
 static void ask(void *arg)
 {
 	struct cpu *cpu = arg;
-	unsigned number = (unsigned)(cpu - cpus);
 
-	if (cpu->online || !(cpu->online = kt_port_cpu_online(number)))
+	if (cpu->online || !(cpu->online = kt_port_cpu_online((unsigned)(cpu - cpus))))
 		return;
+	cpu->reminders = 0;
+	cpu->deferrals = 0;
 	cpu->state = ASKED;
-	/* One at a time: two could merge or not, and one would then pass for a stranger's. */
-	if (!atomic_exchange(&cpu->interrupt_sent, true))
-		kt_port_cpu_interrupt(number);
+	interrupt(cpu);
+}
+
+static void remind(void *unused)
+{
+	(void)unused;
+	for (struct cpu *cpu = cpus; cpu < cpus + KT_MAX_CPUS; cpu++) {
+		if (cpu->state == ASKED && cpu->reminders < cpu->deferrals) {
+			cpu->reminders++;
+			interrupt(cpu);
+		}
+	}
 }
 
 static void read_clock(void *now)
@@ -117,13 +151,16 @@ static void await_answers(void)
 	uint64_t now = 0;
 	bool has_clock = kt_stop_try(read_clock, &now);
 
-	for (uint64_t start = now, spins = 0;
-	     anyone_is_asked() && now - start < TIMEOUT_NS && spins < TIMEOUT_SPINS;) {
+	for (uint64_t start = now, spins = 1, moved_at = 0; anyone_is_asked(); spins++) {
 		uint64_t before = now;
 
 		kt_arch_relax();
 		has_clock = has_clock && kt_stop_try(read_clock, &now);
-		spins = now == before ? spins + 1 : 0;
+		moved_at = now == before ? moved_at : spins;
+		if (now - start > TIMEOUT_NS || spins - moved_at > TIMEOUT_SPINS)
+			return;
+		if (spins % DEFERRAL_SPINS == 0)
+			kt_stop_try(remind, NULL);
 	}
 }
 

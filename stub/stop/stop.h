@@ -23,6 +23,10 @@ bool kt_stop_is_asked(void);
 /* Whether kt_port_cpu_interrupt was called for this CPU since this was last asked. */
 bool kt_stop_take_interrupt(void);
 
+/* Whether this CPU should go on for a moment, and be interrupted again. It should if it is on its
+ * way into or out of libkt: gdb would take those registers for the thread's own progress. */
+bool kt_stop_defer(struct kt_regs *regs);
+
 /* ---- For the CPU that stopped the world */
 
 bool kt_stop_is_mine(void);

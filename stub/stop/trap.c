@@ -20,6 +20,8 @@ bool kt_trap(enum kt_trap trap, struct kt_regs *regs)
 		return true;
 	if (trap == KT_TRAP_STOP ? !kt_stop_take_interrupt() : !debugger)
 		return false;
+	if (trap == KT_TRAP_STOP && kt_stop_defer(regs))
+		return true;
 
 	bool nested = !kt_stop_enter(regs, KT_REGS_ALL);
 	bool ours = trap == KT_TRAP_STOP || debugger->trap(trap, regs, nested);

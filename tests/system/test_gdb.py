@@ -205,6 +205,17 @@ def test_many_cpus_can_hit_breakpoints_at_once(boot):
     assert "SIGTRAP" not in output
 
 
+def test_no_cpu_is_shown_on_its_way_through_the_debuggers_own_trap(boot):
+    kernel = boot()
+    client, inside = Client(kernel), range(kernel.address("no_break_start"), kernel.address("no_break_end"))
+    assert client.ask(f"Z0,{kernel.address('demo_tick'):x},1") == "OK"
+    for _ in range(60):
+        client.ask("vCont;c")
+        for thread in client.ask("qfThreadInfo")[1:].split(",")[:4]:
+            client.ask(f"Hg{thread}")
+            assert client.word(PC) not in inside
+
+
 def test_a_client_that_vanishes_leaves_no_breakpoint_for_the_next(boot):
     kernel = boot()
     client = Client(kernel)

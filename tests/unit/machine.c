@@ -108,6 +108,12 @@ uint64_t kt_port_time_ns(void)
 	return atomic_fetch_add(&now, machine.deaf_cpu && all_heard ? 100000 : 1);
 }
 
+bool kt_port_can_break(uint64_t address)
+{
+	(void)address;
+	return !machine.nowhere_to_stop;
+}
+
 unsigned kt_port_cpu(void)
 {
 	return this_cpu;

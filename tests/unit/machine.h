@@ -15,7 +15,8 @@ struct machine_thread {
 
 struct machine {
 	unsigned cpus;
-	unsigned deaf_cpu; /* if not 0, it never answers */
+	unsigned deaf_cpu;    /* if not 0, it never answers */
+	bool nowhere_to_stop; /* every CPU seems to be on its way into libkt */
 	bool has_no_clock;
 	uint64_t clock_stops_at;
 	struct machine_thread *threads;

@@ -206,6 +206,18 @@ TEST(a_cpu_that_never_answers_is_marked_and_the_panic_goes_on)
 	}
 }
 
+TEST(a_cpu_that_never_reaches_a_good_place_is_stopped_all_the_same)
+{
+	start(3);
+	machine.nowhere_to_stop = true;
+
+	struct kti_record record = whole_record(console_record(machine_crash(0, crash)));
+
+	assert_int_equal(record.threads.count, 3);
+	KTI_EACH(thread, &record.threads)
+		assert_int_equal(thread->flags, 0);
+}
+
 static void crash_too(void)
 {
 	kt_panic("so is %s", "this");
@@ -399,6 +411,7 @@ int main(void)
 		cmocka_unit_test(a_record_cut_anywhere_is_reported_as_truncated),
 		cmocka_unit_test(a_flipped_bit_is_noticed_and_costs_only_its_own_item),
 		cmocka_unit_test(a_cpu_that_never_answers_is_marked_and_the_panic_goes_on),
+		cmocka_unit_test(a_cpu_that_never_reaches_a_good_place_is_stopped_all_the_same),
 		cmocka_unit_test(of_two_cpus_that_panic_one_wins_and_both_are_heard),
 		cmocka_unit_test(a_kernel_without_threads_shows_a_thread_for_each_cpu),
 		cmocka_unit_test(every_cycle_in_the_thread_list_yields_each_thread_once),

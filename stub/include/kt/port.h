@@ -35,7 +35,8 @@ void kt_port_gdb_putc(uint8_t byte);
 /* ---- Optional: where gdb may break. By default anywhere. */
 
 /* Return false for the code that runs on the way from a breakpoint trap to kt_trap, for libkt, and
- * for kt_port_cpu, kt_port_read and kt_port_write. A breakpoint there would trap for ever. */
+ * for kt_port_cpu, kt_port_read and kt_port_write. A breakpoint there would trap for ever. libkt
+ * also avoids stopping a CPU there, where gdb would mistake it for the thread having moved. */
 bool kt_port_can_break(uint64_t address);
 
 /* ---- The console: for panics */
