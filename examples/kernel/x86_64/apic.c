@@ -7,14 +7,13 @@
 #define COMMAND APIC(0x300)
 #define DESTINATION APIC(0x310)
 #define TIMER APIC(0x320)
-#define PIC_INPUT APIC(0x350)
 #define TIMER_COUNT APIC(0x380)
 #define TIMER_LEFT APIC(0x390)
 #define TIMER_DIVIDER APIC(0x3e0)
+#define PIC_MASK 0x21
 
 enum {
 	ENABLED = 1 << 8,
-	MASKED = 1 << 16,
 	DIVIDE_BY_1 = 0xb,
 	SEND_NMI = 0x4400,
 	SEND_INIT = 0x4500,
@@ -27,7 +26,9 @@ extern uintptr_t x86_next_stack;
 void x86_timer_init(void)
 {
 	SPURIOUS = ENABLED | VECTOR_SPURIOUS;
-	PIC_INPUT = MASKED;
+	/* The firmware leaves the legacy timer running. Masking only our input from the PIC would
+	 * leave an interrupt that it has raised already to arrive with no vector. */
+	out8(PIC_MASK, 0xff);
 	TIMER_DIVIDER = DIVIDE_BY_1;
 	TIMER = VECTOR_TIMER;
 	x86_timer_set(TICK_NS);
