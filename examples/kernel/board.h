@@ -27,6 +27,7 @@ void board_power_off(void);
 unsigned board_cpu(void);
 void board_cpu_stop(unsigned cpu);
 uint64_t board_time_ns(void);
+uint64_t board_cycles(void);
 void board_relax(void);
 /* Turn interrupts on, and wait for one. */
 void board_idle(void);

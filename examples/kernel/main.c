@@ -45,7 +45,7 @@ static unsigned cpus_wanted(const char *command_line)
 
 	for (const char *at = option(command_line, "cpus="); *at >= '0' && *at <= '9'; at++)
 		count = count * 10 + (unsigned)(*at - '0');
-	return count < MAX_CPUS ? count : MAX_CPUS;
+	return !count ? 1 : count < MAX_CPUS ? count : MAX_CPUS;
 }
 
 static void diagnostics_init(const char *command_line)
@@ -100,6 +100,7 @@ void kernel_main(const char *command_line)
 	board_init();
 	diagnostics_init(command_line);
 	kt_log(KT_LOG_NOTICE, RELEASE " is booting");
+	thread_init(cpus_wanted(command_line));
 	cpu_init();
 	for (unsigned cpu = 1; cpu < cpus_wanted(command_line); cpu++) {
 		board_cpu_start(cpu, memory_alloc_stack(0));

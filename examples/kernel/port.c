@@ -110,6 +110,11 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 	return board_disk_write(offset, data, len);
 }
 
+void kt_port_counters(struct kt_usage *totals)
+{
+	totals->of[KT_CYCLES] = board_cycles();
+}
+
 void kt_port_yield(void)
 {
 	thread_yield();

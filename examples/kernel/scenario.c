@@ -157,8 +157,7 @@ static const struct scenario {
 
 static void scenario_main(void)
 {
-	while (!workload_is_warm())
-		thread_sleep(10);
+	workload_warm_up();
 	thread_sleep(WORKLOAD_MS);
 	kt_log(KT_LOG_NOTICE, "scenario: %s", chosen->name);
 	chosen->act();

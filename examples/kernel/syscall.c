@@ -47,6 +47,8 @@ long syscall_dispatch(uintptr_t number, uintptr_t first, uintptr_t second)
 		return 0;
 	case SYS_GETPID:
 		return thread_self()->pid;
+	case SYS_EXIT:
+		thread_exit();
 	case SYS_SYSCTL:
 		return sys_sysctl(first, second);
 	default:

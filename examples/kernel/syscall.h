@@ -8,6 +8,7 @@ enum syscall {
 	SYS_LOG,   /* (text, length) */
 	SYS_SLEEP, /* (milliseconds) */
 	SYS_GETPID,
+	SYS_EXIT,
 	SYS_SYSCTL, /* (name, new value) */
 };
 
@@ -24,5 +25,6 @@ extern _Atomic unsigned user_lines_logged;
 void user_init(void);
 void user_clock(void);
 void user_primes(void);
+void user_visitor(void);
 
 #endif

@@ -16,6 +16,25 @@ static struct cpu_stats {
 /* Guards every thread's state and every mutex. It is held across a switch, so that no other CPU
  * can pick a thread whose stack is still in use. */
 static struct spinlock scheduler_lock;
+static struct thread *last_picked;
+
+static struct kt_account kernel_account;
+
+/* QEMU's CPUs are all alike. We call every other one a different kind, to show the split. */
+void thread_init(unsigned cpus)
+{
+	static struct kt_usage tracks[CPU_KINDS];
+	uint8_t kinds[MAX_CPUS];
+
+	for (unsigned cpu = 0; cpu < MAX_CPUS; cpu++)
+		kinds[cpu] = cpu % CPU_KINDS;
+	if (kt_account_init(&(struct kt_account_config){ .cpus = cpus,
+							 .granularity = KT_PER_CPU_KIND,
+							 .cpu_kinds = kinds,
+							 .counters = 1 << KT_CYCLES }))
+		kt_panic("libkt refused to keep accounts");
+	kt_account_open(&kernel_account, NULL, 0, "kernel", tracks);
+}
 
 static void set_name(struct thread *thread, const char *pattern, unsigned number)
 {
@@ -31,6 +50,11 @@ static void set_name(struct thread *thread, const char *pattern, unsigned number
 /* The thread is complete before it is linked in, because libkt walks the list with no lock. */
 static void publish(struct thread *thread)
 {
+	if (thread->pid)
+		kt_account_open(&thread->task_account, NULL, thread->pid, thread->name,
+				thread->task_tracks);
+	kt_account_open(&thread->account, thread->pid ? &thread->task_account : &kernel_account,
+			thread->tid, thread->name, thread->tracks);
 	bool interrupts = spin_lock(&scheduler_lock);
 	struct thread *_Atomic *link = &all_threads;
 
@@ -58,6 +82,7 @@ void thread_become_idle(void)
 	thread->is_idle = true;
 	this_cpu(idle_thread) = this_cpu(current_thread) = thread;
 	publish(thread);
+	kt_account_switch(&thread->account, KT_IDLE_NS);
 }
 
 struct thread *thread_self(void)
@@ -73,14 +98,18 @@ static void thread_main(void)
 {
 	struct thread *self = thread_self();
 
-	spin_unlock(&scheduler_lock, true);
-	if (self->pid)
-		board_enter_user(self->run, memory_alloc_stack(PAGE_USER));
+	spin_unlock(&scheduler_lock, !self->pid);
+	if (self->pid) {
+		uintptr_t stack_top = memory_alloc_stack(PAGE_USER);
+
+		kt_account_cross(KT_USER_NS);
+		board_enter_user(self->run, stack_top);
+	}
 	self->run();
-	kt_panic("thread %s returned", self->name);
+	thread_exit();
 }
 
-static void start(const char *name, void (*run)(void), bool user)
+static struct thread *start(const char *name, void (*run)(void), bool user)
 {
 	static atomic_uint user_tasks;
 	struct thread *thread = new_thread(KT_THREAD_RUNNABLE);
@@ -92,22 +121,22 @@ static void start(const char *name, void (*run)(void), bool user)
 	thread->stack_top = memory_alloc_stack(0);
 	thread->saved_sp = board_new_context(thread->stack_top, thread_main);
 	publish(thread);
+	return thread;
 }
 
-void thread_start(const char *name, void (*run)(void))
+struct thread *thread_start(const char *name, void (*run)(void))
 {
-	start(name, run, false);
+	return start(name, run, false);
 }
 
-void thread_start_user(const char *name, void (*run)(void))
+struct thread *thread_start_user(const char *name, void (*run)(void))
 {
-	start(name, run, true);
+	return start(name, run, true);
 }
 
 /* Round robin. An idle thread that finds nobody else picks itself. */
 static struct thread *pick_next(void)
 {
-	static struct thread *last_picked;
 	struct thread *start = last_picked ? last_picked : all_threads, *thread = start;
 	uint64_t now = board_time_ns();
 
@@ -134,6 +163,7 @@ static void schedule(enum kt_thread_state state)
 	if (next == self)
 		return;
 	this_cpu(cpu_stats).switches++;
+	kt_account_switch(&next->account, next->is_idle ? KT_IDLE_NS : KT_SYSTEM_NS);
 	board_switch(&self->saved_sp, next->saved_sp, next->stack_top, &this_cpu(current_thread),
 		     next);
 }
@@ -159,6 +189,32 @@ void thread_sleep(unsigned ms)
 	this_cpu(current_thread)->wake_ns = board_time_ns() + ms * 1000000UL;
 	schedule(KT_THREAD_SLEEPING);
 	spin_unlock(&scheduler_lock, interrupts);
+}
+
+void thread_exit(void)
+{
+	spin_lock(&scheduler_lock);
+	schedule(KT_THREAD_EXITED);
+	kt_panic("an exited thread ran");
+}
+
+void thread_join(struct thread *thread)
+{
+	struct thread *_Atomic *link = &all_threads;
+	bool interrupts = spin_lock(&scheduler_lock);
+
+	while (thread->state != KT_THREAD_EXITED) {
+		this_cpu(current_thread)->wake_ns = board_time_ns() + TICK_NS;
+		schedule(KT_THREAD_SLEEPING);
+	}
+	while (*link != thread)
+		link = &(*link)->next;
+	*link = thread->next;
+	last_picked = NULL;
+	spin_unlock(&scheduler_lock, interrupts);
+	kt_account_close(&thread->account);
+	if (thread->pid)
+		kt_account_close(&thread->task_account);
 }
 
 void mutex_lock(struct mutex *mutex)

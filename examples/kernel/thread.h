@@ -1,14 +1,16 @@
-/* Preemptive threads and their mutexes. Threads never end. */
+/* Preemptive threads and their mutexes. Each user task has one thread. */
 #ifndef THREAD_H
 #define THREAD_H
 
-#include <kt/abi/thread.h>
+#include <kt/account.h>
 
 #include "cpu.h"
 
 struct mutex {
 	struct thread *owner;
 };
+
+#define CPU_KINDS 2
 
 struct thread {
 	struct thread *_Atomic next; /* in all_threads */
@@ -23,17 +25,26 @@ struct thread {
 	uintptr_t stack_top;
 	uintptr_t saved_sp;
 	void (*run)(void);
+	struct kt_account account, task_account;
+	struct kt_usage tracks[CPU_KINDS], task_tracks[CPU_KINDS];
 };
 
 extern struct thread *_Atomic all_threads;
 extern struct thread *current_thread PER_CPU;
 
+void thread_init(unsigned cpus);
+
 /* Make the code that is running into this CPU's idle thread. */
 void thread_become_idle(void);
 
 /* A '#' in the name stands for the tid. */
-void thread_start(const char *name, void (*run)(void));
-void thread_start_user(const char *name, void (*run)(void));
+struct thread *thread_start(const char *name, void (*run)(void));
+struct thread *thread_start_user(const char *name, void (*run)(void));
+
+/* A kernel thread can also just return. */
+KT_NORETURN void thread_exit(void);
+/* Wait for it to exit, and forget it. */
+void thread_join(struct thread *thread);
 
 struct thread *thread_self(void);
 void thread_yield(void);

@@ -57,3 +57,8 @@ void user_primes(void)
 		sleep_ms(30);
 	}
 }
+
+void user_visitor(void)
+{
+	user_syscall(SYS_EXIT, is_prime(1000003), 0);
+}

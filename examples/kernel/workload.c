@@ -92,7 +92,15 @@ void workload_start(void)
 	thread_start_user("primes", user_primes);
 }
 
-bool workload_is_warm(void)
+static void visitor(void)
 {
-	return demo_counter && demo_bank.transfers >= 5 && user_lines_logged >= USER_FIRST_LINES;
+	thread_sleep(1);
+}
+
+void workload_warm_up(void)
+{
+	thread_join(thread_start("visitor", visitor));
+	thread_join(thread_start_user("user-visitor", user_visitor));
+	while (!demo_counter || demo_bank.transfers < 5 || user_lines_logged < USER_FIRST_LINES)
+		thread_sleep(10);
 }

@@ -1,13 +1,11 @@
 #ifndef WORKLOAD_H
 #define WORKLOAD_H
 
-#include <stdbool.h>
-
 /* Start the threads that give a debugger something to look at. */
 void workload_start(void);
 
-/* Whether every part of it has run, however slow the machine. */
-bool workload_is_warm(void);
+/* Return once every part of it has run, and a thread and a task have come and gone. */
+void workload_warm_up(void);
 
 void demo_tick(unsigned long n);
 

@@ -9,11 +9,10 @@
 #include "inspect/command/json.h"
 
 const struct kti_command *const kti_commands[] = {
-	&kti_summary_command, &kti_panic_command,  &kti_log_command,
-	&kti_threads_command, &kti_bt_command,     &kti_stacks_command,
-	&kti_waits_command,   &kti_sysctl_command, &kti_modules_command,
-	&kti_print_command,   &kti_type_command,   &kti_sym_command,
-	&kti_memory_command,  &kti_help_command,   NULL,
+	&kti_summary_command, &kti_panic_command,   &kti_log_command,   &kti_threads_command,
+	&kti_bt_command,      &kti_stacks_command,  &kti_waits_command, &kti_account_command,
+	&kti_sysctl_command,  &kti_modules_command, &kti_print_command, &kti_type_command,
+	&kti_sym_command,     &kti_memory_command,  &kti_help_command,  NULL,
 };
 
 const struct kti_command *kti_command_find(const char *name)
@@ -99,7 +98,7 @@ bool kti_parse_number(const char *text, uint64_t *value)
 	return isdigit((unsigned char)*text) && !*end && !errno;
 }
 
-struct kti_error *kti_take_option(struct kti_call *call, const char *option, uint64_t *value)
+const char *kti_take_text(struct kti_call *call, const char *option)
 {
 	for (size_t i = 0; i < call->word_count; i++) {
 		const char *rest = kti_after(call->words[i], option);
@@ -107,12 +106,18 @@ struct kti_error *kti_take_option(struct kti_call *call, const char *option, uin
 		if (!rest || (*rest && *rest != '='))
 			continue;
 		take_word(call, i);
-		rest = *rest ? rest + 1 : i < call->word_count ? take_word(call, i) : "";
-		return kti_parse_number(rest, value)
-			       ? NULL
-			       : kti_error(KTI_EUSAGE, "%s needs a number", option);
+		return *rest ? rest + 1 : i < call->word_count ? take_word(call, i) : "";
 	}
 	return NULL;
+}
+
+struct kti_error *kti_take_option(struct kti_call *call, const char *option, uint64_t *value)
+{
+	const char *text = kti_take_text(call, option);
+
+	return !text || kti_parse_number(text, value)
+		       ? NULL
+		       : kti_error(KTI_EUSAGE, "%s needs a number", option);
 }
 
 struct kti_error *kti_take_rest(struct kti_call *call, const char **text)

@@ -64,6 +64,8 @@ KTI_CHECKED struct kti_error *kti_emit(struct kti_call *call, struct kti_value *
 
 /* Each takes what it finds out of the call's words. */
 bool kti_take_flag(struct kti_call *call, const char *flag);
+/* An option's value: NULL if the option is absent, and "" if only its value is. */
+const char *kti_take_text(struct kti_call *call, const char *option);
 /* Leaves *value alone if the option is absent. */
 KTI_CHECKED struct kti_error *kti_take_option(struct kti_call *call, const char *option,
 					      uint64_t *value);
@@ -88,7 +90,7 @@ void kti_note_missing_image(struct kti_call *call);
 
 extern const struct kti_command kti_summary_command, kti_panic_command, kti_log_command,
 	kti_threads_command, kti_bt_command, kti_stacks_command, kti_waits_command,
-	kti_sysctl_command, kti_modules_command, kti_print_command, kti_type_command,
-	kti_sym_command, kti_memory_command, kti_help_command;
+	kti_account_command, kti_sysctl_command, kti_modules_command, kti_print_command,
+	kti_type_command, kti_sym_command, kti_memory_command, kti_help_command;
 
 #endif

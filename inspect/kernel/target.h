@@ -5,6 +5,7 @@
 
 #include "inspect/debug/search.h"
 #include "inspect/debug/unwind.h"
+#include "inspect/kernel/usage.h"
 #include "inspect/source/file.h"
 
 /* In these records a negative number, or a NULL string, is not known. */
@@ -90,6 +91,8 @@ struct kti_target_ops {
 	/* These may be NULL. */
 	struct kti_error *(*sysctls)(struct kti_target *target, struct kti_arena *arena,
 				     kti_sysctls *sysctls);
+	struct kti_error *(*usage)(struct kti_target *target, enum kti_account_by by,
+				   struct kti_arena *arena, kti_usages *usages);
 };
 
 /* An adapter's own structure begins with this, and comes from kti_alloc. */

@@ -59,6 +59,11 @@ KT_WEAK int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 	return KT_ENODEV;
 }
 
+KT_WEAK void kt_port_counters(struct kt_usage *totals)
+{
+	(void)totals;
+}
+
 KT_WEAK void kt_port_yield(void)
 {
 }

@@ -1,5 +1,6 @@
 #include "tests/unit/machine.h"
 
+#include <kt/account.h>
 #include <kt/log.h>
 #include <kt/trap.h>
 #include <pthread.h>
@@ -99,6 +100,8 @@ uint64_t kt_port_time_ns(void)
 	may_fault();
 	if (machine.on_clock)
 		machine.on_clock();
+	if (machine.clock)
+		return machine.clock();
 	if (machine.has_no_clock)
 		return UINT64_MAX;
 	if (machine.clock_stops_at && now >= machine.clock_stops_at)
@@ -175,6 +178,12 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 	return 0;
 }
 
+void kt_port_counters(struct kt_usage *totals)
+{
+	for (size_t i = 0; i < KT_METRICS; i++)
+		totals->of[i] = 2 * kt_port_time_ns();
+}
+
 void kt_port_yield(void)
 {
 	sched_yield();
@@ -207,6 +216,11 @@ static void *run_cpu(void *number)
 			kt_trap(KT_TRAP_STOP, &regs);
 	}
 	return NULL;
+}
+
+void machine_become_cpu(unsigned cpu)
+{
+	this_cpu = cpu;
 }
 
 void machine_start_cpu(unsigned cpu, void (*run)(void))

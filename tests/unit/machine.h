@@ -26,7 +26,8 @@ struct machine {
 	unsigned failing_write; /* counted from 1; it and all later ones fail */
 	unsigned faulting_call; /* of a port function during the panic, counted from 1 */
 	void (*on_clock)(void);
-	const char *permitted; /* the one name that a user task may use */
+	uint64_t (*clock)(void); /* in place of the machine's own */
+	const char *permitted;   /* the one name that a user task may use */
 };
 
 /* What a panic leaves behind. */
@@ -43,6 +44,9 @@ extern struct machine machine;
 
 /* Boot `machine` in a child process, since libkt panics only once, and call `crash` on CPU 0. */
 const struct wreck *machine_crash(size_t record_size, void (*crash)(void));
+
+/* Make the calling thread that CPU. */
+void machine_become_cpu(unsigned cpu);
 
 /* Have another CPU call `run`, and return once it has started to. */
 void machine_start_cpu(unsigned cpu, void (*run)(void));

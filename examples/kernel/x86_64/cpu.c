@@ -96,6 +96,11 @@ NO_BREAK unsigned board_cpu(void)
 	return selector < FIRST_TSS ? 0 : (selector - FIRST_TSS) / 16U;
 }
 
+uint64_t board_cycles(void)
+{
+	return __builtin_ia32_rdtsc();
+}
+
 void board_relax(void)
 {
 	__asm__ volatile("pause" ::: "memory");

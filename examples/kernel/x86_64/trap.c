@@ -70,7 +70,10 @@ NO_BREAK void x86_debug_trap(struct trap_frame *frame)
 
 void x86_trap(struct trap_frame *frame)
 {
+	bool from_user = frame->cs == USER_CODE;
 
+	if (from_user)
+		kt_account_cross(KT_SYSTEM_NS);
 	switch (frame->vector) {
 	case VECTOR_TIMER:
 		x86_end_of_interrupt();
@@ -89,4 +92,6 @@ void x86_trap(struct trap_frame *frame)
 		if (!offer(KT_TRAP_FAULT, frame))
 			fatal(frame);
 	}
+	if (from_user)
+		kt_account_cross(KT_USER_NS);
 }

@@ -44,6 +44,10 @@ void kti_kt_use_layouts(struct kti_kt *kt);
 bool kti_kt_facility(struct kti_kt *kt, const char *name, struct kti_object *variable,
 		     struct kti_error **err);
 
+/* account.c */
+struct kti_error *kti_kt_usage(struct kti_target *target, enum kti_account_by by,
+			       struct kti_arena *arena, kti_usages *usages);
+
 /* sysctl.c */
 struct kti_error *kti_kt_sysctls(struct kti_target *target, struct kti_arena *arena,
 				 kti_sysctls *sysctls);

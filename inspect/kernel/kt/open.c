@@ -33,6 +33,7 @@ static const struct kti_target_ops ops = {
 	.stack = kti_kt_stack,
 	.crashed_cpu = kti_kt_crashed_cpu,
 	.sysctls = kti_kt_sysctls,
+	.usage = kti_kt_usage,
 };
 
 /* Damage is kept with the record, for the commands that need it. */

@@ -104,6 +104,13 @@ bool kt_port_dump_region(unsigned index, struct kt_region *region);
  * written more than once. Returns 0, KT_EFULL past the device's end, KT_EIO or KT_ENODEV. */
 int kt_port_dump_write(uint64_t offset, const void *data, size_t len);
 
+/* ---- Optional: counters, for accounts. By default there are none. */
+
+struct kt_usage;
+
+/* Fill in this CPU's running totals of the metrics that kt_account_init was told of. */
+void kt_port_counters(struct kt_usage *totals);
+
 /* ---- Optional: waiting. By default libkt spins. */
 
 /* Let other threads run for a moment. Called only from a thread, never in a trap or a stop. */
