@@ -18,6 +18,7 @@
 static struct kt_remote server;
 static char packets[2 * KT_GDB_PACKET_SIZE];
 static bool dead;
+static atomic_uint stops_served;
 
 struct event {
 	struct kt_remote_stop stop;
@@ -40,6 +41,7 @@ static void serve(struct event *event)
 
 	if (!event->stop.thread)
 		event->stop.thread = own;
+	stops_served++;
 	kt_remote_stopped(&server, event->stop);
 	for (event->outcome = KT_REMOTE_STAY; event->outcome == KT_REMOTE_STAY;) {
 		int byte;
@@ -126,10 +128,19 @@ static struct event line_event(void)
 								   : KT_REMOTE_SIGINT };
 }
 
-/* An event that loses to another CPU's is dropped: a breakpoint is simply hit again. */
+/* An event that loses to another CPU's is dropped, if gdb heard of that one. A breakpoint is
+ * dropped in any case, and simply hit again. */
+static bool win_stop(struct event *event)
+{
+	for (unsigned before = stops_served; !kt_stop_world(serve_living, event);)
+		if (stops_served != before || event->stop.at_breakpoint)
+			return false;
+	return true;
+}
+
 static void stop_for(struct event event)
 {
-	while (kt_stop_world(serve_living, &event) && event.held) {
+	while (win_stop(&event) && event.held) {
 		/* The line's interrupt may go to a held CPU, so this one watches for Ctrl-C. */
 		while (!poll_line()) {
 			if (kt_stop_is_asked())
