@@ -56,10 +56,10 @@ void kti_arena_free(struct kti_arena *arena);
 	for (__typeof__(*(vector)->items) *(item) = (vector)->items; \
 	     (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
-#define KTI_SORT(vector, compare)                                                             \
-	((vector)->count                                                                      \
-		 ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) \
-		 : (void)0)
+#define KTI_SORT(vector, compare)                                               \
+	((vector)->count ? qsort((vector)->items, (vector)->count,              \
+				 sizeof(__typeof__(*(vector)->items)), compare) \
+			 : (void)0)
 
 void *kti_arena_grow(struct kti_arena *arena, void *items, size_t count, size_t *room, size_t size);
 

@@ -107,10 +107,12 @@ static void look_for_other_panics(struct kti_kt *kt, size_t last_line_at)
 static struct kti_error *read_console(struct kti_kt *kt, const kti_armoured_list *found)
 {
 	struct kti_arena *arena = &kt->target.program.arena;
+	size_t last_line_at = 0;
 
 	KTI_EACH(armoured, found) {
 		struct kti_kt_record *record = KTI_PUSH(arena, &kt->panics);
 
+		last_line_at = armoured->last_at;
 		KTI_TRY(parse(kt, "the panic record", armoured->bytes, record));
 		if (record->damage && armoured->lost_lines)
 			record->damage = kti_arena_format(
@@ -123,7 +125,7 @@ static struct kti_error *read_console(struct kti_kt *kt, const kti_armoured_list
 		.hole_text = "is not in the panic record; memory is only in a core"
 	};
 	kti_segments_finish(&kt->memory);
-	look_for_other_panics(kt, KTI_LAST(found)->last_at);
+	look_for_other_panics(kt, last_line_at);
 	if (found->count > 1)
 		kti_report_note(
 			kt->target.program.report,
