@@ -68,14 +68,14 @@ static void halt(void)
 	kt_port_halt(KT_HALT_PANIC);
 }
 
-/* The record comes before anything that needs a device, since a device can hang. */
+/* The message comes first, since a hook can hang; then the record, since a disk can. */
 static const struct step {
 	const char *name;
 	void (*run)(void);
 } steps[] = {
 	{ "removing breakpoints", withdraw_breakpoints },
-	{ "building the record", build_record },
 	{ "printing the message", print_message },
+	{ "building the record", build_record },
 	{ "printing the record", print_record },
 	{ "printing the report", kt_console_report },
 	{ "writing the core", write_core },

@@ -3,6 +3,7 @@
 #include "stub/stop/stop.h"
 
 #define MAX_PARTS 256
+#define ROOM_KEPT 1024 /* for the names of the parts that follow */
 #define DATA_OFFSET (8 + KT_PART_NAME_SIZE)
 
 static struct kt_panic_part *parts;
@@ -71,6 +72,8 @@ void kt_encode_part(struct kt_encoder *encoder, struct kt_panic_part *part, uint
 	size_t len = kt_port_read(bytes, (uintptr_t)part->data,
 				  part->size < sizeof(bytes) ? part->size : sizeof(bytes));
 
+	if (KT_ITEM_SIZE(DATA_OFFSET + len) + ROOM_KEPT > encoder->limit - encoder->len)
+		len = 0;
 	kt_encode_open(encoder, KT_ITEM_PART, DATA_OFFSET + len);
 	kt_encode_number(encoder, DATA_OFFSET, 2);
 	kt_encode_number(encoder,
@@ -87,4 +90,6 @@ void kt_encode_parts(struct kt_encoder *encoder)
 
 	for (size_t count = 0; part && count < MAX_PARTS; count++, part = part->next)
 		kt_encode_part(encoder, part, KT_NO_CPU);
+	if (part)
+		encoder->flags |= KT_END_FAULTED;
 }

@@ -37,6 +37,7 @@ static struct kti_error *emit(struct kti_call *call, const char *by, const struc
 	kti_put_known(row, "cpu", usage->cpu);
 	kti_put_known(row, "kind", usage->kind);
 	put_amounts(row, &usage->total);
+	kti_put(row, "uncharged_ns", KTI_UNSIGNED, usage->uncharged_ns);
 	kti_put(row, "mid_update", KTI_TRUTH, usage->mid_update);
 
 	struct kti_value *tracks = kti_put(row, "tracks", KTI_LIST, 0);
@@ -76,6 +77,7 @@ static kti_usages merge_kinds(kti_usages cpus, struct kti_arena *arena)
 	KTI_EACH(cpu, &cpus) {
 		if (kinds.count && KTI_LAST(&kinds)->kind == cpu->kind) {
 			kti_amounts_add(&KTI_LAST(&kinds)->total, &cpu->total);
+			KTI_LAST(&kinds)->uncharged_ns += cpu->uncharged_ns;
 			KTI_LAST(&kinds)->mid_update |= cpu->mid_update;
 		} else {
 			*KTI_PUSH(arena, &kinds) = *cpu;
@@ -161,8 +163,10 @@ const struct kti_command kti_account_command = {
 	.name = "account",
 	.usage = "[--by thread|task|cpu|kind]",
 	.summary = "where the CPUs' time went",
-	.details = "A task includes its threads that have ended, so the tasks add up to the CPUs.\n"
-		   "A counter that the kernel does not measure is n/a.\n",
+	.details =
+		"A task includes its threads that have ended, so the tasks add up to the CPUs.\n"
+		"Times run up to the panic, and counters up to each CPU's last switch or crossing.\n"
+		"A counter that the kernel does not measure is n/a.\n",
 	.needs = KTI_NEEDS_KERNEL,
 	.run = run,
 	.show = show,

@@ -26,6 +26,9 @@ const struct kti_command *kti_command_find(const char *name)
 
 static struct kti_error *run(struct kti_call *call)
 {
+	/* First, so that the flood of errors that it can cause does not crowd it out. */
+	if (call->command->needs && call->target->damage)
+		kti_report_note(call->report, "%s", call->target->damage);
 	if (call->command->needs >= KTI_NEEDS_KERNEL && !call->target->kernel)
 		return kti_error(KTI_EFAILED,
 				 "the text has no panic in it, so there is nothing for %s to show",
@@ -41,8 +44,6 @@ enum kti_status kti_command_run(struct kti_call *call)
 	struct kti_error *err = run(call);
 	bool bad_usage = kti_error_is(err, KTI_EUSAGE), failed = err && !call->rows;
 
-	if (call->target && call->target->damage && !bad_usage && command->needs)
-		kti_report_note(call->report, "%s", call->target->damage);
 	kti_report_damage(call->report, err);
 	kti_arena_free(&call->arena);
 	if (bad_usage) {

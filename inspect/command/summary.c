@@ -110,6 +110,8 @@ static void put_threads(struct kti_call *call, struct kti_value *row)
 		if (wait->is_deadlocked)
 			kti_put_wait(kti_put(deadlock, NULL, KTI_RECORD, 0), &target->program,
 				     wait);
+	if (!deadlock->count && call->report->damaged)
+		deadlock->kind = KTI_NULL;
 }
 
 static struct kti_error *run(struct kti_call *call)

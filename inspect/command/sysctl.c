@@ -25,6 +25,13 @@ static struct kti_error *emit(struct kti_call *call, const struct kti_sysctl *sy
 	return kti_emit(call, row);
 }
 
+static bool is_numbered(const struct kti_sysctl *sysctl, const char *prefix)
+{
+	const char *rest = kti_after(sysctl->number, prefix);
+
+	return rest && (!*rest || *rest == '.');
+}
+
 static struct kti_error *run(struct kti_call *call)
 {
 	const char *prefix = "";
@@ -40,7 +47,7 @@ static struct kti_error *run(struct kti_call *call)
 
 	KTI_SORT(&all, by_name);
 	KTI_EACH(sysctl, &all)
-		if (kti_after(sysctl->name, prefix))
+		if (kti_after(sysctl->name, prefix) || is_numbered(sysctl, prefix))
 			kti_fail(&err, emit(call, sysctl));
 	if (!err && !call->rows && *prefix)
 		return kti_error(KTI_ENOTFOUND, "no sysctl begins with %s", prefix);

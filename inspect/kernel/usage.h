@@ -24,6 +24,7 @@ struct kti_usage {
 	const char *thread;
 	int cpu, kind;
 	struct kti_amounts total;
+	uint64_t uncharged_ns; /* the part of its time for which the counters were not read */
 	/* The total split by CPU or by kind of CPU, where the kernel keeps that. */
 	KTI_VECTOR(struct kti_amounts) tracks;
 	bool tracks_are_cpus;

@@ -43,7 +43,11 @@ static const struct kt_layout rows[] = {
 	KT_LAYOUT_STRUCTURE(kt_cpu_account),
 	KT_LAYOUT_MEMBER(kt_cpu_account, sequence, "unsigned"),
 	KT_LAYOUT_MEMBER(kt_cpu_account, kind, "unsigned"),
+	KT_LAYOUT_MEMBER(kt_cpu_account, mode, "unsigned"),
+	KT_LAYOUT_MEMBER(kt_cpu_account, track, "unsigned"),
 	KT_LAYOUT_MEMBER(kt_cpu_account, usage, "kt_usage"),
+	KT_LAYOUT_MEMBER(kt_cpu_account, thread, "*kt_account"),
+	KT_LAYOUT_MEMBER(kt_cpu_account, charged_at, "unsigned"),
 
 	KT_LAYOUT_STRUCTURE(kt_accounts),
 	KT_LAYOUT_ARRAY(kt_accounts, cpus, "kt_cpu_account"),
@@ -166,6 +170,8 @@ static void charge(struct kt_cpu_account *cpu)
 	struct kt_usage counters = { 0 }, used = { 0 };
 	uint64_t now = kt_port_time_ns();
 
+	if (now < cpu->charged_at)
+		now = cpu->charged_at;
 	if (kt_accounts.metrics != TIMES)
 		kt_port_counters(&counters);
 	for (size_t i = KT_INSTRUCTIONS; i < KT_METRICS; i++)
@@ -173,11 +179,13 @@ static void charge(struct kt_cpu_account *cpu)
 			kt_accounts.metrics >> i & 1 ? counters.of[i] - cpu->counters.of[i] : 0;
 	used.of[cpu->mode] = now - cpu->charged_at;
 	cpu->counters = counters;
-	cpu->charged_at = now;
-	if (!thread)
+	if (!thread) {
+		cpu->charged_at = now;
 		return;
+	}
 	advance(&cpu->sequence);
 	advance(&thread->sequence);
+	cpu->charged_at = now;
 	add(&thread->tracks[cpu->track], &used);
 	add(&cpu->usage, &used);
 	advance(&thread->sequence);
@@ -197,7 +205,8 @@ enum kt_metric kt_account_cross(enum kt_metric mode)
 void kt_account_switch(struct kt_account *thread, enum kt_metric mode)
 {
 	kt_account_cross(mode);
-	kt_accounts.cpus[kt_port_cpu()].thread = thread;
+	if (kt_port_cpu() < kt_accounts.cpu_count)
+		kt_accounts.cpus[kt_port_cpu()].thread = thread;
 }
 
 void kt_account_read(const struct kt_account *account, struct kt_usage *usage)

@@ -106,7 +106,6 @@ bool kt_threads_next_on_cpu(struct kt_thread_walk *walk)
 	if (!describe(walk))
 		stand_in_for_cpu(walk);
 	walk->thread.state = KT_THREAD_RUNNING;
-	walk->thread.waits_for = walk->thread.owner = 0;
 	if (stopped) {
 		walk->thread.regs = *stopped->regs;
 		walk->thread.known_regs = stopped->known_regs;

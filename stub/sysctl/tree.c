@@ -1,9 +1,14 @@
 #include "stub/sysctl/tree.h"
 #include "stub/base/layout.h"
 
+#define FIRST_AUTOMATIC 256
 #define ROOT (&kt_sysctl_tree.root)
 
-struct kt_sysctl_tree kt_sysctl_tree = { .root.registered = true };
+struct kt_sysctl kt_sysctl_debug = { .name = "debug",
+				     .number = FIRST_AUTOMATIC,
+				     .registered = true };
+struct kt_sysctl_tree kt_sysctl_tree = { .root = { .children = &kt_sysctl_debug,
+						   .registered = true } };
 
 static const struct kt_layout rows[] = {
 	KT_LAYOUT_STRUCTURE(kt_sysctl),
@@ -100,13 +105,20 @@ static bool is_good_name(const char *name)
 	return true;
 }
 
+static bool is_empty_range(const struct kt_sysctl *node)
+{
+	return node->flags & KT_SYSCTL_BOUNDED &&
+	       (node->type == KT_SYSCTL_SIGNED ? node->min > (int64_t)node->max
+					       : (uint64_t)node->min > node->max);
+}
+
 static bool is_good_value(const struct kt_sysctl *node)
 {
 	size_t size = node->size;
 
 	if (node->type == KT_SYSCTL_BRANCH)
 		return !node->data && !node->get && !node->set;
-	if (node->type > KT_SYSCTL_TEXT || !node->data == !node->get ||
+	if (node->type > KT_SYSCTL_BOOL || is_empty_range(node) || !node->data == !node->get ||
 	    (node->flags & KT_SYSCTL_WRITABLE && !node->data && !node->set))
 		return false;
 	if (node->get)
@@ -120,12 +132,14 @@ static bool is_good_value(const struct kt_sysctl *node)
 static int link(struct kt_sysctl *node)
 {
 	struct kt_sysctl *parent = parent_of(node), **end = &parent->children;
-	uint32_t highest = 0;
+	uint32_t highest = FIRST_AUTOMATIC - 1;
 
+	if (node->registered)
+		return KT_EEXIST;
 	if (!parent->registered)
 		return KT_ENOENT;
 	if (parent->type != KT_SYSCTL_BRANCH || !is_good_name(node->name) || !is_good_value(node) ||
-	    whole_len(node) > KT_SYSCTL_NAME_MAX)
+	    whole_len(node) > KT_SYSCTL_NAME_MAX || node->number >= FIRST_AUTOMATIC)
 		return KT_EINVAL;
 	if (child_called(parent, node->name, own_len(node)))
 		return KT_EEXIST;
@@ -163,14 +177,13 @@ static size_t depth_of(const struct kt_sysctl *node)
 	return depth;
 }
 
-/* At each depth those with fixed numbers go first, so that none finds its number handed out. */
 int kt_sysctl_register_all(struct kt_sysctl *const *nodes, size_t count)
 {
 	int first_error = 0;
 
-	for (size_t turn = 0, left = count; left; turn++) {
+	for (size_t depth = 0, left = count; left; depth++) {
 		for (size_t i = 0; i < count; i++) {
-			if (2 * depth_of(nodes[i]) + !nodes[i]->number != turn)
+			if (depth_of(nodes[i]) != depth)
 				continue;
 
 			int error = kt_sysctl_register(nodes[i]);
@@ -186,7 +199,9 @@ int kt_sysctl_unregister(struct kt_sysctl *node)
 {
 	kt_lock(&kt_sysctl_tree.lock);
 
-	int error = !node->registered ? KT_ENOENT : node->children ? KT_EBUSY : 0;
+	int error = !node->registered                            ? KT_ENOENT
+		    : node->children || node == &kt_sysctl_debug ? KT_EBUSY
+								 : 0;
 
 	if (!error) {
 		struct kt_sysctl **link_to = &parent_of(node)->children;
@@ -201,6 +216,8 @@ int kt_sysctl_unregister(struct kt_sysctl *node)
 		kt_port_yield();
 		kt_lock(&kt_sysctl_tree.lock);
 	}
+	if (!error && node->number >= FIRST_AUTOMATIC)
+		node->number = 0;
 	kt_unlock(&kt_sysctl_tree.lock);
 	return error;
 }

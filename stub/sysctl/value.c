@@ -53,7 +53,7 @@ static int get(struct kt_sysctl *node, struct kt_sysctl_value *value)
 		value->number = load_number(node);
 	if (node->type == KT_SYSCTL_SIGNED)
 		kt_format(value->text, sizeof(value->text), "%lld", (long long)value->number);
-	else if (node->type == KT_SYSCTL_UNSIGNED)
+	else if (node->type != KT_SYSCTL_TEXT)
 		kt_format(value->text, sizeof(value->text), "%llu",
 			  (unsigned long long)value->number);
 	value->text[KT_SYSCTL_TEXT_MAX] = '\0';
@@ -83,7 +83,9 @@ static int parse_magnitude(const char *text, uint64_t *magnitude)
 static int parse_number(const struct kt_sysctl *node, const char *text, uint64_t *number)
 {
 	bool is_signed = node->type == KT_SYSCTL_SIGNED, negative = *text == '-';
-	size_t bits = node->size && node->size < 8 ? 8 * node->size : 64;
+	size_t bits = node->type == KT_SYSCTL_BOOL   ? 1
+		      : node->size && node->size < 8 ? 8 * node->size
+						     : 64;
 	uint64_t most = UINT64_MAX >> (64 - bits + is_signed), magnitude;
 	int error = parse_magnitude(text + negative, &magnitude);
 

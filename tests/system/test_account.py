@@ -36,7 +36,17 @@ def test_the_layouts_read_what_gdb_reads_by_dwarf(image, core):
     ours = rows("--no-debuginfo", core, "account", "--by", "cpu")
     commands = [f"print kt_accounts.cpus[{cpu}].usage.of[{i}]" for cpu in range(4) for i in range(3)]
     theirs = printed(gdb(image, core, commands=commands))
-    assert [str(usage[key]) for usage in ours for key in MEASURED[:3]] == theirs
+    for cpu, usage in enumerate(ours):
+        extra = [usage[key] - int(charged) for key, charged in zip(MEASURED, theirs[3 * cpu:3 * cpu + 3])]
+        assert sorted(extra) == [0, 0, usage["uncharged_ns"]]
+
+
+def test_a_thread_that_never_gave_up_its_cpu_is_charged_up_to_the_panic(boot):
+    kernel = boot("panic", "--wait", "--cpus", "1")
+    kernel.gdb("break demo_panic", "continue", "set $eflags &= ~0x200", "shell sleep 1", "continue", "kill")
+    assert kernel.process.wait(LIMIT) == 0
+    hog = next(usage for usage in rows(kernel.folder / "core.vmcore", "account") if usage["name"] == "scenario")
+    assert hog["system_ns"] >= hog["uncharged_ns"] >= 1e9
 
 
 def test_a_charge_that_was_under_way_is_flagged(boot):

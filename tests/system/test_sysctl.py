@@ -19,6 +19,7 @@ def test_a_core_has_what_the_boot_arguments_set_with_or_without_an_image(crashed
 def test_a_computed_value_is_marked_and_is_no_damage(core):
     uptime = row(core, "sysctl", "kern.up")
     assert uptime["value"] is None and "handler" in uptime["reason"] and uptime["description"] == "milliseconds since boot"
+    assert row(core, "sysctl", uptime["number"]) == uptime
     assert ktinspect(core, "sysctl", "nothing").returncode == 1
 
 

@@ -18,6 +18,11 @@ def test_a_deadlock_is_named_with_or_without_an_image(crashed):
     assert "Deadlock" in summary and "demo_first_lock" in summary
 
 
+def test_a_core_that_has_lost_its_threads_does_not_deny_a_deadlock(tmp_path, crashed):
+    (tmp_path / "cut").write_bytes((crashed("deadlock") / "core.vmcore").read_bytes()[:6000])
+    assert row(tmp_path / "cut", "summary", status=3)["deadlock"] is None
+
+
 def test_waiting_for_a_lock_is_no_deadlock(core):
     for wait in rows(core, "waits"):
         assert wait["name"].startswith("teller") and wait["symbol"] == "demo_bank" and not wait["deadlock"]

@@ -81,6 +81,18 @@ TEST(a_known_workload_is_charged_exactly_at_each_granularity)
 	}
 }
 
+TEST(a_clock_that_steps_back_charges_nothing)
+{
+	start(KT_PER_SYSTEM);
+	kt_account_switch(&first.account, KT_USER_NS);
+	now -= 5;
+	kt_account_cross(KT_USER_NS);
+	now += 15;
+	kt_account_cross(KT_USER_NS);
+	kt_account_read(&first.account, &usage);
+	assert_int_equal(usage.of[KT_USER_NS], 10);
+}
+
 TEST(a_closed_thread_stays_in_its_task)
 {
 	start(KT_PER_CPU);
@@ -143,6 +155,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_known_workload_is_charged_exactly_at_each_granularity),
+		cmocka_unit_test(a_clock_that_steps_back_charges_nothing),
 		cmocka_unit_test(a_closed_thread_stays_in_its_task),
 		cmocka_unit_test(a_bad_configuration_or_a_missing_clock_is_refused),
 		cmocka_unit_test(a_reader_never_sees_half_a_charge),

@@ -9,6 +9,7 @@
 
 static int8_t tiny = -5;
 static uint64_t wide;
+static bool flag;
 static int ttl = 64;
 static char label[8] = "abc";
 static const unsigned fixed = 9;
@@ -34,7 +35,9 @@ extern struct kt_sysctl net, ip, misc;
 KT_SYSCTL(ttl_node, .parent = &ip, .name = "ttl", .number = 4, KT_SYSCTL_VARIABLE(ttl),
 	  .set = refuse_thirteen, .flags = KT_SYSCTL_WRITABLE | KT_SYSCTL_BOUNDED, .min = 1,
 	  .max = 255);
-KT_SYSCTL(ip, .parent = &net, .name = "ip");
+KT_SYSCTL(ip, .parent = &net, .name = "ip", .number = 1);
+KT_SYSCTL(flag_node, .parent = &kt_sysctl_debug, .name = "flag", KT_SYSCTL_VARIABLE(flag),
+	  .flags = KT_SYSCTL_WRITABLE);
 KT_SYSCTL(misc, .name = "misc");
 KT_SYSCTL(net, .name = "net", .number = 1);
 KT_SYSCTL(tiny_node, .parent = &misc, .name = "tiny", KT_SYSCTL_VARIABLE(tiny),
@@ -101,6 +104,8 @@ TEST(a_value_is_set_whole_or_left_alone)
 		{ "misc.label", "1234567", 0, "1234567" },
 		{ "misc.label", "12345678", KT_ERANGE, "1234567" },
 		{ "misc.label", "", 0, "" },
+		{ "debug.flag", "1", 0, "1" },
+		{ "debug.flag", "2", KT_ERANGE, "1" },
 		{ "misc.fixed", "1", KT_EPERM, "9" },
 	};
 
@@ -128,7 +133,7 @@ TEST(listing_yields_each_value_once)
 
 	for (; !kt_sysctl_next(name) && count < 100; count++)
 		get(name);
-	assert_int_equal(count, 6);
+	assert_int_equal(count, 7);
 	assert_int_equal(kt_sysctl_next(name), KT_ENOENT);
 	assert_int_equal(kt_sysctl_next((char[KT_SYSCTL_NAME_MAX + 1]){ "gone" }), KT_EINVAL);
 }
@@ -144,6 +149,13 @@ TEST(a_bad_node_is_refused)
 		{ { .name = "net" }, KT_EEXIST },
 		{ { .name = "other", .number = 1 }, KT_EEXIST },
 		{ { .name = "a.b" }, KT_EINVAL },
+		{ { .name = "high", .number = 256 }, KT_EINVAL },
+		{ { .name = "empty",
+		    KT_SYSCTL_VARIABLE(ttl),
+		    .flags = KT_SYSCTL_BOUNDED,
+		    .min = 1,
+		    .max = UINT64_MAX },
+		  KT_EINVAL },
 		{ { .name = "9lives" }, KT_EINVAL },
 		{ { .parent = &net, .name = memset(long_name, 'x', sizeof(long_name) - 1) },
 		  KT_EINVAL },
@@ -159,6 +171,18 @@ TEST(a_bad_node_is_refused)
 	assert_int_equal(kt_sysctl_register_static(), KT_EEXIST);
 	assert_int_equal(kt_sysctl_unregister(&net), KT_EBUSY);
 	assert_int_equal(kt_sysctl_unregister(&stranger), KT_ENOENT);
+}
+
+TEST(a_node_can_come_and_go_and_come_again)
+{
+	struct kt_sysctl first = { .name = "first" }, second = { .name = "second" };
+
+	assert_int_equal(kt_sysctl_register_all((struct kt_sysctl *[]){ &first, &first }, 2),
+			 KT_EEXIST);
+	assert_int_equal(kt_sysctl_unregister(&first), 0);
+	assert_int_equal(kt_sysctl_register(&second), 0);
+	assert_int_equal(kt_sysctl_register(&first), 0);
+	assert_int_equal(kt_sysctl_unregister(&first) + kt_sysctl_unregister(&second), 0);
 }
 
 TEST(boot_arguments_set_what_they_can_and_log_the_rest)
@@ -241,6 +265,7 @@ int main(void)
 		cmocka_unit_test(a_user_needs_permission_even_by_number),
 		cmocka_unit_test(listing_yields_each_value_once),
 		cmocka_unit_test(a_bad_node_is_refused),
+		cmocka_unit_test(a_node_can_come_and_go_and_come_again),
 		cmocka_unit_test(boot_arguments_set_what_they_can_and_log_the_rest),
 		cmocka_unit_test(unregistering_waits_for_the_calls_in_flight),
 	};

@@ -16,7 +16,10 @@ SECTIONS {
 	.text : AT(ADDR(.text) - KERNEL_BASE) {
 		KEEP(*(.text.boot))
 		/* The debugger may break in the parts of libkt that only the kernel calls. */
-		*libkt.a:panic.*(.text .text.*) *libkt.a:log.*(.text .text.*)
+		*libkt.a:panic.*(.text .text.*) *libkt.a:parts.*(.text .text.*)
+		*libkt.a:log.*(.text .text.*) *libkt.a:format.*(.text .text.*)
+		*libkt.a:tree.*(.text .text.*) *libkt.a:value.*(.text .text.*)
+		*libkt.a:account.*(.text .text.*)
 		no_break_start = .;
 		*(.text.no_break) *port.*o(.text .text.*) *libkt.a:*(.text .text.*)
 		no_break_end = .;

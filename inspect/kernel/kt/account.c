@@ -3,7 +3,13 @@
 
 #define MAX_TRACKS 65536
 
+/* What a CPU's thread had run for since its last charge. In a lockup that is nearly everything. */
+struct uncharged {
+	uint64_t account, track, mode, ns;
+};
+
 struct walk {
+	KTI_VECTOR(struct uncharged) uncharged; /* by CPU */
 	struct kti_arena *arena;
 	enum kti_account_by by;
 	kti_usages *found;
@@ -37,6 +43,14 @@ static struct kti_usage empty_usage(struct walk *walk)
 	return usage;
 }
 
+static void add_uncharged(const struct uncharged *time, struct kti_usage *usage)
+{
+	usage->total.of[time->mode] += time->ns;
+	usage->uncharged_ns += time->ns;
+	if (time->track < usage->tracks.count)
+		usage->tracks.items[time->track].of[time->mode] += time->ns;
+}
+
 static void add_account(struct walk *walk, struct kti_object account, struct kti_usage *usage)
 {
 	struct kti_object tracks = kti_member(account, "tracks", &walk->err);
@@ -49,6 +63,9 @@ static void add_account(struct walk *walk, struct kti_object account, struct kti
 		if (i < usage->tracks.count)
 			kti_amounts_add(&usage->tracks.items[i], &amounts);
 	}
+	KTI_EACH(time, &walk->uncharged)
+		if (time->account == account.address)
+			add_uncharged(time, usage);
 }
 
 /* Its address is 0 at the end, and after a failure. */
@@ -110,23 +127,47 @@ static void add_tasks(struct walk *walk, struct kti_object root)
 		add_task(walk, task);
 }
 
-static void add_cpus(struct walk *walk, struct kti_object all)
+static void add_cpu(struct walk *walk, struct kti_object cpu, int number, int64_t now)
 {
+	uint64_t charged_at = kti_read(cpu, "charged_at", &walk->err);
+	struct uncharged time = { kti_read(cpu, "thread", &walk->err),
+				  kti_read(cpu, "track", &walk->err),
+				  kti_read(cpu, "mode", &walk->err), 0 };
+
+	if (time.mode > KT_IDLE_NS) {
+		kti_fail(&walk->err, kti_error(KTI_ECORRUPT, "that of CPU %d is corrupt", number));
+		return;
+	}
+	if (time.account && now >= 0 && (uint64_t)now > charged_at)
+		time.ns = (uint64_t)now - charged_at;
+	*KTI_PUSH(walk->arena, &walk->uncharged) = time;
+	if (walk->by != KTI_BY_CPU)
+		return;
+
+	struct kti_usage usage = empty_usage(walk);
+
+	usage.cpu = number;
+	usage.kind = (int)kti_read(cpu, "kind", &walk->err);
+	usage.mid_update = kti_read(cpu, "sequence", &walk->err) % 2;
+	usage.total = read_amounts(walk, kti_member(cpu, "usage", &walk->err));
+	add_uncharged(&time, &usage);
+	yield(walk, usage);
+}
+
+static void add_cpus(struct walk *walk, struct kti_object all, const struct kti_record *panic)
+{
+	int64_t now = panic->causes.count ? kti_kt_time(panic->causes.items->time_ns) : KTI_UNKNOWN;
 	struct kti_object cpus = kti_member(all, "cpus", &walk->err);
 	uint64_t count = kti_read(all, "cpu_count", &walk->err);
 
+	if (now < 0)
+		kti_report_note(
+			all.program->report,
+			"the panic's time is not known, so each CPU's time since its last charge is left out");
 	if (count > kti_type_strip(cpus.type)->length)
 		kti_fail(&walk->err, kti_error(KTI_ECORRUPT, "they claim %" PRIu64 " CPUs", count));
-	for (uint64_t i = 0; i < count && !walk->err; i++) {
-		struct kti_object cpu = kti_element(cpus, i, &walk->err);
-		struct kti_usage usage = empty_usage(walk);
-
-		usage.cpu = (int)i;
-		usage.kind = (int)kti_read(cpu, "kind", &walk->err);
-		usage.mid_update = kti_read(cpu, "sequence", &walk->err) % 2;
-		usage.total = read_amounts(walk, kti_member(cpu, "usage", &walk->err));
-		yield(walk, usage);
-	}
+	for (uint64_t i = 0; i < count && !walk->err; i++)
+		add_cpu(walk, kti_element(cpus, i, &walk->err), (int)i, now);
 }
 
 struct kti_error *kti_kt_usage(struct kti_target *target, enum kti_account_by by,
@@ -144,9 +185,8 @@ struct kti_error *kti_kt_usage(struct kti_target *target, enum kti_account_by by
 	if (!walk.tracks || walk.tracks > MAX_TRACKS)
 		kti_fail(&walk.err,
 			 kti_error(KTI_ECORRUPT, "they claim %" PRIu64 " tracks", walk.tracks));
-	else if (by == KTI_BY_CPU)
-		add_cpus(&walk, all);
-	else
+	add_cpus(&walk, all, &kti_kt_of(target)->last_panic->record);
+	if (by != KTI_BY_CPU && !walk.err)
 		add_tasks(&walk, kti_member(all, "root", &walk.err));
 	kti_map_free(&walk.seen);
 	return kti_error_wrap(walk.err, "the accounts");

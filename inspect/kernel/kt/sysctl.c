@@ -22,7 +22,7 @@ static const char *stored_value(struct walk *walk, struct kti_object node, struc
 		walk->program, kti_type_integer(walk->arena, "", size, type == KT_SYSCTL_SIGNED),
 		data);
 
-	if (type > KT_SYSCTL_TEXT || !size)
+	if (type > KT_SYSCTL_BOOL || !size)
 		kti_fail(err, kti_error(KTI_ECORRUPT, "its type is not known"));
 	if (type == KT_SYSCTL_TEXT)
 		return kti_read_string(walk->program, data, size - 1, walk->arena, err);

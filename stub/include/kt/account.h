@@ -18,7 +18,7 @@ struct kt_usage {
 
 /* Name the members that you set. */
 struct kt_account_config {
-	unsigned cpus;
+	unsigned cpus; /* one more than the highest CPU's number; no higher one is measured */
 	enum kt_granularity granularity;
 	const uint8_t *cpu_kinds; /* for each CPU a small number, from 0; NULL if all are alike */
 	unsigned counters;        /* what kt_port_counters supplies: 1 << KT_CYCLES and so on */
@@ -52,7 +52,8 @@ void kt_account_open(struct kt_account *account, struct kt_account *task, uint32
 int kt_account_close(struct kt_account *account);
 
 /* Charge what this CPU has used, and from now on charge `thread`, with time counted as `mode`:
- * KT_USER_NS, KT_SYSTEM_NS or KT_IDLE_NS. A CPU is not measured before its first switch.
+ * KT_USER_NS, KT_SYSTEM_NS or KT_IDLE_NS. A CPU is not measured before its first switch, nor
+ * while `thread` is NULL.
  * Context: interrupts off, and not in an NMI. Never waits. */
 void kt_account_switch(struct kt_account *thread, enum kt_metric mode);
 

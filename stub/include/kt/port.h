@@ -34,9 +34,10 @@ void kt_port_gdb_putc(uint8_t byte);
 
 /* ---- Optional: where gdb may break. By default anywhere. */
 
-/* Return false for the code that runs on the way from a breakpoint trap to kt_trap, for libkt, and
- * for kt_port_cpu, kt_port_read and kt_port_write. A breakpoint there would trap for ever. libkt
- * also avoids stopping a CPU there, where gdb would mistake it for the thread having moved. */
+/* Return false for the code that handles a breakpoint: your way from that trap to kt_trap; libkt's
+ * remote/, stub/arch/, stub/gdb/ and stub/stop/; and kt_port_cpu, kt_port_read and kt_port_write.
+ * A breakpoint there would trap for ever. libkt also avoids stopping a CPU there, where gdb would
+ * mistake it for the thread having moved. */
 bool kt_port_can_break(uint64_t address);
 
 /* ---- The console: for panics */
@@ -46,7 +47,7 @@ void kt_port_console_write(const char *text, size_t len);
 
 /* ---- Optional: a clock. By default lines and panics have no time. */
 
-/* Nanoseconds since boot. It should advance while interrupts are off. */
+/* Nanoseconds since boot. It must not go back, and should advance while interrupts are off. */
 uint64_t kt_port_time_ns(void);
 
 /* ---- Optional: several CPUs. By default there is one. */
@@ -74,8 +75,11 @@ struct kt_thread {
 	struct kt_regs regs;
 	uint64_t known_regs; /* which of them you filled in, usually KT_REGS_SWITCHED */
 
-	uintptr_t waits_for; /* the lock or other object on which it is blocked */
-	uint32_t owner;      /* the tid of the thread that holds that */
+	/* The object on which it is blocked or spins now, and the tid of the thread that holds
+	 * that. A cycle of owners is shown as a deadlock, so leave `owner` 0 if the wait can time
+	 * out. */
+	uintptr_t waits_for;
+	uint32_t owner;
 };
 
 /* The thread on this CPU, or 0 if there is none yet. */
@@ -108,7 +112,8 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len);
 
 struct kt_usage;
 
-/* Fill in this CPU's running totals of the metrics that kt_account_init was told of. */
+/* Fill in this CPU's running totals of the metrics that kt_account_init was told of. Widen
+ * them to 64 bits, so that they never wrap. */
 void kt_port_counters(struct kt_usage *totals);
 
 /* ---- Optional: waiting. By default libkt spins. */

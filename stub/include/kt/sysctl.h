@@ -21,7 +21,7 @@ struct kt_sysctl {
 	struct kt_sysctl *parent; /* a branch, or NULL at the top */
 	const char *name;         /* letters, digits, '_' and '-', and no digit first */
 	const char *description;
-	uint32_t number; /* unique among its siblings; 0 takes the next free one */
+	uint32_t number; /* unique among its siblings, and below 256; 0 takes one from 256 up */
 	uint8_t type;    /* enum kt_sysctl_type */
 	uint8_t flags;
 
@@ -35,7 +35,9 @@ struct kt_sysctl {
 	/* Both are optional, and run without the tree's lock, so they may sleep, use other sysctls,
 	 * and run on several CPUs at once. They return 0 or a negative error, which is passed on.
 	 * `get` computes the value in place of `data`, filling in its number or its text.
-	 * `set` hears of a value that is in range, before it is stored, and may refuse it. */
+	 * `set` hears of a value that is in range, before it is stored, and may refuse it. Two
+	 * setters can reach it in one order and store in the other. If that matters, keep the value
+	 * yourself, under your own lock, with `get` and `set`. */
 	int (*get)(struct kt_sysctl *node, struct kt_sysctl_value *value);
 	int (*set)(struct kt_sysctl *node, const struct kt_sysctl_value *value);
 	void *context;
@@ -46,12 +48,15 @@ struct kt_sysctl {
 	bool registered;
 };
 
+/* The branch "debug" is always there, for the kernel and libkt to share. */
+extern struct kt_sysctl kt_sysctl_debug;
+
 /* Returns 0; KT_EINVAL for a bad member; KT_ENOENT if its parent is not registered; or KT_EEXIST
  * if it is registered, or a sibling has its name or number. */
 int kt_sysctl_register(struct kt_sysctl *node);
 
 /* Returns once no handler of it is running, so its memory can then be freed. Its own handler must
- * not call this. Returns 0, KT_ENOENT, or KT_EBUSY if it has children. */
+ * not call this. Returns 0, KT_ENOENT, or KT_EBUSY if it has children or is libkt's. */
 int kt_sysctl_unregister(struct kt_sysctl *node);
 
 /* Register a node for each pointer, parents first whatever their order. Returns 0 or the first
@@ -71,11 +76,16 @@ int kt_sysctl_register_all(struct kt_sysctl *const *nodes, size_t count);
 		__attribute__((used, section("kt_sysctls"))) = &(variable)
 
 /* The members `type`, `data` and `size` for an integer variable, and for an array of char. */
-#define KT_SYSCTL_VARIABLE(variable)                                                  \
-	.type = (__typeof__(variable))-1 < 1 ? KT_SYSCTL_SIGNED : KT_SYSCTL_UNSIGNED, \
+/* clang-format off */
+#define KT_SYSCTL_VARIABLE(variable) \
+	.type = (__typeof__(variable))-1 < 1 ? KT_SYSCTL_SIGNED : \
+		(__typeof__(variable))-1 == (__typeof__(variable))1 ? KT_SYSCTL_BOOL : KT_SYSCTL_UNSIGNED, \
 	.data = (void *)&(variable), .size = sizeof(variable)
 #define KT_SYSCTL_STRING(array) \
-	.type = KT_SYSCTL_TEXT, .data = (void *)(array), .size = sizeof(array)
+	.type = KT_SYSCTL_TEXT, .data = (void *)(array), \
+	.size = sizeof(char[__builtin_types_compatible_p(__typeof__(array), __typeof__(&*(array))) \
+			    ? -1 /* it is a pointer */ : (int)sizeof(array)])
+/* clang-format on */
 
 static inline int kt_sysctl_register_static(void)
 {

@@ -7,6 +7,7 @@ enum kt_sysctl_type {
 	KT_SYSCTL_SIGNED,
 	KT_SYSCTL_UNSIGNED,
 	KT_SYSCTL_TEXT,
+	KT_SYSCTL_BOOL, /* unsigned, and 0 or 1 */
 };
 
 #define KT_SYSCTL_WRITABLE 1
