@@ -17,14 +17,13 @@
 
 static struct kt_remote server;
 static char packets[2 * KT_GDB_PACKET_SIZE];
-static bool dead;
+static struct kt_gdb_kernel kernel;
 static atomic_uint stops_served;
 
 struct event {
 	struct kt_remote_stop stop;
 	uintptr_t resume_at; /* if not 0, the pc once this CPU has won the stop */
 	enum kt_remote_outcome outcome;
-	bool held; /* gdb resumed other CPUs, but not this one */
 };
 
 static void answer(void *arg)
@@ -90,7 +89,6 @@ static void serve_living(void *arg)
 		await_acknowledgement();
 		kt_port_halt(KT_HALT_KILLED);
 	}
-	event->held = event->outcome == KT_REMOTE_RESUME && kt_resume_holds_me();
 	kt_breakpoint_plant_all();
 }
 
@@ -99,7 +97,7 @@ static void post_mortem(bool after_trap)
 {
 	struct event event = { .stop.signal = after_trap ? KT_REMOTE_SIGSEGV : KT_REMOTE_SIGABRT };
 
-	dead = true;
+	kernel.dead = true;
 	while (event.outcome != KT_REMOTE_KILL)
 		serve(&event);
 	await_acknowledgement();
@@ -121,34 +119,23 @@ static bool poll_line(void)
 	return wanted;
 }
 
-static struct event line_event(void)
-{
-	/* A request means a new client, which takes SIGTRAP to mean that nothing happened. */
-	return (struct event){ .stop.signal = server.request_waits ? KT_REMOTE_SIGTRAP
-								   : KT_REMOTE_SIGINT };
-}
-
 /* An event that loses to another CPU's is dropped, if gdb heard of that one. A breakpoint is
  * dropped in any case, and simply hit again. */
-static bool win_stop(struct event *event)
-{
-	for (unsigned before = stops_served; !kt_stop_world(serve_living, event);)
-		if (stops_served != before || event->stop.at_breakpoint)
-			return false;
-	return true;
-}
-
 static void stop_for(struct event event)
 {
-	while (win_stop(&event) && event.held) {
-		/* The line's interrupt may go to a held CPU, so this one watches for Ctrl-C. */
-		while (!poll_line()) {
-			if (kt_stop_is_asked())
-				return;
-			kt_arch_relax();
-		}
-		event = line_event();
-	}
+	for (unsigned before = stops_served; !kt_stop_world(serve_living, &event);)
+		if (stops_served != before || event.stop.at_breakpoint)
+			return;
+}
+
+/* A held CPU does this too: those that run may be spinning, deaf, on a lock that it holds. */
+static void listen(void)
+{
+	if (!poll_line())
+		return;
+	/* A request means a new client, which takes SIGTRAP to mean that nothing happened. */
+	stop_for((struct event){ .stop.signal = server.request_waits ? KT_REMOTE_SIGTRAP
+								     : KT_REMOTE_SIGINT });
 }
 
 static bool on_breakpoint(struct kt_regs *regs, bool nested)
@@ -201,8 +188,8 @@ static bool on_trap(enum kt_trap trap, struct kt_regs *regs, bool nested)
 		return on_step(regs, nested);
 	if (trap == KT_TRAP_FAULT)
 		return on_fault(regs, nested);
-	if (!nested && poll_line())
-		stop_for(line_event());
+	if (!nested)
+		listen();
 	return true;
 }
 
@@ -212,7 +199,9 @@ void kt_gdb_enable(void)
 
 	if (kt_debugger)
 		return;
-	kt_remote_init(&server, &kt_gdb_target, &kt_arch_machine, &dead, packets, sizeof(packets));
+	kernel.while_held = listen;
+	kt_remote_init(&server, &kt_gdb_target, &kt_arch_machine, &kernel, packets,
+		       sizeof(packets));
 	kt_debugger = &debugger;
 }
 

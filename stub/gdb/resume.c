@@ -51,7 +51,7 @@ bool kt_resume_plan(uint32_t cpu, uint64_t tid, bool step)
 	return true;
 }
 
-static void commit(unsigned cpu)
+static void commit(unsigned cpu, void (*while_held)(void))
 {
 	const struct kt_stopped_cpu *stopped = kt_stop_cpu(cpu);
 
@@ -64,26 +64,20 @@ static void commit(unsigned cpu)
 		kt_arch_set_step_trap(stopped->regs, true);
 	} else if (plan.actions[cpu] == HOLD && plan.long_step_tid) {
 		long_step.lone_tid = plan.long_step_tid;
-		plan.actions[cpu] = RUN;
 	} else if (plan.actions[cpu] == HOLD) {
-		kt_stop_hold(cpu);
+		kt_stop_hold(cpu, while_held);
 	}
 }
 
-bool kt_resume_commit(void)
+bool kt_resume_commit(void (*while_held)(void))
 {
 	bool any = false;
 
 	for (unsigned cpu = 0; cpu < KT_MAX_CPUS; cpu++)
 		any |= plan.actions[cpu] != HOLD;
 	for (unsigned cpu = 0; any && cpu < KT_MAX_CPUS; cpu++)
-		commit(cpu);
+		commit(cpu, while_held);
 	return any;
-}
-
-bool kt_resume_holds_me(void)
-{
-	return plan.actions[kt_port_cpu()] == HOLD;
 }
 
 uint64_t kt_resume_lone_tid(void)

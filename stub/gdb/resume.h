@@ -13,10 +13,7 @@ void kt_resume_clear_plan(void);
 bool kt_resume_plan(uint32_t cpu, uint64_t tid, bool step);
 
 /* Arm the steps, and hold the CPUs that have no action. False if none has one. */
-bool kt_resume_commit(void);
-
-/* Whether the last commit left this CPU without an action. */
-bool kt_resume_holds_me(void);
+bool kt_resume_commit(void (*while_held)(void));
 
 /* A system call may need the other CPUs, so none is held for a step over one. If gdb asked for
  * that, this is the stepped thread's tid until the steps are cancelled; else 0. Any stop must then

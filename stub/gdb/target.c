@@ -138,9 +138,9 @@ static bool plan(void *context, bool first, uint64_t id, bool step)
 
 static bool resume(void *context)
 {
-	const bool *dead = context;
+	const struct kt_gdb_kernel *kernel = context;
 
-	return *dead || kt_resume_commit();
+	return kernel->dead || kt_resume_commit(kernel->while_held);
 }
 
 const struct kt_remote_ops kt_gdb_target = {

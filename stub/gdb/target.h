@@ -4,7 +4,12 @@
 
 #include "remote/target.h"
 
-/* Its context is a bool that says whether the kernel has panicked. */
+/* The context of the operations below. */
+struct kt_gdb_kernel {
+	bool dead;
+	void (*while_held)(void); /* see kt_stop_hold */
+};
+
 extern const struct kt_remote_ops kt_gdb_target;
 
 /* Call at the start of each stop. Returns the id of the thread on this CPU. */

@@ -35,9 +35,11 @@ static struct cpu {
 	bool online;
 	bool answered; /* fixed for a whole stop, even if the CPU parks late */
 	bool held;
+	atomic_uint watching; /* it is held, and runs `watch` in place of parking */
 } cpus[KT_MAX_CPUS];
 
 static atomic_uint owner; /* a CPU's number plus one */
+static void (*watch)(void);
 static uintptr_t try_mark;
 static _Alignas(16) char stack[KT_STOP_STACK_SIZE];
 
@@ -72,7 +74,10 @@ void kt_stop_leave(void)
 	struct kt_stopped_cpu stopped = cpu->stopped;
 
 	for (;;) {
-		park_if_asked(cpu);
+		for (park_if_asked(cpu); cpu->watching; park_if_asked(cpu)) {
+			watch();
+			kt_arch_relax();
+		}
 		cpu->entered = false;
 		/* An interrupt that came just before that store took itself for nested. */
 		if (cpu->state != ASKED)
@@ -178,6 +183,21 @@ static void stop_others(unsigned self)
 	}
 }
 
+static void release_others(struct cpu *self)
+{
+	struct cpu *watcher = self->held ? self : NULL;
+
+	for (struct cpu *cpu = cpus; cpu < cpus + KT_MAX_CPUS; cpu++) {
+		bool held = cpu->held && cpu->answered;
+
+		if (held && !watcher)
+			watcher = cpu;
+		cpu->watching = cpu == watcher;
+		if (!held || cpu == watcher)
+			cpu->state = RUNNING;
+	}
+}
+
 struct job {
 	void (*run)(void *);
 	void *arg;
@@ -206,9 +226,7 @@ bool kt_stop_world(void (*run)(void *), void *arg)
 		kt_arch_relax();
 	}
 	kt_arch_call(run_stopped, &(struct job){ run, arg }, stack + sizeof(stack), &unused);
-	for (unsigned i = 0; i < KT_MAX_CPUS; i++)
-		if (!cpus[i].held || cpus[i].state != PARKED)
-			cpus[i].state = RUNNING;
+	release_others(&cpus[self]);
 	owner = NOBODY;
 	return true;
 }
@@ -218,8 +236,9 @@ bool kt_stop_is_mine(void)
 	return owner == kt_port_cpu() + 1;
 }
 
-void kt_stop_hold(unsigned cpu)
+void kt_stop_hold(unsigned cpu, void (*while_held)(void))
 {
+	watch = while_held;
 	cpus[cpu].held = true;
 }
 

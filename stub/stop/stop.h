@@ -31,8 +31,9 @@ bool kt_stop_defer(struct kt_regs *regs);
 
 bool kt_stop_is_mine(void);
 
-/* Keep a parked CPU parked when the world goes on, until the end of the next stop. */
-void kt_stop_hold(unsigned cpu);
+/* Keep a CPU from going on with the world, until the end of the next stop. Meanwhile one of the
+ * held CPUs calls `while_held` over and over, which must not wait, but may stop the world. */
+void kt_stop_hold(unsigned cpu, void (*while_held)(void));
 
 struct kt_stopped_cpu {
 	struct kt_regs *regs;

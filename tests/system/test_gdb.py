@@ -4,7 +4,7 @@ import time
 
 import pexpect
 import pytest
-from harness import LIMIT, Client, functions, ktinspect, printed, row, rows, wait_until
+from harness import LIMIT, ROOT, Client, functions, ktinspect, printed, row, rows, wait_until
 
 PC, FLAGS = "p10", "p11"
 TRAP_FLAG, INTERRUPT_FLAG = 1 << 8, 1 << 9
@@ -164,10 +164,23 @@ def test_resuming_one_thread_holds_the_other_cpus_and_still_hears_ctrl_c(boot):
 
 
 def test_a_system_call_can_be_stopped_in_and_finished(boot):
-    output = boot().gdb("break *(char *)user_syscall + 4 thread 11", "continue", "delete", "break syscall_dispatch thread 11",
-                        "stepi", "delete", "stepi", "finish", "finish", "break demo_tick", "continue")
+    # Only one task asks for its pid, so no other thread's breakpoint can cut the step short.
+    source = (ROOT / "examples/kernel/syscall.c").read_text()
+    line = source[:source.index("return thread_self()->pid")].count("\n") + 1
+    output = boot().gdb("break *(char *)user_syscall + 4 if $rdi == SYS_GETPID", "continue", "delete", f"break syscall.c:{line}",
+                        "stepi", "delete", "finish", "stepi", "finish", "break demo_tick", "continue")
     assert re.search(r"hit Breakpoint 2, syscall_dispatch(.|\n)*x86_trap (.|\n)*signal handler called", output), output
-    assert "hit Breakpoint 3" in output
+    assert "hit Breakpoint 3" in output and "cannot run" not in output
+
+
+def test_ctrl_c_is_heard_while_the_only_cpu_that_runs_is_deaf(boot):
+    kernel = boot()
+    client, spin = Client(kernel), kernel.address("demo_tick")
+    thread = run_to(client, spin)
+    assert client.ask(f"M{spin:x},3:faebfe") == "OK"  # cli; jmp .
+    client.send(f"vCont;c:{thread}")
+    time.sleep(0.2)
+    assert client.interrupt().startswith("T02")
 
 
 def test_a_breakpoint_on_a_system_call_is_hit_again_and_again(boot):
