@@ -2,7 +2,7 @@
 #include "stub/base/format.h"
 #include "stub/sysctl/tree.h"
 
-#define ATOMIC(type, data) ((_Atomic type *)(data))
+#define ATOMIC(type, data) ((_Atomic(type) *)(data))
 
 static uint64_t load_number(const struct kt_sysctl *node)
 {
