@@ -148,6 +148,8 @@ void kti_put_line(struct kti_value *row, const struct kti_line *line)
 	kti_put_text(row, "text", line->text);
 	kti_put_known(row, "cpu", line->cpu);
 	kti_put(row, "after_gap", KTI_TRUTH, line->after_gap);
+	kti_put(row, "lost", line->after_gap && !line->lost ? KTI_NULL : KTI_UNSIGNED, line->lost);
+	kti_put_text(row, "subsystem", line->subsystem);
 }
 
 /* Tabs and newlines are part of a kernel's text, and harmless once they have been laid out. */
@@ -173,6 +175,8 @@ void kti_show_line(struct kti_screen *screen, const struct kti_value *row)
 	if (time->kind)
 		kti_print(screen, KTI_PATH, "[%5" PRIu64 ".%06" PRIu64 "] ",
 			  time->number / NS_PER_SECOND, time->number % NS_PER_SECOND / 1000);
+	if (kti_get(row, "subsystem")->text)
+		kti_print(screen, KTI_NAME, "%s: ", kti_get(row, "subsystem")->text);
 	show_text(screen,
 		  kti_get(row, "level")->number < WORST_ROUTINE_LEVEL ? KTI_ALARM : KTI_PLAIN,
 		  kti_get_text(row, "text", ""), screen->column);

@@ -31,6 +31,8 @@ struct kti_line {
 	int cpu;
 	bool after_gap; /* lines were lost just before it */
 	bool from_user; /* a process wrote it */
+	uint64_t lost;  /* how many lines the gap had, or 0 if that is not known */
+	const char *subsystem;
 };
 
 /* Bytes that the kernel attached to a panic. */
@@ -68,6 +70,8 @@ typedef KTI_VECTOR(struct kti_line) kti_lines;
 typedef KTI_VECTOR(struct kti_panic) kti_panics;
 
 struct kti_target;
+struct kti_trace; /* in trace.h */
+struct kti_shots; /* in shots.h */
 
 /* Each appends all that it can find, and fails if that is not everything. A target whose `kernel`
  * is NULL has only `panics` and `crashed_cpu`. */
@@ -93,6 +97,12 @@ struct kti_target_ops {
 				     kti_sysctls *sysctls);
 	struct kti_error *(*usage)(struct kti_target *target, enum kti_account_by by,
 				   struct kti_arena *arena, kti_usages *usages);
+	struct kti_error *(*trace)(struct kti_target *target, struct kti_arena *arena,
+				   struct kti_trace *trace);
+	struct kti_error *(*stackshot)(struct kti_target *target, struct kti_arena *arena,
+				       struct kti_shots *shots);
+	struct kti_error *(*corpses)(struct kti_target *target, struct kti_arena *arena,
+				     struct kti_shots *shots);
 };
 
 /* An adapter's own structure begins with this, and comes from kti_alloc. */
