@@ -13,6 +13,7 @@ struct kt_settings {
 	char image_path[256];
 	uint8_t build_id[KT_BUILD_ID_MAX];
 	size_t build_id_len;
+	void (*take_stackshot)(void); /* NULL unless the kernel wants one */
 };
 
 extern struct kt_settings kt_settings;

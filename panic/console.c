@@ -2,12 +2,12 @@
 
 #include <kt/abi/armour.h>
 
-#include "panic/backtrace.h"
 #include "panic/cause.h"
 #include "panic/config.h"
 #include "panic/encode.h"
 #include "stub/base/format.h"
-#include "stub/log/ring.h"
+#include "stub/base/frames.h"
+#include "stub/log/log.h"
 #include "stub/stop/threads.h"
 
 #define LOG_TAIL_LINES 5
@@ -71,17 +71,14 @@ static void print_log_tail(void *arg)
 {
 	struct kt_log_reader reader = { 0 };
 	struct kt_log_line line;
-	size_t lines = 0;
+	size_t lines = kt_log_seek_tail(&reader, LOG_TAIL_LINES);
 
 	(void)arg;
-	while (lines < kt_log_ring.count && kt_log_read_stopped(&reader, &line))
-		lines++;
 	if (lines)
 		kt_console_print("Last log lines:\n");
-	reader = (struct kt_log_reader){ 0 };
 	for (; lines && kt_log_read_stopped(&reader, &line); lines--)
-		if (lines <= LOG_TAIL_LINES)
-			kt_console_print("  %s\n", line.text);
+		kt_console_print("  %s%s%s\n", line.subsystem ? line.subsystem : "",
+				 line.subsystem ? ": " : "", line.text);
 }
 
 static void print_word(uintptr_t word)
@@ -94,7 +91,9 @@ static void print_cpu(void *arg)
 	struct kt_thread_walk *walk = arg;
 	struct kt_thread *thread = &walk->thread;
 	const char *message = kt_cause_message(walk->cpu);
-	struct kt_backtrace trace;
+	struct kt_stack stack = kt_stack_at(&thread->regs, thread->known_regs);
+	uint64_t pcs[KT_FRAMES_MAX];
+	bool cut;
 	unsigned shown = 0;
 
 	kt_console_print("CPU %u", (unsigned)walk->cpu);
@@ -113,13 +112,12 @@ static void print_cpu(void *arg)
 			print_word(*kt_reg(&thread->regs, slot));
 		}
 	}
-	kt_backtrace(thread, &trace);
-	for (size_t i = 0; i < trace.count; i++) {
+	for (size_t i = 0, count = kt_stack_walk(&stack, pcs, KT_FRAMES_MAX, &cut); i < count; i++) {
 		if (i % 4 == 0)
 			kt_console_print("\n%7s", i ? "" : "stack");
-		print_word(trace.pcs[i]);
+		print_word((uintptr_t)pcs[i]);
 	}
-	kt_console_print("%s\n", trace.cut ? " ..." : "");
+	kt_console_print("%s\n", cut ? " ..." : "");
 }
 
 /* The CPU that panicked comes last, so that it is what stays on a screen. */

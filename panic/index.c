@@ -30,6 +30,8 @@ static void encode_layouts(struct kt_encoder *encoder, const struct kt_layouts *
 		encode_name(encoder, row->type);
 		kt_encode_close(encoder);
 	}
+	if (!layouts->name)
+		return;
 	kt_encode_open(encoder, KT_ITEM_VARIABLE, 8 + 2 * name_size(layouts->name));
 	kt_encode_number(encoder, (uintptr_t)layouts->address, 8);
 	encode_name(encoder, layouts->name);

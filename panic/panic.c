@@ -2,6 +2,7 @@
 #include <kt/panic.h>
 
 #include "panic/cause.h"
+#include "panic/config.h"
 #include "panic/console.h"
 #include "panic/core.h"
 #include "stub/stop/debugger.h"
@@ -34,6 +35,12 @@ static void print_message(void)
 static void print_record(void)
 {
 	kt_console_armour(&record);
+}
+
+static void take_stackshot(void)
+{
+	if (kt_settings.take_stackshot)
+		kt_settings.take_stackshot();
 }
 
 static void write_core(void)
@@ -78,6 +85,7 @@ static const struct step {
 	{ "building the record", build_record },
 	{ "printing the record", print_record },
 	{ "printing the report", kt_console_report },
+	{ "taking a stackshot", take_stackshot },
 	{ "writing the core", write_core },
 	{ "printing", announce_wait },
 	{ "serving gdb", wait_for_gdb },

@@ -1,14 +1,14 @@
 #include "panic/record.h"
-#include "panic/backtrace.h"
 #include "panic/cause.h"
 #include "panic/config.h"
 #include "panic/items.h"
 #include "panic/parts.h"
-#include "stub/log/ring.h"
+#include "stub/base/frames.h"
+#include "stub/log/log.h"
 
 #define LOG_TAIL_LINES 16
 #define TEXT_OFFSET 24
-#define LOG_TEXT_OFFSET 16
+#define LOG_TEXT_OFFSET (20 + KT_PART_NAME_SIZE)
 
 /* Enough for the host to find the caller of a function that has not set up its frame. */
 #define STACK_TOP_SIZE 128
@@ -64,14 +64,16 @@ static void add_cause(struct builder *builder, const char *message)
 
 static void add_frames(struct kt_encoder *encoder, struct kt_thread *thread)
 {
-	struct kt_backtrace trace;
+	struct kt_stack stack = kt_stack_at(&thread->regs, thread->known_regs);
+	uint64_t pcs[KT_FRAMES_MAX];
+	bool cut;
+	size_t count = kt_stack_walk(&stack, pcs, KT_FRAMES_MAX, &cut);
 
-	kt_backtrace(thread, &trace);
-	kt_encode_open(encoder, KT_ITEM_FRAMES, 16 + 8 * trace.count);
+	kt_encode_open(encoder, KT_ITEM_FRAMES, 16 + 8 * count);
 	kt_encode_number(encoder, thread->tid, 8);
-	kt_encode_number(encoder, trace.cut ? KT_FRAMES_CUT : 0, 8);
-	for (size_t i = 0; i < trace.count; i++)
-		kt_encode_number(encoder, trace.pcs[i], 8);
+	kt_encode_number(encoder, cut ? KT_FRAMES_CUT : 0, 8);
+	for (size_t i = 0; i < count; i++)
+		kt_encode_number(encoder, pcs[i], 8);
 	kt_encode_close(encoder);
 }
 
@@ -123,34 +125,42 @@ static size_t line_size(const struct kt_log_line *line)
 	return KT_ITEM_SIZE(LOG_TEXT_OFFSET + line->len);
 }
 
+static void add_line(struct kt_encoder *encoder, const struct kt_log_line *line, uint32_t lost)
+{
+	char subsystem[KT_PART_NAME_SIZE] = { 0 };
+
+	if (line->subsystem)
+		__builtin_memcpy(subsystem, line->subsystem,
+				 kt_text_len(line->subsystem, sizeof(subsystem)));
+	kt_encode_open(encoder, KT_ITEM_LOG, LOG_TEXT_OFFSET + line->len);
+	kt_encode_number(encoder, LOG_TEXT_OFFSET, 2);
+	kt_encode_number(encoder, line->level, 1);
+	kt_encode_number(encoder, lost ? KT_LOG_AFTER_GAP : 0, 1);
+	kt_encode_number(encoder, line->cpu, 4);
+	kt_encode_number(encoder, line->time_ns, 8);
+	kt_encode_number(encoder, lost, 4);
+	kt_encode_bytes(encoder, subsystem, sizeof(subsystem));
+	kt_encode_bytes(encoder, line->text, line->len);
+	kt_encode_close(encoder);
+}
+
 /* The newest lines matter most, so the oldest are the ones left out for lack of room. */
 static void add_log_tail(void *arg)
 {
 	struct kt_encoder *encoder = &((struct builder *)arg)->encoder;
-	size_t room = encoder->limit - encoder->len - KT_ITEM_SIZE(8), lines = 0, size = 0;
 	struct kt_log_reader reader = { 0 };
+	size_t lines = kt_log_seek_tail(&reader, LOG_TAIL_LINES), size = 0;
+	size_t room = encoder->limit - encoder->len - KT_ITEM_SIZE(8);
+	struct kt_log_reader scout = reader;
 	struct kt_log_line line;
 
-	/* Bounded, because a silent CPU may still be logging. */
-	for (; lines < kt_log_ring.count && kt_log_read_stopped(&reader, &line); lines++)
+	for (size_t i = 0; i < lines && kt_log_read_stopped(&scout, &line); i++)
 		size += line_size(&line);
-	reader = (struct kt_log_reader){ 0 };
-	for (bool skipped = false; lines && kt_log_read_stopped(&reader, &line); lines--) {
-		bool wanted = lines <= LOG_TAIL_LINES && size <= room;
-
+	for (uint32_t skipped = 0; lines && kt_log_read_stopped(&reader, &line); lines--) {
+		if (size <= room)
+			add_line(encoder, &line, skipped + line.lost);
+		skipped = size <= room ? 0 : skipped + line.lost + 1;
 		size -= line_size(&line);
-		if (wanted) {
-			kt_encode_open(encoder, KT_ITEM_LOG, LOG_TEXT_OFFSET + line.len);
-			kt_encode_number(encoder, LOG_TEXT_OFFSET, 2);
-			kt_encode_number(encoder, line.level, 1);
-			kt_encode_number(encoder, line.after_gap || skipped ? KT_LOG_AFTER_GAP : 0,
-					 1);
-			kt_encode_number(encoder, line.cpu, 4);
-			kt_encode_number(encoder, line.time_ns, 8);
-			kt_encode_bytes(encoder, line.text, line.len);
-			kt_encode_close(encoder);
-		}
-		skipped = !wanted;
 	}
 }
 

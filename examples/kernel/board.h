@@ -28,6 +28,9 @@ unsigned board_cpu(void);
 void board_cpu_stop(unsigned cpu);
 uint64_t board_time_ns(void);
 uint64_t board_cycles(void);
+uint64_t board_cycles_per_second(void);
+/* Seconds since 1970. */
+uint64_t board_wall_time(void);
 void board_relax(void);
 /* Turn interrupts on, and wait for one. */
 void board_idle(void);
@@ -46,6 +49,8 @@ void board_switch(uintptr_t *save_sp, uintptr_t sp, uintptr_t stack_top, struct 
 		  struct thread *next);
 /* The registers that board_switch saved at `sp`: KT_REGS_SWITCHED. */
 void board_switched_regs(uintptr_t sp, struct kt_regs *regs);
+/* The registers that a trap from user mode left at the top of a kernel stack. False if none has. */
+bool board_user_regs(uintptr_t stack_top, struct kt_regs *regs);
 KT_NORETURN void board_enter_user(void (*run)(void), uintptr_t stack_top);
 
 /* ---- Paging. All RAM has one fixed address, and each page is mapped there or not at all. */

@@ -38,6 +38,9 @@ void console_logger(void)
 			if (line.after_gap)
 				console_write(gap, sizeof(gap) - 1);
 			write_time(line.time_ns);
+			for (const char *at = line.subsystem; at && *at; at++)
+				console_write(at, 1);
+			console_write(": ", line.subsystem ? 2 : 0);
 			console_write(line.text, line.len);
 			console_write("\n", 1);
 		}

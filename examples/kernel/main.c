@@ -7,6 +7,7 @@
 
 #include "console.h"
 #include "memory.h"
+#include "recorder.h"
 #include "scenario.h"
 #include "thread.h"
 #include "workload.h"
@@ -102,6 +103,7 @@ void kernel_main(const char *command_line)
 	kt_log(KT_LOG_NOTICE, RELEASE " is booting");
 	thread_init(cpus_wanted(command_line));
 	cpu_init();
+	recorder_init(cpus_wanted(command_line));
 	for (unsigned cpu = 1; cpu < cpus_wanted(command_line); cpu++) {
 		board_cpu_start(cpu, memory_alloc_stack(0));
 		while (cpus_online == cpu)

@@ -1,4 +1,4 @@
-/* All that this kernel writes for libkt, besides its calls to kt_trap and the set-up in main.c. */
+/* All that this kernel writes for libkt, besides its calls to kt_trap and the set-up in main.c and recorder.c. */
 #include <kt/port.h>
 
 #include "console.h"
@@ -47,6 +47,29 @@ uint64_t kt_port_time_ns(void)
 	return board_time_ns();
 }
 
+uint64_t kt_port_ticks(void)
+{
+	return board_cycles();
+}
+
+uint64_t kt_port_ticks_per_second(void)
+{
+	return board_cycles_per_second();
+}
+
+void kt_port_pin(struct kt_pin *pin)
+{
+	bool interrupts = board_interrupts_off();
+	const struct thread *self = cpus_online ? this_cpu(current_thread) : NULL;
+
+	*pin = (struct kt_pin){ board_cpu(), self ? self->tid : 0, self ? self->pid : 0, interrupts };
+}
+
+void kt_port_unpin(const struct kt_pin *pin)
+{
+	board_interrupts_restore(pin->saved);
+}
+
 unsigned kt_port_cpu(void)
 {
 	return board_cpu();
@@ -79,6 +102,8 @@ void kt_port_thread_describe(uintptr_t handle, struct kt_thread *description)
 	description->tid = thread->tid;
 	description->pid = thread->pid;
 	__builtin_memcpy(description->name, thread->name, sizeof(thread->name));
+	description->is_idle = thread->is_idle;
+	description->account = &thread->account;
 	description->state = KT_THREAD_RUNNING;
 	for (unsigned cpu = 0; cpu < cpus_online; cpu++)
 		if (per_cpu(current_thread, cpu) == thread)
@@ -95,6 +120,20 @@ void kt_port_thread_describe(uintptr_t handle, struct kt_thread *description)
 		board_switched_regs(thread->saved_sp, &description->regs);
 		description->known_regs = KT_REGS_SWITCHED;
 	}
+}
+
+bool kt_port_user_regs(uintptr_t handle, struct kt_regs *regs)
+{
+	const struct thread *thread = (const struct thread *)handle;
+
+	return thread->pid && board_user_regs(thread->stack_top, regs);
+}
+
+/* All tasks share one address space. */
+size_t kt_port_user_read(uintptr_t thread, void *dst, uint64_t src, size_t len)
+{
+	(void)thread;
+	return kt_port_read(dst, src, memory_accessible(src, len, PAGE_USER));
 }
 
 /* One region will do: libkt leaves out the guard pages and the RAM that is not mapped. */

@@ -3,17 +3,11 @@
 #include <kt/log.h>
 #include <kt/panic.h>
 
+#include "recorder.h"
 #include "thread.h"
 #include "workload.h"
 
 #define WORKLOAD_MS 300
-
-/* Each keeps its name and its frame. */
-#ifdef __clang__
-#define DEMO __attribute__((noinline))
-#else
-#define DEMO __attribute__((noipa))
-#endif
 
 struct request {
 	long id;
@@ -153,6 +147,7 @@ static const struct scenario {
 	{ "double-panic", double_panic },
 	{ "nested-panic", nested_panic },
 	{ "deadlock", deadlock },
+	{ "recorder", recorder_tour },
 }, *chosen;
 
 static void scenario_main(void)

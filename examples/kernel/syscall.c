@@ -1,10 +1,14 @@
 #include "syscall.h"
 
 #include <kt/log.h>
+#include <kt/stackshot.h>
 #include <kt/sysctl.h>
+#include <kt/trace.h>
 
 #include "memory.h"
 #include "thread.h"
+
+KT_TRACE_GROUP(syscall, 4, 0x0c);
 
 _Atomic unsigned user_lines_logged;
 
@@ -37,7 +41,31 @@ static long sys_sysctl(uintptr_t user_name, uintptr_t user_text)
 	return kt_sysctl_set(KT_CALLER_USER, name, text);
 }
 
-long syscall_dispatch(uintptr_t number, uintptr_t first, uintptr_t second)
+static long sys_trace(uintptr_t user_filter)
+{
+	char filter[KT_TRACE_FILTER_MAX + 1];
+	struct kt_trace_session session = { .owner = thread_self()->pid,
+					    .foreground = true,
+					    .filter = filter };
+
+	if (!copy_string(filter, sizeof(filter), user_filter))
+		return -1;
+	return kt_trace_start(&kt_trace_default, KT_CALLER_USER, &session, NULL);
+}
+
+static long sys_stackshot(uintptr_t buffer, size_t size)
+{
+	struct kt_stackshot shot = { .buffer = (void *)buffer, .size = size };
+
+	if (memory_accessible(buffer, size, PAGE_USER | PAGE_WRITE) < size)
+		return -1;
+
+	int error = kt_stackshot(KT_CALLER_USER, &shot);
+
+	return error ? error : (long)shot.len;
+}
+
+static long call(uintptr_t number, uintptr_t first, uintptr_t second)
 {
 	switch (number) {
 	case SYS_LOG:
@@ -51,7 +79,32 @@ long syscall_dispatch(uintptr_t number, uintptr_t first, uintptr_t second)
 		thread_exit();
 	case SYS_SYSCTL:
 		return sys_sysctl(first, second);
+	case SYS_TRACE:
+		return sys_trace(first);
+	case SYS_STACKSHOT:
+		return sys_stackshot(first, second);
 	default:
 		return -1;
 	}
+}
+
+/* Raw events, since the code is the call's number. These give them names. */
+KT_TRACE_EVENT(syscall, log, SYS_LOG, 0);
+KT_TRACE_EVENT(syscall, sleep, SYS_SLEEP, 0);
+KT_TRACE_EVENT(syscall, getpid, SYS_GETPID, 0);
+KT_TRACE_EVENT(syscall, exit, SYS_EXIT, 0);
+KT_TRACE_EVENT(syscall, sysctl, SYS_SYSCTL, 0);
+KT_TRACE_EVENT(syscall, trace, SYS_TRACE, 0);
+KT_TRACE_EVENT(syscall, stackshot, SYS_STACKSHOT, 0);
+
+long syscall_dispatch(uintptr_t number, uintptr_t first, uintptr_t second)
+{
+	uint32_t debugid = KT_DEBUGID(4, 0x0c, number % 0x4000);
+
+	KT_TRACE_RAW(debugid | KT_DEBUGID_BEGIN, first, second, 0, 0);
+
+	long result = call(number, first, second);
+
+	KT_TRACE_RAW(debugid | KT_DEBUGID_END, result < 0 ? -result : 0, result, 0, 0);
+	return result;
 }

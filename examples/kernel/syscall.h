@@ -10,6 +10,8 @@ enum syscall {
 	SYS_GETPID,
 	SYS_EXIT,
 	SYS_SYSCTL, /* (name, new value) */
+	SYS_TRACE,  /* (filter): take the tracer over */
+	SYS_STACKSHOT, /* (buffer, size) */
 };
 
 /* The kernel's side. Returns a negative number for a bad call. */
@@ -20,11 +22,12 @@ long user_syscall(enum syscall number, uintptr_t first, uintptr_t second);
 
 /* How many lines they have logged, and how many they log as they start. */
 extern _Atomic unsigned user_lines_logged;
-#define USER_FIRST_LINES 4
+#define USER_FIRST_LINES 5
 
 void user_init(void);
 void user_clock(void);
 void user_primes(void);
 void user_visitor(void);
+void user_crasher(void);
 
 #endif

@@ -1,8 +1,14 @@
 #include "thread.h"
 
 #include <kt/panic.h>
+#include <kt/trace.h>
 
 #include "memory.h"
+
+/* The numbers are XNU's, so that its filters and tools apply. */
+KT_TRACE_GROUP(sched, 1, 0x40);
+KT_TRACE_GROUP(lock, 1, 0x60);
+KT_TRACE_EVENT(sched, switch, 0, 0);
 
 struct thread *_Atomic all_threads;
 struct thread *current_thread PER_CPU;
@@ -120,6 +126,7 @@ static struct thread *start(const char *name, void (*run)(void), bool user)
 	thread->run = run;
 	thread->stack_top = memory_alloc_stack(0);
 	thread->saved_sp = board_new_context(thread->stack_top, thread_main);
+	KT_TRACE(sched, start, "tid=%u name=%s", thread->tid, thread->name);
 	publish(thread);
 	return thread;
 }
@@ -163,6 +170,7 @@ static void schedule(enum kt_thread_state state)
 	if (next == self)
 		return;
 	this_cpu(cpu_stats).switches++;
+	KT_TRACE_SWITCH(sched, state, next->tid, next->pid, next->name, next->is_idle);
 	kt_account_switch(&next->account, next->is_idle ? KT_IDLE_NS : KT_SYSTEM_NS);
 	board_switch(&self->saved_sp, next->saved_sp, next->stack_top, &this_cpu(current_thread),
 		     next);
@@ -179,6 +187,7 @@ void thread_yield(void)
 void thread_tick(void)
 {
 	this_cpu(cpu_stats).ticks++;
+	this_cpu(current_thread)->ticks++;
 	thread_yield();
 }
 
@@ -213,8 +222,10 @@ void thread_join(struct thread *thread)
 	last_picked = NULL;
 	spin_unlock(&scheduler_lock, interrupts);
 	kt_account_close(&thread->account);
-	if (thread->pid)
+	if (thread->pid) {
 		kt_account_close(&thread->task_account);
+		kt_trace_release(&kt_trace_default, KT_CALLER_KERNEL, thread->pid);
+	}
 }
 
 void mutex_lock(struct mutex *mutex)
@@ -223,8 +234,12 @@ void mutex_lock(struct mutex *mutex)
 	struct thread *self = this_cpu(current_thread);
 
 	self->waits_for = mutex;
-	while (mutex->owner)
-		schedule(KT_THREAD_BLOCKED);
+	if (mutex->owner) {
+		KT_TRACE_BEGIN(lock, wait, "mutex=%p owner=%u", (void *)mutex, mutex->owner->tid);
+		while (mutex->owner)
+			schedule(KT_THREAD_BLOCKED);
+		KT_TRACE_END(lock, wait, "");
+	}
 	self->waits_for = NULL;
 	mutex->owner = self;
 	spin_unlock(&scheduler_lock, interrupts);

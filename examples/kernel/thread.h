@@ -15,11 +15,12 @@ struct mutex {
 struct thread {
 	struct thread *_Atomic next; /* in all_threads */
 	unsigned tid;
-	unsigned pid; /* 0 for a kernel thread */
+	unsigned pid; /* 0 for a kernel thread. None is reused, so it can name an owner */
 	char name[16];
 	enum kt_thread_state state;
 	bool is_idle;       /* and so bound to its CPU */
 	bool is_privileged; /* only the first user task is */
+	unsigned ticks; /* of the timer, that found it running */
 	uint64_t wake_ns;
 	struct mutex *waits_for;
 	uintptr_t stack_top;

@@ -60,5 +60,20 @@ void user_primes(void)
 
 void user_visitor(void)
 {
+	uint64_t buffer[512];
+
+	if (user_syscall(SYS_TRACE, (uintptr_t) "ALL", 0) == KT_EPERM &&
+	    user_syscall(SYS_STACKSHOT, (uintptr_t)buffer, sizeof(buffer)) == KT_EPERM)
+		LOG("may neither trace nor take stackshots");
 	user_syscall(SYS_EXIT, is_prime(1000003), 0);
+}
+
+static __attribute__((noinline)) void user_scribble(volatile int *volatile where)
+{
+	*where = 1;
+}
+
+void user_crasher(void)
+{
+	user_scribble((int *)user_syscall(SYS_GETPID, 0, 0));
 }

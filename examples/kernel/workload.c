@@ -3,9 +3,13 @@
 #include <kt/log.h>
 #include <kt/panic.h>
 #include <kt/sysctl.h>
+#include <kt/trace.h>
 
 #include "syscall.h"
 #include "thread.h"
+
+KT_LOG_SUBSYSTEM(bank);
+KT_TRACE_GROUP(bank, 33, 1);
 
 static const unsigned tellers = 3;
 static int usual_amount = 10;
@@ -19,6 +23,10 @@ KT_SYSCTL(sysctl_amount, .parent = &sysctl_bank, .name = "amount", KT_SYSCTL_VAR
 KT_SYSCTL(sysctl_hold, .parent = &sysctl_bank, .name = "hold_ms", KT_SYSCTL_VARIABLE(hold_ms),
 	  .flags = KT_SYSCTL_WRITABLE | KT_SYSCTL_BOUNDED, .min = 1, .max = 1000,
 	  .description = "how long a transfer holds the lock");
+
+KT_SYSCTL(sysctl_log_level, .parent = &sysctl_bank, .name = "log_level",
+	  KT_SYSCTL_VARIABLE(KT_LOG_LEVEL(bank)), .flags = KT_SYSCTL_WRITABLE,
+	  .description = "the least severe level that it logs");
 
 volatile unsigned long demo_counter;
 
@@ -50,14 +58,16 @@ struct bank {
 
 static void transfer(struct account *from, struct account *to, long amount)
 {
+	KT_TRACE_ENTRY(bank, "%ld from %s to %s", amount, from->owner, to->owner);
 	mutex_lock(&demo_bank.lock);
 	from->balance -= amount;
 	thread_sleep(hold_ms); /* With the lock held, so that the other tellers block. */
 	to->balance += amount;
 	if (++demo_bank.transfers % 1000 == 5)
-		kt_log(KT_LOG_INFO, "bank: transfer %lu moved %ld from %s to %s",
+		KT_LOG(bank, KT_LOG_INFO, "transfer %lu moved %ld from %s to %s",
 		       demo_bank.transfers, amount, from->owner, to->owner);
 	mutex_unlock(&demo_bank.lock);
+	KT_TRACE_EXIT(bank, "");
 }
 
 static void teller(void)
@@ -101,6 +111,7 @@ void workload_warm_up(void)
 {
 	thread_join(thread_start("visitor", visitor));
 	thread_join(thread_start_user("user-visitor", user_visitor));
+	thread_join(thread_start_user("crasher", user_crasher));
 	while (!demo_counter || demo_bank.transfers < 5 || user_lines_logged < USER_FIRST_LINES)
 		thread_sleep(10);
 }

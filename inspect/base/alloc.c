@@ -117,6 +117,18 @@ void kti_arena_free(struct kti_arena *arena)
 	arena->chunks = NULL;
 }
 
+void kti_arena_reset(struct kti_arena *arena)
+{
+	struct kti_chunk *kept = arena->chunks;
+
+	if (!kept || kept->next || kept->size != CHUNK_SIZE) {
+		kti_arena_free(arena);
+		return;
+	}
+	memset(kept->data, 0, KTI_MIN(kept->used, kept->size));
+	kept->used = 0;
+}
+
 void *kti_arena_grow(struct kti_arena *arena, void *items, size_t count, size_t *room, size_t size)
 {
 	if (count < *room) {

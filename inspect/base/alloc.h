@@ -34,6 +34,8 @@ char *kti_arena_text(struct kti_arena *arena, const char *text, size_t len);
 char *kti_arena_format(struct kti_arena *arena, const char *format, ...) KTI_PRINTF(2, 3);
 char *kti_arena_hex(struct kti_arena *arena, const void *bytes, size_t len);
 void kti_arena_free(struct kti_arena *arena);
+/* Empty it, but keep some memory for next time. */
+void kti_arena_reset(struct kti_arena *arena);
 
 #define KTI_NEW(arena, type) ((type *)kti_arena_alloc(arena, 1, sizeof(type)))
 

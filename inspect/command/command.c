@@ -11,6 +11,7 @@
 const struct kti_command *const kti_commands[] = {
 	&kti_summary_command, &kti_panic_command,   &kti_log_command,   &kti_threads_command,
 	&kti_bt_command,      &kti_stacks_command,  &kti_waits_command, &kti_account_command,
+	&kti_trace_command, &kti_profile_command, &kti_stackshot_command, &kti_corpses_command,
 	&kti_sysctl_command,  &kti_modules_command, &kti_print_command, &kti_type_command,
 	&kti_sym_command,     &kti_memory_command,  &kti_help_command,  NULL,
 };
@@ -54,11 +55,15 @@ enum kti_status kti_command_run(struct kti_call *call)
 	return failed ? KTI_NO_ANSWER : call->report->damaged ? KTI_PARTIAL : KTI_WHOLE;
 }
 
+struct kti_error *kti_check_output(const struct kti_call *call)
+{
+	return ferror(call->screen->file) ? kti_error(KTI_EINTERRUPTED, "the output was closed")
+					  : kti_check_interrupt();
+}
+
 struct kti_error *kti_emit(struct kti_call *call, struct kti_value *row)
 {
-	KTI_TRY(kti_check_interrupt());
-	if (ferror(call->screen->file))
-		return kti_error(KTI_EINTERRUPTED, "the output was closed");
+	KTI_TRY(kti_check_output(call));
 	if (call->json && call->line) {
 		kti_put_text(row, "command", call->command->name);
 		kti_put_text(row, "command_line", call->line);

@@ -59,7 +59,8 @@ enum kti_status kti_command_run(struct kti_call *call);
 
 /* ---- For commands */
 
-/* Fails if the output is closed or the user has interrupted. */
+/* Both fail if the output is closed or the user has interrupted. */
+KTI_CHECKED struct kti_error *kti_check_output(const struct kti_call *call);
 KTI_CHECKED struct kti_error *kti_emit(struct kti_call *call, struct kti_value *row);
 
 /* Each takes what it finds out of the call's words. */
@@ -90,7 +91,7 @@ void kti_note_missing_image(struct kti_call *call);
 
 extern const struct kti_command kti_summary_command, kti_panic_command, kti_log_command,
 	kti_threads_command, kti_bt_command, kti_stacks_command, kti_waits_command,
-	kti_account_command, kti_sysctl_command, kti_modules_command, kti_print_command,
+	kti_account_command, kti_trace_command, kti_profile_command, kti_stackshot_command, kti_corpses_command, kti_sysctl_command, kti_modules_command, kti_print_command,
 	kti_type_command, kti_sym_command, kti_memory_command, kti_help_command;
 
 #endif

@@ -24,9 +24,14 @@ static struct kti_error *run(struct kti_call *call)
 
 static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
 {
+	uint64_t lost = kti_get(row, "lost")->number;
+
 	if (kti_get(row, "after_gap")->number) {
-		kti_print(screen, KTI_FAINT,
-			  is_first ? "(earlier lines were not kept)" : "(lines were lost here)");
+		kti_print(screen, KTI_FAINT, "(");
+		if (lost)
+			kti_print(screen, KTI_FAINT, "%" PRIu64 " ", lost);
+		kti_print(screen, KTI_FAINT, "%s%s %s)", is_first ? "earlier " : "",
+			  lost == 1 ? "line was" : "lines were", is_first ? "not kept" : "lost here");
 		kti_newline(screen);
 	}
 	kti_show_line(screen, row);

@@ -114,6 +114,12 @@ static void parse_line(struct parser *parser, struct kti_cursor *item)
 	line->after_gap = kti_take(item, 1) & KT_LOG_AFTER_GAP;
 	line->cpu = (uint32_t)kti_take(item, 4);
 	line->time_ns = kti_take(item, 8);
+	line->lost = (uint32_t)kti_take(item, 4);
+
+	struct kti_cursor subsystem = kti_take_bytes(item, KT_PART_NAME_SIZE);
+
+	if (subsystem.left && *subsystem.at)
+		line->subsystem = kti_arena_text(parser->arena, (const char *)subsystem.at, subsystem.left);
 }
 
 static void parse_part(struct parser *parser, struct kti_cursor *item)

@@ -32,6 +32,8 @@ struct kti_record_line {
 	const char *text;
 	unsigned level;
 	bool after_gap;
+	uint32_t lost;
+	const char *subsystem; /* may be NULL */
 	uint32_t cpu;
 	uint64_t time_ns;
 };

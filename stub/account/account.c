@@ -1,6 +1,6 @@
 /* Accounts form a tree: the root, tasks, threads. One that is closed is added to its parent's
  * tracks. So each set of tracks has one writer at a time, and a sequence lock is enough. */
-#include <kt/account.h>
+#include "stub/account/account.h"
 
 #include "stub/base/layout.h"
 #include "stub/base/lock.h"
@@ -133,7 +133,7 @@ void kt_account_open(struct kt_account *account, struct kt_account *task, uint32
 	struct kt_account *parent = task ? task : &kt_accounts.root;
 
 	*account = (struct kt_account){
-		.id = id, .tracks = tracks, .parent = parent, .link = &parent->children
+		.id = id, .active_ns = kt_port_time_ns(), .tracks = tracks, .parent = parent, .link = &parent->children
 	};
 	__builtin_memcpy(account->name, name, kt_text_len(name, sizeof(account->name)));
 	__builtin_memset(tracks, 0, kt_accounts.tracks * sizeof(*tracks));
@@ -185,7 +185,7 @@ static void charge(struct kt_cpu_account *cpu)
 	}
 	advance(&cpu->sequence);
 	advance(&thread->sequence);
-	cpu->charged_at = now;
+	cpu->charged_at = thread->active_ns = now;
 	add(&thread->tracks[cpu->track], &used);
 	add(&cpu->usage, &used);
 	advance(&thread->sequence);
@@ -225,4 +225,15 @@ void kt_account_read_cpu(unsigned cpu, struct kt_usage *usage)
 	if (cpu < kt_accounts.cpu_count)
 		add_consistently(usage, &kt_accounts.cpus[cpu].sequence,
 				 &kt_accounts.cpus[cpu].usage, 1);
+}
+
+unsigned kt_account_peek(const struct kt_account *account, uint64_t now, struct kt_usage *usage)
+{
+	for (size_t i = 0; i < kt_accounts.tracks; i++)
+		add(usage, &account->tracks[i]);
+	for (const struct kt_cpu_account *cpu = kt_accounts.cpus;
+	     cpu < kt_accounts.cpus + kt_accounts.cpu_count; cpu++)
+		if (cpu->thread == account && now != KT_NO_TIME && now > cpu->charged_at)
+			usage->of[cpu->mode] += now - cpu->charged_at;
+	return kt_accounts.metrics;
 }

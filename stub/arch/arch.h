@@ -5,10 +5,16 @@
 #include "remote/target.h"
 #include "stub/base/base.h"
 
-/* Defines KT_ARCH_ELF_MACHINE, KT_ARCH_CORE_REGS, KT_ARCH_MAX_BREAKPOINT, and the slots
- * KT_ARCH_PC, KT_ARCH_SP and KT_ARCH_FP. */
+/* It defines KT_ARCH_ELF_MACHINE, KT_ARCH_CORE_REGS, KT_ARCH_MAX_BREAKPOINT; the slots KT_ARCH_PC,
+ * KT_ARCH_SP and KT_ARCH_FP; KT_ARCH_FRAME_RECORD, how far from the frame pointer the caller's lies,
+ * before the return address; and these:
+ *
+ *	bool kt_arch_is_user_mode(const struct kt_regs *regs);
+ *	bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new);
+ *
+ * The last is a compare-and-swap that is atomic at least against this CPU's interrupts. */
 #if defined(__x86_64__)
-#include "stub/arch/x86_64/constants.h"
+#include "stub/arch/x86_64/inline.h"
 #endif
 
 /* Portable code sees struct kt_regs as an array of words, and calls an index a slot. */
@@ -23,7 +29,9 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
 /* ---- cpu.c: for stopping the world */
 
 void kt_arch_relax(void);
-void kt_arch_mask_interrupts(void);
+/* Returns what kt_arch_restore_interrupts takes. */
+uintptr_t kt_arch_mask_interrupts(void);
+void kt_arch_restore_interrupts(uintptr_t saved);
 
 /* Fill in KT_REGS_SWITCHED as they will be when this call has returned. */
 void kt_arch_capture(struct kt_regs *regs);
@@ -52,8 +60,6 @@ uintptr_t kt_arch_breakpoint_address(const struct kt_regs *regs);
 /* If memory holds a breakpoint instruction at that address, the address after it; else 0. */
 uintptr_t kt_arch_after_breakpoint(uintptr_t address);
 
-bool kt_arch_is_user_mode(const struct kt_regs *regs);
-
 /* Whether the next instruction is a system call or the like. A step over one lasts until it
  * returns, perhaps much later and on another CPU, so it only sets the trap and masks nothing. */
 bool kt_arch_step_is_long(const struct kt_regs *regs);
@@ -76,9 +82,6 @@ bool kt_arch_step_cancel(struct kt_regs *regs, const struct kt_arch_step *step);
 /* ---- dump.c: for panics */
 
 const char *kt_arch_reg_name(size_t slot);
-
-/* Follow one frame pointer. False if its frame cannot be read. */
-bool kt_arch_frame(uintptr_t fp, uintptr_t *caller_fp, uintptr_t *return_address);
 
 /* Lay the registers out as in Linux's NT_PRSTATUS note. `out` starts as zeros. */
 void kt_arch_core_regs(const struct kt_regs *regs, uintptr_t out[KT_ARCH_CORE_REGS]);

@@ -8,11 +8,11 @@ struct output {
 	bool cut;
 };
 
-struct spec {
-	bool left, zeros, prefix;
-	size_t width;
-	int precision; /* negative if there is none */
-	size_t arg_size;
+/* A list, or else packed words. */
+struct source {
+	va_list *list;
+	const uint64_t *next, *end;
+	size_t copied;
 };
 
 static void put(struct output *out, char c)
@@ -37,23 +37,23 @@ static void pad(struct output *out, char c, size_t len, size_t width)
 		put(out, c);
 }
 
-static void put_field(struct output *out, const struct spec *spec, const char *prefix, size_t zeros,
+static void put_field(struct output *out, const struct kt_spec *spec, const char *prefix, size_t zeros,
 		      const char *text, size_t len)
 {
 	size_t prefix_len = kt_text_len(prefix, 2), total = prefix_len + zeros + len;
 
 	if (!spec->left && !spec->zeros)
-		pad(out, ' ', total, spec->width);
+		pad(out, ' ', total, (size_t)spec->width);
 	put_text(out, prefix, prefix_len);
 	if (!spec->left && spec->zeros)
-		pad(out, '0', total, spec->width);
+		pad(out, '0', total, (size_t)spec->width);
 	pad(out, '0', 0, zeros);
 	put_text(out, text, len);
 	if (spec->left)
-		pad(out, ' ', total, spec->width);
+		pad(out, ' ', total, (size_t)spec->width);
 }
 
-static void put_number(struct output *out, struct spec *spec, const char *prefix, uint64_t value,
+static void put_number(struct output *out, struct kt_spec *spec, const char *prefix, uint64_t value,
 		       char conversion)
 {
 	const char *alphabet = conversion == 'X' ? "0123456789ABCDEF" : "0123456789abcdef";
@@ -69,116 +69,109 @@ static void put_number(struct output *out, struct spec *spec, const char *prefix
 	put_field(out, spec, prefix, least > len ? least - len : 0, end - len, len);
 }
 
-static int scan_count(const char **format, va_list *args)
+static uint64_t take(struct source *source, size_t size)
 {
-	int count = 0;
+	uint64_t mask = UINT64_MAX >> (64 - 8 * size);
 
-	if (**format == '*') {
-		++*format;
-		return va_arg(*args, int);
-	}
-	for (; **format >= '0' && **format <= '9' && count < 100000; ++*format)
-		count = count * 10 + **format - '0';
-	return count;
+	if (!source->list)
+		return source->next < source->end ? *source->next++ & mask : 0;
+	return size > sizeof(int) ? va_arg(*source->list, unsigned long long)
+				  : va_arg(*source->list, unsigned) & mask;
 }
 
-static const char *scan_spec(const char *format, va_list *args, struct spec *spec)
+static int take_int(void *source)
 {
-	*spec = (struct spec){ .precision = -1, .arg_size = sizeof(int) };
-	for (; *format == '-' || *format == '0' || *format == '#'; format++) {
-		spec->left |= *format == '-';
-		spec->zeros |= *format == '0';
-		spec->prefix |= *format == '#';
-	}
-
-	int width = scan_count(&format, args);
-
-	spec->left |= width < 0;
-	spec->width = width < 0 ? 0 - (size_t)width : (size_t)width;
-	if (*format == '.') {
-		format++;
-		spec->precision = scan_count(&format, args);
-	}
-	for (;; format++) {
-		if (*format == 'h')
-			spec->arg_size = format[-1] == 'h' ? sizeof(char) : sizeof(short);
-		else if (*format == 'j' || (*format == 'l' && format[-1] == 'l'))
-			spec->arg_size = sizeof(long long);
-		else if (*format == 'l' || *format == 'z' || *format == 't')
-			spec->arg_size = sizeof(long);
-		else
-			return format;
-	}
+	return (int)take(source, sizeof(int));
 }
 
-/* Returns false for a conversion that we do not know, whose argument we cannot step over. */
-static bool convert(struct output *out, struct spec *spec, char conversion, va_list *args)
+static void put_string(struct output *out, struct kt_spec *spec, struct source *source)
 {
-	uint64_t mask = UINT64_MAX >> (64 - 8 * spec->arg_size), value;
-	const char *text;
+	uint64_t word = take(source, sizeof(void *));
+	const char *text = (const char *)(uintptr_t)word;
+	size_t most = spec->precision < 0 ? out->size : (size_t)spec->precision;
 
-	switch (conversion) {
-	case 'd':
-	case 'i':
-	case 'u':
-	case 'o':
-	case 'x':
-	case 'X':
-		value = spec->arg_size > sizeof(int) ? va_arg(*args, unsigned long long)
-						     : va_arg(*args, unsigned) & mask;
-		if (conversion != 'd' && conversion != 'i')
-			put_number(out, spec, "", value, conversion);
-		else if (value > mask / 2)
-			put_number(out, spec, "-", (0 - value) & mask, 'u');
-		else
-			put_number(out, spec, "", value, 'u');
-		return true;
-	case 'p':
-		put_number(out, spec, "0x", (uintptr_t)va_arg(*args, void *), 'x');
-		return true;
-	case 'c':
-		put_field(out, spec, "", 0, &(char){ (char)va_arg(*args, int) }, 1);
-		return true;
-	case 's':
-		text = va_arg(*args, const char *);
-		text = text ? text : "(null)";
-		put_field(out, spec, "", 0, text,
-			  kt_text_len(text,
-				      spec->precision < 0 ? out->size : (size_t)spec->precision));
-		return true;
+	if (source->list ? !text : word & KT_STRING_NULL) {
+		text = "(null)";
+	} else if (!source->list) {
+		text = (const char *)source->end + source->copied;
+		most = KT_STRING_LEN(word) <= KT_MAX_COPIED - source->copied ? KT_STRING_LEN(word)
+									     : 0;
+		source->copied += most;
+	}
+	put_field(out, spec, "", 0, text, kt_text_len(text, most));
+	if (!source->list && word & KT_STRING_CUT)
+		put_text(out, "...", 3);
+}
+
+static void convert(struct output *out, struct kt_spec *spec, struct source *source)
+{
+	uint64_t sign = (uint64_t)1 << (8 * spec->size - 1), value;
+
+	kt_resolve_spec(spec, take_int, source);
+	switch (spec->conversion) {
 	case '%':
 		put(out, '%');
-		return true;
+		break;
+	case 's':
+		put_string(out, spec, source);
+		break;
+	case 'c':
+		put_field(out, spec, "", 0, &(char){ (char)take_int(source) }, 1);
+		break;
+	case 'p':
+		put_number(out, spec, "0x", take(source, spec->size), 'x');
+		break;
+	case 'd':
+	case 'i':
+		value = take(source, spec->size);
+		put_number(out, spec, value & sign ? "-" : (char[]){ spec->sign, '\0' },
+			   value & sign ? 2 * sign - value : value, 'u');
+		break;
 	default:
-		return false;
+		put_number(out, spec, "", take(source, spec->size), spec->conversion);
 	}
 }
 
-size_t kt_vformat(char *buffer, size_t size, const char *format, va_list args)
+static size_t expand(char *buffer, size_t size, const char *format, struct source *source)
 {
 	struct output out = { .buffer = buffer, .size = size };
-	bool converting = true;
-	va_list rest;
+	struct kt_spec spec = { .conversion = '%' };
 
 	buffer[0] = '\0';
-	va_copy(rest, args);
 	for (; *format && !out.cut; format++) {
-		if (*format == '%' && converting) {
-			struct spec spec;
-			const char *conversion = scan_spec(format + 1, &rest, &spec);
+		/* We cannot step over the argument of a conversion that we do not know. */
+		if (*format == '%' && spec.conversion) {
+			const char *conversion = kt_scan_spec(format + 1, sizeof(long), &spec);
 
-			converting = convert(&out, &spec, *conversion, &rest);
-			if (converting) {
+			if (spec.conversion) {
+				convert(&out, &spec, source);
 				format = conversion;
 				continue;
 			}
 		}
 		put(&out, *format);
 	}
-	va_end(rest);
 	if (out.cut)
 		__builtin_memset(buffer + out.len - 3, '.', 3);
 	return out.len;
+}
+
+size_t kt_format_packed(char *buffer, size_t size, const char *format,
+			const uint64_t packed[KT_PACKED_WORDS], size_t count)
+{
+	return expand(buffer, size, format,
+		      &(struct source){ .next = packed,
+					.end = packed + (count <= KT_MAX_ARGS ? count : 0) });
+}
+
+size_t kt_vformat(char *buffer, size_t size, const char *format, va_list args)
+{
+	va_list rest;
+
+	va_copy(rest, args);
+	size_t len = expand(buffer, size, format, &(struct source){ .list = &rest });
+	va_end(rest);
+	return len;
 }
 
 size_t kt_format(char *buffer, size_t size, const char *format, ...)

@@ -28,7 +28,7 @@ struct kt_layout {
 /* clang-format on */
 
 struct kt_layouts {
-	const char *name;
+	const char *name; /* of the variable from which it all hangs; may be NULL */
 	const void *address;
 	const struct kt_layout *rows;
 	size_t count;

@@ -12,6 +12,16 @@ KT_WEAK uint64_t kt_port_time_ns(void)
 	return KT_NO_TIME;
 }
 
+KT_WEAK uint64_t kt_port_ticks(void)
+{
+	return kt_port_time_ns();
+}
+
+KT_WEAK uint64_t kt_port_ticks_per_second(void)
+{
+	return 1000000000;
+}
+
 KT_WEAK unsigned kt_port_cpu(void)
 {
 	return 0;
@@ -42,6 +52,22 @@ KT_WEAK void kt_port_thread_describe(uintptr_t thread, struct kt_thread *descrip
 {
 	(void)thread;
 	(void)description;
+}
+
+KT_WEAK bool kt_port_user_regs(uintptr_t thread, struct kt_regs *regs)
+{
+	(void)thread;
+	(void)regs;
+	return false;
+}
+
+KT_WEAK size_t kt_port_user_read(uintptr_t thread, void *dst, uint64_t src, size_t len)
+{
+	(void)thread;
+	(void)dst;
+	(void)src;
+	(void)len;
+	return 0;
 }
 
 KT_WEAK bool kt_port_dump_region(unsigned index, struct kt_region *region)

@@ -74,6 +74,7 @@ static void serve_living(void *arg)
 {
 	struct event *event = arg;
 
+	kt_stop_end_holds();
 	event->stop.thread = server.client_waits ? kt_resume_lone_tid() : 0;
 	if (event->stop.thread && event->stop.at_breakpoint &&
 	    event->stop.thread != kt_gdb_target_stopped()) {

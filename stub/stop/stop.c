@@ -177,10 +177,8 @@ static void stop_others(unsigned self)
 		kt_stop_try(ask, &cpus[i]);
 	}
 	await_answers();
-	for (unsigned i = 0; i < KT_MAX_CPUS; i++) {
+	for (unsigned i = 0; i < KT_MAX_CPUS; i++)
 		cpus[i].answered = i == self || cpus[i].state == PARKED;
-		cpus[i].held = false;
-	}
 }
 
 static void release_others(struct cpu *self)
@@ -240,6 +238,12 @@ void kt_stop_hold(unsigned cpu, void (*while_held)(void))
 {
 	watch = while_held;
 	cpus[cpu].held = true;
+}
+
+void kt_stop_end_holds(void)
+{
+	for (struct cpu *cpu = cpus; cpu < cpus + KT_MAX_CPUS; cpu++)
+		cpu->held = false;
 }
 
 const struct kt_stopped_cpu *kt_stop_cpu(unsigned cpu)

@@ -1,4 +1,4 @@
-/* Stopping the world: the one mechanism behind gdb and panics.
+/* Stopping the world: the one mechanism behind gdb, panics and stackshots.
  *
  * A CPU enters with the registers that it is to be seen with, may try to stop the world, and
  * leaves. In between, interrupts are off, and it parks only inside these calls. */
@@ -31,9 +31,10 @@ bool kt_stop_defer(struct kt_regs *regs);
 
 bool kt_stop_is_mine(void);
 
-/* Keep a CPU from going on with the world, until the end of the next stop. Meanwhile one of the
+/* Keep a CPU from going on with the world, through any stops until kt_stop_end_holds. Meanwhile one of the
  * held CPUs calls `while_held` over and over, which must not wait, but may stop the world. */
 void kt_stop_hold(unsigned cpu, void (*while_held)(void));
+void kt_stop_end_holds(void);
 
 struct kt_stopped_cpu {
 	struct kt_regs *regs;

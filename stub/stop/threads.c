@@ -87,20 +87,9 @@ static void stand_in_for_cpu(struct kt_thread_walk *walk)
 		name[--len] = (char)('0' + rest % 10);
 }
 
-bool kt_threads_next_on_cpu(struct kt_thread_walk *walk)
+static void describe_on_cpu(struct kt_thread_walk *walk)
 {
-	unsigned self = kt_port_cpu();
-	const struct kt_stopped_cpu *stopped;
-
-	do {
-		if (walk->cpus_done == KT_MAX_CPUS)
-			return false;
-
-		unsigned turn = walk->cpus_done++;
-
-		walk->cpu = turn == 0 ? self : turn <= self ? turn - 1 : turn;
-		stopped = kt_stop_cpu(walk->cpu);
-	} while (!kt_stop_is_online(walk->cpu));
+	const struct kt_stopped_cpu *stopped = kt_stop_cpu(walk->cpu);
 
 	walk->handle = stopped ? stopped->thread : 0;
 	if (!describe(walk))
@@ -112,6 +101,32 @@ bool kt_threads_next_on_cpu(struct kt_thread_walk *walk)
 	} else {
 		walk->flags |= KT_THREAD_IS_SILENT;
 	}
+}
+
+static bool describe_off_cpu(struct kt_thread_walk *walk)
+{
+	if (!describe(walk))
+		return false;
+	/* It is on a silent CPU, and what it saved when it last slept is stale. */
+	if (walk->thread.state == KT_THREAD_RUNNING)
+		walk->thread.known_regs = 0;
+	return true;
+}
+
+bool kt_threads_next_on_cpu(struct kt_thread_walk *walk)
+{
+	unsigned self = kt_port_cpu();
+
+	do {
+		if (walk->cpus_done == KT_MAX_CPUS)
+			return false;
+
+		unsigned turn = walk->cpus_done++;
+
+		walk->cpu = turn == 0 ? self : turn <= self ? turn - 1 : turn;
+	} while (!kt_stop_is_online(walk->cpu));
+
+	describe_on_cpu(walk);
 	return true;
 }
 
@@ -136,12 +151,18 @@ bool kt_threads_next(struct kt_thread_walk *walk)
 	while (walk->left) {
 		walk->left--;
 		walk->handle = next(walk, walk->handle);
-		if (is_on_a_cpu(walk->handle) || !describe(walk))
-			continue;
-		/* It is on a silent CPU, and what it saved when it last slept is stale. */
-		if (walk->thread.state == KT_THREAD_RUNNING)
-			walk->thread.known_regs = 0;
-		return true;
+		if (!is_on_a_cpu(walk->handle) && describe_off_cpu(walk))
+			return true;
 	}
 	return false;
+}
+
+void kt_threads_revisit(struct kt_thread_walk *walk, uintptr_t handle, uint32_t cpu)
+{
+	walk->handle = handle;
+	walk->cpu = cpu;
+	if (cpu == KT_NO_CPU)
+		describe_off_cpu(walk);
+	else
+		describe_on_cpu(walk);
 }

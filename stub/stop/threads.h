@@ -23,4 +23,7 @@ struct kt_thread_walk {
 bool kt_threads_next_on_cpu(struct kt_thread_walk *walk);
 bool kt_threads_next(struct kt_thread_walk *walk);
 
+/* After the walk, yield again the thread that it yielded with that handle and CPU. */
+void kt_threads_revisit(struct kt_thread_walk *walk, uintptr_t handle, uint32_t cpu);
+
 #endif

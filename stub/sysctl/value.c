@@ -91,6 +91,10 @@ static int parse_number(const struct kt_sysctl *node, const char *text, uint64_t
 
 	if (error)
 		return error;
+	if (negative && magnitude == 1 && !is_signed && node->flags & KT_SYSCTL_MASK) {
+		negative = false;
+		magnitude = most;
+	}
 	negative &= magnitude != 0;
 	*number = negative ? 0 - magnitude : magnitude;
 	if (negative ? !is_signed || magnitude - 1 > most : magnitude > most)
@@ -119,7 +123,7 @@ static int set(struct kt_sysctl *node, const char *text)
 		error = parse_number(node, value.text, &value.number);
 	if (!error && node->set)
 		error = node->set(node, &value);
-	if (error || !node->data)
+	if (error || !node->data || node->flags & KT_SYSCTL_SET_STORES)
 		return error;
 	if (node->type == KT_SYSCTL_TEXT)
 		copy_text(node, node->data, value.text);

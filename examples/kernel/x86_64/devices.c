@@ -1,4 +1,4 @@
-/* The clock, the serial lines and the power switch. */
+/* The clocks, the serial lines and the power switch. */
 #include "x86.h"
 
 #define HPET(offset) (*DEVICE(0xfed00000 + (offset)))
@@ -6,6 +6,10 @@
 #define HPET_CONFIG HPET(0x10)
 #define HPET_COUNT_LOW HPET(0xf0)
 #define HPET_COUNT_HIGH HPET(0xf4)
+
+#define CMOS_INDEX 0x70
+#define CMOS_DATA 0x71
+#define CALIBRATION_NS 5000000
 
 #define ACPI_CONTROL 0x604
 #define ACPI_POWER_OFF 0x2000
@@ -22,12 +26,70 @@ enum {
 };
 
 static const uint16_t uarts[] = { [SERIAL_CONSOLE] = 0x3f8, [SERIAL_GDB] = 0x2f8 };
-static uint64_t period_ns;
+static uint64_t period_ns, cycles_per_second;
+
+struct reading {
+	uint64_t cycles, ns, doubt;
+};
+
+/* The best of several, since the host may take the CPU away between the two clocks. */
+static struct reading read_both(void)
+{
+	struct reading best = { .doubt = UINT64_MAX };
+
+	for (int i = 0; i < 16; i++) {
+		uint64_t before = board_cycles(), ns = board_time_ns(), after = board_cycles();
+
+		if (after - before < best.doubt)
+			best = (struct reading){ after, ns, after - before };
+	}
+	return best;
+}
 
 void x86_clock_init(void)
 {
 	period_ns = HPET_PERIOD_FS / 1000000;
 	HPET_CONFIG = 1;
+
+	struct reading first = read_both(), last;
+
+	do
+		last = read_both();
+	while (last.ns - first.ns < CALIBRATION_NS);
+	cycles_per_second = (last.cycles - first.cycles) * 1000000 / ((last.ns - first.ns) / 1000);
+}
+
+uint64_t board_cycles_per_second(void)
+{
+	return cycles_per_second;
+}
+
+static uint64_t read_cmos(uint8_t index)
+{
+	out8(CMOS_INDEX, index);
+
+	uint8_t digits = in8(CMOS_DATA);
+
+	return digits / 16U * 10 + digits % 16;
+}
+
+uint64_t board_wall_time(void)
+{
+	enum { SECOND = 0, MINUTE = 2, HOUR = 4, DAY = 7, MONTH = 8, YEAR = 9 };
+	uint64_t second, time;
+
+	do {
+		second = read_cmos(SECOND);
+
+		/* Years that begin in March have their leap day last. */
+		uint64_t month = (read_cmos(MONTH) + 9) % 12;
+		uint64_t year = 2000 + read_cmos(YEAR) - month / 10;
+		uint64_t days = year * 365 + year / 4 - year / 100 + year / 400 +
+				(153 * month + 2) / 5 + read_cmos(DAY) - 719469;
+
+		time = ((days * 24 + read_cmos(HOUR)) * 60 + read_cmos(MINUTE)) * 60 + second;
+	} while (second != read_cmos(SECOND));
+	return time;
 }
 
 uint64_t board_time_ns(void)

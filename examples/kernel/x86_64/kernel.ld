@@ -19,7 +19,10 @@ SECTIONS {
 		*libkt.a:panic.*(.text .text.*) *libkt.a:parts.*(.text .text.*)
 		*libkt.a:log.*(.text .text.*) *libkt.a:format.*(.text .text.*)
 		*libkt.a:tree.*(.text .text.*) *libkt.a:value.*(.text .text.*)
-		*libkt.a:account.*(.text .text.*)
+		*libkt.a:account.*(.text .text.*) *libkt.a:ring.*(.text .text.*)
+		*libkt.a:pack.*(.text .text.*) *libkt.a:emit.*(.text .text.*)
+		*libkt.a:sites.*(.text .text.*) *libkt.a:control.*(.text .text.*)
+		*libkt.a:sample.*(.text .text.*) *libkt.a:corpse.*(.text .text.*)
 		no_break_start = .;
 		*(.text.no_break) *port.*o(.text .text.*) *libkt.a:*(.text .text.*)
 		no_break_end = .;
@@ -42,6 +45,7 @@ SECTIONS {
 	. = ALIGN(4K);
 	user_end = .;
 	.data : { *(.data .data.*) } :data
+	kt_trace_sites : { KEEP(*(kt_trace_sites)) }
 	.bss : {
 		percpu_start = .;
 		*(.bss.percpu)

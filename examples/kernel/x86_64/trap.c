@@ -1,5 +1,7 @@
 /* Every trap is offered to libkt first. */
 #include <kt/panic.h>
+#include <kt/sample.h>
+#include <kt/stackshot.h>
 #include <kt/trap.h>
 
 #include "syscall.h"
@@ -34,19 +36,57 @@ static NO_BREAK bool offer(enum kt_trap trap, struct trap_frame *frame)
 	return true;
 }
 
-static KT_NORETURN void fatal(const struct trap_frame *frame)
+bool board_user_regs(uintptr_t stack_top, struct kt_regs *regs)
+{
+	const struct trap_frame *frame = (const struct trap_frame *)stack_top - 1;
+
+	COPY_REGS(regs, frame);
+	return frame->cs == USER_CODE && frame->ss == USER_DATA;
+}
+
+static void sample(const struct trap_frame *frame)
 {
 	struct kt_regs regs;
+
+	COPY_REGS(&regs, frame);
+	kt_sample_timer(&regs);
+}
+
+static const char *access_of(const struct trap_frame *frame)
+{
+	return frame->error & FAULT_FETCH   ? "jump to"
+	       : frame->error & FAULT_WRITE ? "write to"
+					    : "read of";
+}
+
+static uint64_t fault_address(void)
+{
 	uint64_t address;
 
 	__asm__ volatile("mov %%cr2, %0" : "=r"(address));
+	return address;
+}
+
+static KT_NORETURN void kill_task(const struct trap_frame *frame)
+{
+	struct kt_regs regs;
+
 	COPY_REGS(&regs, frame);
 	if (frame->vector == VECTOR_PAGE_FAULT)
-		kt_panic_trap(&regs, "page fault: %s address 0x%lx",
-			      frame->error & FAULT_FETCH   ? "jump to"
-			      : frame->error & FAULT_WRITE ? "write to"
-							   : "read of",
-			      address);
+		kt_corpse(&regs, "page fault: %s address 0x%lx", access_of(frame), fault_address());
+	else
+		kt_corpse(&regs, "trap %lu, error code 0x%lx", frame->vector, frame->error);
+	thread_exit();
+}
+
+static KT_NORETURN void fatal(const struct trap_frame *frame)
+{
+	struct kt_regs regs;
+	uint64_t address = fault_address();
+
+	COPY_REGS(&regs, frame);
+	if (frame->vector == VECTOR_PAGE_FAULT)
+		kt_panic_trap(&regs, "page fault: %s address 0x%lx", access_of(frame), address);
 	/* With no stack to report a page fault on, the CPU raises a double fault. */
 	if (frame->vector == VECTOR_DOUBLE_FAULT &&
 	    address - frame->rsp + PAGE_SIZE < 2 * PAGE_SIZE)
@@ -79,6 +119,7 @@ void x86_trap(struct trap_frame *frame)
 		x86_end_of_interrupt();
 		x86_timer_set(TICK_NS);
 		offer(KT_TRAP_GDB_INPUT, frame);
+		sample(frame);
 		thread_tick();
 		break;
 	case VECTOR_SYSCALL:
@@ -89,8 +130,11 @@ void x86_trap(struct trap_frame *frame)
 	case VECTOR_SPURIOUS:
 		break;
 	default:
-		if (!offer(KT_TRAP_FAULT, frame))
-			fatal(frame);
+		if (offer(KT_TRAP_FAULT, frame))
+			break;
+		if (from_user)
+			kill_task(frame);
+		fatal(frame);
 	}
 	if (from_user)
 		kt_account_cross(KT_USER_NS);

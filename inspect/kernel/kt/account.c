@@ -68,14 +68,9 @@ static void add_account(struct walk *walk, struct kti_object account, struct kti
 			add_uncharged(time, usage);
 }
 
-/* Its address is 0 at the end, and after a failure. */
 static struct kti_object follow(struct walk *walk, struct kti_object account, const char *link)
 {
-	struct kti_object next = kti_follow(account, link, &walk->err);
-
-	if (next.address && !kti_map_add(&walk->seen, NULL, next.address, walk))
-		walk->err = kti_error(KTI_ECORRUPT, "they lead back to 0x%" PRIx64, next.address);
-	return walk->err ? kti_follow(account, link, &walk->err) : next;
+	return kti_kt_next(account, link, &walk->seen, &walk->err);
 }
 
 static void yield(struct walk *walk, struct kti_usage usage)

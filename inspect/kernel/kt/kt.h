@@ -2,6 +2,7 @@
 #ifndef KTI_KT_H
 #define KTI_KT_H
 
+#include "inspect/base/map.h"
 #include "inspect/debug/object.h"
 #include "inspect/kernel/adapter.h"
 #include "inspect/source/record.h"
@@ -44,6 +45,24 @@ void kti_kt_use_layouts(struct kti_kt *kt);
 bool kti_kt_facility(struct kti_kt *kt, const char *name, struct kti_object *variable,
 		     struct kti_error **err);
 
+/* One of libkt's structures, by the table or else by DWARF. */
+struct kti_object kti_kt_object_at(struct kti_kt *kt, const char *tag, uint64_t address,
+				   struct kti_error **err);
+/* Follow a link of a list or a tree. The address is 0 at the end, and after a failure; reaching
+ * what is in `seen` is one. */
+struct kti_object kti_kt_next(struct kti_object object, const char *link, struct kti_map *seen,
+			      struct kti_error **err);
+
+/* trace.c */
+struct kti_error *kti_kt_trace(struct kti_target *target, struct kti_arena *arena,
+			       struct kti_trace *trace);
+
+/* shots.c */
+struct kti_error *kti_kt_stackshot(struct kti_target *target, struct kti_arena *arena,
+				   struct kti_shots *shots);
+struct kti_error *kti_kt_corpses(struct kti_target *target, struct kti_arena *arena,
+				 struct kti_shots *shots);
+
 /* account.c */
 struct kti_error *kti_kt_usage(struct kti_target *target, enum kti_account_by by,
 			       struct kti_arena *arena, kti_usages *usages);
@@ -55,7 +74,18 @@ struct kti_error *kti_kt_sysctls(struct kti_target *target, struct kti_arena *ar
 /* log.c */
 struct kti_error *kti_kt_log(struct kti_target *target, struct kti_arena *arena, kti_lines *lines);
 
+/* A backtrace that the kernel made by frame pointers. */
+struct kti_listed {
+	KTI_VECTOR(uint64_t) pcs;
+	struct kti_regs regs;
+	bool is_exact;
+	uint64_t top_address;
+	struct kti_cursor top; /* the stack's memory there as it was then, or empty */
+};
+
 /* threads.c */
+void kti_kt_unwind_listed(struct kti_kt *kt, const struct kti_listed *listed,
+			  struct kti_arena *arena, struct kti_stack *stack);
 struct kti_error *kti_kt_panics(struct kti_target *target, struct kti_arena *arena,
 				kti_panics *panics);
 struct kti_error *kti_kt_threads(struct kti_target *target, struct kti_arena *arena,

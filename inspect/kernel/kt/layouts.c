@@ -134,3 +134,22 @@ bool kti_kt_facility(struct kti_kt *kt, const char *name, struct kti_object *var
 	}
 	return false;
 }
+
+struct kti_object kti_kt_next(struct kti_object object, const char *link, struct kti_map *seen,
+			      struct kti_error **err)
+{
+	struct kti_object next = kti_follow(object, link, err);
+
+	if (next.address && !kti_map_add(seen, NULL, next.address, seen))
+		*err = kti_error(KTI_ECORRUPT, "they lead back to 0x%" PRIx64, next.address);
+	return *err ? kti_follow(object, link, err) : next;
+}
+
+struct kti_object kti_kt_object_at(struct kti_kt *kt, const char *tag, uint64_t address,
+				   struct kti_error **err)
+{
+	struct kti_type *type = kt->index.damage ? NULL : structure(kt, tag);
+
+	return type ? kti_object_at(&kt->target.program, type, address)
+		    : kti_struct_at(&kt->target.program, tag, address, err);
+}

@@ -2,77 +2,74 @@
 #include <kt/abi/log.h>
 
 #include "inspect/kernel/kt/kt.h"
+#include "inspect/kernel/kt/ring.h"
 
-#define MAX_SLOTS (1 << 24)
+#define MAX_TEXT 4096
 
-struct walk {
-	struct kti_arena *arena;
-	kti_lines *lines;
-	struct kti_line line; /* as far as its parts have come */
-	uint64_t parts_read;
-	bool gap;
-};
-
-static void lose_line(struct walk *walk)
+static struct kti_error *expand(struct kti_kt *kt, uint64_t address, struct kti_cursor packed,
+				struct kti_arena *arena, struct kti_line *line)
 {
-	walk->parts_read = 0;
-	walk->gap = true;
+	struct kti_program *program = &kt->target.program;
+	struct kti_error *err = NULL;
+	struct kti_object site = kti_kt_object_at(kt, "kt_log_site", address, &err);
+	const char *format =
+		kti_read_string(program, kti_read(site, "format", &err), MAX_TEXT, arena, &err);
+	uint64_t count = kti_read(site, "arg_count", &err);
+	struct kti_details details = { 0 };
+
+	line->subsystem = kti_read_string(program, kti_read(site, "subsystem.name", &err), MAX_TEXT,
+					  arena, &err);
+	KTI_TRY(err);
+	kti_unpack(format, packed, count, program->arch->word_size, arena, &details);
+	line->text = details.text;
+	return line->text ? NULL : kti_error(KTI_ECORRUPT, "its arguments do not match");
 }
 
-static struct kti_error *read_slot(struct walk *walk, struct kti_object slot, uint64_t position)
+static struct kti_error *add_line(struct kti_kt *kt, struct kti_ring_record record,
+				  struct kti_arena *arena, kti_lines *lines)
 {
-	struct kti_error *err = NULL;
-	struct kti_object stamp = kti_member(slot, "stamp", &err),
-			  text = kti_member(slot, "text", &err);
-	uint64_t part = kti_read(slot, "part", &err), len = kti_read(slot, "len", &err);
+	uint64_t time_ns = kti_take(&record.words, 8), about = kti_take(&record.words, 8);
+	uint64_t site = kti_take(&record.words, 8);
+	struct kti_line *line = KTI_PUSH(arena, lines);
 
-	if (part != walk->parts_read)
-		lose_line(walk);
-	if (kti_read(stamp, "", &err) !=
-		    kti_object_value(slot.program, stamp.type, KT_LOG_STAMP(position)).value ||
-	    part != walk->parts_read || len > kti_sizeof(text, &err)) {
-		lose_line(walk);
-		return err;
+	*line = (struct kti_line){ .time_ns = kti_kt_time(time_ns),
+				   .level = (uint8_t)about,
+				   .cpu = (int)(about >> 32 & INT32_MAX),
+				   .after_gap = record.lost_before,
+				   .lost = record.lost_before };
+	if (!site) {
+		line->text = kti_arena_text(arena, (const char *)record.words.at,
+					    KTI_MIN(record.words.left, (uint16_t)(about >> 8)));
+		return NULL;
 	}
-	walk->line = (struct kti_line){
-		.time_ns = kti_kt_time(kti_read(slot, "time_ns", &err)),
-		.level = (unsigned)kti_read(slot, "level", &err),
-		.cpu = (int)kti_read(slot, "cpu", &err),
-		.text = kti_arena_format(
-			walk->arena, "%s%s", part ? walk->line.text : "",
-			kti_read_string(slot.program, text.address, len, walk->arena, &err)),
-		.after_gap = walk->gap,
-	};
-	if (++walk->parts_read >= kti_read(slot, "parts", &err) && !err) {
-		*KTI_PUSH(walk->arena, walk->lines) = walk->line;
-		walk->parts_read = 0;
-		walk->gap = false;
+
+	struct kti_error *err = expand(kt, site, record.words, arena, line);
+
+	if (err) {
+		line->subsystem = NULL;
+		line->text = "(this line's format cannot be read)";
 	}
-	return err;
+	return kti_error_wrap(err, "the format of a line");
 }
 
 static struct kti_error *read_ring(struct kti_kt *kt, struct kti_arena *arena, kti_lines *lines)
 {
+	struct kti_program *program = &kt->target.program;
 	struct kti_error *err = NULL;
-	struct kti_object ring;
+	struct kti_ring ring = { 0 };
+	struct kti_object log;
 
-	if (!kti_kt_facility(kt, "kt_log_ring", &ring, &err))
+	if (!kti_kt_facility(kt, "kt_log_ring", &log, &err))
 		return err;
-
-	struct kti_object slots = kti_member(ring, "slots", &err);
-	uint64_t head = kti_read(ring, "head", &err), count = kti_read(ring, "count", &err);
-	struct walk walk = { .arena = arena, .lines = lines, .gap = head > count };
-
-	if (count & (count - 1) || count > MAX_SLOTS)
-		return kti_error(KTI_ECORRUPT, "it claims %" PRIu64 " slots", count);
-	for (uint64_t position = head - KTI_MIN(head, count); position != head && !err;
-	     position++) {
-		struct kti_object slot = kti_element(slots, position & (count - 1), &err);
-
-		kti_fail(&err, read_slot(&walk, slot, position));
-	}
-	if (!err && head && count && !lines->count)
-		return kti_error(KTI_ECORRUPT, "none of its slots is sound");
+	log = kti_member(log, "ring", &err);
+	if (!err)
+		err = kti_ring_read(log, arena, &ring);
+	KTI_EACH(record, &ring.records)
+		kti_report_damage(program->report, add_line(kt, *record, arena, lines));
+	if (ring.lost_after && !err)
+		kti_report_note(program->report,
+				"%" PRIu64 " more of the log's lines were still being written",
+				ring.lost_after);
 	return err;
 }
 
@@ -85,6 +82,8 @@ static void read_tail(const struct kti_record *record, struct kti_arena *arena, 
 			.text = line->text,
 			.cpu = (int)line->cpu,
 			.after_gap = line->after_gap,
+			.lost = line->lost,
+			.subsystem = line->subsystem,
 		};
 }
 

@@ -34,6 +34,9 @@ static const struct kti_target_ops ops = {
 	.crashed_cpu = kti_kt_crashed_cpu,
 	.sysctls = kti_kt_sysctls,
 	.usage = kti_kt_usage,
+	.trace = kti_kt_trace,
+	.stackshot = kti_kt_stackshot,
+	.corpses = kti_kt_corpses,
 };
 
 /* Damage is kept with the record, for the commands that need it. */

@@ -94,6 +94,25 @@ static void bare_frames(const struct kti_record_thread *thread, struct kti_arena
 		*KTI_PUSH(arena, &stack->frames) = (struct kti_frame){ .pc = *pc, .has_pc = true };
 }
 
+void kti_kt_unwind_listed(struct kti_kt *kt, const struct kti_listed *listed,
+			  struct kti_arena *arena, struct kti_stack *stack)
+{
+	struct kti_program *program = &kt->target.program;
+	struct kti_memory *memory = program->memory;
+	struct kti_segments top = kt->memory;
+
+	top.list = (__typeof__(top.list)){ 0 };
+	top.hole_code = KTI_EABSENT;
+	kti_segments_add(&top, arena,
+			 (struct kti_segment){ listed->top_address, listed->top.left,
+					       listed->top.left, listed->top, 0 });
+	kti_segments_finish(&top);
+	program->memory = &top.memory;
+	kti_unwind_listed(program, &listed->regs, listed->is_exact, listed->pcs.items,
+			  listed->pcs.count, arena, stack);
+	program->memory = memory;
+}
+
 /* A record from another boot can use the image if it has the same build id. */
 static void listed_stack(struct kti_kt *kt, const struct kti_record *record,
 			 const struct kti_record_thread *thread, struct kti_arena *arena,
@@ -102,8 +121,6 @@ static void listed_stack(struct kti_kt *kt, const struct kti_record *record,
 	struct kti_program *program = &kt->target.program;
 	const struct kti_record *last = &kt->last_panic->record;
 	uint64_t shift = last->load_offset - record->load_offset;
-	struct kti_memory *memory = program->memory;
-	struct kti_segments top = kt->memory;
 
 	if (!program->arch ||
 	    (record != last && (!record->machine || !record->build_id || !last->build_id ||
@@ -112,23 +129,17 @@ static void listed_stack(struct kti_kt *kt, const struct kti_record *record,
 		return;
 	}
 
-	uint64_t *pcs = kti_arena_alloc(arena, thread->frames.count, sizeof(*pcs));
-
-	for (size_t i = 0; i < thread->frames.count; i++)
-		pcs[i] = thread->frames.items[i] + shift;
 	/* Return addresses in the stack's top would need shifting too, so it is then left out. */
-	top.list = (__typeof__(top.list)){ 0 };
-	top.hole_code = KTI_EABSENT;
-	if (!shift)
-		kti_segments_add(&top, arena,
-				 (struct kti_segment){ thread->stack_address, thread->stack.left,
-						       thread->stack.left, thread->stack, 0 });
-	kti_segments_finish(&top);
-	program->memory = &top.memory;
-	kti_unwind_listed(program, &thread->regs,
-			  !thread->regs.known || was_interrupted(program->arch, &thread->regs), pcs,
-			  thread->frames.count, arena, stack);
-	program->memory = memory;
+	struct kti_listed listed = {
+		.regs = thread->regs,
+		.is_exact = !thread->regs.known || was_interrupted(program->arch, &thread->regs),
+		.top_address = thread->stack_address,
+		.top = shift ? (struct kti_cursor){ 0 } : thread->stack,
+	};
+
+	KTI_EACH(pc, &thread->frames)
+		*KTI_PUSH(arena, &listed.pcs) = *pc + shift;
+	kti_kt_unwind_listed(kt, &listed, arena, stack);
 	KTI_EACH(frame, &stack->frames) {
 		frame->pc -= shift;
 		frame->regs = frame == stack->frames.items ? &thread->regs : NULL;

@@ -5,9 +5,18 @@ void kt_arch_relax(void)
 	__asm__ volatile("pause" ::: "memory");
 }
 
-void kt_arch_mask_interrupts(void)
+uintptr_t kt_arch_mask_interrupts(void)
 {
+	uintptr_t flags = __builtin_ia32_readeflags_u64();
+
 	__asm__ volatile("cli" ::: "memory");
+	return flags & KT_X86_INTERRUPTS;
+}
+
+void kt_arch_restore_interrupts(uintptr_t saved)
+{
+	if (saved)
+		__asm__ volatile("sti" ::: "memory");
 }
 
 void kt_arch_abandon_on_return(struct kt_regs *regs, uintptr_t mark)

@@ -1,7 +1,6 @@
 #include "stub/arch/arch.h"
 
 #define FLAG_TRAP ((uintptr_t)1 << 8)
-#define FLAG_INTERRUPTS ((uintptr_t)1 << 9)
 
 enum opcode {
 	OP_TWO_BYTES = 0x0f,
@@ -78,11 +77,6 @@ uintptr_t kt_arch_after_breakpoint(uintptr_t address)
 	return code[0] == OP_INT && code[1] == 3 ? address + 2 : 0;
 }
 
-bool kt_arch_is_user_mode(const struct kt_regs *regs)
-{
-	return regs->cs & 3;
-}
-
 bool kt_arch_step_is_long(const struct kt_regs *regs)
 {
 	uint8_t code[2] = { 0 };
@@ -128,7 +122,7 @@ static enum step_kind classify(const struct kt_regs *regs)
 
 static uintptr_t unstepped(uintptr_t flags, const struct kt_arch_step *step)
 {
-	return (flags & ~FLAG_TRAP) | (step->saved & FLAG_INTERRUPTS);
+	return (flags & ~FLAG_TRAP) | (step->saved & KT_X86_INTERRUPTS);
 }
 
 extern const char kt_x86_nop[];
@@ -138,7 +132,7 @@ void kt_arch_step_begin(struct kt_regs *regs, struct kt_arch_step *step)
 {
 	*step = (struct kt_arch_step){ .saved = regs->rflags, .pc = regs->rip };
 	step->kind = classify(regs);
-	regs->rflags = (regs->rflags | FLAG_TRAP) & ~FLAG_INTERRUPTS;
+	regs->rflags = (regs->rflags | FLAG_TRAP) & ~KT_X86_INTERRUPTS;
 	if (step->kind >= STEP_HALTS)
 		regs->rip = (uintptr_t)kt_x86_nop;
 }
@@ -154,7 +148,7 @@ void kt_arch_step_end(struct kt_regs *regs, const struct kt_arch_step *step)
 	if (step->kind >= STEP_HALTS)
 		regs->rip = step->pc + 1;
 	if (step->kind == STEP_UNMASKS)
-		regs->rflags |= FLAG_INTERRUPTS;
+		regs->rflags |= KT_X86_INTERRUPTS;
 	if (step->kind == STEP_PUSHES_FLAGS && kt_port_read(&pushed, regs->rsp, 2) == 2) {
 		pushed = (uint16_t)unstepped(pushed, step);
 		kt_port_write(regs->rsp, &pushed, 2);

@@ -10,17 +10,6 @@ const char *kt_arch_reg_name(size_t slot)
 	return names[slot];
 }
 
-bool kt_arch_frame(uintptr_t fp, uintptr_t *caller_fp, uintptr_t *return_address)
-{
-	uintptr_t frame[2];
-
-	if (fp % sizeof(fp) || kt_port_read(frame, fp, sizeof(frame)) != sizeof(frame))
-		return false;
-	*caller_fp = frame[0];
-	*return_address = frame[1];
-	return true;
-}
-
 void kt_arch_core_regs(const struct kt_regs *regs, uintptr_t out[KT_ARCH_CORE_REGS])
 {
 	const uintptr_t no_system_call = UINTPTR_MAX;

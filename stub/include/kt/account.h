@@ -35,6 +35,7 @@ size_t kt_account_tracks(void);
 struct kt_account {
 	unsigned sequence; /* odd while its tracks are being changed */
 	uint32_t id;
+	uint64_t active_ns; /* when it was opened, or last charged */
 	struct kt_usage *tracks;
 	struct kt_account *parent, *children, *next, **link;
 	char name[KT_THREAD_NAME_SIZE];

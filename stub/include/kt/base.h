@@ -14,7 +14,7 @@
 
 #define KT_NORETURN __attribute__((noreturn))
 
-/* Formats are printf's without floating point: d i u x X o c s p %, the flags '-', '0' and '#',
+/* Formats are printf's without floating point: d i u x X o c s p %, the flags - 0 # + and space,
  * a width, a precision, and the sizes hh h l ll z t j. Anything else ends the formatting, and
  * the rest of the format is shown as it is. */
 #define KT_PRINTF(format_index, first_arg) __attribute__((format(printf, format_index, first_arg)))

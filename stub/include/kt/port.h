@@ -45,10 +45,31 @@ bool kt_port_can_break(uint64_t address);
 /* Print text by polling, whoever holds the console's lock. Lines end in "\n". */
 void kt_port_console_write(const char *text, size_t len);
 
+/* ---- Staying on a CPU: for tracing */
+
+struct kt_pin {
+	unsigned cpu;
+	uint32_t tid, pid; /* of the current thread; 0 if there is none */
+	uintptr_t saved;   /* yours, for kt_port_unpin */
+};
+
+/* Keep the scheduler off this CPU until kt_port_unpin, by turning off preemption or interrupts, and
+ * fill in all of *pin, which is not zeroed. Calls nest. Every event calls both, so they should be
+ * quick, and must not trace. */
+void kt_port_pin(struct kt_pin *pin);
+void kt_port_unpin(const struct kt_pin *pin);
+
 /* ---- Optional: a clock. By default lines and panics have no time. */
 
 /* Nanoseconds since boot. It must not go back, and should advance while interrupts are off. */
 uint64_t kt_port_time_ns(void);
+
+/* ---- Optional: a quicker clock, for traces. By default it is kt_port_time_ns. */
+
+/* This CPU's counter. CPUs need not agree, since libkt sets each by kt_port_time_ns. */
+uint64_t kt_port_ticks(void);
+/* Its constant rate, below 2^34. */
+uint64_t kt_port_ticks_per_second(void);
 
 /* ---- Optional: several CPUs. By default there is one. */
 
@@ -66,6 +87,8 @@ void kt_port_cpu_interrupt(unsigned cpu);
  * A handle is the address of the kernel's structure for the thread. If the list is corrupt,
  * libkt survives a fault or a cycle in these, and reports that threads are missing. */
 
+struct kt_account;
+
 struct kt_thread {
 	uint32_t tid; /* unique, from 1 to KT_TID_MAX */
 	uint32_t pid; /* the task or process that it belongs to; 0 for the kernel */
@@ -80,6 +103,12 @@ struct kt_thread {
 	 * out. */
 	uintptr_t waits_for;
 	uint32_t owner;
+
+	/* For stackshots. */
+	bool is_idle;
+	uint64_t task_id; /* if pids are reused, one that is not; the kernel's is 0 */
+	char task_name[KT_THREAD_NAME_SIZE];
+	const struct kt_account *account;
 };
 
 /* The thread on this CPU, or 0 if there is none yet. */
@@ -89,6 +118,15 @@ uintptr_t kt_port_thread_self(void);
 uintptr_t kt_port_thread_next(uintptr_t thread);
 
 void kt_port_thread_describe(uintptr_t thread, struct kt_thread *description);
+
+/* ---- Optional: user stacks, for samples, stackshots and corpses. By default there are none. */
+
+/* Fill in the pc, stack pointer and frame pointer with which the thread last left user mode, and
+ * return true; or return false for a kernel thread. */
+bool kt_port_user_regs(uintptr_t thread, struct kt_regs *regs);
+
+/* Like kt_port_read, for the memory that this thread's user mode may read. */
+size_t kt_port_user_read(uintptr_t thread, void *dst, uint64_t src, size_t len);
 
 /* ---- Optional: cores. By default a panic writes none. */
 
@@ -108,7 +146,7 @@ bool kt_port_dump_region(unsigned index, struct kt_region *region);
  * written more than once. Returns 0, KT_EFULL past the device's end, KT_EIO or KT_ENODEV. */
 int kt_port_dump_write(uint64_t offset, const void *data, size_t len);
 
-/* ---- Optional: counters, for accounts. By default there are none. */
+/* ---- Optional: counters, for accounts and samples. By default there are none. */
 
 struct kt_usage;
 
@@ -127,6 +165,8 @@ void kt_port_yield(void);
 enum kt_action {
 	KT_ACTION_GET_SYSCTL,
 	KT_ACTION_SET_SYSCTL,
+	KT_ACTION_TRACE,     /* control an instance of the tracer, or its sampling */
+	KT_ACTION_STACKSHOT, /* its name is "" */
 };
 
 /* Whether the current user task may do that, to the thing of that name. Called from its thread,

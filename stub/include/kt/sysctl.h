@@ -36,8 +36,8 @@ struct kt_sysctl {
 	 * and run on several CPUs at once. They return 0 or a negative error, which is passed on.
 	 * `get` computes the value in place of `data`, filling in its number or its text.
 	 * `set` hears of a value that is in range, before it is stored, and may refuse it. Two
-	 * setters can reach it in one order and store in the other. If that matters, keep the value
-	 * yourself, under your own lock, with `get` and `set`. */
+	 * setters can reach it in one order and store in the other. If that matters, use
+	 * KT_SYSCTL_SET_STORES. */
 	int (*get)(struct kt_sysctl *node, struct kt_sysctl_value *value);
 	int (*set)(struct kt_sysctl *node, const struct kt_sysctl_value *value);
 	void *context;

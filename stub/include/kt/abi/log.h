@@ -1,9 +1,12 @@
-/* The meaning of the log ring's members, which ktinspect finds by name. See docs/formats.md. */
+/* The words of a line in the log's ring. See docs/formats.md. */
 #ifndef KT_ABI_LOG_H
 #define KT_ABI_LOG_H
 
-/* Each slot's stamp says which position of the endless log it holds. 0 is never used. */
-#define KT_LOG_STAMP(position) (((position) + 1) << 1)
-#define KT_LOG_STAMP_BUSY 1 /* added while a writer fills the slot */
+enum kt_log_word {
+	KT_LOG_TIME,
+	KT_LOG_ABOUT, /* the CPU << 32 | the text's length << 8 | the level */
+	KT_LOG_SITE,  /* if it is 0 the text follows, and otherwise the packed arguments */
+	KT_LOG_HEADER_WORDS,
+};
 
 #endif

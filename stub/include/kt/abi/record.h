@@ -35,7 +35,8 @@ enum kt_item_type {
 	KT_ITEM_REGS = 8,   /* u64 tid, u64 mask; then a u64 for each bit set, lowest first */
 	KT_ITEM_FRAMES = 9, /* u64 tid, u64 KT_FRAMES_* flags; the pc and each return address */
 	KT_ITEM_STACK = 10, /* u64 tid, u64 address; memory from the top of its stack */
-	/* u16 offset of the text, u8 level, u8 KT_LOG_AFTER_GAP, u32 CPU, u64 time; the line */
+	/* u16 offset of the text, u8 level, u8 KT_LOG_AFTER_GAP, u32 CPU, u64 time,
+	 * u32 lines lost before it, char subsystem[KT_PART_NAME_SIZE]; the line */
 	KT_ITEM_LOG = 11,
 	/* u32 offset, u32 size, u32 elements; then, each ending in NUL, the names of a structure,
 	 * its member and the member's type. With no member's name it gives the structure's size. */

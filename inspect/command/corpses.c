@@ -1,0 +1,80 @@
+#include <string.h>
+
+#include "inspect/command/fields.h"
+#include "inspect/command/output.h"
+#include "inspect/kernel/shots.h"
+
+static struct kti_error *emit(struct kti_call *call, const struct kti_corpse *corpse)
+{
+	struct kti_value *row = kti_row(&call->arena);
+
+	kti_put_panic(row, call->target,
+		      &(struct kti_panic){ .message = corpse->reason,
+					   .time_ns = corpse->time_ns,
+					   .cpu = corpse->cpu,
+					   .tid = corpse->tid,
+					   .name = corpse->name,
+					   .stack = corpse->stack });
+	kti_put_known(row, "pid", corpse->pid);
+	kti_put_text(row, "task", corpse->task);
+	return kti_emit(call, row);
+}
+
+static struct kti_error *run(struct kti_call *call)
+{
+	const struct kti_corpse *last = NULL;
+	struct kti_shots shots = { 0 };
+	uint64_t pid = UINT64_MAX;
+	const char *path;
+
+	KTI_TRY(kti_take_option(call, "--pid", &pid));
+	KTI_TRY(kti_take_output(call, &path));
+	KTI_TRY(kti_take_end(call));
+	if (!call->target->ops->corpses)
+		return kti_unsupported(call);
+
+	struct kti_error *err = call->target->ops->corpses(call->target, &call->arena, &shots);
+
+	if (shots.corpses_lost)
+		kti_report_note(call->report, "%" PRIu64 " more corpses were not kept",
+				shots.corpses_lost);
+	KTI_EACH(corpse, &shots.corpses) {
+		if (pid != UINT64_MAX && (uint64_t)corpse->pid != pid)
+			continue;
+		last = corpse;
+		if (!path)
+			kti_fail(&err, emit(call, corpse));
+	}
+	if (path && !last)
+		return err ? err : kti_error(KTI_ENOTFOUND, "there is no corpse to save");
+	if (path) {
+		kti_report_damage(call->report, err);
+		KTI_TRY(kti_output_bytes(call, path, last->bytes));
+		err = strcmp(path, "-") ? emit(call, last) : NULL;
+	}
+	if (call->rows)
+		kti_note_missing_image(call);
+	return err;
+}
+
+static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
+{
+	if (!is_first)
+		kti_newline(screen);
+	kti_print(screen, KTI_HEADING, "Task ");
+	kti_print_scalar(screen, KTI_HEADING, kti_get(row, "pid"));
+	kti_print(screen, KTI_HEADING, " \"%s\"", kti_get_text(row, "task", ""));
+	kti_newline(screen);
+	kti_show_cause(screen, row, 2);
+	kti_show_stack(screen, row);
+}
+
+const struct kti_command kti_corpses_command = {
+	.name = "corpses",
+	.usage = "[--pid PID] [-o FILE]",
+	.summary = "user tasks that faulted while the kernel ran on, oldest first",
+	.details = "-o FILE saves the last of them as XNU's kcdata.\n",
+	.needs = KTI_NEEDS_PROGRAM,
+	.run = run,
+	.show = show,
+};

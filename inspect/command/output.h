@@ -1,0 +1,36 @@
+/* A file that a command writes. It appears whole or not at all. */
+#ifndef KTI_OUTPUT_H
+#define KTI_OUTPUT_H
+
+#include "inspect/command/command.h"
+
+struct kti_output {
+	FILE *file;
+	const char *path;
+	const char *draft; /* NULL if it is written in place, as a pipe is */
+	const char *final;
+};
+
+/* Take -o, and fail if it has no value. *path is NULL if it is absent. */
+KTI_CHECKED struct kti_error *kti_take_output(struct kti_call *call, const char **path);
+
+/* "-" is the command's own output, which must not be a terminal unless the contents are text. The
+ * target and its kernel image are refused. */
+KTI_CHECKED struct kti_error *kti_output_open(struct kti_call *call, const char *path, bool is_text,
+					      struct kti_output *output);
+
+/* Keep the file, unless there is an error, which is passed on, or the user has interrupted. */
+KTI_CHECKED struct kti_error *kti_output_close(struct kti_call *call, struct kti_output *output,
+					       struct kti_error *err);
+
+/* The same with no error, and then a row that says how many things were written where. */
+KTI_CHECKED struct kti_error *kti_output_finish(struct kti_call *call, struct kti_output *output,
+						size_t count, const char *things);
+/* Show the row and return true, if it is such a one. */
+bool kti_show_output(struct kti_screen *screen, const struct kti_value *row);
+
+/* A whole file of bytes, with no row. */
+KTI_CHECKED struct kti_error *kti_output_bytes(struct kti_call *call, const char *path,
+					       struct kti_cursor bytes);
+
+#endif

@@ -1,0 +1,103 @@
+#include <string.h>
+
+#include "inspect/command/output.h"
+#include "inspect/kernel/shots.h"
+#include "inspect/source/kcdata.h"
+
+static void put_contents(struct kti_value *row, struct kti_cursor rest)
+{
+	int64_t time_ns = KTI_UNKNOWN, baseline_ns = KTI_UNKNOWN, left_out = KTI_UNKNOWN;
+	uint64_t tasks = 0, threads = 0, brief = 0, flags = 0;
+
+	kti_put(row, "size", KTI_UNSIGNED, rest.left);
+	for (struct kti_kcdata_item item; kti_kcdata_take(&rest, &item);) {
+		if (item.type == KT_KCDATA_TIME)
+			time_ns = (int64_t)kti_take(&item.payload, 8);
+		if (item.type == KT_KCDATA_BASELINE)
+			baseline_ns = (int64_t)kti_take(&item.payload, 8);
+		if (item.type == KT_KCDATA_OUTCOME) {
+			flags = kti_take(&item.payload, 4);
+			left_out = (int64_t)kti_take(&item.payload, 4);
+		}
+		tasks += item.type == KT_KCDATA_TASK || item.type == KT_KCDATA_DELTA_TASK;
+		threads += item.type == KT_KCDATA_THREAD;
+		brief += item.type == KT_KCDATA_DELTA_THREAD ? item.count : 0;
+	}
+	kti_put_known(row, "time_ns", time_ns);
+	kti_put_known(row, "baseline_ns", baseline_ns);
+	kti_put(row, "tasks", KTI_UNSIGNED, tasks);
+	kti_put(row, "threads", KTI_UNSIGNED, threads + brief);
+	kti_put(row, "unchanged", KTI_UNSIGNED, brief);
+	kti_put(row, "cut", KTI_TRUTH, flags & KT_OUTCOME_CUT);
+	kti_put_known(row, "left_out", left_out);
+	kti_put(row, "threads_missing", KTI_TRUTH, flags & KT_OUTCOME_THREADS_MISSING);
+}
+
+static struct kti_error *find(struct kti_call *call, const char *at, struct kti_shots *shots)
+{
+	struct kti_program *program = &call->target->program;
+	struct kti_expr expr = { .program = program, .arena = &call->arena };
+	uint64_t address;
+
+	if (!at)
+		return call->target->ops->stackshot
+			       ? call->target->ops->stackshot(call->target, &call->arena, shots)
+			       : kti_unsupported(call);
+	KTI_TRY(kti_expr_address(&expr, at, &address));
+	return kti_kcdata_read(program->memory, address, program->arch->big_endian, &call->arena,
+			       &shots->stackshot);
+}
+
+static struct kti_error *run(struct kti_call *call)
+{
+	const char *at = kti_take_text(call, "--at"), *path;
+	struct kti_value *row = kti_row(&call->arena);
+	struct kti_shots shots = { 0 };
+
+	KTI_TRY(kti_take_output(call, &path));
+	KTI_TRY(kti_take_end(call));
+	KTI_TRY(find(call, at, &shots));
+	if (path)
+		KTI_TRY(kti_output_bytes(call, path, shots.stackshot));
+	kti_put_text(row, "path", path);
+	put_contents(row, shots.stackshot);
+	if (kti_get(row, "cut")->number)
+		kti_report_damage(call->report,
+				  kti_error(KTI_ETRUNCATED,
+					    "the kernel's buffer was full, so the stackshot lacks %" PRIu64
+					    " threads",
+					    kti_get(row, "left_out")->number));
+	if (kti_get(row, "threads_missing")->number)
+		kti_report_damage(call->report,
+				  kti_error(KTI_ECORRUPT,
+					    "the kernel's list of threads was corrupt, so some may be missing"));
+	return path && !strcmp(path, "-") ? NULL : kti_emit(call, row);
+}
+
+static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
+{
+	bool is_delta = kti_get(row, "baseline_ns")->kind;
+
+	(void)is_first;
+	kti_print(screen, KTI_PLAIN, "A %sstackshot of %" PRIu64 " threads in %" PRIu64 " tasks",
+		  is_delta ? "delta " : "", kti_get(row, "threads")->number,
+		  kti_get(row, "tasks")->number);
+	if (is_delta)
+		kti_print(screen, KTI_PLAIN, ", %" PRIu64 " of them unchanged",
+			  kti_get(row, "unchanged")->number);
+	kti_print(screen, KTI_PLAIN, ", %" PRIu64 " bytes. %s", kti_get(row, "size")->number,
+		  kti_get(row, "path")->text ? "Saved as " : "Save it with -o FILE");
+	kti_print(screen, KTI_PATH, "%s", kti_get_text(row, "path", ""));
+	kti_newline(screen);
+}
+
+const struct kti_command kti_stackshot_command = {
+	.name = "stackshot",
+	.usage = "[--at ADDRESS] [-o FILE]",
+	.summary = "save the stackshot of the panic, as XNU's kcdata",
+	.details = "--at ADDRESS takes one that the kernel made earlier, from its buffer.\n"
+		   "`bt`, `stacks` and `waits` show the same threads from the core itself.\n",
+	.needs = KTI_NEEDS_PROGRAM,
+	.run = run,
+	.show = show,
+};

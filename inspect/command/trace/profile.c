@@ -1,0 +1,215 @@
+#include "inspect/command/trace/profile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "inspect/base/map.h"
+#include "inspect/base/text.h"
+#include "inspect/command/fields.h"
+#include "inspect/command/trace/timeline.h"
+
+#define TIMER "sample.timer"
+#define STACKS_SHOWN 10
+
+struct profile {
+	struct kti_timeline timeline;
+	kti_hot_stacks stacks;
+	size_t samples;
+	uint64_t lost;
+};
+
+/* A name is one field of one line, whatever the target calls it. */
+static const char *label_of(const struct kti_frame *frame, struct kti_arena *arena)
+{
+	char *label = frame->function ? kti_arena_format(arena, "%s", frame->function)
+				      : kti_arena_format(arena, "0x%" PRIx64, frame->pc);
+
+	for (char *at = label; *at; at++)
+		if (*at == ';' || *at <= ' ' || *at > '~')
+			*at = '_';
+	return label;
+}
+
+static const char *fold(const struct kti_details *details, struct kti_arena *arena)
+{
+	const char *folded = details->stack_is_cut ? "[deeper]" : NULL;
+
+	for (size_t i = details->stack.frames.count; i--;)
+		folded = kti_arena_format(arena, "%s%s%s", folded ? folded : "", folded ? ";" : "",
+					  label_of(&details->stack.frames.items[i], arena));
+	return folded ? folded : "[no_stack]";
+}
+
+static void keep_what_is_shared(struct kti_stack *kept, const struct kti_stack *other)
+{
+	for (size_t i = 0; i < kept->frames.count && i < other->frames.count; i++) {
+		struct kti_frame *frame = &kept->frames.items[i];
+
+		if (frame->pc != other->frames.items[i].pc)
+			frame->has_pc = frame->has_offset = false;
+		if (frame->line != other->frames.items[i].line) {
+			frame->file = NULL;
+			frame->line = 0;
+		}
+	}
+}
+
+static void add(struct profile *profile, struct kti_map *by_functions, const struct kti_event *event)
+{
+	struct kti_timeline *timeline = &profile->timeline;
+	struct kti_arena *arena = &timeline->call->arena;
+	struct kti_details details = kti_timeline_describe(timeline, event);
+	const char *folded = fold(&details, &timeline->scratch);
+	struct kti_hot_stack *hot = kti_map_get(by_functions, folded, 0);
+
+	profile->samples++;
+	if (hot) {
+		hot->count++;
+		keep_what_is_shared(&hot->stack, &details.stack);
+		return;
+	}
+	hot = *KTI_PUSH(arena, &profile->stacks) = KTI_NEW(arena, struct kti_hot_stack);
+	event->stream->ops->describe(event, arena, &details);
+	*hot = (struct kti_hot_stack){ kti_arena_format(arena, "%s", folded), 1, details.stack,
+				       details.kernel_frames };
+	kti_map_add(by_functions, hot->folded, 0, hot);
+}
+
+static int by_heat(const void *left, const void *right)
+{
+	const struct kti_hot_stack *a = *(struct kti_hot_stack *const *)left,
+				   *b = *(struct kti_hot_stack *const *)right;
+
+	return a->count != b->count ? KTI_COMPARE(b->count, a->count) : strcmp(a->folded, b->folded);
+}
+
+static void gather(struct profile *profile)
+{
+	struct kti_timeline *timeline = &profile->timeline;
+	struct kti_map by_functions = { 0 };
+
+	for (const struct kti_event *event; (event = kti_timeline_next(timeline));)
+		if (event->kind == KTI_EVENT_SAMPLE)
+			add(profile, &by_functions, event);
+	kti_map_free(&by_functions);
+	KTI_SORT(&profile->stacks, by_heat);
+}
+
+/* Say so if the samples are not all there were, or not the only kind. */
+static void add_notes(struct profile *profile, const char *name)
+{
+	struct kti_timeline *timeline = &profile->timeline;
+	struct kti_report *report = timeline->call->report;
+	struct kti_map sampled = { 0 };
+
+	for (int pass = 0; pass < 2; pass++) {
+		kti_timeline_rewind(timeline);
+		for (const struct kti_event *event; (event = kti_merge_next(&timeline->merge));) {
+			if (event->kind == KTI_EVENT_LOST && pass &&
+			    kti_map_get(&sampled, event->stream->instance, 0))
+				profile->lost += (uint64_t)KTI_MAX(event->lost, 0);
+			if (event->kind != KTI_EVENT_SAMPLE || pass)
+				continue;
+			if (!strcmp(event->name, name))
+				kti_map_add(&sampled, event->stream->instance, 0, profile);
+			else if (kti_map_add(&sampled, event->name, 1, profile))
+				kti_report_note(report, "there are also samples of --trigger %s",
+						kti_after(event->name, "sample."));
+		}
+	}
+	kti_map_free(&sampled);
+	if (profile->lost)
+		kti_report_note(report,
+				"the rings lost %" PRIu64 " records, so these samples cover only part of the time",
+				profile->lost);
+}
+
+static struct kti_error *list(struct profile *profile, uint64_t top)
+{
+	struct kti_call *call = profile->timeline.call;
+
+	for (size_t i = 0; i < profile->stacks.count && i < top; i++) {
+		const struct kti_hot_stack *hot = profile->stacks.items[i];
+		struct kti_value *row = kti_row(&call->arena);
+
+		kti_put(row, "count", KTI_UNSIGNED, hot->count);
+		kti_put(row, "total", KTI_UNSIGNED, profile->samples);
+		kti_put_stack(row, &hot->stack);
+		kti_put(row, "kernel_frames", KTI_UNSIGNED, hot->kernel_frames);
+		KTI_TRY(kti_emit(call, row));
+	}
+	if (profile->stacks.count > top)
+		kti_report_note(call->report, "%zu more stacks: see --top", profile->stacks.count - (size_t)top);
+	return NULL;
+}
+
+static struct kti_error *export(struct profile *profile, bool as_svg, const char *path)
+{
+	struct kti_call *call = profile->timeline.call;
+	struct kti_output output;
+
+	KTI_TRY(kti_output_open(call, path, true, &output));
+	if (as_svg)
+		kti_write_flame_graph(output.file, &profile->stacks, call->target->release);
+	for (size_t i = 0; !as_svg && i < profile->stacks.count; i++)
+		fprintf(output.file, "%s %zu\n", profile->stacks.items[i]->folded,
+			profile->stacks.items[i]->count);
+	return kti_output_finish(call, &output, profile->samples, "sample");
+}
+
+static struct kti_error *run(struct kti_call *call)
+{
+	const char *format = kti_take_text(call, "--export"), *path;
+	const char *trigger = kti_take_text(call, "--trigger");
+	const char *name = trigger ? kti_arena_format(&call->arena, "sample.%s", trigger) : TIMER;
+	uint64_t top = call->json ? UINT64_MAX : STACKS_SHOWN;
+	struct profile profile = { 0 };
+
+	KTI_TRY(kti_take_output(call, &path));
+	KTI_TRY(kti_take_option(call, "--top", &top));
+	if (format ? strcmp(format, "svg") != 0 && strcmp(format, "folded") != 0 : path != NULL)
+		return kti_error(KTI_EUSAGE, "--export takes folded or svg, and -o needs it");
+	KTI_TRY(kti_timeline_take(call, &profile.timeline));
+	KTI_TRY(kti_take_end(call));
+	if (profile.timeline.patterns.count || profile.timeline.types)
+		return kti_error(KTI_EUSAGE, "choose samples with --trigger");
+	profile.timeline.only_samples = true;
+	*KTI_PUSH(&call->arena, &profile.timeline.patterns) = name;
+	KTI_TRY(kti_timeline_open(&profile.timeline, true));
+	gather(&profile);
+	add_notes(&profile, name);
+	kti_timeline_close(&profile.timeline);
+	KTI_TRY(kti_check_interrupt());
+	if (profile.samples)
+		kti_note_missing_image(call);
+	else
+		kti_report_note(call->report, "no sample of the trigger %s matches", name + strlen("sample."));
+	return format ? export(&profile, *format == 's', path ? path : "-") : list(&profile, top);
+}
+
+static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
+{
+	uint64_t count = kti_get(row, "count")->number, total = kti_get(row, "total")->number;
+
+	if (kti_show_output(screen, row))
+		return;
+	if (!is_first)
+		kti_newline(screen);
+	kti_print(screen, KTI_HEADING, "%.1f%%, %" PRIu64 " of %" PRIu64 " samples",
+		  100.0 * (double)count / (double)total, count, total);
+	kti_newline(screen);
+	kti_show_stack(screen, row);
+}
+
+const struct kti_command kti_profile_command = {
+	.name = "profile",
+	.usage = "[--trigger EVENT] [--top COUNT] [--export folded|svg [-o FILE]]",
+	.summary = "the sampled stacks, the hottest first",
+	.details = "Stacks with the same functions count as one. The text shows ten unless told.\n"
+		   "--trigger EVENT takes the samples of that event, in place of the timer's.\n"
+		   "--export folded gives a line for each stack, and svg a flame graph.\n"
+		   "It also takes trace's --pid, --tid, --cpu, -n, --last and --instance.\n",
+	.needs = KTI_NEEDS_PROGRAM,
+	.run = run,
+	.show = show,
+};

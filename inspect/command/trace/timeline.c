@@ -1,0 +1,212 @@
+#include "inspect/command/trace/timeline.h"
+
+#include <fnmatch.h>
+#include <kt/abi/filter.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ANY UINT64_MAX
+#define MAX_SECONDS 9e9
+
+static struct kti_error *take_filter(struct kti_call *call, struct kti_timeline *timeline)
+{
+	const char *filter = kti_take_text(call, "-f"), *error = filter ? kt_filter_error(filter) : NULL;
+
+	if (error)
+		return kti_error(KTI_EUSAGE,
+				 "the filter \"%s\" is bad at character %td; it is like C2,S0x040C or ALL",
+				 filter, error - filter + 1);
+	if (!filter || !strcmp(filter, "ALL"))
+		return NULL;
+	timeline->types = kti_arena_alloc(&call->arena, UINT8_MAX + 1, sizeof(*timeline->types));
+	for (unsigned class_number = 0; class_number <= UINT8_MAX; class_number++)
+		kt_filter_class(filter, class_number, timeline->types[class_number]);
+	return NULL;
+}
+
+static struct kti_error *take_seconds(struct kti_call *call, uint64_t *ns)
+{
+	const char *text = kti_take_text(call, "--last");
+	char *end;
+	double seconds = text ? strtod(text, &end) : 0;
+
+	if (text && (end == text || *end || !(seconds >= 0 && seconds < MAX_SECONDS)))
+		return kti_error(KTI_EUSAGE, "--last needs a number of seconds");
+	*ns = text ? (uint64_t)(seconds * 1e9 + 0.5) : ANY;
+	return NULL;
+}
+
+struct kti_error *kti_timeline_take(struct kti_call *call, struct kti_timeline *timeline)
+{
+	*timeline = (struct kti_timeline){
+		.call = call, .pid = ANY, .tid = ANY, .cpu = ANY, .last_count = ANY
+	};
+	timeline->instance = kti_take_text(call, "--instance");
+	for (const char *list; (list = kti_take_text(call, "--event"));) {
+		char *rest = kti_arena_format(&call->arena, "%s", list);
+
+		if (!*list)
+			return kti_error(KTI_EUSAGE, "--event needs a name");
+		while (rest)
+			*KTI_PUSH(&call->arena, &timeline->patterns) = strsep(&rest, ",");
+	}
+	KTI_TRY(take_filter(call, timeline));
+	KTI_TRY(kti_take_option(call, "-p", &timeline->pid));
+	KTI_TRY(kti_take_option(call, "--pid", &timeline->pid));
+	KTI_TRY(kti_take_option(call, "--tid", &timeline->tid));
+	KTI_TRY(kti_take_option(call, "--cpu", &timeline->cpu));
+	KTI_TRY(kti_take_option(call, "-n", &timeline->last_count));
+	return take_seconds(call, &timeline->last_ns);
+}
+
+/* "net" is short for "net.*". */
+static bool has_name(const struct kti_timeline *timeline, const char *name)
+{
+	KTI_EACH(pattern, &timeline->patterns) {
+		size_t len = strlen(*pattern);
+
+		if (!fnmatch(*pattern, name, 0) || (!strncmp(*pattern, name, len) && name[len] == '.'))
+			return true;
+	}
+	return !timeline->patterns.count;
+}
+
+static bool is(uint64_t wanted, int64_t number)
+{
+	return wanted == ANY || wanted == (uint64_t)number;
+}
+
+static bool matches(const struct kti_timeline *timeline, const struct kti_event *event)
+{
+	uint32_t type = KT_TYPE_OF(event->debugid);
+
+	if (!is(timeline->cpu, event->stream->cpu) || event->time_ns < timeline->from_ns)
+		return false;
+	return event->kind == KTI_EVENT_LOST ||
+	       ((!timeline->only_samples || event->kind == KTI_EVENT_SAMPLE) &&
+		is(timeline->pid, event->pid) && is(timeline->tid, event->tid) &&
+		(!timeline->types ||
+		 (event->debugid >= 0 && timeline->types[type >> 8][type % 256 / 8] >> type % 8 & 1)) &&
+		has_name(timeline, event->name));
+}
+
+void kti_timeline_rewind(struct kti_timeline *timeline)
+{
+	kti_merge_rewind(&timeline->merge, &timeline->call->arena);
+	timeline->skipped = 0;
+}
+
+const struct kti_event *kti_timeline_next_any(struct kti_timeline *timeline, bool *is_selected)
+{
+	const struct kti_event *event = kti_merge_next(&timeline->merge);
+
+	*is_selected = event && matches(timeline, event);
+	if (*is_selected && timeline->skipped < timeline->to_skip) {
+		timeline->skipped += event->kind != KTI_EVENT_LOST;
+		*is_selected = false;
+	}
+	return event;
+}
+
+const struct kti_event *kti_timeline_next(struct kti_timeline *timeline)
+{
+	const struct kti_event *event;
+
+	for (bool is_selected; (event = kti_timeline_next_any(timeline, &is_selected));)
+		if (is_selected)
+			break;
+	return event;
+}
+
+struct kti_details kti_timeline_describe(struct kti_timeline *timeline, const struct kti_event *event)
+{
+	struct kti_details details = { 0 };
+
+	kti_arena_reset(&timeline->scratch);
+	if (event->kind != KTI_EVENT_LOST)
+		event->stream->ops->describe(event, &timeline->scratch, &details);
+	return details;
+}
+
+static void find_the_last(struct kti_timeline *timeline)
+{
+	uint64_t count = 0, newest = 0;
+
+	if (timeline->last_ns != ANY) {
+		for (const struct kti_event *event; (event = kti_merge_next(&timeline->merge));)
+			newest = (uint64_t)event->time_ns;
+		timeline->from_ns = (int64_t)(newest - KTI_MIN(newest, timeline->last_ns));
+		kti_timeline_rewind(timeline);
+	}
+	if (timeline->last_count != ANY) {
+		for (const struct kti_event *event; (event = kti_timeline_next(timeline));)
+			count += event->kind != KTI_EVENT_LOST;
+		timeline->to_skip = count - KTI_MIN(count, timeline->last_count);
+		kti_timeline_rewind(timeline);
+	}
+}
+
+static void add_instance(struct kti_timeline *timeline, const struct kti_instance *instance)
+{
+	struct kti_call *call = timeline->call;
+
+	KTI_EACH(stream, &instance->streams)
+		*KTI_PUSH(&call->arena, &timeline->merge.streams) = *stream;
+	if (instance->status && !timeline->only_samples)
+		kti_report_note(call->report, "the instance %s was last set to: %s", instance->name,
+				instance->status);
+	if (instance->damage)
+		kti_report_damage(call->report, kti_error(KTI_ECORRUPT, "instance %s: %s",
+							  instance->name, instance->damage));
+}
+
+static struct kti_error *choose_instances(struct kti_timeline *timeline, bool all)
+{
+	struct kti_call *call = timeline->call;
+	const char *wanted = timeline->instance, *others = NULL;
+	bool has_cpu = timeline->cpu == ANY;
+
+	all = wanted ? !strcmp(wanted, "all") : all;
+	KTI_EACH(instance, &timeline->trace.instances) {
+		if (all || (wanted ? !strcmp(wanted, instance->name)
+				   : instance == timeline->trace.instances.items))
+			add_instance(timeline, instance);
+		else
+			others = kti_arena_format(&call->arena, "%s%s%s", others ? others : "",
+						  others ? ", " : "", instance->name);
+	}
+	if (wanted && !all && !timeline->merge.streams.count)
+		return kti_error(KTI_ENOTFOUND, "there is no instance \"%s\"; there are: %s", wanted,
+				 others ? others : "none");
+	if (!wanted && others)
+		kti_report_note(call->report, "other instances, for --instance: %s", others);
+	KTI_EACH(stream, &timeline->merge.streams)
+		has_cpu |= is(timeline->cpu, (*stream)->cpu);
+	return has_cpu ? NULL
+		       : kti_error(KTI_ENOTFOUND, "the trace has no CPU %" PRIu64, timeline->cpu);
+}
+
+struct kti_error *kti_timeline_open(struct kti_timeline *timeline, bool all)
+{
+	struct kti_call *call = timeline->call;
+
+	if (!call->target->ops->trace)
+		return kti_unsupported(call);
+
+	struct kti_error *err = call->target->ops->trace(call->target, &call->arena, &timeline->trace);
+
+	if (err && !timeline->trace.instances.count)
+		return err;
+	kti_report_damage(call->report, err);
+	KTI_TRY(choose_instances(timeline, all));
+	kti_timeline_rewind(timeline);
+	if (call->report->damaged && !timeline->merge.heap.count)
+		return kti_error(KTI_ECORRUPT, "none of the trace can be read");
+	find_the_last(timeline);
+	return NULL;
+}
+
+void kti_timeline_close(struct kti_timeline *timeline)
+{
+	kti_arena_free(&timeline->scratch);
+}

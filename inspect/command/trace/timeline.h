@@ -1,0 +1,57 @@
+/* The events that the user asked for, from a merged trace. */
+#ifndef KTI_TIMELINE_H
+#define KTI_TIMELINE_H
+
+#include "inspect/command/output.h"
+#include "inspect/kernel/merge.h"
+
+struct kti_timeline {
+	struct kti_call *call;
+	struct kti_trace trace;
+	struct kti_merge merge;
+
+	/* The selection. A number that is all ones, or a NULL, selects everything. */
+	const char *instance;
+	uint8_t (*types)[32];
+	KTI_VECTOR(const char *) patterns;
+	uint64_t pid, tid, cpu, last_count, last_ns;
+	bool only_samples;
+
+	int64_t from_ns;
+	uint64_t to_skip, skipped;
+	struct kti_arena scratch;
+};
+
+/* Take the options that select events. */
+KTI_CHECKED struct kti_error *kti_timeline_take(struct kti_call *call, struct kti_timeline *timeline);
+
+/* Read the trace. With no --instance, `all` chooses between every instance and the default one.
+ * Damage goes to the report. Close it if this succeeds. */
+KTI_CHECKED struct kti_error *kti_timeline_open(struct kti_timeline *timeline, bool all);
+void kti_timeline_close(struct kti_timeline *timeline);
+void kti_timeline_rewind(struct kti_timeline *timeline);
+
+/* The next selected event, or NULL. A gap is selected if it could have held such a one. */
+const struct kti_event *kti_timeline_next(struct kti_timeline *timeline);
+/* The next event, selected or not, for pairing. */
+const struct kti_event *kti_timeline_next_any(struct kti_timeline *timeline, bool *is_selected);
+
+/* They last until this is called again. */
+struct kti_details kti_timeline_describe(struct kti_timeline *timeline, const struct kti_event *event);
+
+/* ---- What can be made of it */
+
+struct kti_listing {
+	bool reverse, relative, wall, lines;
+};
+
+KTI_CHECKED struct kti_error *kti_list_events(struct kti_timeline *timeline, struct kti_listing how);
+
+KTI_CHECKED struct kti_error *kti_list_latencies(struct kti_timeline *timeline);
+void kti_show_latency(struct kti_screen *screen, const struct kti_value *row, bool is_first);
+
+typedef struct kti_error *kti_export_fn(struct kti_timeline *timeline, const char *path);
+
+kti_export_fn kti_export_perfetto, kti_export_kdebug;
+
+#endif

@@ -1,0 +1,133 @@
+#include "inspect/kernel/kt/ring.h"
+
+#include <kt/abi/ring.h>
+#include <string.h>
+
+#define MAX_SLOT_SIZE 4096
+
+struct slots {
+	uint8_t *bytes;
+	uint32_t count;
+	size_t size, stamp_at, words_at, words_size;
+	bool big_endian;
+};
+
+/* Slots that the dump lacks stay zero, as those never used are. */
+static struct kti_error *copy_slots(struct kti_object first, struct kti_arena *arena,
+				    struct slots *slots)
+{
+	struct kti_error *err = NULL;
+	struct kti_object words = kti_member(first, "words", &err);
+	size_t done = 0;
+
+	slots->size = kti_sizeof(first, &err);
+	slots->stamp_at = kti_member(first, "stamp", &err).address - first.address;
+	slots->words_at = words.address - first.address;
+	slots->words_size = kti_sizeof(words, &err);
+	slots->big_endian = first.program->arch->big_endian;
+	KTI_TRY(err);
+	if (slots->size > MAX_SLOT_SIZE || slots->size < 8 || slots->stamp_at > slots->size - 8 ||
+	    slots->words_at > slots->size || slots->words_size > slots->size - slots->words_at)
+		return kti_error(KTI_ECORRUPT, "the layout of its slots makes no sense");
+	slots->bytes = kti_arena_alloc(arena, slots->count, slots->size);
+	err = kti_memory_read(first.program->memory, first.address, slots->bytes,
+			      slots->count * slots->size, &done);
+	if (err)
+		memset(slots->bytes + done - done % slots->size, 0, done % slots->size);
+	return err;
+}
+
+static const uint8_t *slot_at(const struct slots *slots, uint32_t position)
+{
+	return slots->bytes + (position & (slots->count - 1)) * slots->size;
+}
+
+static uint64_t stamp_at(const struct slots *slots, uint32_t position)
+{
+	return kti_decode(slot_at(slots, position) + slots->stamp_at, 8, slots->big_endian);
+}
+
+static bool is_whole(const struct slots *slots, uint32_t position, uint64_t stamp)
+{
+	for (unsigned part = 0; part <= KT_STAMP_MORE(stamp); part++)
+		if (stamp_at(slots, position + part) != kt_stamp_of_part(stamp, position, part))
+			return false;
+	return true;
+}
+
+static struct kti_cursor join(const struct slots *slots, uint32_t position, size_t parts,
+			      struct kti_arena *arena)
+{
+	struct kti_cursor words = { .at = slot_at(slots, position) + slots->words_at,
+				    .left = parts * slots->words_size,
+				    .big_endian = slots->big_endian };
+
+	if (parts > 1) {
+		uint8_t *copy = kti_arena_alloc(arena, parts, slots->words_size);
+
+		for (uint32_t part = 0; part < parts; part++)
+			memcpy(copy + part * slots->words_size,
+			       slot_at(slots, position + part) + slots->words_at, slots->words_size);
+		words.at = copy;
+	}
+	return words;
+}
+
+/* A stamp has only the low half of a record's number. The oldest record is the very first if the
+ * ring stopped when full, and otherwise not long before the head. */
+static struct kti_error *find_records(const struct slots *slots, uint64_t start, uint64_t head,
+				      uint64_t total, struct kti_arena *arena, struct kti_ring *ring)
+{
+	uint32_t used = KT_RING_POSITION(head) - KT_RING_POSITION(start), end = KT_RING_POSITION(head);
+	uint32_t expected = KT_RING_NUMBER(start);
+	struct kti_error *err = NULL;
+
+	ring->lost_after = total;
+	for (uint32_t position = end - (total < slots->count ? KTI_MIN(used, slots->count) : slots->count);
+	     position != end; position++) {
+		uint64_t stamp = stamp_at(slots, position), lost = KT_RING_NUMBER(stamp) - expected;
+
+		if (!is_whole(slots, position, stamp))
+			continue;
+		if (!ring->records.count && lost)
+			lost = total - (KT_RING_NUMBER(head) - KT_RING_NUMBER(stamp));
+		if (lost >= ring->lost_after) {
+			kti_fail(&err, kti_error(KTI_ECORRUPT, "a record's number is out of order"));
+			continue;
+		}
+		*KTI_PUSH(arena, &ring->records) = (struct kti_ring_record){
+			join(slots, position, 1 + KT_STAMP_MORE(stamp), arena), lost
+		};
+		ring->lost_after -= lost + 1;
+		expected = KT_RING_NUMBER(stamp) + 1;
+	}
+	return err;
+}
+
+struct kti_error *kti_ring_read(struct kti_object object, struct kti_arena *arena,
+				struct kti_ring *ring)
+{
+	struct kti_error *err = NULL;
+	uint64_t head = kti_read(object, "head", &err), start = kti_read(object, "start", &err);
+	uint64_t count = kti_read(object, "count", &err), room = kti_read(object, "room", &err);
+	uint64_t total = (kti_read(object, "epochs", &err) << 32 | KT_RING_NUMBER(head)) -
+			 (kti_read(object, "start_epochs", &err) << 32 | KT_RING_NUMBER(start));
+	struct kti_object first = kti_follow(object, "slots", &err);
+	struct slots slots = { .count = (uint32_t)count };
+
+	*ring = (struct kti_ring){ 0 };
+	KTI_TRY(err);
+	if (!count || count & (count - 1) || count > KT_RING_MAX_SLOTS)
+		return kti_error(KTI_ECORRUPT, "it claims %" PRIu64 " slots", count);
+	if (total > INT64_MAX)
+		return kti_error(KTI_ECORRUPT, "its head lies before its start");
+	err = copy_slots(first, arena, &slots);
+	if (!slots.bytes)
+		return err;
+	kti_fail(&err, find_records(&slots, start, head, total, arena, ring));
+	ring->is_full = KT_RING_POSITION(head) - KT_RING_POSITION(start) >= room && ring->lost_after;
+	/* Only so many writers can have been stopped in the middle of a record. */
+	if (!err && !ring->records.count && total > KT_RECORD_MAX_SLOTS)
+		return kti_error(KTI_ECORRUPT, "none of its slots is sound");
+	return err;
+}

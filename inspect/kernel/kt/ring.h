@@ -1,0 +1,27 @@
+/* libkt's rings, and the packed arguments in their records. */
+#ifndef KTI_KT_RING_H
+#define KTI_KT_RING_H
+
+#include "inspect/debug/object.h"
+#include "inspect/kernel/trace.h"
+
+struct kti_ring_record {
+	struct kti_cursor words;
+	uint64_t lost_before;
+};
+
+struct kti_ring {
+	KTI_VECTOR(struct kti_ring_record) records; /* oldest first */
+	uint64_t lost_after;
+	bool is_full; /* it has stopped taking records */
+};
+
+/* Find every whole record. After a failure, those that could not be read count as lost. */
+KTI_CHECKED struct kti_error *kti_ring_read(struct kti_object object, struct kti_arena *arena,
+					    struct kti_ring *ring);
+
+/* Fill in the text and the arguments. The text is NULL if the format asks for more than is there. */
+void kti_unpack(const char *format, struct kti_cursor packed, size_t count, size_t long_size,
+		struct kti_arena *arena, struct kti_details *details);
+
+#endif

@@ -1,0 +1,39 @@
+/* What the files that read libkt's traces share. */
+#ifndef KTI_KT_TRACE_H
+#define KTI_KT_TRACE_H
+
+#include "inspect/kernel/kt/kt.h"
+#include "inspect/kernel/kt/ring.h"
+
+struct kti_site {
+	const char *name, *format, *file;
+	unsigned flags, arg_count, line;
+	uint32_t debugid;
+};
+
+struct kti_sites {
+	struct kti_arena *arena;
+	KTI_VECTOR(struct kti_listed_site {
+		uint64_t address;
+		struct kti_site site;
+	})
+	all;
+};
+
+/* sites.c: read every registered site. */
+KTI_CHECKED struct kti_error *kti_sites_read(struct kti_object tracing, struct kti_arena *arena,
+					     struct kti_sites *sites);
+/* NULL if there is none. */
+const struct kti_site *kti_site_at(const struct kti_sites *sites, uint64_t address);
+/* The name of a site that has this event's id, or else the id in hex. A raw event is named only
+ * by a site that fixed its code. */
+const char *kti_event_name(const struct kti_sites *sites, uint32_t debugid, bool is_raw);
+/* For people: who owns the instance, and what it does not record. NULL if that is as at boot. */
+const char *kti_tracer_status(struct kti_object tracing, struct kti_object tracer,
+			      struct kti_arena *arena, struct kti_error **err);
+
+/* sample.c */
+void kti_kt_describe_sample(struct kti_kt *kt, struct kti_cursor parts, struct kti_arena *arena,
+			    struct kti_details *details);
+
+#endif

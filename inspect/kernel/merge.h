@@ -1,0 +1,31 @@
+/* The events of several streams, in order of time. */
+#ifndef KTI_MERGE_H
+#define KTI_MERGE_H
+
+#include "inspect/kernel/trace.h"
+
+struct kti_merge {
+	KTI_VECTOR(struct kti_stream *) streams;
+	/* Between these times no ring had been overwritten, and none had stopped for being full. */
+	int64_t complete_from_ns, complete_until_ns;
+
+	KTI_VECTOR(struct kti_waiting {
+		struct kti_event event;
+		size_t order;
+	})
+	heap;
+	bool started;
+};
+
+/* Go to the oldest event, once `streams` is filled in. */
+void kti_merge_rewind(struct kti_merge *merge, struct kti_arena *arena);
+
+/* NULL at the end, and after Ctrl-C. The event lasts until the next call. */
+const struct kti_event *kti_merge_next(struct kti_merge *merge);
+
+static inline bool kti_merge_is_complete(const struct kti_merge *merge, const struct kti_event *event)
+{
+	return event->time_ns >= merge->complete_from_ns && event->time_ns <= merge->complete_until_ns;
+}
+
+#endif

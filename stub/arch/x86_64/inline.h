@@ -1,0 +1,32 @@
+#ifndef KT_STUB_ARCH_X86_64_INLINE_H
+#define KT_STUB_ARCH_X86_64_INLINE_H
+
+#define KT_ARCH_ELF_MACHINE 62
+#define KT_ARCH_CORE_REGS 27
+#define KT_ARCH_MAX_BREAKPOINT 1
+
+#define KT_ARCH_PC KT_ARCH_SLOT(rip)
+#define KT_ARCH_SP KT_ARCH_SLOT(rsp)
+#define KT_ARCH_FP KT_ARCH_SLOT(rbp)
+#define KT_ARCH_FRAME_RECORD 0
+
+#define KT_X86_INTERRUPTS ((uintptr_t)1 << 9)
+
+static inline bool kt_arch_is_user_mode(const struct kt_regs *regs)
+{
+	return regs->cs & 3;
+}
+
+/* With no lock prefix it takes a few cycles. */
+static inline bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new)
+{
+	bool swapped;
+
+	__asm__ volatile("cmpxchg %3, %1"
+			 : "=@ccz"(swapped), "+m"(*word), "+a"(old)
+			 : "r"(new)
+			 : "memory");
+	return swapped;
+}
+
+#endif

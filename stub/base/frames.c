@@ -1,0 +1,65 @@
+#include "stub/base/frames.h"
+
+static uintptr_t known(const struct kt_regs *regs, uint64_t known_regs, size_t slot)
+{
+	return known_regs >> slot & 1 ? ((const uintptr_t *)regs)[slot] : 0;
+}
+
+struct kt_stack kt_stack_at(const struct kt_regs *regs, uint64_t known_regs)
+{
+	return (struct kt_stack){ .pc = known(regs, known_regs, KT_ARCH_PC),
+				  .sp = known(regs, known_regs, KT_ARCH_SP),
+				  .fp = known(regs, known_regs, KT_ARCH_FP),
+				  .exists = known_regs >> KT_ARCH_PC & 1 };
+}
+
+void kt_stacks_of(uintptr_t thread, const struct kt_regs *regs, uint64_t known_regs,
+		  struct kt_stack *kernel, struct kt_stack *user)
+{
+	struct kt_regs saved = { 0 };
+
+	*kernel = kt_stack_at(regs, known_regs);
+	*user = (struct kt_stack){ 0 };
+	if (known_regs == KT_REGS_ALL && kt_arch_is_user_mode(regs)) {
+		*user = *kernel;
+		kernel->exists = false;
+	} else if (thread && kt_port_user_regs(thread, &saved)) {
+		*user = kt_stack_at(&saved, KT_REGS_ALL);
+		kernel->user_pc = user->pc;
+		kernel->user_fp = user->fp;
+	}
+	user->is_user = true;
+	user->thread = thread;
+}
+
+bool kt_stack_read(const struct kt_stack *stack, void *dst, uintptr_t src, size_t len)
+{
+	return len == (stack->is_user ? kt_port_user_read(stack->thread, dst, src, len)
+				      : kt_port_read(dst, src, len));
+}
+
+/* A caller's frame need not lie higher: a trap may have changed stacks. */
+static bool step(const struct kt_stack *stack, uintptr_t *pc, uintptr_t *fp)
+{
+	struct {
+		uintptr_t fp, pc;
+	} caller;
+
+	if (!*fp || *fp % sizeof(*fp) || (stack->user_pc && *fp == stack->user_fp) ||
+	    !kt_stack_read(stack, &caller, *fp + KT_ARCH_FRAME_RECORD, sizeof(caller)) ||
+	    !caller.pc || caller.fp == *fp || caller.pc == stack->user_pc)
+		return false;
+	*pc = caller.pc;
+	*fp = caller.fp;
+	return true;
+}
+
+size_t kt_stack_walk(const struct kt_stack *stack, uint64_t *pcs, size_t room, bool *cut)
+{
+	uintptr_t pc = stack->pc, fp = stack->fp;
+	size_t count = 0;
+
+	for (*cut = stack->exists; *cut && count < room; *cut = step(stack, &pc, &fp))
+		pcs[count++] = pc;
+	return count;
+}

@@ -1,0 +1,40 @@
+/* What KT_TRACE and KT_LOG are made of. Nothing here is for use on its own. */
+#ifndef KT_ARGS_H
+#define KT_ARGS_H
+
+#include <kt/base.h>
+
+static inline KT_PRINTF(1, 2) void kt_check_format_(const char *format, ...)
+{
+	(void)format;
+}
+
+/* Each takes a format and up to twelve arguments. */
+/* clang-format off */
+#define KT_FORMAT_(...) KT_FIRST_(__VA_ARGS__, 0)
+#define KT_ARG_COUNT_(...) KT_FOURTEENTH_(__VA_ARGS__, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, 0)
+#define KT_WORDS_(...) KT_JOIN_(KT_WORDS_, KT_ARG_COUNT_(__VA_ARGS__))(__VA_ARGS__)
+/* The space demands a literal, and allows an empty one. */
+#define KT_CHECK_FORMAT_(...) (0 ? kt_check_format_(" " __VA_ARGS__) : (void)0)
+
+#define KT_FIRST_(first, ...) first
+#define KT_FOURTEENTH_(f, a, b, c, d, e, g, h, i, j, k, l, m, count, ...) count
+#define KT_JOIN_(left, right) KT_PASTE_(left, right)
+#define KT_PASTE_(left, right) left##right
+
+#define KT_WORDS_0(f) 0
+#define KT_WORDS_1(f, a) (uint64_t)(a)
+#define KT_WORDS_2(f, a, ...) (uint64_t)(a), KT_WORDS_1(f, __VA_ARGS__)
+#define KT_WORDS_3(f, a, ...) (uint64_t)(a), KT_WORDS_2(f, __VA_ARGS__)
+#define KT_WORDS_4(f, a, ...) (uint64_t)(a), KT_WORDS_3(f, __VA_ARGS__)
+#define KT_WORDS_5(f, a, ...) (uint64_t)(a), KT_WORDS_4(f, __VA_ARGS__)
+#define KT_WORDS_6(f, a, ...) (uint64_t)(a), KT_WORDS_5(f, __VA_ARGS__)
+#define KT_WORDS_7(f, a, ...) (uint64_t)(a), KT_WORDS_6(f, __VA_ARGS__)
+#define KT_WORDS_8(f, a, ...) (uint64_t)(a), KT_WORDS_7(f, __VA_ARGS__)
+#define KT_WORDS_9(f, a, ...) (uint64_t)(a), KT_WORDS_8(f, __VA_ARGS__)
+#define KT_WORDS_10(f, a, ...) (uint64_t)(a), KT_WORDS_9(f, __VA_ARGS__)
+#define KT_WORDS_11(f, a, ...) (uint64_t)(a), KT_WORDS_10(f, __VA_ARGS__)
+#define KT_WORDS_12(f, a, ...) (uint64_t)(a), KT_WORDS_11(f, __VA_ARGS__)
+/* clang-format on */
+
+#endif

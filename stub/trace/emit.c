@@ -1,0 +1,167 @@
+/* Recording an event. */
+#include "stub/base/clock.h"
+#include "stub/base/format.h"
+#include "stub/trace/tracer.h"
+
+#define QUICK_ARGS (KT_SLOT_WORDS - KT_EVENT_HEADER_WORDS)
+#define SYNCS_PER_SECOND 10
+#define NOINLINE __attribute__((noinline))
+
+/* The clock was read between two counts, which bounds the offset. Moving it no further than those
+ * bounds demand means that a CPU that was held up meanwhile does no harm. */
+static void narrow_offset(struct kt_trace_cpu *cpu, uint64_t rate)
+{
+	uint64_t before = kt_port_ticks(), ns = kt_port_time_ns(), after = kt_port_ticks();
+	uint64_t now = ns / KT_NS_PER_SECOND * rate + ns % KT_NS_PER_SECOND * rate / KT_NS_PER_SECOND;
+
+	if (ns == KT_NO_TIME)
+		return;
+	if ((int64_t)(cpu->offset + after - now) < 0)
+		cpu->offset = now - after;
+	else if ((int64_t)(cpu->offset + before - now) > 0)
+		cpu->offset = now - before;
+}
+
+static NOINLINE void synchronize(struct kt_trace_cpu *cpu, uint64_t ticks)
+{
+	uint64_t rate = kt_tracing.ticks_per_second;
+
+	/* Several times, since the first reading may be a slow one. */
+	for (int i = 0; i < 3 && (!cpu->sync_span || KT_LOAD(kt_tracing.resynchronize)); i++)
+		narrow_offset(cpu, rate);
+	cpu->synced_at = ticks;
+	cpu->sync_span = rate / SYNCS_PER_SECOND + 1;
+}
+
+static inline uint64_t ticks_since_boot(struct kt_trace_cpu *cpu)
+{
+	uint64_t ticks = kt_port_ticks();
+
+	if (__builtin_expect(ticks - cpu->synced_at >= cpu->sync_span, 0))
+		synchronize(cpu, ticks);
+	return ticks + cpu->offset;
+}
+
+static inline uint64_t who(const struct kt_pin *pin)
+{
+	return (uint64_t)pin->pid << 32 | pin->tid;
+}
+
+void kt_trace_write(struct kt_tracer *tracer, const struct kt_pin *pin, uint64_t *words,
+		    size_t count)
+{
+	if (pin->cpu >= tracer->cpu_count) {
+		__atomic_fetch_add(&tracer->strays, 1, __ATOMIC_RELAXED);
+		return;
+	}
+	words[KT_EVENT_TICKS] = ticks_since_boot(&tracer->cpus[pin->cpu]);
+	words[KT_EVENT_WHO] = who(pin);
+	kt_ring_write(&tracer->cpus[pin->cpu].ring, KT_LOCAL, words, count);
+}
+
+static inline void write_quickly(struct kt_trace_cpu *cpu, const struct kt_pin *pin,
+				 const struct kt_trace_site *site, const uint64_t *args)
+{
+	uint64_t ticks = ticks_since_boot(cpu), head;
+
+	if (!kt_ring_reserve(&cpu->ring, KT_LOCAL, 1, &head))
+		return;
+
+	uint32_t position = KT_RING_POSITION(head);
+	uint64_t stamp = KT_STAMP(KT_RING_NUMBER(head), position, 0) | KT_STAMP_FIRST;
+	struct kt_slot *slot = kt_ring_claim(&cpu->ring, KT_LOCAL, position, stamp);
+
+	if (!slot) {
+		kt_ring_give_up(&cpu->ring, position + 1);
+		return;
+	}
+	KT_STORE(slot->words[KT_EVENT_TICKS], ticks);
+	KT_STORE(slot->words[KT_EVENT_WHO], who(pin));
+	KT_STORE(slot->words[KT_EVENT_WHAT], (uintptr_t)site);
+	for (unsigned i = 0, count = site->arg_count; i < QUICK_ARGS && i < count; i++)
+		KT_STORE(slot->words[KT_EVENT_HEADER_WORDS + i], args[i]);
+	kt_ring_publish(slot, stamp);
+}
+
+static bool is_traced(const struct kt_tracer *tracer, uint64_t pid)
+{
+	uint32_t count = KT_LOAD(tracer->pid_count);
+
+	for (uint32_t i = 0; i < count; i++)
+		if (KT_LOAD(tracer->pids[i]) == pid)
+			return true;
+	return !count;
+}
+
+static size_t pack_bytes(uint64_t *packed, const uint64_t *args)
+{
+	const void *data = (const void *)(uintptr_t)args[1];
+	size_t len = !data ? 0 : args[0] < KT_MAX_COPIED ? (size_t)args[0] : KT_MAX_COPIED;
+
+	packed[1 + KT_WORDS_FOR(len)] = 0;
+	packed[0] = args[0];
+	packed[1] = len | (len < args[0] ? KT_STRING_CUT : 0);
+	if (len)
+		__builtin_memcpy(&packed[2], data, len);
+	return 2 + KT_WORDS_FOR(len);
+}
+
+static NOINLINE void write_thoroughly(struct kt_recorded *event, const uint64_t *args,
+				      const void *caller)
+{
+	const struct kt_trace_site *site = event->site;
+	struct kt_tracer *tracer = event->tracer;
+	uint64_t words[KT_EVENT_HEADER_WORDS + 1 + KT_PACKED_WORDS];
+	uint64_t *payload = &words[KT_EVENT_HEADER_WORDS];
+
+	/* A switch to a process is as much its event as a switch from it. */
+	if (!is_traced(tracer, event->pin->pid) &&
+	    !(site && site->flags & KT_SITE_SWITCH && is_traced(tracer, args[KT_SWITCH_PID])))
+		return;
+	words[KT_EVENT_WHAT] = site ? (uintptr_t)site : (uint64_t)event->debugid << 32 | KT_WHAT_RAW;
+	if (KT_LOAD(tracer->callers)) {
+		words[KT_EVENT_WHAT] |= KT_WHAT_CALLER;
+		*payload++ = (uintptr_t)caller;
+	}
+
+	size_t count = !site                       ? kt_pack(payload, "", args, 4)
+		       : site->flags & KT_SITE_HEX ? pack_bytes(payload, args)
+						   : kt_pack(payload, site->format, args, site->arg_count);
+
+	kt_trace_write(tracer, event->pin, words, (size_t)(payload - words) + count);
+	event->payload = payload;
+	if (__atomic_load_n(&kt_tracing.verbose, __ATOMIC_ACQUIRE))
+		kt_tracing.echo(event);
+	if (__atomic_load_n(&tracer->has_event_triggers, __ATOMIC_ACQUIRE))
+		kt_tracing.fire(event);
+}
+
+void kt_trace_emit_(const struct kt_trace_site *site, const uint64_t *args, const void *caller)
+{
+	unsigned mode = __atomic_load_n(&site->enabled, __ATOMIC_ACQUIRE);
+	struct kt_pin pin;
+
+	kt_port_pin(&pin);
+	if (__builtin_expect(mode == KT_SITE_QUICK && pin.cpu < site->tracer->cpu_count, 1))
+		write_quickly(&site->tracer->cpus[pin.cpu], &pin, site, args);
+	else if (mode != KT_SITE_OFF)
+		write_thoroughly(&(struct kt_recorded){ site->tracer, &pin, site, site->debugid, NULL,
+							(uintptr_t)__builtin_frame_address(0) },
+				 args, caller);
+	kt_port_unpin(&pin);
+}
+
+void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const uint64_t *args,
+			const void *caller)
+{
+	struct kt_pin pin;
+
+	if (!__atomic_load_n(&instance->recording, __ATOMIC_ACQUIRE) ||
+	    !kt_type_passes(instance->tracer, debugid))
+		return;
+	kt_port_pin(&pin);
+	write_thoroughly(&(struct kt_recorded){ instance->tracer, &pin, NULL, debugid, NULL,
+						(uintptr_t)__builtin_frame_address(0) },
+			 args, caller);
+	kt_port_unpin(&pin);
+}
