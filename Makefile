@@ -9,7 +9,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvl
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all kernel demo test unit-test system-test lint install clean help
+.PHONY: all kernel demo test unit-test system-test bench lint install clean help
 
 ifdef V
 say = @:
@@ -35,6 +35,10 @@ test:
 	$(MAKE) -j$(JOBS) all kernel unit-test-programs
 	$(MAKE) unit-test system-test
 
+bench:
+	tools/packages build bench
+	$(MAKE) bench-events
+
 lint:
 	tools/packages build demo test lint
 	tools/lint
@@ -51,9 +55,10 @@ help:
 	@echo 'make demo     boot the example kernel, crash it, and open the core'
 	@echo 'make test     run the unit tests, then the system tests with QEMU and gdb'
 	@echo 'make lint     run the formatters, linters and structural checks'
+	@echo 'make bench    measure speed beside peers'
 	@echo 'make kernel   build the example kernel'
 	@echo 'make install  install the command and its manual page under PREFIX ($(PREFIX))'
-	@echo 'demo, test and lint first install the packages that they lack. V=1 shows commands.'
+	@echo 'demo, test, lint and bench first install the packages that they lack. V=1 shows commands.'
 
 JOBS = $(shell nproc 2>/dev/null || echo 2)
 

@@ -9,6 +9,8 @@
 
 #define MAX_WORDS 224 /* enough for every item at its longest */
 
+_Static_assert(KT_FAULT_TOP_SIZE == KT_STACK_TOP_SIZE, "a fault has the top of its stack");
+
 static struct kt_corpses {
 	struct kt_ring ring;
 	atomic_uint lock;
@@ -81,7 +83,7 @@ int kt_corpse(const struct kt_regs *regs, const char *format, ...)
 	va_start(args, format);
 	kt_vformat(fault.reason, sizeof(fault.reason), format, args);
 	va_end(args);
-	if (kt_stack_read(&stack, fault.top, stack.sp, sizeof(fault.top)))
+	if (kt_stack_top(&stack, fault.top))
 		flags |= KT_PLACE_HAS_TOP;
 
 	kt_lock(&kt_corpses.lock);

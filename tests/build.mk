@@ -25,3 +25,15 @@ unit-test: $(UNIT_TESTS)
 
 system-test: all kernel
 	KT_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider -ra tests/system $(PYTEST_FLAGS)
+
+# The tracer's own objects, over a port that is as quick as a kernel's.
+BENCH_SOURCES := $(wildcard tests/bench/*.c stub/base/*.c) stub/trace/emit.c stub/trace/sites.c stub/trace/control.c
+
+$(BUILD)/bench/events: $(filter-out %/frames.o,$(BENCH_SOURCES:%.c=$(BUILD)/host/%.o))
+	$(call say,LD)
+	mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -llttng-ust -ldl -o $@
+
+.PHONY: bench-events
+bench-events: $(BUILD)/bench/events
+	tests/bench/events $<

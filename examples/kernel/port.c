@@ -47,11 +47,6 @@ uint64_t kt_port_time_ns(void)
 	return board_time_ns();
 }
 
-uint64_t kt_port_ticks(void)
-{
-	return board_cycles();
-}
-
 uint64_t kt_port_ticks_per_second(void)
 {
 	return board_cycles_per_second();
@@ -62,7 +57,7 @@ void kt_port_pin(struct kt_pin *pin)
 	bool interrupts = board_interrupts_off();
 	const struct thread *self = cpus_online ? this_cpu(current_thread) : NULL;
 
-	*pin = (struct kt_pin){ board_cpu(), self ? self->tid : 0, self ? self->pid : 0, interrupts };
+	*pin = (struct kt_pin){ .cpu = board_cpu(), .tid = self ? self->tid : 0, .pid = self ? self->pid : 0, .ticks = board_cycles(), .saved = interrupts };
 }
 
 void kt_port_unpin(const struct kt_pin *pin)

@@ -76,12 +76,12 @@ static struct kti_error *run(struct kti_call *call)
 
 static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
 {
+	uint64_t threads = kti_get(row, "threads")->number, tasks = kti_get(row, "tasks")->number;
 	bool is_delta = kti_get(row, "baseline_ns")->kind;
 
 	(void)is_first;
-	kti_print(screen, KTI_PLAIN, "A %sstackshot of %" PRIu64 " threads in %" PRIu64 " tasks",
-		  is_delta ? "delta " : "", kti_get(row, "threads")->number,
-		  kti_get(row, "tasks")->number);
+	kti_print(screen, KTI_PLAIN, "A %sstackshot of %" PRIu64 " thread%s in %" PRIu64 " task%s",
+		  is_delta ? "delta " : "", threads, threads == 1 ? "" : "s", tasks, tasks == 1 ? "" : "s");
 	if (is_delta)
 		kti_print(screen, KTI_PLAIN, ", %" PRIu64 " of them unchanged",
 			  kti_get(row, "unchanged")->number);

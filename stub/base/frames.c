@@ -32,10 +32,16 @@ void kt_stacks_of(uintptr_t thread, const struct kt_regs *regs, uint64_t known_r
 	user->thread = thread;
 }
 
-bool kt_stack_read(const struct kt_stack *stack, void *dst, uintptr_t src, size_t len)
+static size_t read(const struct kt_stack *stack, void *dst, uintptr_t src, size_t len)
 {
-	return len == (stack->is_user ? kt_port_user_read(stack->thread, dst, src, len)
-				      : kt_port_read(dst, src, len));
+	return stack->is_user ? kt_port_user_read(stack->thread, dst, src, len)
+			      : kt_port_read(dst, src, len);
+}
+
+bool kt_stack_top(const struct kt_stack *stack, void *top)
+{
+	__builtin_memset(top, 0, KT_STACK_TOP_SIZE);
+	return read(stack, top, stack->sp, KT_STACK_TOP_SIZE) >= sizeof(uintptr_t);
 }
 
 /* A caller's frame need not lie higher: a trap may have changed stacks. */
@@ -46,7 +52,7 @@ static bool step(const struct kt_stack *stack, uintptr_t *pc, uintptr_t *fp)
 	} caller;
 
 	if (!*fp || *fp % sizeof(*fp) || (stack->user_pc && *fp == stack->user_fp) ||
-	    !kt_stack_read(stack, &caller, *fp + KT_ARCH_FRAME_RECORD, sizeof(caller)) ||
+	    read(stack, &caller, *fp + KT_ARCH_FRAME_RECORD, sizeof(caller)) < sizeof(caller) ||
 	    !caller.pc || caller.fp == *fp || caller.pc == stack->user_pc)
 		return false;
 	*pc = caller.pc;

@@ -21,7 +21,9 @@ struct kt_stack kt_stack_at(const struct kt_regs *regs, uint64_t known_regs);
 void kt_stacks_of(uintptr_t thread, const struct kt_regs *regs, uint64_t known_regs,
 		  struct kt_stack *kernel, struct kt_stack *user);
 
-bool kt_stack_read(const struct kt_stack *stack, void *dst, uintptr_t src, size_t len);
+/* Copy what lies at the stack pointer, with zeros after the stack's end. False if nothing does. */
+#define KT_STACK_TOP_SIZE 16
+bool kt_stack_top(const struct kt_stack *stack, void *top);
 
 /* Store the pc and each return address, and return how many. *cut tells whether there are more. */
 size_t kt_stack_walk(const struct kt_stack *stack, uint64_t *pcs, size_t room, bool *cut);

@@ -12,11 +12,6 @@ KT_WEAK uint64_t kt_port_time_ns(void)
 	return KT_NO_TIME;
 }
 
-KT_WEAK uint64_t kt_port_ticks(void)
-{
-	return kt_port_time_ns();
-}
-
 KT_WEAK uint64_t kt_port_ticks_per_second(void)
 {
 	return 1000000000;

@@ -42,11 +42,23 @@ void kt_ring_stop_when_full(struct kt_ring *ring, bool stop)
 	KT_STORE(ring->room, stop ? ring->count : UINT32_MAX);
 }
 
-uint32_t kt_ring_left(const struct kt_ring *ring, uint32_t position)
+/* One that does not fit is counted, and uses up the room, so that no smaller one slips in after. */
+static bool reserve(struct kt_ring *ring, enum kt_sharing sharing, uint32_t slots, uint64_t *head)
 {
-	uint32_t used = position - KT_RING_POSITION(KT_LOAD(ring->start));
+	uint32_t number, end;
+	bool fits;
 
-	return used < ring->count ? ring->count - used : 0;
+	do {
+		*head = KT_LOAD(ring->head);
+		number = KT_RING_NUMBER(*head) + 1;
+		end = KT_RING_POSITION(*head) + slots;
+		fits = kt_ring_has_room(ring, end);
+		while (end != KT_RING_POSITION(*head) && !fits && !kt_ring_has_room(ring, end))
+			end--;
+	} while (!kt_ring_swap(sharing, &ring->head, *head, (uint64_t)number << 32 | end));
+	if (!number)
+		KT_STORE(ring->epochs, KT_LOAD(ring->epochs) + 1);
+	return fits;
 }
 
 void kt_ring_give_up(struct kt_ring *ring, uint32_t end)
@@ -63,7 +75,7 @@ void kt_ring_write(struct kt_ring *ring, enum kt_sharing sharing, const uint64_t
 	uint32_t slots = (uint32_t)(count + KT_SLOT_WORDS - 1) / KT_SLOT_WORDS;
 	uint64_t head;
 
-	if (!ring->count || !kt_ring_reserve(ring, sharing, slots, &head))
+	if (!ring->count || !reserve(ring, sharing, slots, &head))
 		return;
 
 	uint32_t position = KT_RING_POSITION(head);
@@ -113,7 +125,7 @@ static bool is_pending(const struct kt_ring *ring, uint32_t position, uint64_t s
 
 	return (!stamp || stamp != as_later_part) &&
 	       KT_LOAD(ring->given_up) - position - 1 >= ring->count &&
-	       KT_RING_POSITION(KT_LOAD(ring->head)) - position <= ring->count;
+	       !kt_ring_has_lapped(ring, position);
 }
 
 bool kt_ring_read(const struct kt_ring *ring, struct kt_ring_reader *reader, bool stopped,

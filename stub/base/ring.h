@@ -62,9 +62,6 @@ bool kt_ring_read(const struct kt_ring *ring, struct kt_ring_reader *reader, boo
 
 void kt_ring_give_up(struct kt_ring *ring, uint32_t end);
 
-/* How many slots a ring that stops when full has after that position. */
-uint32_t kt_ring_left(const struct kt_ring *ring, uint32_t position);
-
 static inline bool kt_ring_swap(enum kt_sharing sharing, uint64_t *word, uint64_t old, uint64_t new)
 {
 #ifndef __SANITIZE_THREAD__ /* It cannot see into assembly. */
@@ -76,24 +73,25 @@ static inline bool kt_ring_swap(enum kt_sharing sharing, uint64_t *word, uint64_
 					   __ATOMIC_RELAXED);
 }
 
-/* Give a record its number and its position, which are *head. False if there is no room. */
-static inline bool kt_ring_reserve(struct kt_ring *ring, enum kt_sharing sharing, uint32_t slots,
-				   uint64_t *head)
+static inline bool kt_ring_has_room(const struct kt_ring *ring, uint32_t end)
 {
-	uint32_t number, end;
-	bool fits;
+	return end - KT_RING_POSITION(KT_LOAD(ring->start)) <= KT_LOAD(ring->room);
+}
 
-	do {
-		*head = KT_LOAD(ring->head);
-		number = KT_RING_NUMBER(*head) + 1;
-		end = KT_RING_POSITION(*head) + slots;
-		fits = end - KT_RING_POSITION(KT_LOAD(ring->start)) <= KT_LOAD(ring->room);
-		if (__builtin_expect(!fits, 0)) /* No smaller record may slip in after this one. */
-			end = KT_RING_POSITION(*head) + kt_ring_left(ring, KT_RING_POSITION(*head));
-	} while (!kt_ring_swap(sharing, &ring->head, *head, (uint64_t)number << 32 | end));
-	if (__builtin_expect(!number, 0))
-		KT_STORE(ring->epochs, KT_LOAD(ring->epochs) + 1);
-	return fits;
+/* Give a record of one slot its number and its position, which are *head. False, with nothing
+ * changed, if that is not straightforward. */
+static inline bool kt_ring_reserve_one(struct kt_ring *ring, enum kt_sharing sharing, uint64_t *head)
+{
+	uint64_t next = (*head = KT_LOAD(ring->head)) + ((uint64_t)1 << 32 | 1);
+
+	return KT_RING_POSITION(next) && KT_RING_NUMBER(next) &&
+	       kt_ring_has_room(ring, KT_RING_POSITION(next)) &&
+	       kt_ring_swap(sharing, &ring->head, *head, next);
+}
+
+static inline bool kt_ring_has_lapped(const struct kt_ring *ring, uint32_t position)
+{
+	return KT_RING_POSITION(KT_LOAD(ring->head)) - position > ring->count;
 }
 
 /* NULL if the record has to be given up. */
@@ -105,10 +103,7 @@ static inline struct kt_slot *kt_ring_claim(struct kt_ring *ring, enum kt_sharin
 
 	do {
 		old = __atomic_load_n(&slot->stamp, __ATOMIC_ACQUIRE);
-
-		bool is_lapped = KT_RING_POSITION(KT_LOAD(ring->head)) - position > ring->count;
-
-		if (__builtin_expect(old & KT_STAMP_BUSY || is_lapped, 0))
+		if (__builtin_expect(old & KT_STAMP_BUSY || kt_ring_has_lapped(ring, position), 0))
 			return NULL;
 	} while (!kt_ring_swap(sharing, &slot->stamp, old, stamp | KT_STAMP_BUSY));
 	/* A reader that sees any of the new words must also see that the stamp has changed. */

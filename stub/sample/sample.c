@@ -57,11 +57,9 @@ static uint64_t *add_stack(uint64_t *at, const struct kt_stack *stack, size_t de
 		return at;
 	words[KT_STACK_SP] = stack->sp;
 	words[KT_STACK_FP] = stack->fp;
-	words[KT_STACK_TOP] = words[KT_STACK_TOP + 1] = 0;
 
 	size_t count = KT_STACK_PCS + kt_stack_walk(stack, &words[KT_STACK_PCS], depth, &cut);
-	bool has_top = interrupted && kt_stack_read(stack, &words[KT_STACK_TOP], stack->sp,
-						    2 * sizeof(*words));
+	bool has_top = kt_stack_top(stack, &words[KT_STACK_TOP]);
 
 	*at = KT_SAMPLE_PART(stack->is_user ? KT_PART_USER_STACK : KT_PART_KERNEL_STACK,
 			     (cut ? KT_STACK_CUT : 0) | (interrupted ? KT_STACK_INTERRUPTED : 0) |

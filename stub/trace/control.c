@@ -137,7 +137,7 @@ int kt_trace_init(struct kt_trace *instance, const struct kt_trace_config *confi
 	    config->size < KT_TRACE_SIZE(config->cpus, KT_TRACE_MIN_ENTRIES) ||
 	    (!config->name && instance != &kt_trace_default))
 		return KT_EINVAL;
-	if (kt_port_ticks() == KT_NO_TIME || !rate || rate >> 34)
+	if (kt_trace_ticks() == KT_NO_TIME || !rate || rate >> 34)
 		return KT_ENODEV;
 	kt_lock(&kt_tracing.lock);
 	if (instance->tracer) {

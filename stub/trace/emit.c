@@ -5,13 +5,22 @@
 
 #define QUICK_ARGS (KT_SLOT_WORDS - KT_EVENT_HEADER_WORDS)
 #define SYNCS_PER_SECOND 10
-#define NOINLINE __attribute__((noinline))
+#define UNLIKELY(condition) __builtin_expect(condition, 0)
+
+uint64_t kt_trace_ticks(void)
+{
+	struct kt_pin pin;
+
+	kt_port_pin(&pin);
+	kt_port_unpin(&pin);
+	return pin.ticks;
+}
 
 /* The clock was read between two counts, which bounds the offset. Moving it no further than those
  * bounds demand means that a CPU that was held up meanwhile does no harm. */
 static void narrow_offset(struct kt_trace_cpu *cpu, uint64_t rate)
 {
-	uint64_t before = kt_port_ticks(), ns = kt_port_time_ns(), after = kt_port_ticks();
+	uint64_t before = kt_trace_ticks(), ns = kt_port_time_ns(), after = kt_trace_ticks();
 	uint64_t now = ns / KT_NS_PER_SECOND * rate + ns % KT_NS_PER_SECOND * rate / KT_NS_PER_SECOND;
 
 	if (ns == KT_NO_TIME)
@@ -22,7 +31,7 @@ static void narrow_offset(struct kt_trace_cpu *cpu, uint64_t rate)
 		cpu->offset = now - before;
 }
 
-static NOINLINE void synchronize(struct kt_trace_cpu *cpu, uint64_t ticks)
+static void synchronize(struct kt_trace_cpu *cpu, uint64_t ticks)
 {
 	uint64_t rate = kt_tracing.ticks_per_second;
 
@@ -33,18 +42,15 @@ static NOINLINE void synchronize(struct kt_trace_cpu *cpu, uint64_t ticks)
 	cpu->sync_span = rate / SYNCS_PER_SECOND + 1;
 }
 
-static inline uint64_t ticks_since_boot(struct kt_trace_cpu *cpu)
+static inline bool is_in_sync(const struct kt_trace_cpu *cpu, uint64_t ticks)
 {
-	uint64_t ticks = kt_port_ticks();
-
-	if (__builtin_expect(ticks - cpu->synced_at >= cpu->sync_span, 0))
-		synchronize(cpu, ticks);
-	return ticks + cpu->offset;
+	return ticks - cpu->synced_at < cpu->sync_span;
 }
 
+/* Loaded apart, since one wide load would have to wait for the port's two stores. */
 static inline uint64_t who(const struct kt_pin *pin)
 {
-	return (uint64_t)pin->pid << 32 | pin->tid;
+	return (uint64_t)KT_LOAD(pin->pid) << 32 | KT_LOAD(pin->tid);
 }
 
 void kt_trace_write(struct kt_tracer *tracer, const struct kt_pin *pin, uint64_t *words,
@@ -54,33 +60,46 @@ void kt_trace_write(struct kt_tracer *tracer, const struct kt_pin *pin, uint64_t
 		__atomic_fetch_add(&tracer->strays, 1, __ATOMIC_RELAXED);
 		return;
 	}
-	words[KT_EVENT_TICKS] = ticks_since_boot(&tracer->cpus[pin->cpu]);
+
+	struct kt_trace_cpu *cpu = &tracer->cpus[pin->cpu];
+
+	if (!is_in_sync(cpu, pin->ticks))
+		synchronize(cpu, pin->ticks);
+	words[KT_EVENT_TICKS] = pin->ticks + cpu->offset;
 	words[KT_EVENT_WHO] = who(pin);
-	kt_ring_write(&tracer->cpus[pin->cpu].ring, KT_LOCAL, words, count);
+	kt_ring_write(&cpu->ring, KT_LOCAL, words, count);
 }
 
-static inline void write_quickly(struct kt_trace_cpu *cpu, const struct kt_pin *pin,
-				 const struct kt_trace_site *site, const uint64_t *args)
+/* The same for the common case. False, with nothing done, if anything is out of the ordinary. */
+static inline bool write_quickly(const struct kt_trace_site *site, const struct kt_pin *pin,
+				 const uint64_t *args)
 {
-	uint64_t ticks = ticks_since_boot(cpu), head;
+	uint64_t ticks = pin->ticks, head;
 
-	if (!kt_ring_reserve(&cpu->ring, KT_LOCAL, 1, &head))
-		return;
+	if (UNLIKELY(pin->cpu >= site->tracer->cpu_count))
+		return false;
+
+	struct kt_trace_cpu *cpu = &site->tracer->cpus[pin->cpu];
+
+	if (UNLIKELY(!is_in_sync(cpu, ticks) || !kt_ring_reserve_one(&cpu->ring, KT_LOCAL, &head)))
+		return false;
 
 	uint32_t position = KT_RING_POSITION(head);
 	uint64_t stamp = KT_STAMP(KT_RING_NUMBER(head), position, 0) | KT_STAMP_FIRST;
 	struct kt_slot *slot = kt_ring_claim(&cpu->ring, KT_LOCAL, position, stamp);
 
-	if (!slot) {
+	if (UNLIKELY(!slot)) {
 		kt_ring_give_up(&cpu->ring, position + 1);
-		return;
+		return true;
 	}
-	KT_STORE(slot->words[KT_EVENT_TICKS], ticks);
+	KT_STORE(slot->words[KT_EVENT_TICKS], ticks + cpu->offset);
 	KT_STORE(slot->words[KT_EVENT_WHO], who(pin));
 	KT_STORE(slot->words[KT_EVENT_WHAT], (uintptr_t)site);
-	for (unsigned i = 0, count = site->arg_count; i < QUICK_ARGS && i < count; i++)
+#pragma GCC unroll 4
+	for (size_t i = 0; i < QUICK_ARGS; i++)
 		KT_STORE(slot->words[KT_EVENT_HEADER_WORDS + i], args[i]);
 	kt_ring_publish(slot, stamp);
+	return true;
 }
 
 static bool is_traced(const struct kt_tracer *tracer, uint64_t pid)
@@ -106,7 +125,7 @@ static size_t pack_bytes(uint64_t *packed, const uint64_t *args)
 	return 2 + KT_WORDS_FOR(len);
 }
 
-static NOINLINE void write_thoroughly(struct kt_recorded *event, const uint64_t *args,
+static __attribute__((noinline)) void write_thoroughly(struct kt_recorded *event, const uint64_t *args,
 				      const void *caller)
 {
 	const struct kt_trace_site *site = event->site;
@@ -142,9 +161,7 @@ void kt_trace_emit_(const struct kt_trace_site *site, const uint64_t *args, cons
 	struct kt_pin pin;
 
 	kt_port_pin(&pin);
-	if (__builtin_expect(mode == KT_SITE_QUICK && pin.cpu < site->tracer->cpu_count, 1))
-		write_quickly(&site->tracer->cpus[pin.cpu], &pin, site, args);
-	else if (mode != KT_SITE_OFF)
+	if (UNLIKELY(mode == KT_SITE_QUICK ? !write_quickly(site, &pin, args) : mode != KT_SITE_OFF))
 		write_thoroughly(&(struct kt_recorded){ site->tracer, &pin, site, site->debugid, NULL,
 							(uintptr_t)__builtin_frame_address(0) },
 				 args, caller);

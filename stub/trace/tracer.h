@@ -87,9 +87,11 @@ static inline bool kt_type_passes(const struct kt_tracer *tracer, uint32_t debug
 	return KT_LOAD(tracer->types[debugid >> 19]) >> (debugid >> 16) % 8 & 1;
 }
 
-/* ---- emit.c: while pinned */
+/* ---- emit.c */
 
-/* Fill in the first two of an event's words, and store it. */
+uint64_t kt_trace_ticks(void);
+
+/* While pinned: fill in the first two of an event's words, and store it. */
 void kt_trace_write(struct kt_tracer *tracer, const struct kt_pin *pin, uint64_t *words,
 		    size_t count);
 

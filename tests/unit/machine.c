@@ -31,8 +31,14 @@ void kt_arch_relax(void)
 		sched_yield();
 }
 
-void kt_arch_mask_interrupts(void)
+uintptr_t kt_arch_mask_interrupts(void)
 {
+	return 0;
+}
+
+void kt_arch_restore_interrupts(uintptr_t saved)
+{
+	(void)saved;
 }
 
 void kt_arch_capture(struct kt_regs *regs)
@@ -75,6 +81,11 @@ size_t kt_port_read(void *dst, uint64_t src, size_t len)
 {
 	size_t done = 0;
 
+	if (src - (uintptr_t)machine.stack < machine.stack_size) {
+		len = KTI_MIN(len, (uintptr_t)machine.stack + machine.stack_size - src);
+		memcpy(dst, (const void *)src, len);
+		return len;
+	}
 	for (uint64_t page;
 	     done < len && (page = (src + done - MACHINE_RAM_AT) / MACHINE_PAGE) < machine.pages &&
 	     page % 2 == 0;
@@ -85,6 +96,10 @@ size_t kt_port_read(void *dst, uint64_t src, size_t len)
 
 void kt_port_console_write(const char *text, size_t len)
 {
+	if (machine.on_console) {
+		machine.on_console(text, len);
+		return;
+	}
 	may_fault();
 	len = KTI_MIN(len, sizeof(wreck->console) - 1 - wreck->console_len);
 	memcpy(wreck->console + wreck->console_len, text, len);
@@ -109,6 +124,35 @@ uint64_t kt_port_time_ns(void)
 	for (unsigned cpu = 1; cpu < machine.cpus; cpu++)
 		all_heard &= cpu == machine.deaf_cpu || !interrupted[cpu];
 	return atomic_fetch_add(&now, machine.deaf_cpu && all_heard ? 100000 : 1);
+}
+
+uint64_t kt_port_ticks_per_second(void)
+{
+	return machine.ticks ? MACHINE_TICKS_PER_SECOND : 1000000000;
+}
+
+void kt_port_pin(struct kt_pin *pin)
+{
+	*pin = (struct kt_pin){ .cpu = this_cpu, .tid = machine.tid, .pid = machine.pid, .ticks = machine.ticks ? machine.ticks() : kt_port_time_ns() };
+}
+
+void kt_port_unpin(const struct kt_pin *pin)
+{
+	(void)pin;
+}
+
+bool kt_port_user_regs(uintptr_t thread, struct kt_regs *regs)
+{
+	(void)thread;
+	if (machine.user_regs)
+		*regs = *machine.user_regs;
+	return machine.user_regs;
+}
+
+size_t kt_port_user_read(uintptr_t thread, void *dst, uint64_t src, size_t len)
+{
+	(void)thread;
+	return kt_port_read(dst, src, len);
 }
 
 bool kt_port_can_break(uint64_t address)
@@ -152,6 +196,9 @@ void kt_port_thread_describe(uintptr_t thread, struct kt_thread *description)
 {
 	may_fault();
 	description->tid = ((struct machine_thread *)thread)->tid;
+	description->pid = ((struct machine_thread *)thread)->pid;
+	description->waits_for = ((struct machine_thread *)thread)->waits_for;
+	description->account = ((struct machine_thread *)thread)->account;
 	snprintf(description->name, sizeof(description->name), "thread-%u", description->tid);
 	description->state = KT_THREAD_SLEEPING;
 	description->regs.rip = FIRST_PC + description->tid;

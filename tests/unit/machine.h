@@ -6,11 +6,14 @@
 #include <kt/port.h>
 
 #define MACHINE_RAM_AT 0x10000000
+#define MACHINE_TICKS_PER_SECOND 3000000000
 #define MACHINE_PAGE ((size_t)4096)
 
 struct machine_thread {
 	struct machine_thread *next;
-	uint32_t tid;
+	uint32_t tid, pid;
+	uintptr_t waits_for;
+	const struct kt_account *account;
 };
 
 struct machine {
@@ -27,6 +30,12 @@ struct machine {
 	unsigned faulting_call; /* of a port function during the panic, counted from 1 */
 	void (*on_clock)(void);
 	uint64_t (*clock)(void); /* in place of the machine's own */
+	uint64_t (*ticks)(void);
+	void (*on_console)(const char *text, size_t len);
+	uint32_t tid, pid; /* of what is traced */
+	const void *stack; /* real memory that the port can read */
+	size_t stack_size;
+	const struct kt_regs *user_regs;
 	const char *permitted;   /* the one name that a user task may use */
 };
 

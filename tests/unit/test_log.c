@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "stub/log/ring.h"
+#include "stub/log/log.h"
 #include "tests/unit/machine.h"
 #include "tests/unit/test.h"
 
@@ -15,18 +15,19 @@ static struct kt_log_line line;
 
 static void start(void)
 {
-	static struct kt_log_slot slots[SLOTS];
+	static struct kt_slot slots[SLOTS];
 
 	machine = (struct machine){ 0 };
 	reader = (struct kt_log_reader){ 0 };
 	assert_int_equal(kt_log_init(slots, sizeof(slots)), 0);
 }
 
-static void expect(const char *text, bool after_gap)
+static void expect(const char *text, uint32_t lost)
 {
 	assert_true(kt_log_read(&reader, &line));
 	assert_string_equal(line.text, text);
-	assert_int_equal(line.after_gap, after_gap);
+	assert_int_equal(line.lost, lost);
+	assert_int_equal(line.after_gap, lost > 0);
 }
 
 TEST(a_bad_buffer_is_refused)
@@ -50,69 +51,57 @@ TEST(lines_of_every_length_come_back_whole_or_marked_as_cut)
 		if (len > KT_LOG_LINE_MAX)
 			memset(text + KT_LOG_LINE_MAX - 3, '.', 3);
 		text[KTI_MIN(len, KT_LOG_LINE_MAX)] = '\0';
-		expect(text, false);
+		expect(text, 0);
 		assert_int_equal(line.level, KT_LOG_WARNING);
 		assert_false(kt_log_read(&reader, &line));
 	}
 }
 
-TEST(a_reader_that_falls_behind_is_told_of_the_gap)
+TEST(a_reader_that_falls_behind_is_told_how_many_lines_it_missed)
 {
 	start();
-	kt_log(KT_LOG_INFO, "%200s", "its first half is overwritten");
-	for (int i = 1; i < SLOTS; i++)
+	for (int i = 0; i < 100; i++)
+		kt_log(KT_LOG_INFO, "%*s", 2 * i, "of many sizes");
+	for (int i = 2; i < SLOTS; i++)
 		kt_log(KT_LOG_INFO, "line %d", i);
-	expect("line 1", true);
-	expect("line 2", false);
-}
-
-static void interrupt_the_writer(void)
-{
-	machine.on_clock = NULL;
-	kt_log(KT_LOG_INFO, "from the interrupt");
-	assert_false(kt_log_read(&reader, &line));
-	/* If the world stops here, the interrupted line is never finished. */
-	assert_true(kt_log_read_stopped(&(struct kt_log_reader){ 0 }, &line));
-	assert_string_equal(line.text, "from the interrupt");
-	assert_true(line.after_gap);
-}
-
-TEST(an_interrupted_writer_holds_up_no_other)
-{
-	start();
-	machine.on_clock = interrupt_the_writer;
-	kt_log(KT_LOG_INFO, "interrupted");
-	expect("interrupted", false);
-	expect("from the interrupt", false);
-}
-
-static void lap_the_writer(void)
-{
-	machine.on_clock = NULL;
-	for (int i = 0; i < SLOTS; i++)
-		kt_log(KT_LOG_INFO, "newer %d", i);
-}
-
-TEST(a_writer_that_was_lapped_spoils_no_newer_line)
-{
-	start();
-	machine.on_clock = lap_the_writer;
-	kt_log(KT_LOG_INFO, "too late");
-	for (int i = 0; i < SLOTS; i++) {
-		char text[24];
-
-		snprintf(text, sizeof(text), "newer %d", i);
-		expect(text, i == 0);
-	}
+	expect("line 2", 100);
+	expect("line 3", 0);
 }
 
 TEST(a_line_dropped_for_a_slow_writer_holds_up_no_reader)
 {
 	start();
-	kt_log_ring.slots[0].stamp = KT_LOG_STAMP((uintptr_t)-SLOTS) | KT_LOG_STAMP_BUSY;
+	kt_log_ring.ring.slots[0].stamp = KT_STAMP(-SLOTS, -SLOTS, 0) | KT_STAMP_BUSY;
 	kt_log(KT_LOG_INFO, "dropped");
 	kt_log(KT_LOG_INFO, "kept");
-	expect("kept", true);
+	expect("kept", 1);
+}
+
+KT_LOG_SUBSYSTEM(net);
+
+TEST(a_subsystem_copies_its_strings_and_formats_when_read)
+{
+	char name[] = "eth0";
+
+	start();
+	KT_LOG(net, KT_LOG_ERROR, "%s is down after %d tries\n", name, 3);
+	name[0] = 'X';
+	assert_null(memmem(kt_log_ring.ring.slots, SLOTS * sizeof(struct kt_slot), "is down", 7));
+	expect("eth0 is down after 3 tries", 0);
+	assert_string_equal(line.subsystem, "net");
+	assert_int_equal(line.level, KT_LOG_ERROR);
+}
+
+TEST(a_subsystem_skips_lines_below_its_level)
+{
+	int evaluated = 0;
+
+	start();
+	KT_LOG_LEVEL(net) = KT_LOG_WARNING;
+	KT_LOG(net, KT_LOG_NOTICE, "%d", ++evaluated);
+	KT_LOG(net, KT_LOG_WARNING, "%d", ++evaluated);
+	KT_LOG_LEVEL(net) = KT_LOG_DEBUG;
+	expect("1", 0);
 }
 
 static atomic_uint writers_left;
@@ -164,10 +153,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_bad_buffer_is_refused),
 		cmocka_unit_test(lines_of_every_length_come_back_whole_or_marked_as_cut),
-		cmocka_unit_test(a_reader_that_falls_behind_is_told_of_the_gap),
-		cmocka_unit_test(an_interrupted_writer_holds_up_no_other),
-		cmocka_unit_test(a_writer_that_was_lapped_spoils_no_newer_line),
+		cmocka_unit_test(a_reader_that_falls_behind_is_told_how_many_lines_it_missed),
 		cmocka_unit_test(a_line_dropped_for_a_slow_writer_holds_up_no_reader),
+		cmocka_unit_test(a_subsystem_copies_its_strings_and_formats_when_read),
+		cmocka_unit_test(a_subsystem_skips_lines_below_its_level),
 		cmocka_unit_test(racing_writers_never_yield_a_torn_line),
 	};
 

@@ -19,7 +19,7 @@ static void start(unsigned cpus)
 	kti_arena_free(&arena);
 	for (uint32_t i = 0; i < THREADS; i++)
 		threads[i] = (struct machine_thread){ i + 1 < THREADS ? &threads[i + 1] : NULL,
-						      100 + i };
+						      .tid = 100 + i };
 	machine = (struct machine){
 		.cpus = cpus, .threads = threads, .pages = PAGES, .disk_size = 32 * MACHINE_PAGE
 	};

@@ -13,7 +13,8 @@ enum { TRACE_PACKET = 1 };
 enum { PACKET_FTRACE = 1, PACKET_CLOCKS = 6, PACKET_TIME = 8, PACKET_SEQUENCE = 10, PACKET_EVENT = 11,
        PACKET_TRACK = 60 };
 enum { CLOCKS_CLOCK = 1, CLOCK_ID = 1, CLOCK_TIME = 2, CLOCK_WALL = 1, CLOCK_BOOT = 6 };
-enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_THREAD = 4 };
+enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD = 4 };
+enum { PROCESS_PID = 1, PROCESS_NAME = 6 };
 enum { THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5 };
 enum { EVENT_ANNOTATION = 4, EVENT_TYPE = 9, EVENT_TRACK = 11, EVENT_NAME = 23, EVENT_SOURCE = 33 };
 enum { SOURCE_FILE = 2, SOURCE_LINE = 4 };
@@ -23,12 +24,16 @@ enum { PREV_NAME = 1, PREV_TID = 2, PREV_STATE = 4, NEXT_NAME = 5, NEXT_TID = 6 
 enum type { SLICE_BEGIN = 1, SLICE_END = 2, INSTANT = 3 };
 /* clang-format on */
 
+/* Perfetto keeps pid 0 for idle threads. */
+#define KERNEL_PID INT32_MAX
+
 struct writer {
 	struct kti_timeline *timeline;
 	struct kti_strands strands;
 	struct kti_map idle_tids;
 	struct kti_proto out;
 	size_t packet, event, count;
+	bool has_kernel;
 	FILE *file;
 };
 
@@ -64,10 +69,33 @@ static void write_clocks(struct writer *writer, uint64_t boot_wall_ns)
 	end_packet(writer);
 }
 
-static void announce(struct writer *writer, struct kti_strand *strand, int cpu, const char *name)
+static void announce_kernel(struct writer *writer)
 {
 	struct kti_proto *out = &writer->out;
 
+	begin_packet(writer);
+
+	size_t track = kti_proto_begin(out, PACKET_TRACK);
+
+	kti_proto_number(out, TRACK_UUID, UINT64_MAX);
+
+	size_t process = kti_proto_begin(out, TRACK_PROCESS);
+
+	kti_proto_number(out, PROCESS_PID, KERNEL_PID);
+	kti_proto_text(out, PROCESS_NAME, "kernel");
+	kti_proto_end(out, process);
+	kti_proto_end(out, track);
+	end_packet(writer);
+	writer->has_kernel = true;
+}
+
+static void announce(struct writer *writer, struct kti_strand *strand, int cpu, const char *name)
+{
+	int64_t pid = strand->pid < 0 ? strand->tid : strand->pid ? strand->pid : KERNEL_PID;
+	struct kti_proto *out = &writer->out;
+
+	if (pid == KERNEL_PID && !writer->has_kernel)
+		announce_kernel(writer);
 	begin_packet(writer);
 
 	size_t track = kti_proto_begin(out, PACKET_TRACK);
@@ -76,7 +104,7 @@ static void announce(struct writer *writer, struct kti_strand *strand, int cpu, 
 	if (strand->tid > 0) {
 		size_t thread = kti_proto_begin(out, TRACK_THREAD);
 
-		kti_proto_number(out, THREAD_PID, (uint64_t)(strand->pid < 0 ? strand->tid : strand->pid));
+		kti_proto_number(out, THREAD_PID, (uint64_t)pid);
 		kti_proto_number(out, THREAD_TID, (uint64_t)strand->tid);
 		kti_proto_text(out, THREAD_NAME, name);
 		kti_proto_end(out, thread);

@@ -50,6 +50,7 @@ void kt_port_console_write(const char *text, size_t len);
 struct kt_pin {
 	unsigned cpu;
 	uint32_t tid, pid; /* of the current thread; 0 if there is none */
+	uint64_t ticks; /* kt_port_time_ns(), or a quicker clock: see kt_port_ticks_per_second */
 	uintptr_t saved;   /* yours, for kt_port_unpin */
 };
 
@@ -64,11 +65,10 @@ void kt_port_unpin(const struct kt_pin *pin);
 /* Nanoseconds since boot. It must not go back, and should advance while interrupts are off. */
 uint64_t kt_port_time_ns(void);
 
-/* ---- Optional: a quicker clock, for traces. By default it is kt_port_time_ns. */
+/* ---- Optional: a quicker clock, for traces. By default a pin's ticks are nanoseconds. */
 
-/* This CPU's counter. CPUs need not agree, since libkt sets each by kt_port_time_ns. */
-uint64_t kt_port_ticks(void);
-/* Its constant rate, below 2^34. */
+/* The constant rate of a pin's ticks, below 2^34. Each CPU may count from its own start, since
+ * libkt sets them all by kt_port_time_ns. */
 uint64_t kt_port_ticks_per_second(void);
 
 /* ---- Optional: several CPUs. By default there is one. */

@@ -175,7 +175,7 @@ int kt_trace_enable(const char *group, uint32_t mask);
 /* With 1, also print each event with kt_port_console_write; with 2, with its file and line. */
 void kt_trace_set_verbose(unsigned level);
 
-/* Whether each CPU compares kt_port_ticks with kt_port_time_ns ten times a second, as it does at
+/* Whether each CPU compares its ticks with kt_port_time_ns ten times a second, as it does at
  * first, or only once. */
 void kt_trace_set_resynchronize(bool on);
 
@@ -205,6 +205,7 @@ struct kt_trace_site {
 	struct kt_trace_site *next;
 } __attribute__((aligned(8)));
 
+/* `args` has at least four words. */
 void kt_trace_emit_(const struct kt_trace_site *site, const uint64_t *args, const void *caller);
 void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const uint64_t *args,
 			const void *caller);
@@ -235,7 +236,7 @@ void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const
 			 KT_ARG_COUNT_(__VA_ARGS__), 0, 0);                                  \
 		KT_CHECK_FORMAT_(__VA_ARGS__);                                               \
 		if (KT_IS_COMPILED_(group) && KT_IS_SET_(kt_site_.enabled)) {                \
-			const uint64_t kt_args_[] = { KT_WORDS_(__VA_ARGS__) };              \
+			const uint64_t kt_args_[KT_ARG_COUNT_(__VA_ARGS__) < 4 ? 4 : KT_ARG_COUNT_(__VA_ARGS__)] = { KT_WORDS_(__VA_ARGS__) };              \
 			kt_trace_emit_(&kt_site_, kt_args_, __builtin_return_address(0));    \
 		}                                                                            \
 	} while (0)
