@@ -112,7 +112,8 @@ static void print_cpu(void *arg)
 			print_word(*kt_reg(&thread->regs, slot));
 		}
 	}
-	for (size_t i = 0, count = kt_stack_walk(&stack, pcs, KT_FRAMES_MAX, &cut); i < count; i++) {
+	for (size_t i = 0, count = kt_stack_walk(&stack, pcs, KT_FRAMES_MAX, &cut); i < count;
+	     i++) {
 		if (i % 4 == 0)
 			kt_console_print("\n%7s", i ? "" : "stack");
 		print_word((uintptr_t)pcs[i]);

@@ -113,7 +113,8 @@ void kt_kcdata_begin(struct kt_kcdata *out, uint32_t kind, uint64_t now)
 		return;
 	kt_kcdata_put(out, KT_KCDATA_TIME, &now, sizeof(now));
 	if (boot_wall_ns)
-		kt_kcdata_put(out, KT_KCDATA_WALL_US, &(uint64_t){ (boot_wall_ns + now) / 1000 }, 8);
+		kt_kcdata_put(out, KT_KCDATA_WALL_US, &(uint64_t){ (boot_wall_ns + now) / 1000 },
+			      8);
 }
 
 bool kt_kcdata_stack(struct kt_kcdata *out, const struct kt_stack *stack)

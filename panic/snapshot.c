@@ -66,9 +66,12 @@ struct builder {
 static uint32_t state_of(const struct kt_thread *thread)
 {
 	static const uint8_t states[] = {
-		[KT_THREAD_RUNNING] = RUNNABLE, [KT_THREAD_RUNNABLE] = RUNNABLE,
-		[KT_THREAD_SLEEPING] = WAITING, [KT_THREAD_BLOCKED] = WAITING | UNINTERRUPTIBLE,
-		[KT_THREAD_STOPPED] = WAITING | SUSPENDED, [KT_THREAD_EXITED] = ENDING,
+		[KT_THREAD_RUNNING] = RUNNABLE,
+		[KT_THREAD_RUNNABLE] = RUNNABLE,
+		[KT_THREAD_SLEEPING] = WAITING,
+		[KT_THREAD_BLOCKED] = WAITING | UNINTERRUPTIBLE,
+		[KT_THREAD_STOPPED] = WAITING | SUSPENDED,
+		[KT_THREAD_EXITED] = ENDING,
 	};
 
 	return (thread->state < KT_COUNT(states) ? states[thread->state] : 0) |
@@ -105,8 +108,9 @@ static size_t list_threads(struct builder *builder, struct entry *end)
 		if (count == room)
 			continue;
 		builder->entry = end - ++count;
-		*builder->entry = (struct entry){ builder->walk.handle, thread->pid, thread->tid,
-						  builder->walk.cpu,    false,       thread->waits_for };
+		*builder->entry =
+			(struct entry){ builder->walk.handle, thread->pid, thread->tid,
+					builder->walk.cpu,    false,       thread->waits_for };
 		kt_stop_try(check_if_brief, builder);
 	}
 	builder->out.limit -= count * sizeof(*end);
@@ -116,7 +120,9 @@ static size_t list_threads(struct builder *builder, struct entry *end)
 /* Within a task those on a CPU come first, so that they are the last to be cut. */
 static bool comes_before(const struct entry *a, const struct entry *b)
 {
-	return a->pid != b->pid ? a->pid < b->pid : a->cpu != b->cpu ? a->cpu < b->cpu : a->tid < b->tid;
+	return a->pid != b->pid   ? a->pid < b->pid
+	       : a->cpu != b->cpu ? a->cpu < b->cpu
+				  : a->tid < b->tid;
 }
 
 /* Shell's sort. */
@@ -127,7 +133,8 @@ static void sort(struct entry *entries, size_t count)
 		for (size_t i = gap, at; i < count; i++) {
 			struct entry moving = entries[i];
 
-			for (at = i; at >= gap && comes_before(&moving, &entries[at - gap]); at -= gap)
+			for (at = i; at >= gap && comes_before(&moving, &entries[at - gap]);
+			     at -= gap)
 				entries[at] = entries[at - gap];
 			entries[at] = moving;
 		}
@@ -139,7 +146,8 @@ static void put_kernel_image(struct kt_kcdata *out)
 	struct PACKED {
 		uint64_t load_offset;
 		uint8_t id[16];
-	} *image = kt_kcdata_array(out, KT_KCDATA_IMAGE, !!kt_settings.build_id_len, sizeof(*image));
+	} *image =
+		kt_kcdata_array(out, KT_KCDATA_IMAGE, !!kt_settings.build_id_len, sizeof(*image));
 
 	if (image) {
 		image->load_offset = kt_settings.config.load_offset;
@@ -185,7 +193,9 @@ static uint64_t open_task(struct builder *builder, const struct entry *first, bo
 			     .ended_user_ns = ended.usage.of[KT_USER_NS],
 			     .ended_system_ns = ended.usage.of[KT_SYSTEM_NS],
 			     .pid = first->pid };
-	const char *name = *thread->task_name ? thread->task_name : first->pid ? thread->name : "kernel";
+	const char *name = *thread->task_name ? thread->task_name
+			   : first->pid       ? thread->name
+					      : "kernel";
 
 	__builtin_memcpy(task.name, name, kt_text_len(name, sizeof(task.name) - 1));
 	kt_kcdata_open(&builder->out, KT_KCDATA_TASK_CONTAINER, task.id);
@@ -256,8 +266,9 @@ static bool add_thread(struct builder *builder, struct task_threads *task, struc
 		entry->waits = false;
 		out->len = len;
 	}
-	if (out->full || out->len + room_to_close(task->brief + entry->is_brief,
-						  task->waiting + entry->waits) > out->limit) {
+	if (out->full ||
+	    out->len + room_to_close(task->brief + entry->is_brief, task->waiting + entry->waits) >
+		    out->limit) {
 		out->len = len;
 		return out->full = false;
 	}
@@ -269,8 +280,8 @@ static bool add_thread(struct builder *builder, struct task_threads *task, struc
 
 static void put_arrays(struct builder *builder, const struct task_threads *task)
 {
-	struct delta_thread *brief = kt_kcdata_array(&builder->out, KT_KCDATA_DELTA_THREAD,
-						     task->brief, sizeof(*brief));
+	struct delta_thread *brief =
+		kt_kcdata_array(&builder->out, KT_KCDATA_DELTA_THREAD, task->brief, sizeof(*brief));
 	struct wait *wait =
 		kt_kcdata_array(&builder->out, KT_KCDATA_WAIT, task->waiting, sizeof(*wait));
 
@@ -347,7 +358,8 @@ void kt_snapshot(struct kt_stackshot *shot)
 	builder.flags |= (shot->is_cut ? KT_OUTCOME_CUT : 0) |
 			 (builder.walk.damaged ? KT_OUTCOME_THREADS_MISSING : 0);
 	builder.out.limit = size;
-	kt_kcdata_put(&builder.out, KT_KCDATA_OUTCOME, (uint32_t[]){ builder.flags, builder.left_out }, 8);
+	kt_kcdata_put(&builder.out, KT_KCDATA_OUTCOME,
+		      (uint32_t[]){ builder.flags, builder.left_out }, 8);
 	kt_kcdata_mark(&builder.out, KT_KCDATA_END, 0);
 	shot->len = builder.out.len;
 }

@@ -1,4 +1,5 @@
-/* All that this kernel writes for libkt, besides its calls to kt_trap and the set-up in main.c and recorder.c. */
+/* All that this kernel writes for libkt, besides its calls to kt_trap and the set-up in main.c and
+ * recorder.c. */
 #include <kt/port.h>
 
 #include "console.h"
@@ -57,7 +58,11 @@ void kt_port_pin(struct kt_pin *pin)
 	bool interrupts = board_interrupts_off();
 	const struct thread *self = cpus_online ? this_cpu(current_thread) : NULL;
 
-	*pin = (struct kt_pin){ .cpu = board_cpu(), .tid = self ? self->tid : 0, .pid = self ? self->pid : 0, .ticks = board_cycles(), .saved = interrupts };
+	*pin = (struct kt_pin){ .cpu = board_cpu(),
+				.tid = self ? self->tid : 0,
+				.pid = self ? self->pid : 0,
+				.ticks = board_cycles(),
+				.saved = interrupts };
 }
 
 void kt_port_unpin(const struct kt_pin *pin)

@@ -9,8 +9,8 @@ enum syscall {
 	SYS_SLEEP, /* (milliseconds) */
 	SYS_GETPID,
 	SYS_EXIT,
-	SYS_SYSCTL, /* (name, new value) */
-	SYS_TRACE,  /* (filter): take the tracer over */
+	SYS_SYSCTL,    /* (name, new value) */
+	SYS_TRACE,     /* (filter): take the tracer over */
 	SYS_STACKSHOT, /* (buffer, size) */
 };
 

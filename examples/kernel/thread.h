@@ -20,7 +20,7 @@ struct thread {
 	enum kt_thread_state state;
 	bool is_idle;       /* and so bound to its CPU */
 	bool is_privileged; /* only the first user task is */
-	unsigned ticks; /* of the timer, that found it running */
+	unsigned ticks;     /* of the timer, that found it running */
 	uint64_t wake_ns;
 	struct mutex *waits_for;
 	uintptr_t stack_top;

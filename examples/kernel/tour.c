@@ -88,7 +88,9 @@ static DEMO void tour_spin(unsigned ticks)
 
 static void shoot(struct kt_stackshot *shot, size_t size, uint64_t since_ns)
 {
-	*shot = (struct kt_stackshot){ .buffer = memory_alloc(size, 0), .size = size, .since_ns = since_ns };
+	*shot = (struct kt_stackshot){ .buffer = memory_alloc(size, 0),
+				       .size = size,
+				       .since_ns = since_ns };
 	must(kt_stackshot(KT_CALLER_KERNEL, shot));
 }
 

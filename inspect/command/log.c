@@ -31,7 +31,8 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 		if (lost)
 			kti_print(screen, KTI_FAINT, "%" PRIu64 " ", lost);
 		kti_print(screen, KTI_FAINT, "%s%s %s)", is_first ? "earlier " : "",
-			  lost == 1 ? "line was" : "lines were", is_first ? "not kept" : "lost here");
+			  lost == 1 ? "line was" : "lines were",
+			  is_first ? "not kept" : "lost here");
 		kti_newline(screen);
 	}
 	kti_show_line(screen, row);

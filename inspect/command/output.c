@@ -31,7 +31,8 @@ static FILE *open_draft(struct kti_call *call, struct kti_output *output)
 	char *real = realpath(output->path, NULL);
 
 	output->final = kti_arena_format(&call->arena, "%s", real ? real : output->path);
-	output->draft = kti_arena_format(&call->arena, "%s.%ld.part", output->final, (long)getpid());
+	output->draft =
+		kti_arena_format(&call->arena, "%s.%ld.part", output->final, (long)getpid());
 	free(real);
 	return fopen(output->draft, "wxe");
 }
@@ -47,11 +48,14 @@ struct kti_error *kti_output_open(struct kti_call *call, const char *path, bool 
 	if (!strcmp(path, "-"))
 		return is_text || !isatty(STDOUT_FILENO)
 			       ? NULL
-			       : kti_error(KTI_EUSAGE, "that is not for a terminal; name a file with -o");
+			       : kti_error(KTI_EUSAGE,
+					   "that is not for a terminal; name a file with -o");
 	if (exists && S_ISREG(old.st_mode) &&
-	    (is_same_file(&old, call->target->file.path) || (image && is_same_file(&old, image->path))))
+	    (is_same_file(&old, call->target->file.path) ||
+	     (image && is_same_file(&old, image->path))))
 		return kti_error(KTI_EFAILED, "%s is an input, and is not overwritten", path);
-	output->file = exists && !S_ISREG(old.st_mode) ? fopen(path, "we") : open_draft(call, output);
+	output->file =
+		exists && !S_ISREG(old.st_mode) ? fopen(path, "we") : open_draft(call, output);
 	return output->file ? NULL : failure(output);
 }
 

@@ -62,15 +62,18 @@ static struct kti_error *run(struct kti_call *call)
 	kti_put_text(row, "path", path);
 	put_contents(row, shots.stackshot);
 	if (kti_get(row, "cut")->number)
-		kti_report_damage(call->report,
-				  kti_error(KTI_ETRUNCATED,
-					    "the kernel's buffer was full, so the stackshot lacks %" PRIu64
-					    " threads",
-					    kti_get(row, "left_out")->number));
+		kti_report_damage(
+			call->report,
+			kti_error(KTI_ETRUNCATED,
+				  "the kernel's buffer was full, so the stackshot lacks %" PRIu64
+				  " threads",
+				  kti_get(row, "left_out")->number));
 	if (kti_get(row, "threads_missing")->number)
-		kti_report_damage(call->report,
-				  kti_error(KTI_ECORRUPT,
-					    "the kernel's list of threads was corrupt, so some may be missing"));
+		kti_report_damage(
+			call->report,
+			kti_error(
+				KTI_ECORRUPT,
+				"the kernel's list of threads was corrupt, so some may be missing"));
 	return path && !strcmp(path, "-") ? NULL : kti_emit(call, row);
 }
 
@@ -81,7 +84,8 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 
 	(void)is_first;
 	kti_print(screen, KTI_PLAIN, "A %sstackshot of %" PRIu64 " thread%s in %" PRIu64 " task%s",
-		  is_delta ? "delta " : "", threads, threads == 1 ? "" : "s", tasks, tasks == 1 ? "" : "s");
+		  is_delta ? "delta " : "", threads, threads == 1 ? "" : "s", tasks,
+		  tasks == 1 ? "" : "s");
 	if (is_delta)
 		kti_print(screen, KTI_PLAIN, ", %" PRIu64 " of them unchanged",
 			  kti_get(row, "unchanged")->number);

@@ -11,7 +11,8 @@ static void sift_down(struct kti_merge *merge, size_t at)
 	struct kti_waiting *heap = merge->heap.items;
 
 	for (size_t child; (child = 2 * at + 1) < merge->heap.count; at = child) {
-		child += child + 1 < merge->heap.count && comes_before(&heap[child + 1], &heap[child]);
+		child += child + 1 < merge->heap.count &&
+			 comes_before(&heap[child + 1], &heap[child]);
 		if (!comes_before(&heap[child], &heap[at]))
 			return;
 
@@ -35,12 +36,14 @@ void kti_merge_rewind(struct kti_merge *merge, struct kti_arena *arena)
 		if (stream->is_damaged)
 			merge->complete_until_ns = -1;
 		if (stream->filled_at_ns >= 0)
-			merge->complete_until_ns = KTI_MIN(merge->complete_until_ns, stream->filled_at_ns);
+			merge->complete_until_ns =
+				KTI_MIN(merge->complete_until_ns, stream->filled_at_ns);
 		stream->ops->rewind(stream);
 		if (!stream->ops->next(stream, &first.event))
 			continue;
 		if (first.event.kind == KTI_EVENT_LOST)
-			merge->complete_from_ns = KTI_MAX(merge->complete_from_ns, first.event.time_ns);
+			merge->complete_from_ns =
+				KTI_MAX(merge->complete_from_ns, first.event.time_ns);
 		*KTI_PUSH(arena, &merge->heap) = first;
 	}
 	for (size_t i = merge->heap.count / 2; i--;)

@@ -23,9 +23,11 @@ void kti_merge_rewind(struct kti_merge *merge, struct kti_arena *arena);
 /* NULL at the end, and after Ctrl-C. The event lasts until the next call. */
 const struct kti_event *kti_merge_next(struct kti_merge *merge);
 
-static inline bool kti_merge_is_complete(const struct kti_merge *merge, const struct kti_event *event)
+static inline bool kti_merge_is_complete(const struct kti_merge *merge,
+					 const struct kti_event *event)
 {
-	return event->time_ns >= merge->complete_from_ns && event->time_ns <= merge->complete_until_ns;
+	return event->time_ns >= merge->complete_from_ns &&
+	       event->time_ns <= merge->complete_until_ns;
 }
 
 #endif

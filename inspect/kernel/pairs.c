@@ -12,8 +12,11 @@ struct kti_strand *kti_strand_of(struct kti_strands *strands, const struct kti_e
 
 	if (strand)
 		return strand;
-	strand = *KTI_PUSH(strands->arena, &strands->all) = KTI_NEW(strands->arena, struct kti_strand);
-	*strand = (struct kti_strand){ .tid = event->tid, .pid = event->pid, .number = strands->all.count };
+	strand = *KTI_PUSH(strands->arena, &strands->all) =
+		KTI_NEW(strands->arena, struct kti_strand);
+	*strand = (struct kti_strand){ .tid = event->tid,
+				       .pid = event->pid,
+				       .number = strands->all.count };
 	kti_map_add(&strands->by_thread, NULL, key, strand);
 	return strand;
 }

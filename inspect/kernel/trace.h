@@ -29,7 +29,12 @@ struct kti_event {
 
 struct kti_argument {
 	const char *name; /* NULL if it is known only by its place */
-	enum { KTI_ARG_UNSIGNED, KTI_ARG_SIGNED, KTI_ARG_ADDRESS, KTI_ARG_TEXT } type;
+	enum {
+		KTI_ARG_UNSIGNED,
+		KTI_ARG_SIGNED,
+		KTI_ARG_ADDRESS,
+		KTI_ARG_TEXT
+	} type;
 	uint64_t number;
 	const char *text;
 };
@@ -61,8 +66,8 @@ struct kti_details {
 struct kti_stream_ops {
 	/* Go back to the oldest event. */
 	void (*rewind)(struct kti_stream *stream);
-	/* Yield the next event, whose time is no earlier than the last one's. False at the end. What
-	 * cannot be read goes to the program's report. */
+	/* Yield the next event, whose time is no earlier than the last one's. False at the end.
+	 * What cannot be read goes to the program's report. */
 	bool (*next)(struct kti_stream *stream, struct kti_event *event);
 	void (*describe)(const struct kti_event *event, struct kti_arena *arena,
 			 struct kti_details *details);
@@ -74,7 +79,7 @@ struct kti_stream {
 	const char *instance;
 	int cpu;
 	int64_t filled_at_ns; /* when it stopped taking events for lack of room, or negative */
-	bool is_damaged; /* so it may lack events at any time */
+	bool is_damaged;      /* so it may lack events at any time */
 };
 
 struct kti_instance {

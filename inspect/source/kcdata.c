@@ -34,7 +34,8 @@ struct kti_error *kti_kcdata_read(struct kti_memory *memory, uint64_t address, b
 		type = kti_decode(header, 4, big_endian);
 		if (!size && type != KT_KCDATA_STACKSHOT && type != KT_KCDATA_DELTA &&
 		    type != KT_KCDATA_CORPSE)
-			return kti_error(KTI_EFAILED, "there is no stackshot at 0x%" PRIx64, address);
+			return kti_error(KTI_EFAILED, "there is no stackshot at 0x%" PRIx64,
+					 address);
 		size += sizeof(header) + kti_decode(header + 4, 4, big_endian);
 		if (!type || size > MAX_SIZE)
 			return kti_error(KTI_ECORRUPT, "the stackshot at 0x%" PRIx64 " has no end",

@@ -9,8 +9,8 @@
 struct kti_kcdata_item {
 	uint32_t type; /* for an array, that of its elements */
 	bool is_array;
-	uint64_t count; /* of an array's elements */
-	uint64_t id;    /* of a container */
+	uint64_t count;            /* of an array's elements */
+	uint64_t id;               /* of a container */
 	struct kti_cursor payload; /* without its padding */
 };
 

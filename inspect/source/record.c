@@ -119,7 +119,8 @@ static void parse_line(struct parser *parser, struct kti_cursor *item)
 	struct kti_cursor subsystem = kti_take_bytes(item, KT_PART_NAME_SIZE);
 
 	if (subsystem.left && *subsystem.at)
-		line->subsystem = kti_arena_text(parser->arena, (const char *)subsystem.at, subsystem.left);
+		line->subsystem =
+			kti_arena_text(parser->arena, (const char *)subsystem.at, subsystem.left);
 }
 
 static void parse_part(struct parser *parser, struct kti_cursor *item)

@@ -132,9 +132,11 @@ void kt_account_open(struct kt_account *account, struct kt_account *task, uint32
 {
 	struct kt_account *parent = task ? task : &kt_accounts.root;
 
-	*account = (struct kt_account){
-		.id = id, .active_ns = kt_port_time_ns(), .tracks = tracks, .parent = parent, .link = &parent->children
-	};
+	*account = (struct kt_account){ .id = id,
+					.active_ns = kt_port_time_ns(),
+					.tracks = tracks,
+					.parent = parent,
+					.link = &parent->children };
 	__builtin_memcpy(account->name, name, kt_text_len(name, sizeof(account->name)));
 	__builtin_memset(tracks, 0, kt_accounts.tracks * sizeof(*tracks));
 	kt_lock(&kt_accounts.lock);

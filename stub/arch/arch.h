@@ -6,8 +6,8 @@
 #include "stub/base/base.h"
 
 /* It defines KT_ARCH_ELF_MACHINE, KT_ARCH_CORE_REGS, KT_ARCH_MAX_BREAKPOINT; the slots KT_ARCH_PC,
- * KT_ARCH_SP and KT_ARCH_FP; KT_ARCH_FRAME_RECORD, how far from the frame pointer the caller's lies,
- * before the return address; and these:
+ * KT_ARCH_SP and KT_ARCH_FP; KT_ARCH_FRAME_RECORD, how far from the frame pointer the caller's
+ *lies, before the return address; and these:
  *
  *	bool kt_arch_is_user_mode(const struct kt_regs *regs);
  *	bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new);

@@ -37,8 +37,8 @@ static void pad(struct output *out, char c, size_t len, size_t width)
 		put(out, c);
 }
 
-static void put_field(struct output *out, const struct kt_spec *spec, const char *prefix, size_t zeros,
-		      const char *text, size_t len)
+static void put_field(struct output *out, const struct kt_spec *spec, const char *prefix,
+		      size_t zeros, const char *text, size_t len)
 {
 	size_t prefix_len = kt_text_len(prefix, 2), total = prefix_len + zeros + len;
 

@@ -80,7 +80,8 @@ static inline bool kt_ring_has_room(const struct kt_ring *ring, uint32_t end)
 
 /* Give a record of one slot its number and its position, which are *head. False, with nothing
  * changed, if that is not straightforward. */
-static inline bool kt_ring_reserve_one(struct kt_ring *ring, enum kt_sharing sharing, uint64_t *head)
+static inline bool kt_ring_reserve_one(struct kt_ring *ring, enum kt_sharing sharing,
+				       uint64_t *head)
 {
 	uint64_t next = (*head = KT_LOAD(ring->head)) + ((uint64_t)1 << 32 | 1);
 

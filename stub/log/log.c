@@ -41,7 +41,8 @@ static void add(uint64_t *record, enum kt_log_level level, const struct kt_log_s
 	record[KT_LOG_TIME] = kt_port_time_ns();
 	record[KT_LOG_ABOUT] = (uint64_t)kt_port_cpu() << 32 | len << 8 | (uint8_t)level;
 	record[KT_LOG_SITE] = (uintptr_t)site;
-	kt_ring_write(&kt_log_ring.ring, KT_SHARED, record, KT_LOG_HEADER_WORDS + KT_WORDS_FOR(len));
+	kt_ring_write(&kt_log_ring.ring, KT_SHARED, record,
+		      KT_LOG_HEADER_WORDS + KT_WORDS_FOR(len));
 }
 
 /* `to` has room for KT_LOG_LINE_MAX bytes, and may be `text`. */

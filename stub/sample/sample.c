@@ -6,7 +6,7 @@
 #define ALL_SAMPLERS ((KT_SAMPLE_ENERGY << 1) - 1)
 #define STACKS (KT_SAMPLE_KERNEL_STACK | KT_SAMPLE_USER_STACK)
 #define THREAD_WORDS (1 + KT_THREAD_NAME_SIZE / 8)
-#define MAX_WORDS                                                        \
+#define MAX_WORDS                                                    \
 	(KT_EVENT_HEADER_WORDS + 1 + THREAD_WORDS + 2 * KT_METRICS + \
 	 2 * (1 + KT_STACK_PCS + KT_SAMPLE_MAX_DEPTH) + 1)
 
@@ -110,8 +110,8 @@ void kt_sample_timer(const struct kt_regs *regs)
 	struct kt_pin pin;
 
 	kt_port_pin(&pin);
-	for (struct kt_tracer *tracer = __atomic_load_n(&kt_tracing.tracers, __ATOMIC_ACQUIRE); tracer;
-	     tracer = __atomic_load_n(&tracer->next, __ATOMIC_ACQUIRE)) {
+	for (struct kt_tracer *tracer = __atomic_load_n(&kt_tracing.tracers, __ATOMIC_ACQUIRE);
+	     tracer; tracer = __atomic_load_n(&tracer->next, __ATOMIC_ACQUIRE)) {
 		for (size_t i = 0; i < KT_SAMPLE_MAX_TRIGGERS && pin.cpu < tracer->cpu_count; i++) {
 			union action action = action_of(&tracer->triggers[i]);
 			uint64_t period_ns = KT_LOAD(tracer->triggers[i].period_ns);

@@ -31,8 +31,9 @@ bool kt_stop_defer(struct kt_regs *regs);
 
 bool kt_stop_is_mine(void);
 
-/* Keep a CPU from going on with the world, through any stops until kt_stop_end_holds. Meanwhile one of the
- * held CPUs calls `while_held` over and over, which must not wait, but may stop the world. */
+/* Keep a CPU from going on with the world, through any stops until kt_stop_end_holds. Meanwhile one
+ * of the held CPUs calls `while_held` over and over, which must not wait, but may stop the world.
+ */
 void kt_stop_hold(unsigned cpu, void (*while_held)(void));
 void kt_stop_end_holds(void);
 

@@ -120,7 +120,7 @@ static bool is_good_value(const struct kt_sysctl *node)
 		return !node->data && !node->get && !node->set;
 	if (node->type > KT_SYSCTL_BOOL || is_empty_range(node) || !node->data == !node->get ||
 	    (node->flags & KT_SYSCTL_WRITABLE && !node->data && !node->set) ||
-(node->flags & KT_SYSCTL_SET_STORES && (!node->set || node->type == KT_SYSCTL_TEXT)))
+	    (node->flags & KT_SYSCTL_SET_STORES && (!node->set || node->type == KT_SYSCTL_TEXT)))
 		return false;
 	if (node->get)
 		return true;

@@ -149,7 +149,8 @@ int kt_trace_init(struct kt_trace *instance, const struct kt_trace_config *confi
 	tracer->name = config->name ? config->name : "default";
 	tracer->cpu_count = config->cpus;
 	tracer->cpus = (struct kt_trace_cpu *)((char *)tracer + HEADER_SIZE);
-	tracer->background = (struct kt_owner){ .exists = true, .recording = true, .filter = "ALL" };
+	tracer->background =
+		(struct kt_owner){ .exists = true, .recording = true, .filter = "ALL" };
 
 	size_t ring_size = (config->size - KT_TRACE_SIZE(config->cpus, 0)) / config->cpus;
 	struct kt_slot *slots = (struct kt_slot *)&tracer->cpus[config->cpus];
@@ -206,8 +207,8 @@ static bool copy_session(struct kt_owner *copy, const struct kt_trace_session *s
 {
 	const char *filter = session->filter ? session->filter : "ALL";
 	size_t len = kt_text_len(filter, sizeof(copy->filter));
-	const char *error = len > KT_TRACE_FILTER_MAX ? filter + KT_TRACE_FILTER_MAX
-						      : kt_filter_error(filter);
+	const char *error =
+		len > KT_TRACE_FILTER_MAX ? filter + KT_TRACE_FILTER_MAX : kt_filter_error(filter);
 
 	if (error && error_at)
 		*error_at = (size_t)(error - filter);
@@ -287,9 +288,10 @@ enum kt_trace_state kt_trace_state(const struct kt_trace *instance, uint64_t *ow
 		return KT_TRACE_OFF;
 
 	const struct kt_owner *session = in_force(instance->tracer);
-	enum kt_trace_state state = !session->exists                           ? KT_TRACE_OFF
-				    : session == &instance->tracer->foreground ? KT_TRACE_FOREGROUND
-									       : KT_TRACE_BACKGROUND;
+	enum kt_trace_state state = !session->exists ? KT_TRACE_OFF
+				    : session == &instance->tracer->foreground
+					    ? KT_TRACE_FOREGROUND
+					    : KT_TRACE_BACKGROUND;
 
 	if (owner && session->exists)
 		*owner = session->id;

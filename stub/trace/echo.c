@@ -9,8 +9,10 @@ struct line {
 	size_t len;
 };
 
-#define APPEND(line, format, ...) \
-	((line)->len += (line)->len + 4 < LINE_MAX ? format((line)->text + (line)->len, LINE_MAX - (line)->len, __VA_ARGS__) : 0)
+#define APPEND(line, format, ...)                                                                \
+	((line)->len += (line)->len + 4 < LINE_MAX ? format((line)->text + (line)->len,          \
+							    LINE_MAX - (line)->len, __VA_ARGS__) \
+						   : 0)
 
 static void append_text(struct line *line, const struct kt_recorded *event)
 {
@@ -19,7 +21,8 @@ static void append_text(struct line *line, const struct kt_recorded *event)
 
 	if (!site) {
 		for (size_t i = 0; i < 4; i++)
-			APPEND(line, kt_format, "%s0x%llx", i ? " " : "", (unsigned long long)payload[i]);
+			APPEND(line, kt_format, "%s0x%llx", i ? " " : "",
+			       (unsigned long long)payload[i]);
 	} else if (site->flags & KT_SITE_HEX) {
 		APPEND(line, kt_format, "%llu bytes:", (unsigned long long)payload[0]);
 		for (size_t i = 0; i < KT_STRING_LEN(payload[1]); i++)

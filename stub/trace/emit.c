@@ -21,7 +21,8 @@ uint64_t kt_trace_ticks(void)
 static void narrow_offset(struct kt_trace_cpu *cpu, uint64_t rate)
 {
 	uint64_t before = kt_trace_ticks(), ns = kt_port_time_ns(), after = kt_trace_ticks();
-	uint64_t now = ns / KT_NS_PER_SECOND * rate + ns % KT_NS_PER_SECOND * rate / KT_NS_PER_SECOND;
+	uint64_t now =
+		ns / KT_NS_PER_SECOND * rate + ns % KT_NS_PER_SECOND * rate / KT_NS_PER_SECOND;
 
 	if (ns == KT_NO_TIME)
 		return;
@@ -125,8 +126,8 @@ static size_t pack_bytes(uint64_t *packed, const uint64_t *args)
 	return 2 + KT_WORDS_FOR(len);
 }
 
-static __attribute__((noinline)) void write_thoroughly(struct kt_recorded *event, const uint64_t *args,
-				      const void *caller)
+static __attribute__((noinline)) void write_thoroughly(struct kt_recorded *event,
+						       const uint64_t *args, const void *caller)
 {
 	const struct kt_trace_site *site = event->site;
 	struct kt_tracer *tracer = event->tracer;
@@ -137,15 +138,17 @@ static __attribute__((noinline)) void write_thoroughly(struct kt_recorded *event
 	if (!is_traced(tracer, event->pin->pid) &&
 	    !(site && site->flags & KT_SITE_SWITCH && is_traced(tracer, args[KT_SWITCH_PID])))
 		return;
-	words[KT_EVENT_WHAT] = site ? (uintptr_t)site : (uint64_t)event->debugid << 32 | KT_WHAT_RAW;
+	words[KT_EVENT_WHAT] =
+		site ? (uintptr_t)site : (uint64_t)event->debugid << 32 | KT_WHAT_RAW;
 	if (KT_LOAD(tracer->callers)) {
 		words[KT_EVENT_WHAT] |= KT_WHAT_CALLER;
 		*payload++ = (uintptr_t)caller;
 	}
 
-	size_t count = !site                       ? kt_pack(payload, "", args, 4)
-		       : site->flags & KT_SITE_HEX ? pack_bytes(payload, args)
-						   : kt_pack(payload, site->format, args, site->arg_count);
+	size_t count = !site ? kt_pack(payload, "", args, 4)
+		       : site->flags & KT_SITE_HEX
+			       ? pack_bytes(payload, args)
+			       : kt_pack(payload, site->format, args, site->arg_count);
 
 	kt_trace_write(tracer, event->pin, words, (size_t)(payload - words) + count);
 	event->payload = payload;
@@ -161,8 +164,10 @@ void kt_trace_emit_(const struct kt_trace_site *site, const uint64_t *args, cons
 	struct kt_pin pin;
 
 	kt_port_pin(&pin);
-	if (UNLIKELY(mode == KT_SITE_QUICK ? !write_quickly(site, &pin, args) : mode != KT_SITE_OFF))
-		write_thoroughly(&(struct kt_recorded){ site->tracer, &pin, site, site->debugid, NULL,
+	if (UNLIKELY(mode == KT_SITE_QUICK ? !write_quickly(site, &pin, args)
+					   : mode != KT_SITE_OFF))
+		write_thoroughly(&(struct kt_recorded){ site->tracer, &pin, site, site->debugid,
+							NULL,
 							(uintptr_t)__builtin_frame_address(0) },
 				 args, caller);
 	kt_port_unpin(&pin);

@@ -7,9 +7,9 @@
 #define INTERVAL (KT_DEBUGID_BEGIN | KT_DEBUGID_END)
 
 #define EACH_GROUP(group) \
-	for (struct kt_trace_group *(group) = kt_tracing.groups; (group); (group) = (group)->next)
+	for (struct kt_trace_group * (group) = kt_tracing.groups; (group); (group) = (group)->next)
 #define EACH_SITE(site, group) \
-	for (struct kt_trace_site *(site) = (group)->sites; (site); (site) = (site)->next)
+	for (struct kt_trace_site * (site) = (group)->sites; (site); (site) = (site)->next)
 
 /* What follows `prefix` in the text, or NULL. */
 static const char *after(const char *text, const char *prefix)
@@ -32,7 +32,8 @@ static bool fits_as_it_is(const struct kt_trace_site *site)
 	struct kt_spec spec;
 
 	for (const char *at = site->format; *at; at++)
-		if (*at == '%' && (*(at = kt_scan_spec(at + 1, sizeof(long), &spec)) == 's' || !*at))
+		if (*at == '%' &&
+		    (*(at = kt_scan_spec(at + 1, sizeof(long), &spec)) == 's' || !*at))
 			return false;
 	return site->arg_count <= KT_SLOT_WORDS - KT_EVENT_HEADER_WORDS &&
 	       !(site->flags & KT_SITE_HEX);
@@ -58,21 +59,22 @@ static void refresh(struct kt_trace_site *site)
 void kt_sites_refresh(void)
 {
 	EACH_GROUP(group)
-		EACH_SITE(site, group)
-			refresh(site);
+	EACH_SITE(site, group)
+	refresh(site);
 }
 
 static const struct kt_trace_site *find(const struct kt_trace_group *group, const char *name)
 {
 	EACH_SITE(site, group)
-		if (is_equal(site->name, name))
-			return site;
+	if (is_equal(site->name, name))
+		return site;
 	return NULL;
 }
 
 const struct kt_trace_site *kt_site_named(const char *name)
 {
-	EACH_GROUP(group) {
+	EACH_GROUP(group)
+	{
 		const char *rest = after(name, group->name);
 
 		if (rest && *rest == '.')
@@ -85,10 +87,10 @@ const struct kt_trace_site *kt_site_named(const char *name)
 static bool is_taken(uint32_t debugid)
 {
 	EACH_GROUP(group)
-		if (group->type == debugid >> 16)
-			EACH_SITE(site, group)
-				if (KT_DEBUGID_EVENT(site->debugid) == debugid)
-					return true;
+	if (group->type == debugid >> 16)
+		EACH_SITE(site, group)
+	if (KT_DEBUGID_EVENT(site->debugid) == debugid)
+		return true;
 	return false;
 }
 
@@ -97,10 +99,10 @@ static uint32_t free_code(const struct kt_trace_group *of)
 	uint32_t code = FIRST_AUTOMATIC_CODE;
 
 	EACH_GROUP(group)
-		if (group->type == of->type)
-			EACH_SITE(site, group)
-				if ((site->debugid >> 2 & LAST_CODE) >= code)
-					code = (site->debugid >> 2 & LAST_CODE) + 1;
+	if (group->type == of->type)
+		EACH_SITE(site, group)
+	if ((site->debugid >> 2 & LAST_CODE) >= code)
+		code = (site->debugid >> 2 & LAST_CODE) + 1;
 	if (code > LAST_CODE)
 		for (code = LAST_CODE; code && is_taken(of->type << 16 | code << 2);)
 			code--;
@@ -113,7 +115,7 @@ static unsigned char free_bit(const struct kt_trace_group *group, uint32_t code)
 	unsigned char bit = 0;
 
 	EACH_SITE(site, group)
-		used |= (uint32_t)1 << site->bit;
+	used |= (uint32_t)1 << site->bit;
 	while (bit < 32 && used >> bit & 1)
 		bit++;
 	return bit < 32 ? bit : code % 32;
@@ -136,7 +138,8 @@ static int add(struct kt_trace_site *site)
 	if (is_fixed && (twin ? KT_DEBUGID_EVENT(twin->debugid) != debugid || twin->bit != site->bit
 			      : is_taken(debugid)))
 		return KT_EINVAL;
-	site->debugid = (twin ? KT_DEBUGID_EVENT(twin->debugid) : debugid) | (site->flags & INTERVAL);
+	site->debugid =
+		(twin ? KT_DEBUGID_EVENT(twin->debugid) : debugid) | (site->flags & INTERVAL);
 	site->bit = twin ? twin->bit : is_fixed ? site->bit : free_bit(group, code);
 	/* A core can be taken at any instruction, so each is whole before it is reachable. */
 	__atomic_store_n(link, site, __ATOMIC_RELEASE);
@@ -172,12 +175,13 @@ int kt_trace_enable(const char *name, uint32_t mask)
 	int error = KT_ENOENT;
 
 	kt_lock(&kt_tracing.lock);
-	EACH_GROUP(group) {
+	EACH_GROUP(group)
+	{
 		if (!is_equal(group->name, name))
 			continue;
 		KT_STORE(group->enable, mask);
 		EACH_SITE(site, group)
-			refresh(site);
+		refresh(site);
 		error = 0;
 	}
 	kt_unlock(&kt_tracing.lock);

@@ -70,7 +70,8 @@ int main(void)
 		{ "lttng", lttng_events, UINT64_MAX },
 	};
 
-	if (kt_trace_init(&kt_trace_default, &(struct kt_trace_config){ NULL, 1, buffer, sizeof(buffer) }) ||
+	if (kt_trace_init(&kt_trace_default,
+			  &(struct kt_trace_config){ NULL, 1, buffer, sizeof(buffer) }) ||
 	    kt_trace_register_static() || kt_trace_enable("off", 0)) {
 		fputs("libkt refused to trace\n", stderr);
 		return EXIT_FAILURE;
@@ -86,7 +87,8 @@ int main(void)
 
 		uint64_t ns = kt_port_time_ns() - start;
 
-		kinds[turn % 4].best_ns = ns < kinds[turn % 4].best_ns ? ns : kinds[turn % 4].best_ns;
+		kinds[turn % 4].best_ns =
+			ns < kinds[turn % 4].best_ns ? ns : kinds[turn % 4].best_ns;
 	}
 	for (size_t i = 0; i < 4; i++)
 		printf("%s %.2f\n", kinds[i].name, (double)kinds[i].best_ns / EVENTS);

@@ -133,7 +133,10 @@ uint64_t kt_port_ticks_per_second(void)
 
 void kt_port_pin(struct kt_pin *pin)
 {
-	*pin = (struct kt_pin){ .cpu = this_cpu, .tid = machine.tid, .pid = machine.pid, .ticks = machine.ticks ? machine.ticks() : kt_port_time_ns() };
+	*pin = (struct kt_pin){ .cpu = this_cpu,
+				.tid = machine.tid,
+				.pid = machine.pid,
+				.ticks = machine.ticks ? machine.ticks() : kt_port_time_ns() };
 }
 
 void kt_port_unpin(const struct kt_pin *pin)

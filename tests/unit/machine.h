@@ -36,7 +36,7 @@ struct machine {
 	const void *stack; /* real memory that the port can read */
 	size_t stack_size;
 	const struct kt_regs *user_regs;
-	const char *permitted;   /* the one name that a user task may use */
+	const char *permitted; /* the one name that a user task may use */
 };
 
 /* What a panic leaves behind. */

@@ -7,7 +7,8 @@
 #include "tests/unit/test.h"
 
 /* The kernel and the host must both expand what was packed to this. */
-static void expect_unpacked(const char *right, const char *format, const uint64_t *args, size_t count)
+static void expect_unpacked(const char *right, const char *format, const uint64_t *args,
+			    size_t count)
 {
 	uint64_t packed[KT_PACKED_WORDS];
 	size_t words = kt_pack(packed, format, args, count);
@@ -23,8 +24,9 @@ static void expect_unpacked(const char *right, const char *format, const uint64_
 	kti_arena_free(&arena);
 }
 
-#define UNPACKS_TO(right, ...) \
-	expect_unpacked(right, KT_FORMAT_(__VA_ARGS__), (uint64_t[]){ KT_WORDS_(__VA_ARGS__) }, KT_ARG_COUNT_(__VA_ARGS__))
+#define UNPACKS_TO(right, ...)                                                                  \
+	expect_unpacked(right, KT_FORMAT_(__VA_ARGS__), (uint64_t[]){ KT_WORDS_(__VA_ARGS__) }, \
+			KT_ARG_COUNT_(__VA_ARGS__))
 
 #define AS_LIBC(...)                                                                  \
 	do {                                                                          \
@@ -32,7 +34,7 @@ static void expect_unpacked(const char *right, const char *format, const uint64_
 		size_t len = kt_format(ours, sizeof(ours), __VA_ARGS__);              \
 		assert_int_equal(len, snprintf(theirs, sizeof(theirs), __VA_ARGS__)); \
 		assert_string_equal(ours, theirs);                                    \
-		UNPACKS_TO(theirs, __VA_ARGS__); \
+		UNPACKS_TO(theirs, __VA_ARGS__);                                      \
 	} while (0)
 
 TEST(numbers_come_out_as_from_the_c_library)
@@ -51,7 +53,8 @@ TEST(numbers_come_out_as_from_the_c_library)
 			(unsigned short)small);
 		AS_LIBC("[%8d] [%-8d] [%08d] [%.5d] [%8.3d] [%.0d]", small, small, small, small,
 			small, small);
-		AS_LIBC("[%+d] [% d] [%+06d] [%-+6d] [%.*d]", small, small, small, small, -1, small);
+		AS_LIBC("[%+d] [% d] [%+06d] [%-+6d] [%.*d]", small, small, small, small, -1,
+			small);
 		AS_LIBC("[%#x] [%#010X] [%#o] [%*d] [%*d]", small, small, small, 6, small, -6,
 			small);
 	}

@@ -95,9 +95,10 @@ static void start(void)
 
 	machine = (struct machine){ .clock = still_clock };
 	if (!ring) {
-		assert_int_equal(kt_trace_init(&kt_trace_default,
-					       &(struct kt_trace_config){ NULL, 1, buffer, sizeof(buffer) }),
-				 0);
+		assert_int_equal(
+			kt_trace_init(&kt_trace_default,
+				      &(struct kt_trace_config){ NULL, 1, buffer, sizeof(buffer) }),
+			0);
 		assert_int_equal(kt_trace_register_static(), 0);
 		ring = &kt_trace_default.tracer->cpus->ring;
 	}
@@ -155,7 +156,8 @@ static unsigned sweep(void (*outer)(uint64_t), void (*inner)(uint64_t), unsigned
 		uint64_t words[LONG_WORDS];
 
 		for (uint64_t i = written - SLOTS + 1; i <= written; i++) {
-			assert_true(kt_ring_read(ring, &reader, false, words, LONG_WORDS, &(uint32_t){ 0 }));
+			assert_true(kt_ring_read(ring, &reader, false, words, LONG_WORDS,
+						 &(uint32_t){ 0 }));
 			assert_int_equal(value_of(words), i);
 		}
 		assert_int_equal(problems, 0);
@@ -241,7 +243,8 @@ TEST(loss_is_counted_exactly_after_the_heads_counts_have_wrapped)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(an_event_interrupted_at_any_instruction_is_whole_or_counted_as_lost),
+		cmocka_unit_test(
+			an_event_interrupted_at_any_instruction_is_whole_or_counted_as_lost),
 		cmocka_unit_test(so_is_a_record_of_several_slots),
 		cmocka_unit_test(a_live_reader_waits_for_a_record_that_is_being_written),
 		cmocka_unit_test(a_full_ring_lets_no_smaller_record_slip_in),

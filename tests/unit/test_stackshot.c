@@ -27,10 +27,11 @@ static void start(void)
 {
 	machine = (struct machine){ .cpus = 1, .threads = threads, .clock = read_clock };
 	for (uint32_t i = 0; i < THREADS; i++)
-		threads[i] = (struct machine_thread){ .next = i + 1 < THREADS ? &threads[i + 1] : NULL,
-						      .tid = i + 1,
-						      .pid = (i + 1) % TASKS,
-						      .waits_for = i % 4 == 3 ? 0x1000 : 0 };
+		threads[i] =
+			(struct machine_thread){ .next = i + 1 < THREADS ? &threads[i + 1] : NULL,
+						 .tid = i + 1,
+						 .pid = (i + 1) % TASKS,
+						 .waits_for = i % 4 == 3 ? 0x1000 : 0 };
 }
 
 /* Apple's reader is lenient about structure, so this is strict. */
@@ -48,7 +49,8 @@ static struct contents parse(const struct kt_stackshot *shot)
 		if (item.type == KT_KCDATA_OPEN) {
 			uint64_t *seen = depth ? &seen_threads : &seen_tasks;
 
-			assert_int_equal(kti_take(&item.payload, 4), KT_KCDATA_TASK_CONTAINER + depth);
+			assert_int_equal(kti_take(&item.payload, 4),
+					 KT_KCDATA_TASK_CONTAINER + depth);
 			assert_true(depth < 2 && !(*seen >> item.id & 1));
 			assert_true(!depth || item.id % TASKS == open[0]);
 			*seen |= 1ULL << (open[depth++ % 2] = item.id);
@@ -97,7 +99,8 @@ TEST(every_thread_is_in_its_own_task_once)
 	struct contents found = take((struct kt_stackshot){ .size = BIG });
 
 	assert_int_equal(found.kind, KT_KCDATA_STACKSHOT);
-	assert_true(found.tasks == TASKS && found.full == THREADS && found.waits == THREADS / 4 && !found.flags);
+	assert_true(found.tasks == TASKS && found.full == THREADS && found.waits == THREADS / 4 &&
+		    !found.flags);
 	found = take((struct kt_stackshot){ .size = BIG, .one_process = true, .pid = 6 });
 	assert_true(found.tasks == 1 && found.full == 5);
 }
@@ -175,7 +178,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_thread_is_in_its_own_task_once),
-		cmocka_unit_test(a_buffer_of_any_size_gives_a_valid_stackshot_that_says_what_it_lacks),
+		cmocka_unit_test(
+			a_buffer_of_any_size_gives_a_valid_stackshot_that_says_what_it_lacks),
 		cmocka_unit_test(a_delta_gives_in_full_only_the_threads_that_have_run),
 		cmocka_unit_test(a_list_of_threads_that_loops_is_reported),
 		cmocka_unit_test(a_bad_buffer_and_a_user_without_leave_are_refused),

@@ -55,23 +55,31 @@ static int restart(struct kt_trace_session session)
 	for (unsigned cpu = 0; cpu < CPUS && !error; cpu++) {
 		uint64_t head = DEFAULT->tracer->cpus[cpu].ring.head;
 
-		readers[cpu] = (struct kt_ring_reader){ KT_RING_POSITION(head), KT_RING_NUMBER(head) };
+		readers[cpu] =
+			(struct kt_ring_reader){ KT_RING_POSITION(head), KT_RING_NUMBER(head) };
 	}
 	return error;
 }
 
 static void start(void)
 {
-	static _Alignas(64) char buffer[KT_TRACE_SIZE(CPUS, ENTRIES) + 100], more[KT_TRACE_SIZE(1, 32)];
+	static _Alignas(64) char buffer[KT_TRACE_SIZE(CPUS, ENTRIES) + 100],
+		more[KT_TRACE_SIZE(1, 32)];
 	static uint64_t nodes[32 * KT_TRACE_SYSCTL_SIZE / 8];
 
-	machine = (struct machine){ .clock = read_clock, .ticks = read_ticks, .on_console = capture };
+	machine =
+		(struct machine){ .clock = read_clock, .ticks = read_ticks, .on_console = capture };
 	machine_become_cpu(0);
 	*console = '\0';
 	if (!DEFAULT->tracer) {
 		assert_int_equal(kt_trace_register_static(), 0);
-		assert_int_equal(kt_trace_init(&other, &(struct kt_trace_config){ "other", 1, more, sizeof(more) }), 0);
-		assert_int_equal(kt_trace_init(DEFAULT, &(struct kt_trace_config){ NULL, CPUS, buffer, sizeof(buffer) }), 0);
+		assert_int_equal(kt_trace_init(&other, &(struct kt_trace_config){ "other", 1, more,
+										  sizeof(more) }),
+				 0);
+		assert_int_equal(
+			kt_trace_init(DEFAULT, &(struct kt_trace_config){ NULL, CPUS, buffer,
+									  sizeof(buffer) }),
+			0);
 		assert_int_equal(kt_trace_add_sysctls(nodes, sizeof(nodes)), 0);
 	}
 	assert_int_equal(restart((struct kt_trace_session){ 0 }), 0);
@@ -79,8 +87,8 @@ static void start(void)
 
 static bool next(unsigned cpu)
 {
-	return kt_ring_read(&DEFAULT->tracer->cpus[cpu].ring, &readers[cpu], false, words, MAX_WORDS,
-			    &(uint32_t){ 0 });
+	return kt_ring_read(&DEFAULT->tracer->cpus[cpu].ring, &readers[cpu], false, words,
+			    MAX_WORDS, &(uint32_t){ 0 });
 }
 
 static const struct kt_trace_site *site(void)
@@ -123,7 +131,8 @@ TEST(an_event_keeps_its_thread_its_arguments_and_its_place)
 	start();
 	machine.tid = 7;
 	machine.pid = 9;
-	KT_TRACE(net, rx, "%d %d %d %d %d %d %d %d %d %d %d %d", 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12);
+	KT_TRACE(net, rx, "%d %d %d %d %d %d %d %d %d %d %d %d", 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11,
+		 12);
 	assert_true(next(0));
 	assert_int_equal(site()->line, __LINE__ - 2);
 	assert_int_equal(site()->debugid, KT_DEBUGID(2, 1, 5));
@@ -147,7 +156,9 @@ TEST(events_of_one_name_share_a_code_and_no_others_do)
 	assert_int_equal(ids[0] ^ ids[1], KT_DEBUGID_BEGIN | KT_DEBUGID_END);
 	assert_true(ids[0] >> 2 != ids[2] >> 2 && ids[0] >> 2 != ids[3] >> 2 && ids[2] != ids[3]);
 
-	struct kt_trace_site clash = { .flags = KT_SITE_FIXED, .debugid = 5, .group = &kt_group_tcp, .name = "x" };
+	struct kt_trace_site clash = {
+		.flags = KT_SITE_FIXED, .debugid = 5, .group = &kt_group_tcp, .name = "x"
+	};
 
 	assert_int_equal(kt_trace_register((struct kt_trace_site *[]){ &clash }, 1), KT_EINVAL);
 	assert_int_equal(kt_trace_register_static(), 0);
@@ -183,8 +194,12 @@ TEST(a_class_can_be_compiled_out_and_an_instance_keeps_to_itself)
 TEST(a_filter_passes_the_union_of_its_terms)
 {
 	static const char *const cases[][2] = {
-		{ "C2", "rx tx " },          { "S0x040C", "read " },       { "C4", "read raw " },
-		{ "S1037,C0X2", "rx tx raw " }, { "C255,ALL", "rx tx read raw " }, { "S0,S65535,C010", "" },
+		{ "C2", "rx tx " },
+		{ "S0x040C", "read " },
+		{ "C4", "read raw " },
+		{ "S1037,C0X2", "rx tx raw " },
+		{ "C255,ALL", "rx tx read raw " },
+		{ "S0,S65535,C010", "" },
 	};
 
 	start();
@@ -199,8 +214,8 @@ TEST(a_bad_filter_is_refused_whole_with_its_position)
 	static const struct {
 		const char *filter;
 		size_t at;
-	} cases[] = { { "", 0 },    { "C4,", 3 },     { "C4,C256", 4 },  { "C4,S0x10000", 4 },
-		      { "C4 C2", 2 }, { "C4,X1", 3 },   { "C", 1 },        { "C0x", 1 },
+	} cases[] = { { "", 0 },      { "C4,", 3 },    { "C4,C256", 4 },     { "C4,S0x10000", 4 },
+		      { "C4 C2", 2 }, { "C4,X1", 3 },  { "C", 1 },           { "C0x", 1 },
 		      { "ALLx", 3 },  { "C4,,C2", 3 }, { "C4294967300", 1 }, { "C1f", 2 } };
 
 	start();
@@ -209,7 +224,8 @@ TEST(a_bad_filter_is_refused_whole_with_its_position)
 		struct kt_trace_session session = { .filter = cases[i].filter };
 		size_t at = SIZE_MAX;
 
-		assert_int_equal(kt_trace_start(DEFAULT, KT_CALLER_KERNEL, &session, &at), KT_EINVAL);
+		assert_int_equal(kt_trace_start(DEFAULT, KT_CALLER_KERNEL, &session, &at),
+				 KT_EINVAL);
 		assert_int_equal(at, cases[i].at);
 		assert_string_equal(one_of_each(), "rx tx ");
 	}
@@ -218,7 +234,9 @@ TEST(a_bad_filter_is_refused_whole_with_its_position)
 TEST(a_process_filter_keeps_its_events_and_the_switches_to_it)
 {
 	start();
-	assert_int_equal(restart((struct kt_trace_session){ .pids = (uint32_t[]){ 4, 6 }, .pid_count = 2 }), 0);
+	assert_int_equal(
+		restart((struct kt_trace_session){ .pids = (uint32_t[]){ 4, 6 }, .pid_count = 2 }),
+		0);
 	machine.pid = 5;
 	KT_TRACE_SWITCH(net, KT_THREAD_SLEEPING, 1, 7, "stranger", false);
 	KT_TRACE_SWITCH(net, KT_THREAD_SLEEPING, 1, 6, "friend", false);
@@ -244,8 +262,11 @@ TEST(the_foreground_takes_over_and_gives_back)
 	expect_owner(KT_TRACE_OFF, 0, "");
 	assert_int_equal(restart((struct kt_trace_session){ .owner = 1, .filter = "C2" }), 0);
 	expect_owner(KT_TRACE_BACKGROUND, 1, "rx tx ");
-	assert_int_equal(restart((struct kt_trace_session){ .owner = 2, .foreground = true, .filter = "C4" }), 0);
-	assert_int_equal(restart((struct kt_trace_session){ .owner = 3, .foreground = true }), KT_EBUSY);
+	assert_int_equal(restart((struct kt_trace_session){
+				 .owner = 2, .foreground = true, .filter = "C4" }),
+			 0);
+	assert_int_equal(restart((struct kt_trace_session){ .owner = 3, .foreground = true }),
+			 KT_EBUSY);
 	assert_int_equal(restart((struct kt_trace_session){ .owner = 1 }), KT_EBUSY);
 	assert_int_equal(kt_trace_stop(DEFAULT, KT_CALLER_KERNEL, 1), KT_EBUSY);
 	assert_int_equal(kt_trace_release(DEFAULT, KT_CALLER_KERNEL, 3), KT_ENOENT);
@@ -266,9 +287,11 @@ TEST(a_user_needs_the_kernels_leave)
 	assert_int_equal(kt_trace_start(DEFAULT, KT_CALLER_USER, &session, NULL), KT_EPERM);
 	assert_int_equal(kt_trace_stop(DEFAULT, KT_CALLER_USER, KT_OWNER_KERNEL), KT_EPERM);
 	assert_int_equal(kt_trace_release(DEFAULT, KT_CALLER_USER, KT_OWNER_KERNEL), KT_EPERM);
-	assert_int_equal(kt_sample_set(DEFAULT, KT_CALLER_USER, KT_OWNER_KERNEL, NULL, 0), KT_EPERM);
+	assert_int_equal(kt_sample_set(DEFAULT, KT_CALLER_USER, KT_OWNER_KERNEL, NULL, 0),
+			 KT_EPERM);
 	assert_int_equal(kt_trace_start(&other, KT_CALLER_USER, &session, NULL), 0);
-	assert_int_equal(kt_trace_start(&(struct kt_trace){ 0 }, KT_CALLER_KERNEL, &session, NULL), KT_ENODEV);
+	assert_int_equal(kt_trace_start(&(struct kt_trace){ 0 }, KT_CALLER_KERNEL, &session, NULL),
+			 KT_ENODEV);
 }
 
 TEST(verbose_echoes_events_but_not_the_consoles_own)
@@ -282,9 +305,10 @@ TEST(verbose_echoes_events_but_not_the_consoles_own)
 	KT_TRACE_HEX(net, rx, "\x01\xab", 2);
 	assert_int_equal(kt_sysctl_set(KT_CALLER_KERNEL, "debug.ktr.verbose", "2"), 0);
 	KT_TRACE(net, rx, "%d", 4);
-	snprintf(right, sizeof(right),
-		 "cpu0 net.send begin: to peer\ncpu0 net.rx: 2 bytes: 01 ab\ncpu0 %s:%d net.rx: 4\n", __FILE__,
-		 __LINE__ - 3);
+	snprintf(
+		right, sizeof(right),
+		"cpu0 net.send begin: to peer\ncpu0 net.rx: 2 bytes: 01 ab\ncpu0 %s:%d net.rx: 4\n",
+		__FILE__, __LINE__ - 3);
 	assert_string_equal(console, right);
 	*console = '\0';
 	KT_TRACE(net, rx, "%500d", 4);
@@ -324,16 +348,20 @@ static int sample_on(struct kt_sample_trigger trigger)
 
 TEST(a_timer_samples_at_its_period_and_only_its_process)
 {
-	struct kt_sample_action action = { .samplers = KT_SAMPLE_CYCLES, .one_process = true, .pid = 3 };
+	struct kt_sample_action action = { .samplers = KT_SAMPLE_CYCLES,
+					   .one_process = true,
+					   .pid = 3 };
 	unsigned samples = 0;
 
 	start();
-	assert_int_equal(sample_on((struct kt_sample_trigger){ .period_ns = 1000, .action = action }), 0);
+	assert_int_equal(
+		sample_on((struct kt_sample_trigger){ .period_ns = 1000, .action = action }), 0);
 	for (unsigned tick = 0; tick < 800; tick++, now += 250) {
 		machine.pid = tick < 400 ? 4 : 3;
 		kt_sample_timer(&(struct kt_regs){ 0 });
 		if (next(0)) {
-			assert_int_equal(words[KT_EVENT_HEADER_WORDS], KT_SAMPLE_PART(KT_PART_COUNTER, KT_CYCLES, 1));
+			assert_int_equal(words[KT_EVENT_HEADER_WORDS],
+					 KT_SAMPLE_PART(KT_PART_COUNTER, KT_CYCLES, 1));
 			assert_int_equal(words[KT_EVENT_HEADER_WORDS + 1], 2 * now);
 			samples++;
 		}
@@ -345,7 +373,8 @@ TEST(a_sample_splits_the_stack_where_user_mode_entered_and_cuts_it_at_its_depth)
 {
 	static uintptr_t stack[10];
 	struct kt_regs user = { .rip = 0x103, .rbp = (uintptr_t)&stack[6] };
-	struct kt_sample_action action = { .samplers = KT_SAMPLE_KERNEL_STACK | KT_SAMPLE_USER_STACK,
+	struct kt_sample_action action = { .samplers =
+						   KT_SAMPLE_KERNEL_STACK | KT_SAMPLE_USER_STACK,
 					   .user_depth = 2 };
 
 	start();
@@ -358,15 +387,20 @@ TEST(a_sample_splits_the_stack_where_user_mode_entered_and_cuts_it_at_its_depth)
 	machine.user_regs = &user;
 	machine.threads = &(struct machine_thread){ .tid = 1 };
 	now += 10000;
-	assert_int_equal(sample_on((struct kt_sample_trigger){ .period_ns = 1, .action = action }), 0);
+	assert_int_equal(sample_on((struct kt_sample_trigger){ .period_ns = 1, .action = action }),
+			 0);
 	kt_sample_timer(&(struct kt_regs){ .rip = 0x100, .rbp = (uintptr_t)stack });
 	assert_true(next(0));
 
-	const uint64_t *kernel = &words[KT_EVENT_HEADER_WORDS], *then = kernel + 1 + KT_STACK_PCS + 3;
+	const uint64_t *kernel = &words[KT_EVENT_HEADER_WORDS],
+		       *then = kernel + 1 + KT_STACK_PCS + 3;
 
-	assert_int_equal(*kernel, KT_SAMPLE_PART(KT_PART_KERNEL_STACK, KT_STACK_INTERRUPTED, KT_STACK_PCS + 3));
+	assert_int_equal(*kernel, KT_SAMPLE_PART(KT_PART_KERNEL_STACK, KT_STACK_INTERRUPTED,
+						 KT_STACK_PCS + 3));
 	assert_memory_equal(kernel + 1 + KT_STACK_PCS, ((uint64_t[]){ 0x100, 0x101, 0x102 }), 24);
-	assert_int_equal(*then, KT_SAMPLE_PART(KT_PART_USER_STACK, KT_STACK_INTERRUPTED | KT_STACK_CUT, KT_STACK_PCS + 2));
+	assert_int_equal(*then,
+			 KT_SAMPLE_PART(KT_PART_USER_STACK, KT_STACK_INTERRUPTED | KT_STACK_CUT,
+					KT_STACK_PCS + 2));
 	assert_memory_equal(then + 1 + KT_STACK_PCS, ((uint64_t[]){ 0x103, 0x104, 0 }), 24);
 }
 
@@ -375,12 +409,19 @@ TEST(an_event_triggers_a_sample_until_its_session_ends)
 	struct kt_sample_action action = { .samplers = KT_SAMPLE_THREAD };
 
 	start();
-	assert_int_equal(sample_on((struct kt_sample_trigger){ .event = "net.tx", .action = action }), 0);
-	assert_int_equal(sample_on((struct kt_sample_trigger){ .event = "net.nonesuch", .action = action }), KT_ENOENT);
-	assert_int_equal(sample_on((struct kt_sample_trigger){ .event = "aside.event", .action = action }), KT_ENOENT);
+	assert_int_equal(
+		sample_on((struct kt_sample_trigger){ .event = "net.tx", .action = action }), 0);
+	assert_int_equal(
+		sample_on((struct kt_sample_trigger){ .event = "net.nonesuch", .action = action }),
+		KT_ENOENT);
+	assert_int_equal(
+		sample_on((struct kt_sample_trigger){ .event = "aside.event", .action = action }),
+		KT_ENOENT);
 	assert_int_equal(sample_on((struct kt_sample_trigger){ .action = action }), KT_EINVAL);
 	assert_string_equal(one_of_each(), "rx tx sample read raw ");
-	assert_int_equal(sample_on((struct kt_sample_trigger){ .debugid = KT_DEBUGID(4, 0x0d, 1), .action = action }), 0);
+	assert_int_equal(sample_on((struct kt_sample_trigger){ .debugid = KT_DEBUGID(4, 0x0d, 1),
+							       .action = action }),
+			 0);
 	assert_string_equal(one_of_each(), "rx tx read raw sample ");
 	start();
 	assert_string_equal(one_of_each(), "rx tx read raw ");
@@ -412,13 +453,15 @@ TEST(a_reader_racing_the_writers_sees_whole_events_and_counts_the_rest)
 		pthread_create(&threads[cpu], NULL, write_events, (void *)cpu);
 	for (bool is_last = false; !is_last;) {
 		is_last = !writers_left;
-		kt_trace_enable("disk", is_last ? UINT32_MAX : 0); /* Control races with them too. */
+		kt_trace_enable("disk",
+				is_last ? UINT32_MAX : 0); /* Control races with them too. */
 		for (uint32_t cpu = 0, lost; cpu < CPUS; cpu++) {
-			while (kt_ring_read(&DEFAULT->tracer->cpus[cpu].ring, &readers[cpu], false, words,
-					    MAX_WORDS, &lost)) {
+			while (kt_ring_read(&DEFAULT->tracer->cpus[cpu].ring, &readers[cpu], false,
+					    words, MAX_WORDS, &lost)) {
 				seen[cpu] += lost;
 				for (size_t i = 0; i < site()->arg_count; i++)
-					assert_int_equal(words[KT_EVENT_HEADER_WORDS + i], seen[cpu]);
+					assert_int_equal(words[KT_EVENT_HEADER_WORDS + i],
+							 seen[cpu]);
 				seen[cpu]++;
 			}
 		}
@@ -444,7 +487,8 @@ int main(void)
 		cmocka_unit_test(verbose_echoes_events_but_not_the_consoles_own),
 		cmocka_unit_test(each_cpus_clock_is_set_and_kept_right_unless_that_is_turned_off),
 		cmocka_unit_test(a_timer_samples_at_its_period_and_only_its_process),
-		cmocka_unit_test(a_sample_splits_the_stack_where_user_mode_entered_and_cuts_it_at_its_depth),
+		cmocka_unit_test(
+			a_sample_splits_the_stack_where_user_mode_entered_and_cuts_it_at_its_depth),
 		cmocka_unit_test(an_event_triggers_a_sample_until_its_session_ends),
 		cmocka_unit_test(a_reader_racing_the_writers_sees_whole_events_and_counts_the_rest),
 	};

@@ -75,7 +75,14 @@ static uint64_t read_cmos(uint8_t index)
 
 uint64_t board_wall_time(void)
 {
-	enum { SECOND = 0, MINUTE = 2, HOUR = 4, DAY = 7, MONTH = 8, YEAR = 9 };
+	enum {
+		SECOND = 0,
+		MINUTE = 2,
+		HOUR = 4,
+		DAY = 7,
+		MONTH = 8,
+		YEAR = 9
+	};
 	uint64_t second, time;
 
 	do {

@@ -45,13 +45,17 @@ static size_t lay_out(const kti_hot_stacks *stacks, struct kti_arena *arena, box
 			frames += *at == ';';
 		for (const char *at = hot->folded; depth < frames; depth++) {
 			size_t len = strcspn(at, ";");
-			const struct box *last = depth < open.count ? &all->items[open.items[depth]] : NULL;
+			const struct box *last =
+				depth < open.count ? &all->items[open.items[depth]] : NULL;
 
 			if (!last || last->len != len || memcmp(last->name, at, len) != 0) {
 				open.count = depth;
 				*KTI_PUSH(arena, &open) = all->count;
-				*KTI_PUSH(arena, all) = (struct box){ at, len, depth + 1, all->items->count, 0,
-								      frames - depth > hot->kernel_frames };
+				*KTI_PUSH(arena, all) = (struct box){
+					at,        len,
+					depth + 1, all->items->count,
+					0,         frames - depth > hot->kernel_frames
+				};
 			}
 			all->items[open.items[depth]].count += hot->count;
 			at += len + (at[len] == ';');
@@ -86,7 +90,8 @@ static void put_box(FILE *file, const struct box *box, size_t total, size_t heig
 	put_text(file, box->name, box->len);
 	fprintf(file, " (%zu samples, %.1f%%)</title>", box->count,
 		100.0 * (double)box->count / (double)total);
-	fprintf(file, "<rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" fill=\"#%02x%02x%02x\"/>",
+	fprintf(file,
+		"<rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" fill=\"#%02x%02x%02x\"/>",
 		x, y, width, ROW, box->is_user ? 120 + shade : 245, 150 + shade + 20 * box->is_user,
 		box->is_user ? 235 : 60 + shade);
 	if (room >= 4) {

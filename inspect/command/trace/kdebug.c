@@ -100,7 +100,8 @@ static void put_stack(struct writer *writer, const struct kti_event *event,
 	if (pcs.count)
 		put_record(writer, event, of_kernel ? KERNEL_STACK : USER_STACK,
 			   of_kernel ? "PERF_STK_KHdr" : "PERF_STK_UHdr",
-			   (uint64_t[ARGS]){ STACK_VALID | STACK_64_BIT | (of_kernel ? STACK_OF_KERNEL : 0) |
+			   (uint64_t[ARGS]){ STACK_VALID | STACK_64_BIT |
+						     (of_kernel ? STACK_OF_KERNEL : 0) |
 						     (details->stack_is_cut ? STACK_CUT : 0),
 					     pcs.count });
 	while (pcs.count % ARGS)
@@ -113,7 +114,10 @@ static void put_stack(struct writer *writer, const struct kti_event *event,
 static void put_sample(struct writer *writer, const struct kti_event *event,
 		       const struct kti_details *details)
 {
-	enum { HAS_KERNEL_STACK = 4, HAS_USER_STACK = 8 };
+	enum {
+		HAS_KERNEL_STACK = 4,
+		HAS_USER_STACK = 8
+	};
 	const uint64_t samplers[ARGS] = {
 		(details->kernel_frames ? HAS_KERNEL_STACK : 0) |
 		(details->stack.frames.count > details->kernel_frames ? HAS_USER_STACK : 0)
@@ -197,8 +201,12 @@ static void put_header(struct writer *writer)
 		struct mapped *thread = KTI_PUSH(&timeline->call->arena, &threads);
 
 		/* kdebug stores the kernel's pid as 1. */
-		*thread = (struct mapped){ (uint64_t)event->tid, event->pid > 0 ? (uint64_t)event->pid : 1, "" };
-		snprintf(thread->name, NAME_SIZE, "%s", !event->pid ? "kernel_task" : name ? name : "");
+		*thread = (struct mapped){ (uint64_t)event->tid,
+					   event->pid > 0 ? (uint64_t)event->pid : 1, "" };
+		snprintf(thread->name, NAME_SIZE, "%s",
+			 !event->pid ? "kernel_task"
+			 : name      ? name
+				     : "");
 	}
 	kti_map_free(&seen);
 	kti_timeline_rewind(timeline);
@@ -226,8 +234,8 @@ struct kti_error *kti_export_kdebug(struct kti_timeline *timeline, const char *p
 		return kti_error(KTI_EUSAGE, "kdebug is two files, so -o needs a name");
 	KTI_TRY(kti_output_open(call, path, false, &raw));
 
-	struct kti_error *err =
-		kti_output_open(call, kti_arena_format(&call->arena, "%s.codes", path), true, &codes);
+	struct kti_error *err = kti_output_open(
+		call, kti_arena_format(&call->arena, "%s.codes", path), true, &codes);
 
 	if (err)
 		return kti_output_close(call, &raw, err);

@@ -25,7 +25,8 @@ static struct tally *tally_of(struct tallies *tallies, const char *name)
 	struct tally *tally = kti_map_get(&tallies->by_name, name, 0);
 
 	if (!tally) {
-		tally = *KTI_PUSH(tallies->arena, &tallies->all) = KTI_NEW(tallies->arena, struct tally);
+		tally = *KTI_PUSH(tallies->arena, &tallies->all) =
+			KTI_NEW(tallies->arena, struct tally);
 		tally->name = name;
 		kti_map_add(&tallies->by_name, name, 0, tally);
 	}
@@ -108,7 +109,8 @@ struct kti_error *kti_list_latencies(struct kti_timeline *timeline)
 	struct tallies tallies = { .arena = &call->arena, .strands.arena = &call->arena };
 	bool is_selected;
 
-	for (const struct kti_event *event; (event = kti_timeline_next_any(timeline, &is_selected));) {
+	for (const struct kti_event *event;
+	     (event = kti_timeline_next_any(timeline, &is_selected));) {
 		if (event->kind == KTI_EVENT_LOST)
 			forget(&tallies, false);
 		else if (event->kind == KTI_EVENT_BEGIN || event->kind == KTI_EVENT_END)
@@ -128,8 +130,10 @@ struct kti_error *kti_list_latencies(struct kti_timeline *timeline)
 
 void kti_show_latency(struct kti_screen *screen, const struct kti_value *row, bool is_first)
 {
-	static const char *const times[][2] = { { "total_ns", "TOTAL us" },   { "min_ns", "MIN us" },
-						{ "median_ns", "MEDIAN us" }, { "p99_ns", "P99 us" },
+	static const char *const times[][2] = { { "total_ns", "TOTAL us" },
+						{ "min_ns", "MIN us" },
+						{ "median_ns", "MEDIAN us" },
+						{ "p99_ns", "P99 us" },
 						{ "max_ns", "MAX us" } };
 
 	if (is_first) {
@@ -151,8 +155,10 @@ void kti_show_latency(struct kti_screen *screen, const struct kti_value *row, bo
 	}
 	kti_print(screen, KTI_NAME, "  %s", kti_get_text(row, "event", ""));
 	if (kti_get(row, "open")->number)
-		kti_print(screen, KTI_PLAIN, ", %" PRIu64 " still open", kti_get(row, "open")->number);
+		kti_print(screen, KTI_PLAIN, ", %" PRIu64 " still open",
+			  kti_get(row, "open")->number);
 	if (kti_get(row, "unpaired")->number)
-		kti_print(screen, KTI_FAINT, ", %" PRIu64 " unpaired", kti_get(row, "unpaired")->number);
+		kti_print(screen, KTI_FAINT, ", %" PRIu64 " unpaired",
+			  kti_get(row, "unpaired")->number);
 	kti_newline(screen);
 }

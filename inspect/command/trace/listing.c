@@ -24,7 +24,9 @@ struct lister {
 
 static const char *phase_of(const struct kti_event *event)
 {
-	return event->kind == KTI_EVENT_BEGIN ? "begin" : event->kind == KTI_EVENT_END ? "end" : NULL;
+	return event->kind == KTI_EVENT_BEGIN ? "begin"
+	       : event->kind == KTI_EVENT_END ? "end"
+					      : NULL;
 }
 
 static int64_t wall_ns(const struct kti_trace *trace, const struct kti_event *event)
@@ -85,7 +87,8 @@ static struct kti_error *emit_row(struct lister *lister, const struct item *item
 	return kti_emit(timeline->call, row);
 }
 
-static void show_time(const struct lister *lister, struct kti_screen *screen, const struct item *item)
+static void show_time(const struct lister *lister, struct kti_screen *screen,
+		      const struct item *item)
 {
 	int64_t ns = lister->how.wall ? wall_ns(&lister->timeline->trace, &item->event)
 				      : item->event.time_ns;
@@ -108,8 +111,8 @@ static void show_time(const struct lister *lister, struct kti_screen *screen, co
 static void show_source(struct kti_timeline *timeline, const struct kti_details *details)
 {
 	struct kti_screen *screen = timeline->call->screen;
-	const char *caller =
-		kti_symbol_at(&timeline->call->target->program, details->caller, &timeline->scratch);
+	const char *caller = kti_symbol_at(&timeline->call->target->program, details->caller,
+					   &timeline->scratch);
 
 	if (details->file)
 		kti_print(screen, KTI_PATH, "  at %s:%u", details->file, details->line);
@@ -119,7 +122,8 @@ static void show_source(struct kti_timeline *timeline, const struct kti_details 
 		kti_print(screen, KTI_FAINT, "  from 0x%" PRIx64, details->caller);
 }
 
-static void show_event(const struct lister *lister, struct kti_screen *screen, const struct item *item)
+static void show_event(const struct lister *lister, struct kti_screen *screen,
+		       const struct item *item)
 {
 	const struct kti_event *event = &item->event;
 	const struct kti_details *details = &item->details;
@@ -134,7 +138,8 @@ static void show_event(const struct lister *lister, struct kti_screen *screen, c
 	if (details->is_error)
 		kti_print(screen, KTI_ALARM, " (error)");
 	if (!details->text || *details->text)
-		kti_print(screen, KTI_PLAIN, ": %s", details->text ? details->text : "(unreadable)");
+		kti_print(screen, KTI_PLAIN, ": %s",
+			  details->text ? details->text : "(unreadable)");
 	if (lister->how.lines)
 		show_source(lister->timeline, details);
 }
@@ -181,7 +186,8 @@ static struct kti_error *emit(struct lister *lister, const struct item *item)
 struct kti_error *kti_list_events(struct kti_timeline *timeline, struct kti_listing how)
 {
 	struct kti_call *call = timeline->call;
-	struct lister lister = { timeline, how, timeline->instance && !strcmp(timeline->instance, "all"), false };
+	struct lister lister = { timeline, how,
+				 timeline->instance && !strcmp(timeline->instance, "all"), false };
 	KTI_VECTOR(struct item) held = { 0 };
 	int64_t before_ns = KTI_UNKNOWN;
 

@@ -109,7 +109,8 @@ static void announce(struct writer *writer, struct kti_strand *strand, int cpu, 
 		kti_proto_text(out, THREAD_NAME, name);
 		kti_proto_end(out, thread);
 	} else {
-		kti_proto_text(out, TRACK_NAME, kti_arena_format(writer->strands.arena, "CPU %d", cpu));
+		kti_proto_text(out, TRACK_NAME,
+			       kti_arena_format(writer->strands.arena, "CPU %d", cpu));
 	}
 	kti_proto_end(out, track);
 	end_packet(writer);
@@ -154,7 +155,8 @@ static void put_details(struct writer *writer, const struct kti_event *event,
 		annotate(out,
 			 arg->name && !*prefix ? arg->name
 			 : arg->name ? kti_arena_format(scratch, "%s%s", prefix, arg->name)
-				     : kti_arena_format(scratch, "%sarg%td", prefix, arg - details->args.items),
+				     : kti_arena_format(scratch, "%sarg%td", prefix,
+							arg - details->args.items),
 			 *arg);
 	if (details->file && !*prefix) {
 		size_t source = kti_proto_begin(out, EVENT_SOURCE);
@@ -192,7 +194,8 @@ static void write_event(struct writer *writer, struct kti_strand *strand,
 	begin_event(writer, strand, event->time_ns, type, event->name);
 	put_details(writer, event, &details, type == SLICE_END ? "end_" : "");
 	if (type == INSTANT && (event->kind == KTI_EVENT_BEGIN || event->kind == KTI_EVENT_END))
-		annotate_text(&writer->out, "unpaired", event->kind == KTI_EVENT_END ? "end" : "begin");
+		annotate_text(&writer->out, "unpaired",
+			      event->kind == KTI_EVENT_END ? "end" : "begin");
 	end_event(writer);
 	writer->count += event->kind != KTI_EVENT_LOST;
 }
@@ -228,8 +231,10 @@ static void end_slice(struct writer *writer, struct kti_strand *strand, struct k
 
 static uint64_t linux_state(unsigned state)
 {
-	static const uint8_t states[] = { [KT_THREAD_SLEEPING] = 1, [KT_THREAD_BLOCKED] = 2,
-					  [KT_THREAD_STOPPED] = 4,  [KT_THREAD_EXITED] = 16 };
+	static const uint8_t states[] = { [KT_THREAD_SLEEPING] = 1,
+					  [KT_THREAD_BLOCKED] = 2,
+					  [KT_THREAD_STOPPED] = 4,
+					  [KT_THREAD_EXITED] = 16 };
 
 	return state < KTI_COUNT(states) ? states[state] : 0;
 }
@@ -238,7 +243,9 @@ static uint64_t linux_state(unsigned state)
 static void write_switch(struct writer *writer, const struct kti_event *event)
 {
 	struct kti_details details = kti_timeline_describe(writer->timeline, event);
-	uint64_t tid = kti_map_get(&writer->idle_tids, NULL, (uint64_t)event->tid) ? 0 : (uint64_t)event->tid;
+	uint64_t tid = kti_map_get(&writer->idle_tids, NULL, (uint64_t)event->tid)
+			       ? 0
+			       : (uint64_t)event->tid;
 	struct kti_proto *out = &writer->out;
 
 	if (details.next.tid < 0)
@@ -319,7 +326,8 @@ struct kti_error *kti_export_perfetto(struct kti_timeline *timeline, const char 
 	find_idle_threads(&writer);
 	if (timeline->trace.boot_wall_ns >= 0)
 		write_clocks(&writer, (uint64_t)timeline->trace.boot_wall_ns);
-	for (const struct kti_event *event; (event = kti_timeline_next_any(timeline, &is_selected));)
+	for (const struct kti_event *event;
+	     (event = kti_timeline_next_any(timeline, &is_selected));)
 		write_any(&writer, event, is_selected);
 	free(writer.out.bytes);
 	kti_map_free(&writer.idle_tids);

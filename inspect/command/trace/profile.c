@@ -54,7 +54,8 @@ static void keep_what_is_shared(struct kti_stack *kept, const struct kti_stack *
 	}
 }
 
-static void add(struct profile *profile, struct kti_map *by_functions, const struct kti_event *event)
+static void add(struct profile *profile, struct kti_map *by_functions,
+		const struct kti_event *event)
 {
 	struct kti_timeline *timeline = &profile->timeline;
 	struct kti_arena *arena = &timeline->call->arena;
@@ -80,7 +81,8 @@ static int by_heat(const void *left, const void *right)
 	const struct kti_hot_stack *a = *(struct kti_hot_stack *const *)left,
 				   *b = *(struct kti_hot_stack *const *)right;
 
-	return a->count != b->count ? KTI_COMPARE(b->count, a->count) : strcmp(a->folded, b->folded);
+	return a->count != b->count ? KTI_COMPARE(b->count, a->count)
+				    : strcmp(a->folded, b->folded);
 }
 
 static void gather(struct profile *profile)
@@ -120,7 +122,8 @@ static void add_notes(struct profile *profile, const char *name)
 	kti_map_free(&sampled);
 	if (profile->lost)
 		kti_report_note(report,
-				"the rings lost %" PRIu64 " records, so these samples cover only part of the time",
+				"the rings lost %" PRIu64
+				" records, so these samples cover only part of the time",
 				profile->lost);
 }
 
@@ -139,7 +142,8 @@ static struct kti_error *list(struct profile *profile, uint64_t top)
 		KTI_TRY(kti_emit(call, row));
 	}
 	if (profile->stacks.count > top)
-		kti_report_note(call->report, "%zu more stacks: see --top", profile->stacks.count - (size_t)top);
+		kti_report_note(call->report, "%zu more stacks: see --top",
+				profile->stacks.count - (size_t)top);
 	return NULL;
 }
 
@@ -183,7 +187,8 @@ static struct kti_error *run(struct kti_call *call)
 	if (profile.samples)
 		kti_note_missing_image(call);
 	else
-		kti_report_note(call->report, "no sample of the trigger %s matches", name + strlen("sample."));
+		kti_report_note(call->report, "no sample of the trigger %s matches",
+				name + strlen("sample."));
 	return format ? export(&profile, *format == 's', path ? path : "-") : list(&profile, top);
 }
 

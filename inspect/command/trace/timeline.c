@@ -10,12 +10,14 @@
 
 static struct kti_error *take_filter(struct kti_call *call, struct kti_timeline *timeline)
 {
-	const char *filter = kti_take_text(call, "-f"), *error = filter ? kt_filter_error(filter) : NULL;
+	const char *filter = kti_take_text(call, "-f"),
+		   *error = filter ? kt_filter_error(filter) : NULL;
 
 	if (error)
-		return kti_error(KTI_EUSAGE,
-				 "the filter \"%s\" is bad at character %td; it is like C2,S0x040C or ALL",
-				 filter, error - filter + 1);
+		return kti_error(
+			KTI_EUSAGE,
+			"the filter \"%s\" is bad at character %td; it is like C2,S0x040C or ALL",
+			filter, error - filter + 1);
 	if (!filter || !strcmp(filter, "ALL"))
 		return NULL;
 	timeline->types = kti_arena_alloc(&call->arena, UINT8_MAX + 1, sizeof(*timeline->types));
@@ -65,7 +67,8 @@ static bool has_name(const struct kti_timeline *timeline, const char *name)
 	KTI_EACH(pattern, &timeline->patterns) {
 		size_t len = strlen(*pattern);
 
-		if (!fnmatch(*pattern, name, 0) || (!strncmp(*pattern, name, len) && name[len] == '.'))
+		if (!fnmatch(*pattern, name, 0) ||
+		    (!strncmp(*pattern, name, len) && name[len] == '.'))
 			return true;
 	}
 	return !timeline->patterns.count;
@@ -86,7 +89,8 @@ static bool matches(const struct kti_timeline *timeline, const struct kti_event 
 	       ((!timeline->only_samples || event->kind == KTI_EVENT_SAMPLE) &&
 		is(timeline->pid, event->pid) && is(timeline->tid, event->tid) &&
 		(!timeline->types ||
-		 (event->debugid >= 0 && timeline->types[type >> 8][type % 256 / 8] >> type % 8 & 1)) &&
+		 (event->debugid >= 0 &&
+		  timeline->types[type >> 8][type % 256 / 8] >> type % 8 & 1)) &&
 		has_name(timeline, event->name));
 }
 
@@ -118,7 +122,8 @@ const struct kti_event *kti_timeline_next(struct kti_timeline *timeline)
 	return event;
 }
 
-struct kti_details kti_timeline_describe(struct kti_timeline *timeline, const struct kti_event *event)
+struct kti_details kti_timeline_describe(struct kti_timeline *timeline,
+					 const struct kti_event *event)
 {
 	struct kti_details details = { 0 };
 
@@ -176,8 +181,8 @@ static struct kti_error *choose_instances(struct kti_timeline *timeline, bool al
 						  others ? ", " : "", instance->name);
 	}
 	if (wanted && !all && !timeline->merge.streams.count)
-		return kti_error(KTI_ENOTFOUND, "there is no instance \"%s\"; there are: %s", wanted,
-				 others ? others : "none");
+		return kti_error(KTI_ENOTFOUND, "there is no instance \"%s\"; there are: %s",
+				 wanted, others ? others : "none");
 	if (!wanted && others)
 		kti_report_note(call->report, "other instances, for --instance: %s", others);
 	KTI_EACH(stream, &timeline->merge.streams)
@@ -193,7 +198,8 @@ struct kti_error *kti_timeline_open(struct kti_timeline *timeline, bool all)
 	if (!call->target->ops->trace)
 		return kti_unsupported(call);
 
-	struct kti_error *err = call->target->ops->trace(call->target, &call->arena, &timeline->trace);
+	struct kti_error *err =
+		call->target->ops->trace(call->target, &call->arena, &timeline->trace);
 
 	if (err && !timeline->trace.instances.count)
 		return err;

@@ -23,7 +23,8 @@ struct kti_timeline {
 };
 
 /* Take the options that select events. */
-KTI_CHECKED struct kti_error *kti_timeline_take(struct kti_call *call, struct kti_timeline *timeline);
+KTI_CHECKED struct kti_error *kti_timeline_take(struct kti_call *call,
+						struct kti_timeline *timeline);
 
 /* Read the trace. With no --instance, `all` chooses between every instance and the default one.
  * Damage goes to the report. Close it if this succeeds. */
@@ -37,7 +38,8 @@ const struct kti_event *kti_timeline_next(struct kti_timeline *timeline);
 const struct kti_event *kti_timeline_next_any(struct kti_timeline *timeline, bool *is_selected);
 
 /* They last until this is called again. */
-struct kti_details kti_timeline_describe(struct kti_timeline *timeline, const struct kti_event *event);
+struct kti_details kti_timeline_describe(struct kti_timeline *timeline,
+					 const struct kti_event *event);
 
 /* ---- What can be made of it */
 
@@ -45,7 +47,8 @@ struct kti_listing {
 	bool reverse, relative, wall, lines;
 };
 
-KTI_CHECKED struct kti_error *kti_list_events(struct kti_timeline *timeline, struct kti_listing how);
+KTI_CHECKED struct kti_error *kti_list_events(struct kti_timeline *timeline,
+					      struct kti_listing how);
 
 KTI_CHECKED struct kti_error *kti_list_latencies(struct kti_timeline *timeline);
 void kti_show_latency(struct kti_screen *screen, const struct kti_value *row, bool is_first);

@@ -10,7 +10,8 @@ static const struct {
 	{ "kdebug", kti_export_kdebug },
 };
 
-static struct kti_error *take_export(struct kti_call *call, kti_export_fn **export, const char **path)
+static struct kti_error *take_export(struct kti_call *call, kti_export_fn **export,
+				     const char **path)
 {
 	const char *format = kti_take_text(call, "--export");
 
@@ -38,8 +39,9 @@ static struct kti_error *run(struct kti_call *call)
 	KTI_TRY(kti_timeline_take(call, &timeline));
 	KTI_TRY(kti_take_end(call));
 	if (latency + !!export + (how.reverse || how.relative || how.wall || how.lines) > 1)
-		return kti_error(KTI_EUSAGE,
-				 "--latency, --export and the options of a listing do not go together");
+		return kti_error(
+			KTI_EUSAGE,
+			"--latency, --export and the options of a listing do not go together");
 	KTI_TRY(kti_timeline_open(&timeline, false));
 
 	struct kti_error *err = export    ? export(&timeline, path)

@@ -67,7 +67,8 @@ static struct kti_cursor join(const struct slots *slots, uint32_t position, size
 
 		for (uint32_t part = 0; part < parts; part++)
 			memcpy(copy + part * slots->words_size,
-			       slot_at(slots, position + part) + slots->words_at, slots->words_size);
+			       slot_at(slots, position + part) + slots->words_at,
+			       slots->words_size);
 		words.at = copy;
 	}
 	return words;
@@ -76,14 +77,17 @@ static struct kti_cursor join(const struct slots *slots, uint32_t position, size
 /* A stamp has only the low half of a record's number. The oldest record is the very first if the
  * ring stopped when full, and otherwise not long before the head. */
 static struct kti_error *find_records(const struct slots *slots, uint64_t start, uint64_t head,
-				      uint64_t total, struct kti_arena *arena, struct kti_ring *ring)
+				      uint64_t total, struct kti_arena *arena,
+				      struct kti_ring *ring)
 {
-	uint32_t used = KT_RING_POSITION(head) - KT_RING_POSITION(start), end = KT_RING_POSITION(head);
+	uint32_t used = KT_RING_POSITION(head) - KT_RING_POSITION(start),
+		 end = KT_RING_POSITION(head);
 	uint32_t expected = KT_RING_NUMBER(start);
 	struct kti_error *err = NULL;
 
 	ring->lost_after = total;
-	for (uint32_t position = end - (total < slots->count ? KTI_MIN(used, slots->count) : slots->count);
+	for (uint32_t position =
+		     end - (total < slots->count ? KTI_MIN(used, slots->count) : slots->count);
 	     position != end; position++) {
 		uint64_t stamp = stamp_at(slots, position), lost = KT_RING_NUMBER(stamp) - expected;
 
@@ -92,7 +96,8 @@ static struct kti_error *find_records(const struct slots *slots, uint64_t start,
 		if (!ring->records.count && lost)
 			lost = total - (KT_RING_NUMBER(head) - KT_RING_NUMBER(stamp));
 		if (lost >= ring->lost_after) {
-			kti_fail(&err, kti_error(KTI_ECORRUPT, "a record's number is out of order"));
+			kti_fail(&err,
+				 kti_error(KTI_ECORRUPT, "a record's number is out of order"));
 			continue;
 		}
 		*KTI_PUSH(arena, &ring->records) = (struct kti_ring_record){
@@ -125,7 +130,8 @@ struct kti_error *kti_ring_read(struct kti_object object, struct kti_arena *aren
 	if (!slots.bytes)
 		return err;
 	kti_fail(&err, find_records(&slots, start, head, total, arena, ring));
-	ring->is_full = KT_RING_POSITION(head) - KT_RING_POSITION(start) >= room && ring->lost_after;
+	ring->is_full =
+		KT_RING_POSITION(head) - KT_RING_POSITION(start) >= room && ring->lost_after;
 	/* Only so many writers can have been stopped in the middle of a record. */
 	if (!err && !ring->records.count && total > KT_RECORD_MAX_SLOTS)
 		return kti_error(KTI_ECORRUPT, "none of its slots is sound");

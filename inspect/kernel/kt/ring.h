@@ -20,7 +20,8 @@ struct kti_ring {
 KTI_CHECKED struct kti_error *kti_ring_read(struct kti_object object, struct kti_arena *arena,
 					    struct kti_ring *ring);
 
-/* Fill in the text and the arguments. The text is NULL if the format asks for more than is there. */
+/* Fill in the text and the arguments. The text is NULL if the format asks for more than is there.
+ */
 void kti_unpack(const char *format, struct kti_cursor packed, size_t count, size_t long_size,
 		struct kti_arena *arena, struct kti_details *details);
 

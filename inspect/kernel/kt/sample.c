@@ -13,8 +13,8 @@ static void add_thread(struct kti_cursor words, unsigned state, struct kti_arena
 {
 	uint64_t waits_for = kti_take(&words, 8);
 
-	details->thread_name =
-		kti_arena_text(arena, (const char *)words.at, KTI_MIN(words.left, KT_THREAD_NAME_SIZE));
+	details->thread_name = kti_arena_text(arena, (const char *)words.at,
+					      KTI_MIN(words.left, KT_THREAD_NAME_SIZE));
 	add_arg(arena, details,
 		(struct kti_argument){ "state", KTI_ARG_TEXT, 0, kt_thread_state_name(state) });
 	if (waits_for)
@@ -32,7 +32,8 @@ static void add_stack(struct kti_kt *kt, struct kti_cursor words, unsigned flags
 
 	kti_regs_set(&listed.regs, arch->sp, listed.top_address);
 	kti_regs_set(&listed.regs, arch->fp, kti_take(&words, 8));
-	listed.top = kti_cursor_slice(kti_take_bytes(&words, 16), 0, flags & KT_STACK_HAS_TOP ? 16 : 0);
+	listed.top =
+		kti_cursor_slice(kti_take_bytes(&words, 16), 0, flags & KT_STACK_HAS_TOP ? 16 : 0);
 	while (words.left >= 8)
 		*KTI_PUSH(arena, &listed.pcs) = kti_take(&words, 8);
 	kti_kt_unwind_listed(kt, &listed, arena, &stack);

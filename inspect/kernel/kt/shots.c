@@ -13,13 +13,15 @@ struct kti_error *kti_kt_stackshot(struct kti_target *target, struct kti_arena *
 
 	if (!kti_kt_facility(kti_kt_of(target), "kt_last_stackshot", &last, &err))
 		return err ? err
-			   : kti_error(KTI_ENOTFOUND,
-				       "this kernel takes no stackshot at a panic; see kt_stackshot_at_panic");
+			   : kti_error(
+				     KTI_ENOTFOUND,
+				     "this kernel takes no stackshot at a panic; see kt_stackshot_at_panic");
 
 	uint64_t buffer = kti_read(last, "shot.buffer", &err);
 
 	if (!kti_read(last, "shot.len", &err))
-		return err ? err : kti_error(KTI_ENOTFOUND, "the panic did not finish its stackshot");
+		return err ? err
+			   : kti_error(KTI_ENOTFOUND, "the panic did not finish its stackshot");
 	return kti_kcdata_read(program->memory, buffer, program->arch->big_endian, arena,
 			       &shots->stackshot);
 }
@@ -37,7 +39,8 @@ static bool decode(struct kti_kt *kt, struct kti_cursor rest, struct kti_arena *
 	struct kti_kcdata_item item;
 	uint64_t flags = 0;
 
-	*corpse = (struct kti_corpse){ rest, KTI_UNKNOWN, KTI_UNKNOWN, KTI_UNKNOWN, KTI_UNKNOWN, .task = NULL };
+	*corpse = (struct kti_corpse){ rest,        KTI_UNKNOWN, KTI_UNKNOWN,
+				       KTI_UNKNOWN, KTI_UNKNOWN, .task = NULL };
 	if (!kti_kcdata_take(&rest, &item) || item.type != KT_KCDATA_CORPSE)
 		return false;
 	while (kti_kcdata_take(&rest, &item)) {

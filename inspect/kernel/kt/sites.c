@@ -18,7 +18,8 @@ static struct kti_error *add_site(struct kti_sites *sites, struct kti_object obj
 	struct kti_error *err = NULL;
 	const char *group = text_at(object, "group.name", arena, &err);
 	struct kti_site site = {
-		.name = kti_arena_format(arena, "%s.%s", group, text_at(object, "name", arena, &err)),
+		.name = kti_arena_format(arena, "%s.%s", group,
+					 text_at(object, "name", arena, &err)),
 		.format = text_at(object, "format", arena, &err),
 		.file = text_at(object, "file", arena, &err),
 		.flags = (unsigned)kti_read(object, "flags", &err),
@@ -107,11 +108,13 @@ const char *kti_tracer_status(struct kti_object tracing, struct kti_object trace
 		status = kti_arena_format(arena, "%s, stopped", status);
 	if (strcmp(filter, "ALL") != 0)
 		status = kti_arena_format(arena, "%s, filter %s", status, filter);
-	for (uint64_t i = 0; i < KTI_MIN(kti_read(owner, "pid_count", err), kti_type_strip(pids.type)->length); i++)
+	for (uint64_t i = 0;
+	     i < KTI_MIN(kti_read(owner, "pid_count", err), kti_type_strip(pids.type)->length); i++)
 		status = kti_arena_format(arena, "%s%s %" PRIu64, status, i ? " and" : ", only pid",
 					  kti_read(kti_element(pids, i, err), "", err));
 	if (strays)
-		status = kti_arena_format(arena, "%s, %" PRIu64 " events lost on CPUs that have no ring",
+		status = kti_arena_format(arena,
+					  "%s, %" PRIu64 " events lost on CPUs that have no ring",
 					  status, strays);
 	status = with_masks(status, tracing, kti_read(tracer, "instance", err), arena, err);
 	return *status && !*err ? status + 2 : NULL;

@@ -76,7 +76,8 @@ static void describe_hex(struct kti_cursor payload, struct kti_arena *arena,
 	for (size_t i = 0; i < bytes.left; i++)
 		memcpy(spaced + 3 * i, (char[]){ ' ', hex[2 * i], hex[2 * i + 1] }, 3);
 	*KTI_PUSH(arena, &details->args) = (struct kti_argument){ .number = len };
-	*KTI_PUSH(arena, &details->args) = (struct kti_argument){ .type = KTI_ARG_TEXT, .text = hex };
+	*KTI_PUSH(arena, &details->args) =
+		(struct kti_argument){ .type = KTI_ARG_TEXT, .text = hex };
 	details->text = kti_arena_format(arena, "%" PRIu64 " bytes:%s%s", len, spaced,
 					 kept & KT_STRING_CUT ? " ..." : "");
 }
@@ -88,11 +89,12 @@ static void describe_switch(struct kti_details *details)
 	details->next = (struct kti_switch){ .tid = KTI_UNKNOWN, .pid = KTI_UNKNOWN };
 	if (details->args.count < KT_SWITCH_ARGS)
 		return;
-	details->next = (struct kti_switch){ (int64_t)args[KT_SWITCH_TID].number,
-					     (int64_t)args[KT_SWITCH_PID].number,
-					     args[KT_SWITCH_NAME].text, args[KT_SWITCH_IDLE].number,
-					     KT_THREAD_UNKNOWN };
-	for (unsigned state = 0; state <= KT_THREAD_EXITED && args[KT_SWITCH_LEFT_STATE].text; state++)
+	details->next =
+		(struct kti_switch){ (int64_t)args[KT_SWITCH_TID].number,
+				     (int64_t)args[KT_SWITCH_PID].number, args[KT_SWITCH_NAME].text,
+				     args[KT_SWITCH_IDLE].number, KT_THREAD_UNKNOWN };
+	for (unsigned state = 0; state <= KT_THREAD_EXITED && args[KT_SWITCH_LEFT_STATE].text;
+	     state++)
 		if (!strcmp(args[KT_SWITCH_LEFT_STATE].text, kt_thread_state_name(state)))
 			details->next.left_state = state;
 }
@@ -211,8 +213,9 @@ static void identify(struct tracer *tracer, uint64_t what, struct entry *entry)
 	} else {
 		event->debugid = KTI_UNKNOWN;
 		event->name = "unknown";
-		kti_report_damage(tracer->kt->target.program.report,
-				  kti_error(KTI_ECORRUPT, "the sites of some events cannot be read"));
+		kti_report_damage(
+			tracer->kt->target.program.report,
+			kti_error(KTI_ECORRUPT, "the sites of some events cannot be read"));
 	}
 }
 
@@ -301,10 +304,13 @@ static struct kti_error *add_instance(struct tracer *tracer, struct kti_object t
 	for (uint64_t cpu = 0; cpu < count && !err; cpu++) {
 		struct stream *stream = KTI_NEW(tracer->arena, struct stream);
 
-		*stream = (struct stream){ .public = { .ops = &stream_ops, .instance = name, .cpu = (int)cpu }, .tracer = tracer };
+		*stream = (struct stream){
+			.public = { .ops = &stream_ops, .instance = name, .cpu = (int)cpu },
+			.tracer = tracer
+		};
 		*KTI_PUSH(tracer->arena, &instance->streams) = &stream->public;
 		kti_fail(&damage, kti_error_wrap(fill(stream, kti_element(cpus, cpu, &err)),
-							   "the ring of CPU %" PRIu64, cpu));
+						 "the ring of CPU %" PRIu64, cpu));
 	}
 	if (damage)
 		instance->damage = kti_error_to_text(tracer->arena, damage);
@@ -343,8 +349,8 @@ struct kti_error *kti_kt_trace(struct kti_target *target, struct kti_arena *aren
 
 	struct kti_error *first = kti_sites_read(tracing, arena, &tracer->sites);
 
-	for (struct kti_object object = kti_kt_next(tracing, "tracers", &seen, &err); object.address;
-	     object = kti_kt_next(object, "next", &seen, &err))
+	for (struct kti_object object = kti_kt_next(tracing, "tracers", &seen, &err);
+	     object.address; object = kti_kt_next(object, "next", &seen, &err))
 		kti_fail(&err, add_instance(tracer, tracing, object, trace));
 	kti_map_free(&seen);
 	kti_map_free(&tracer->event_names);

@@ -22,9 +22,9 @@ enum kt_log_level {
 };
 
 /* Give the ring its memory, for good. A power of two is used in full, and a line takes 64 bytes
- * for its first 32 of text or arguments, and 64 for every 56 more. Until this call lines are discarded.
- * Context: before any other CPU logs.
- * Returns 0, or KT_EINVAL if the buffer is not 8-byte aligned or is under KT_LOG_MIN_SIZE. */
+ * for its first 32 of text or arguments, and 64 for every 56 more. Until this call lines are
+ * discarded. Context: before any other CPU logs. Returns 0, or KT_EINVAL if the buffer is not
+ * 8-byte aligned or is under KT_LOG_MIN_SIZE. */
 int kt_log_init(void *buffer, size_t size);
 
 /* Add one line, formatted at once. A final newline is dropped.
@@ -43,25 +43,26 @@ void kt_log_write(enum kt_log_level level, const char *text, size_t len);
 
 /* Like kt_log, but store the arguments as KT_TRACE does, and put formatting off until the line is
  * read. The format is a literal, and must stay in memory as long as the line is in the ring. */
-#define KT_LOG(name, severity, ...)                                                              \
-	do {                                                                                     \
-		static const struct kt_log_site kt_site_ = { &kt_subsystem_##name,               \
-							     KT_FORMAT_(__VA_ARGS__),            \
-							     KT_ARG_COUNT_(__VA_ARGS__) };       \
-		const enum kt_log_level kt_level_ = (severity);                                  \
-		KT_CHECK_FORMAT_(__VA_ARGS__);                                                   \
-		if ((int)kt_level_ <= __atomic_load_n(&kt_subsystem_##name.level, __ATOMIC_RELAXED)) { \
-			const uint64_t kt_args_[] = { KT_WORDS_(__VA_ARGS__) };                  \
-			kt_log_emit_(kt_level_, &kt_site_, kt_args_);                            \
-		}                                                                                \
+#define KT_LOG(name, severity, ...)                                                        \
+	do {                                                                               \
+		static const struct kt_log_site kt_site_ = { &kt_subsystem_##name,         \
+							     KT_FORMAT_(__VA_ARGS__),      \
+							     KT_ARG_COUNT_(__VA_ARGS__) }; \
+		const enum kt_log_level kt_level_ = (severity);                            \
+		KT_CHECK_FORMAT_(__VA_ARGS__);                                             \
+		if ((int)kt_level_ <=                                                      \
+		    __atomic_load_n(&kt_subsystem_##name.level, __ATOMIC_RELAXED)) {       \
+			const uint64_t kt_args_[] = { KT_WORDS_(__VA_ARGS__) };            \
+			kt_log_emit_(kt_level_, &kt_site_, kt_args_);                      \
+		}                                                                          \
 	} while (0)
 
 struct kt_log_line {
 	uint64_t time_ns;
 	enum kt_log_level level;
 	unsigned cpu;
-	bool after_gap; /* lines were lost between the one read before and this one */
-	uint32_t lost;  /* how many */
+	bool after_gap;        /* lines were lost between the one read before and this one */
+	uint32_t lost;         /* how many */
 	const char *subsystem; /* NULL unless it is from KT_LOG */
 	size_t len;
 	char text[KT_LOG_LINE_MAX + 2]; /* ends in NUL */

@@ -50,7 +50,7 @@ void kt_port_console_write(const char *text, size_t len);
 struct kt_pin {
 	unsigned cpu;
 	uint32_t tid, pid; /* of the current thread; 0 if there is none */
-	uint64_t ticks; /* kt_port_time_ns(), or a quicker clock: see kt_port_ticks_per_second */
+	uint64_t ticks;    /* kt_port_time_ns(), or a quicker clock: see kt_port_ticks_per_second */
 	uintptr_t saved;   /* yours, for kt_port_unpin */
 };
 

@@ -42,7 +42,8 @@ struct kt_sample_trigger {
 /* Copy these in place of the triggers of the owner's session. They fire while it records, whatever
  * its filter of classes, and end with it. A sample takes 2 KiB of stack.
  * Context: a thread that may wait.
- * Returns 0; KT_EINVAL; KT_ENOENT if the instance has no such event; or fails as kt_trace_stop does. */
+ * Returns 0; KT_EINVAL; KT_ENOENT if the instance has no such event; or fails as kt_trace_stop
+ * does. */
 int kt_sample_set(struct kt_trace *instance, enum kt_caller caller, uint64_t owner,
 		  const struct kt_sample_trigger *triggers, size_t count);
 

@@ -30,7 +30,7 @@ KT_BEGIN_DECLS
 
 /* Fix an event's code, below 0x4000, and its bit in the group's mask. Other events get codes from
  * 0x2000 up and the free bits, and share bits once there are none. This also names raw events. */
-#define KT_TRACE_EVENT(group, event, code, bit)                                       \
+#define KT_TRACE_EVENT(group, event, code, bit)                                              \
 	KT_SITE_(kt_event_##group##_##event, kt_group_##group, #event, KT_SITE_FIXED, "", 0, \
 		 (code) * sizeof(char[(code) < 0x4000 && (bit) < 32 ? 1 : -1]), bit)
 
@@ -61,15 +61,15 @@ KT_BEGIN_DECLS
 	KT_EVENT_(kt_group_##group, __func__, KT_DEBUGID_END | KT_SITE_ERROR, __VA_ARGS__)
 
 /* Copy up to 256 bytes, to be shown in hex. */
-#define KT_TRACE_HEX(group, event, data, len)                                              \
+#define KT_TRACE_HEX(group, event, data, len)                                            \
 	KT_EVENT_(kt_group_##group, #event, KT_SITE_HEX, "%zu bytes: %p", (size_t)(len), \
 		  (const void *)(data))
 
 /* The event GROUP.switch: the current thread, now in `state`, gives its CPU to the one described.
  * Exports draw what each CPU ran from these. */
-#define KT_TRACE_SWITCH(group, state, tid, pid, name, is_idle)                                   \
-	KT_EVENT_(kt_group_##group, "switch", KT_SITE_SWITCH,                                    \
-		  "next_tid=%u next_pid=%u next_name=%s next_idle=%d prev_state=%s",             \
+#define KT_TRACE_SWITCH(group, state, tid, pid, name, is_idle)                         \
+	KT_EVENT_(kt_group_##group, "switch", KT_SITE_SWITCH,                          \
+		  "next_tid=%u next_pid=%u next_name=%s next_idle=%d prev_state=%s",   \
 		  (unsigned)(tid), (unsigned)(pid), (const char *)(name), !!(is_idle), \
 		  kt_thread_state_name(state))
 
@@ -96,7 +96,7 @@ struct kt_trace {
 extern struct kt_trace kt_trace_default;
 
 /* The memory for a ring of `entries` on each CPU. An event with up to four numbers takes one. */
-#define KT_TRACE_SIZE(cpus, entries) (10240 + (size_t)(cpus) * (128 + (size_t)(entries) * 64))
+#define KT_TRACE_SIZE(cpus, entries) (10240 + (size_t)(cpus) * (128 + (size_t)(entries)*64))
 #define KT_TRACE_MIN_ENTRIES 32
 
 /* Name the members that you set. What they point to must last for good. */
@@ -120,7 +120,8 @@ struct kt_trace_site;
  * KT_EINVAL if KT_TRACE_EVENT gave one event two codes or bits, or one code to two events. */
 int kt_trace_register(struct kt_trace_site *const *sites, size_t count);
 
-/* The linker collects the sites in the section kt_trace_sites, which a linker script should KEEP. */
+/* The linker collects the sites in the section kt_trace_sites, which a linker script should KEEP.
+ */
 static inline int kt_trace_register_static(void)
 {
 	extern struct kt_trace_site *const kt_sites_start[] __asm__("__start_kt_trace_sites")
@@ -144,9 +145,9 @@ static inline int kt_trace_register_static(void)
 struct kt_trace_session {
 	uint64_t owner;
 	bool foreground;
-	bool stop_when_full; /* and count the later events, in place of overwriting the oldest */
-	bool callers;        /* add the return address of the function that each event is in */
-	const char *filter;  /* of classes and subclasses, as in "C2,S0x040C"; NULL is "ALL" */
+	bool stop_when_full;  /* and count the later events, in place of overwriting the oldest */
+	bool callers;         /* add the return address of the function that each event is in */
+	const char *filter;   /* of classes and subclasses, as in "C2,S0x040C"; NULL is "ALL" */
 	const uint32_t *pids; /* if there are any, only these processes are traced */
 	size_t pid_count;
 };
@@ -180,8 +181,8 @@ void kt_trace_set_verbose(unsigned level);
 void kt_trace_set_resynchronize(bool on);
 
 /* Add the sysctls debug.ktr.entries, .verbose and .resynchronize, and for the sites registered so
- * far .GROUP_enable and .GROUP_EVENT_mask. Each of the latter takes KT_TRACE_SYSCTL_SIZE bytes of the
- * buffer, which is aligned to 8, for good. Returns 0, KT_EFULL or a sysctl's error. */
+ * far .GROUP_enable and .GROUP_EVENT_mask. Each of the latter takes KT_TRACE_SYSCTL_SIZE bytes of
+ * the buffer, which is aligned to 8, for good. Returns 0, KT_EFULL or a sysctl's error. */
 #define KT_TRACE_SYSCTL_SIZE 256
 int kt_trace_add_sysctls(void *buffer, size_t size);
 
@@ -213,10 +214,10 @@ void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const
 #define KT_IS_SET_(flag) __builtin_expect(__atomic_load_n(&(flag), __ATOMIC_RELAXED), 0)
 
 /* A typedef can be repeated, if it agrees, and its size is a constant. */
-#define KT_GROUP_EXTERN_(group, class_number, subclass)                                \
-	typedef char group##_type[(class_number) < 256 && (subclass) < 256             \
+#define KT_GROUP_EXTERN_(group, class_number, subclass)                           \
+	typedef char group##_type[(class_number) < 256 && (subclass) < 256        \
 					  ? 256 * (class_number) + (subclass) + 1 \
-					  : -1];                                       \
+					  : -1];                                  \
 	extern struct kt_trace_group group
 #define KT_GROUP_(group, name, class_number, subclass, instance) \
 	KT_GROUP_EXTERN_(group, class_number, subclass);         \
@@ -224,21 +225,26 @@ void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const
 #define KT_IS_COMPILED_(group) \
 	(KT_TRACE_COMPILED(((sizeof(group##_type) - 1) >> 8), ((sizeof(group##_type) - 1) & 0xff)))
 
-#define KT_SITE_(site, group, name, flags, format, arg_count, code, bit)                     \
+#define KT_SITE_(site, group, name, flags, format, arg_count, code, bit)                        \
 	static struct kt_trace_site site = { 0,    flags,  arg_count, bit,      code, &(group), \
-					     name, format, __FILE__,  __LINE__, 0,    0 };    \
-	static struct kt_trace_site *site##_entry __attribute__((used, section("kt_trace_sites"))) = \
-		KT_IS_COMPILED_(group) ? &(site) : 0
+					     name, format, __FILE__,  __LINE__, 0,    0 };      \
+	static struct kt_trace_site *site##_entry                                               \
+		__attribute__((used, section("kt_trace_sites"))) =                              \
+			KT_IS_COMPILED_(group) ? &(site) : 0
 
-#define KT_EVENT_(group, name, flags, ...)                                                   \
-	do {                                                                                 \
-		KT_SITE_(kt_site_, group, name, flags, KT_FORMAT_(__VA_ARGS__),              \
-			 KT_ARG_COUNT_(__VA_ARGS__), 0, 0);                                  \
-		KT_CHECK_FORMAT_(__VA_ARGS__);                                               \
-		if (KT_IS_COMPILED_(group) && KT_IS_SET_(kt_site_.enabled)) {                \
-			const uint64_t kt_args_[KT_ARG_COUNT_(__VA_ARGS__) < 4 ? 4 : KT_ARG_COUNT_(__VA_ARGS__)] = { KT_WORDS_(__VA_ARGS__) };              \
-			kt_trace_emit_(&kt_site_, kt_args_, __builtin_return_address(0));    \
-		}                                                                            \
+#define KT_EVENT_(group, name, flags, ...)                                                \
+	do {                                                                              \
+		KT_SITE_(kt_site_, group, name, flags, KT_FORMAT_(__VA_ARGS__),           \
+			 KT_ARG_COUNT_(__VA_ARGS__), 0, 0);                               \
+		KT_CHECK_FORMAT_(__VA_ARGS__);                                            \
+		if (KT_IS_COMPILED_(group) && KT_IS_SET_(kt_site_.enabled)) {             \
+			const uint64_t kt_args_[KT_ARG_COUNT_(__VA_ARGS__) < 4            \
+							? 4                               \
+							: KT_ARG_COUNT_(__VA_ARGS__)] = { \
+				KT_WORDS_(__VA_ARGS__)                                    \
+			};                                                                \
+			kt_trace_emit_(&kt_site_, kt_args_, __builtin_return_address(0)); \
+		}                                                                         \
 	} while (0)
 
 KT_END_DECLS

@@ -1,4 +1,5 @@
-/* ktrace's filters: C2 for a class, S0x040C for a class and a subclass, or ALL, joined by commas. */
+/* ktrace's filters: C2 for a class, S0x040C for a class and a subclass, or ALL, joined by commas.
+ */
 #ifndef KT_ABI_FILTER_H
 #define KT_ABI_FILTER_H
 

@@ -15,7 +15,8 @@ enum kt_kcdata_type {
 	KT_KCDATA_DEFINITION = 0x12,
 	KT_KCDATA_OPEN = 0x13,
 	KT_KCDATA_CLOSE = 0x14,
-	KT_KCDATA_ARRAY = 0x20, /* plus its padding; its flags are the elements' type << 32 | count */
+	KT_KCDATA_ARRAY =
+		0x20, /* plus its padding; its flags are the elements' type << 32 | count */
 	KT_KCDATA_IMAGE = 0x31,
 	KT_KCDATA_TIMEBASE = 0x32,
 	KT_KCDATA_TIME = 0x33,

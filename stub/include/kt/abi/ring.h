@@ -17,7 +17,8 @@
 #define KT_STAMP_BUSY 1  /* added while a writer fills the slot */
 
 #define KT_RECORD_MAX_SLOTS 64
-#define KT_RING_MAX_SLOTS ((uint32_t)1 << 22) /* well within the positions that a stamp tells apart */
+#define KT_RING_MAX_SLOTS \
+	((uint32_t)1 << 22) /* well within the positions that a stamp tells apart */
 
 /* The stamp that a whole record has there, if it is the one that left `stamp` in its first slot. */
 static inline uint64_t kt_stamp_of_part(uint64_t stamp, uint32_t position, unsigned part)
