@@ -35,6 +35,11 @@ def image(crashed):
 
 
 @pytest.fixture
+def tour(crashed):
+    return crashed("recorder") / "core.vmcore"
+
+
+@pytest.fixture
 def boot():
     # Not pytest's folder: a socket's path has to be short.
     folder, kernels = Path(tempfile.mkdtemp()), []

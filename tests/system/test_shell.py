@@ -37,7 +37,7 @@ def test_tab_completes_commands_symbols_members_and_types(spawn):
     assert "teller-7" in answer(shell, "thr\t")
     assert '"gamma"' in answer(shell, "pri\tdemo_ba\t.acc\t[2].ow\t")
     assert '"idle/0"' in answer(shell, "p (char *)all_thr\t->na\t")
-    assert "(unsigned int) 1" in answer(shell, "p 2; p ((struct thread *)all_threads)->ti\t")
+    assert "(unsigned int) 0" in answer(shell, "p 2; p ((struct thread *)all_threads)->pi\t")
     assert "switches" in answer(shell, "type struct cpu_st\t")
 
 

@@ -10,8 +10,9 @@ def test_a_core_has_what_the_boot_arguments_set_with_or_without_an_image(crashed
     folder = crashed("panic", "--cpus", "2", "--append", 'kern.hostname="a b" bank.amount=-7 bank.tellers=1')
     found = rows(folder / "core.vmcore", "sysctl")
     assert found == rows("--no-debuginfo", folder / "core.vmcore", "sysctl")
-    assert values(found) == {"bank.amount": "-7", "bank.hold_ms": "8", "bank.tellers": "3", "kern.cpus": "2",
-                             "kern.hostname": "a b", "kern.uptime_ms": None}
+    assert values(sysctl for sysctl in found if not sysctl["name"].startswith("debug.ktr.")) == {
+        "bank.amount": "-7", "bank.hold_ms": "8", "bank.log_level": "7", "bank.tellers": "3", "kern.cpus": "2",
+        "kern.hostname": "a b", "kern.uptime_ms": None}
     console = (folder / "console.log").read_text()
     assert "moved -7 from" in console and "bank.tellers=1: it is read-only" in console
 
