@@ -109,7 +109,8 @@ def test_times_fit_the_log_the_panic_and_the_hosts_clock(tour):
 
 
 def test_boot_arguments_set_masks_and_the_echo_reads_as_the_core_does(crashed):
-    folder = crashed("panic", "--cpus", "1", "--append", "debug.ktr.sched_enable=0 debug.ktr.syscall_enable=0 debug.ktr.verbose=2")
+    settings = "debug.ktr.sched_enable=0 debug.ktr.syscall_enable=0 debug.ktr.verbose=2"
+    folder = crashed("panic", "--cpus", "1", "--append", settings)
     events = rows(folder / "core.vmcore", "trace")
     assert not [event for event in events if event["event"].startswith("sched.")]
     stored = Counter(f"cpu0 {event['file']}:{event['line']} {event['event']} {event['phase']}: {event['text']}"

@@ -134,11 +134,13 @@ TEST(an_event_keeps_its_thread_its_arguments_and_its_place)
 	KT_TRACE(net, rx, "%d %d %d %d %d %d %d %d %d %d %d %d", 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11,
 		 12);
 	assert_true(next(0));
-	assert_int_equal(site()->line, __LINE__ - 2);
 	assert_int_equal(site()->debugid, KT_DEBUGID(2, 1, 5));
 	assert_int_equal(words[KT_EVENT_WHO], 9ULL << 32 | 7);
 	for (size_t i = 0; i < 12; i++)
 		assert_int_equal(words[KT_EVENT_HEADER_WORDS + i], i + 1);
+	KT_TRACE(net, rx, "%d", __LINE__);
+	assert_true(next(0));
+	assert_int_equal(site()->line, words[KT_EVENT_HEADER_WORDS]);
 	assert_int_equal(sysctl("debug.ktr.entries"), ENTRIES);
 }
 
@@ -303,12 +305,11 @@ TEST(verbose_echoes_events_but_not_the_consoles_own)
 	assert_int_equal(kt_sysctl_set(KT_CALLER_KERNEL, "debug.ktr.verbose", "1"), 0);
 	KT_TRACE_BEGIN(net, send, "to %s", "peer");
 	KT_TRACE_HEX(net, rx, "\x01\xab", 2);
+	assert_string_equal(console, "cpu0 net.send begin: to peer\ncpu0 net.rx: 2 bytes: 01 ab\n");
 	assert_int_equal(kt_sysctl_set(KT_CALLER_KERNEL, "debug.ktr.verbose", "2"), 0);
+	*console = '\0';
 	KT_TRACE(net, rx, "%d", 4);
-	snprintf(
-		right, sizeof(right),
-		"cpu0 net.send begin: to peer\ncpu0 net.rx: 2 bytes: 01 ab\ncpu0 %s:%d net.rx: 4\n",
-		__FILE__, __LINE__ - 3);
+	snprintf(right, sizeof(right), "cpu0 %s:%d net.rx: 4\n", __FILE__, __LINE__ - 1);
 	assert_string_equal(console, right);
 	*console = '\0';
 	KT_TRACE(net, rx, "%500d", 4);
