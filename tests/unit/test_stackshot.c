@@ -40,7 +40,7 @@ static struct contents parse(const struct kt_stackshot *shot)
 	struct kti_cursor rest = { .at = shot->buffer, .left = shot->len };
 	uint64_t open[2] = { 0 }, seen_tasks = 0, seen_threads = 0;
 	struct contents found = { 0 };
-	struct kti_kcdata_item item;
+	struct kti_kcdata_item item = { 0 };
 	size_t depth = 0;
 
 	assert_true(shot->len <= shot->size && kti_kcdata_take(&rest, &item));

@@ -211,6 +211,7 @@ void kt_trace_emit_(const struct kt_trace_site *site, const uint64_t *args, cons
 void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const uint64_t *args,
 			const void *caller);
 
+#define KT_AT_LEAST_4_(count) ((count) > 3 ? (count) + 0 : 4)
 #define KT_IS_SET_(flag) __builtin_expect(__atomic_load_n(&(flag), __ATOMIC_RELAXED), 0)
 
 /* A typedef can be repeated, if it agrees, and its size is a constant. */
@@ -232,19 +233,17 @@ void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const
 		__attribute__((used, section("kt_trace_sites"))) =                              \
 			KT_IS_COMPILED_(group) ? &(site) : 0
 
-#define KT_EVENT_(group, name, flags, ...)                                                \
-	do {                                                                              \
-		KT_SITE_(kt_site_, group, name, flags, KT_FORMAT_(__VA_ARGS__),           \
-			 KT_ARG_COUNT_(__VA_ARGS__), 0, 0);                               \
-		KT_CHECK_FORMAT_(__VA_ARGS__);                                            \
-		if (KT_IS_COMPILED_(group) && KT_IS_SET_(kt_site_.enabled)) {             \
-			const uint64_t kt_args_[KT_ARG_COUNT_(__VA_ARGS__) < 4            \
-							? 4                               \
-							: KT_ARG_COUNT_(__VA_ARGS__)] = { \
-				KT_WORDS_(__VA_ARGS__)                                    \
-			};                                                                \
-			kt_trace_emit_(&kt_site_, kt_args_, __builtin_return_address(0)); \
-		}                                                                         \
+#define KT_EVENT_(group, name, flags, ...)                                                      \
+	do {                                                                                    \
+		KT_SITE_(kt_site_, group, name, flags, KT_FORMAT_(__VA_ARGS__),                 \
+			 KT_ARG_COUNT_(__VA_ARGS__), 0, 0);                                     \
+		KT_CHECK_FORMAT_(__VA_ARGS__);                                                  \
+		if (KT_IS_COMPILED_(group) && KT_IS_SET_(kt_site_.enabled)) {                   \
+			const uint64_t kt_args_[KT_AT_LEAST_4_(KT_ARG_COUNT_(__VA_ARGS__))] = { \
+				KT_WORDS_(__VA_ARGS__)                                          \
+			};                                                                      \
+			kt_trace_emit_(&kt_site_, kt_args_, __builtin_return_address(0));       \
+		}                                                                               \
 	} while (0)
 
 KT_END_DECLS
