@@ -52,6 +52,7 @@ struct PACKED wait {
 struct entry {
 	uintptr_t handle;
 	uint32_t pid, tid, cpu;
+	uint32_t rank, task_rank;
 	bool is_brief, waits;
 };
 
@@ -94,6 +95,15 @@ static void check_if_brief(void *arg)
 				   thread->account->active_ns < builder->shot->since_ns;
 }
 
+/* The walk begins with the threads that are on a CPU, and with the caller. */
+static uint32_t rank_of_task(const struct entry *end, size_t count, uint32_t pid)
+{
+	for (const struct entry *entry = end; count-- && (--entry)->cpu != KT_NO_CPU;)
+		if (entry->pid == pid)
+			return entry->rank;
+	return UINT32_MAX;
+}
+
 /* The list may take a quarter of the buffer, since a thread's items are larger than its entry. */
 static size_t list_threads(struct builder *builder, struct entry *end)
 {
@@ -108,21 +118,25 @@ static size_t list_threads(struct builder *builder, struct entry *end)
 		if (count == room)
 			continue;
 		builder->entry = end - ++count;
-		*builder->entry =
-			(struct entry){ builder->walk.handle, thread->pid, thread->tid,
-					builder->walk.cpu,    false,       thread->waits_for };
+		*builder->entry = (struct entry){ .handle = builder->walk.handle,
+						  .pid = thread->pid,
+						  .tid = thread->tid,
+						  .cpu = builder->walk.cpu,
+						  .rank = (uint32_t)count,
+						  .waits = thread->waits_for };
+		builder->entry->task_rank = rank_of_task(end, count, thread->pid);
 		kt_stop_try(check_if_brief, builder);
 	}
 	builder->out.limit -= count * sizeof(*end);
 	return count;
 }
 
-/* Within a task those on a CPU come first, so that they are the last to be cut. */
+/* Those on a CPU and their tasks come first, so that they are the last to be cut. */
 static bool comes_before(const struct entry *a, const struct entry *b)
 {
-	return a->pid != b->pid   ? a->pid < b->pid
-	       : a->cpu != b->cpu ? a->cpu < b->cpu
-				  : a->tid < b->tid;
+	return a->task_rank != b->task_rank ? a->task_rank < b->task_rank
+	       : a->pid != b->pid           ? a->pid < b->pid
+					    : a->rank < b->rank;
 }
 
 /* Shell's sort. */

@@ -9,6 +9,7 @@
 #include "thread.h"
 
 #define OWNER 1000
+#define ALL_BUT_MASKED 0x7fffffff
 #define SMALL_RING 32
 #define SHOT_SIZE (32 * 1024UL)
 
@@ -55,6 +56,14 @@ static DEMO void tour_events(void)
 	KT_TRACE(unwanted, filtered, "");
 	for (int number = 0; number < 3; number++)
 		tour_step(number);
+
+	/* These two only look like a pair. */
+	KT_TRACE_BEGIN(tour, paused, "");
+	must(kt_trace_enable("tour", 0));
+	KT_TRACE_END(tour, paused, "");
+	KT_TRACE_BEGIN(tour, paused, "");
+	must(kt_trace_enable("tour", ALL_BUT_MASKED));
+	KT_TRACE_END(tour, paused, "");
 }
 
 static void overflow(struct kt_trace *instance, const char *name)
@@ -102,7 +111,7 @@ void recorder_tour(void)
 	struct kt_sample_trigger on_nap = { .event = "tour.nap",
 					    .action.samplers = KT_SAMPLE_KERNEL_STACK };
 
-	must(kt_trace_enable("tour", ~(1U << 31)));
+	must(kt_trace_enable("tour", ALL_BUT_MASKED));
 	must(kt_trace_start(&kt_trace_default, KT_CALLER_KERNEL, &session, NULL));
 	must(kt_sample_set(&kt_trace_default, KT_CALLER_KERNEL, OWNER, &on_nap, 1));
 	tour_events();

@@ -23,6 +23,16 @@ static void sift_down(struct kti_merge *merge, size_t at)
 	}
 }
 
+/* A gap has the time at which it ends, and began at its stream's event before. */
+static bool advance(struct kti_merge *merge, struct kti_stream *stream, struct kti_event *event)
+{
+	if (!stream->ops->next(stream, event))
+		return false;
+	if (event->kind == KTI_EVENT_LOST)
+		merge->complete_from_ns = KTI_MAX(merge->complete_from_ns, event->time_ns);
+	return true;
+}
+
 void kti_merge_rewind(struct kti_merge *merge, struct kti_arena *arena)
 {
 	merge->heap.count = 0;
@@ -39,12 +49,8 @@ void kti_merge_rewind(struct kti_merge *merge, struct kti_arena *arena)
 			merge->complete_until_ns =
 				KTI_MIN(merge->complete_until_ns, stream->filled_at_ns);
 		stream->ops->rewind(stream);
-		if (!stream->ops->next(stream, &first.event))
-			continue;
-		if (first.event.kind == KTI_EVENT_LOST)
-			merge->complete_from_ns =
-				KTI_MAX(merge->complete_from_ns, first.event.time_ns);
-		*KTI_PUSH(arena, &merge->heap) = first;
+		if (advance(merge, stream, &first.event))
+			*KTI_PUSH(arena, &merge->heap) = first;
 	}
 	for (size_t i = merge->heap.count / 2; i--;)
 		sift_down(merge, i);
@@ -55,7 +61,7 @@ const struct kti_event *kti_merge_next(struct kti_merge *merge)
 	struct kti_waiting *top = merge->heap.items;
 
 	if (merge->started && merge->heap.count) {
-		if (!top->event.stream->ops->next(top->event.stream, &top->event))
+		if (!advance(merge, top->event.stream, &top->event))
 			*top = top[--merge->heap.count];
 		sift_down(merge, 0);
 	}

@@ -6,7 +6,7 @@
 
 struct kti_merge {
 	KTI_VECTOR(struct kti_stream *) streams;
-	/* Between these times no ring had been overwritten, and none had stopped for being full. */
+	/* The end of the last gap seen so far, and when the first ring stopped for being full. */
 	int64_t complete_from_ns, complete_until_ns;
 
 	KTI_VECTOR(struct kti_waiting {
@@ -23,6 +23,7 @@ void kti_merge_rewind(struct kti_merge *merge, struct kti_arena *arena);
 /* NULL at the end, and after Ctrl-C. The event lasts until the next call. */
 const struct kti_event *kti_merge_next(struct kti_merge *merge);
 
+/* Whether no stream lacks events at the time of the one just yielded. */
 static inline bool kti_merge_is_complete(const struct kti_merge *merge,
 					 const struct kti_event *event)
 {

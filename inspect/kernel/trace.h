@@ -12,7 +12,8 @@ enum kti_event_kind {
 	KTI_EVENT_END,
 	KTI_EVENT_SWITCH,
 	KTI_EVENT_SAMPLE,
-	KTI_EVENT_LOST, /* a gap, which has only a time, a CPU and `lost` */
+	KTI_EVENT_CHANGE, /* in what is recorded, so that a begin or an end may be missing */
+	KTI_EVENT_LOST,   /* a gap, which has only a time, a CPU and `lost` */
 };
 
 /* What is cheap to know. A negative number is not known. */
@@ -26,6 +27,11 @@ struct kti_event {
 	struct kti_stream *stream;
 	const void *own; /* for the adapter, until the stream's next event */
 };
+
+static inline bool kti_event_breaks_pairs(const struct kti_event *event)
+{
+	return event->kind == KTI_EVENT_LOST || event->kind == KTI_EVENT_CHANGE;
+}
 
 struct kti_argument {
 	const char *name; /* NULL if it is known only by its place */

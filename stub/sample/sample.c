@@ -39,7 +39,7 @@ static uint64_t *add_counters(uint64_t *at, unsigned samplers)
 	if (samplers >> KT_INSTRUCTIONS)
 		kt_port_counters(&totals);
 	for (unsigned metric = KT_INSTRUCTIONS; metric < KT_METRICS; metric++) {
-		if (samplers >> metric & 1) {
+		if (samplers >> metric & 1 && totals.of[metric]) {
 			*at++ = KT_SAMPLE_PART(KT_PART_COUNTER, metric, 1);
 			*at++ = totals.of[metric];
 		}
@@ -73,9 +73,10 @@ static void sample(struct kt_tracer *tracer, const struct kt_pin *pin, union act
 {
 	uint64_t words[MAX_WORDS], *at = &words[KT_EVENT_HEADER_WORDS];
 	uintptr_t thread = kt_port_thread_self();
-	struct kt_stack kernel, user;
+	struct kt_stack kernel = { 0 }, user = { 0 };
 
-	if (action.one_process && action.pid != pin->pid)
+	if ((action.one_process && action.pid != pin->pid) ||
+	    !kt_trace_passes_pid(tracer, pin->pid))
 		return;
 	words[KT_EVENT_WHAT] = (uint64_t)trigger << 32 | KT_WHAT_SAMPLE;
 	if (action.samplers & KT_SAMPLE_THREAD && thread)

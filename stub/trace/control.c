@@ -100,7 +100,7 @@ static void set_recording(struct kt_tracer *tracer, bool on)
 	kt_sites_refresh();
 }
 
-void kt_trace_commit(struct kt_tracer *tracer)
+static void enforce(struct kt_tracer *tracer)
 {
 	const struct kt_owner *session = in_force(tracer);
 
@@ -114,6 +114,18 @@ void kt_trace_commit(struct kt_tracer *tracer)
 	KT_STORE(tracer->callers, session->callers);
 	set_triggers(tracer, session->triggers);
 	set_recording(tracer, session->exists && session->recording);
+}
+
+void kt_trace_commit(struct kt_tracer *tracer)
+{
+	enforce(tracer);
+	kt_unlock(&kt_tracing.lock);
+}
+
+static void commit_end(struct kt_tracer *tracer, uint32_t change, const struct kt_owner *session)
+{
+	enforce(tracer);
+	kt_trace_mark(tracer, change, session->filter, session->id);
 	kt_unlock(&kt_tracing.lock);
 }
 
@@ -260,7 +272,7 @@ int kt_trace_stop(struct kt_trace *instance, enum kt_caller caller, uint64_t own
 	if (error)
 		return error;
 	session->recording = false;
-	kt_trace_commit(instance->tracer);
+	commit_end(instance->tracer, KT_CHANGE_STOP, session);
 	return 0;
 }
 
@@ -278,7 +290,7 @@ int kt_trace_release(struct kt_trace *instance, enum kt_caller caller, uint64_t 
 	if (!is_owner(session, owner))
 		return refuse(KT_ENOENT);
 	session->exists = false;
-	kt_trace_commit(tracer);
+	commit_end(tracer, KT_CHANGE_RELEASE, session);
 	return 0;
 }
 

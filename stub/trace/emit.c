@@ -71,7 +71,28 @@ void kt_trace_write(struct kt_tracer *tracer, const struct kt_pin *pin, uint64_t
 	kt_ring_write(&cpu->ring, KT_LOCAL, words, count);
 }
 
-/* The same for the common case. False, with nothing done, if anything is out of the ordinary. */
+void kt_trace_mark(struct kt_tracer *tracer, uint32_t change, const char *text, uint64_t number)
+{
+	uint64_t words[KT_EVENT_HEADER_WORDS + KT_PACKED_WORDS] = {
+		[KT_EVENT_WHAT] = (uint64_t)change << 32 | KT_WHAT_CHANGE
+	};
+	size_t count = kt_pack(&words[KT_EVENT_HEADER_WORDS], "%s%llu",
+			       (uint64_t[]){ (uintptr_t)text, number }, 2);
+	bool is_empty = true;
+	struct kt_pin pin;
+
+	for (unsigned cpu = 0; cpu < tracer->cpu_count; cpu++)
+		is_empty &= KT_LOAD(tracer->cpus[cpu].ring.head) ==
+			    KT_LOAD(tracer->cpus[cpu].ring.start);
+	if (is_empty)
+		return;
+	kt_port_pin(&pin);
+	kt_trace_write(tracer, &pin, words, KT_EVENT_HEADER_WORDS + count);
+	kt_port_unpin(&pin);
+}
+
+/* The same as kt_trace_write for the common case. False, with nothing done, if anything is out of
+ * the ordinary. */
 static inline bool write_quickly(const struct kt_trace_site *site, const struct kt_pin *pin,
 				 const uint64_t *args)
 {
@@ -103,7 +124,7 @@ static inline bool write_quickly(const struct kt_trace_site *site, const struct 
 	return true;
 }
 
-static bool is_traced(const struct kt_tracer *tracer, uint64_t pid)
+bool kt_trace_passes_pid(const struct kt_tracer *tracer, uint64_t pid)
 {
 	uint32_t count = KT_LOAD(tracer->pid_count);
 
@@ -135,8 +156,9 @@ static __attribute__((noinline)) void write_thoroughly(struct kt_recorded *event
 	uint64_t *payload = &words[KT_EVENT_HEADER_WORDS];
 
 	/* A switch to a process is as much its event as a switch from it. */
-	if (!is_traced(tracer, event->pin->pid) &&
-	    !(site && site->flags & KT_SITE_SWITCH && is_traced(tracer, args[KT_SWITCH_PID])))
+	if (!kt_trace_passes_pid(tracer, event->pin->pid) &&
+	    !(site && site->flags & KT_SITE_SWITCH &&
+	      kt_trace_passes_pid(tracer, args[KT_SWITCH_PID])))
 		return;
 	words[KT_EVENT_WHAT] =
 		site ? (uintptr_t)site : (uint64_t)event->debugid << 32 | KT_WHAT_RAW;
@@ -173,13 +195,30 @@ void kt_trace_emit_(const struct kt_trace_site *site, const uint64_t *args, cons
 	kt_port_unpin(&pin);
 }
 
+/* A raw event that KT_TRACE_EVENT has named obeys its group's mask. */
+static bool is_masked(const struct kt_trace *instance, uint32_t debugid)
+{
+	KT_EACH_GROUP(group) {
+		uint32_t enable = KT_LOAD(group->enable);
+
+		if (enable == UINT32_MAX || group->type != debugid >> 16 ||
+		    group->instance != instance)
+			continue;
+		KT_EACH_SITE(site, group)
+			if (site->flags & KT_SITE_FIXED &&
+			    site->debugid == KT_DEBUGID_EVENT(debugid))
+				return !(enable >> site->bit & 1);
+	}
+	return false;
+}
+
 void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const uint64_t *args,
 			const void *caller)
 {
 	struct kt_pin pin;
 
 	if (!__atomic_load_n(&instance->recording, __ATOMIC_ACQUIRE) ||
-	    !kt_type_passes(instance->tracer, debugid))
+	    !kt_type_passes(instance->tracer, debugid) || is_masked(instance, debugid))
 		return;
 	kt_port_pin(&pin);
 	write_thoroughly(&(struct kt_recorded){ instance->tracer, &pin, NULL, debugid, NULL,

@@ -6,11 +6,6 @@
 #define LAST_CODE 0x3fff
 #define INTERVAL (KT_DEBUGID_BEGIN | KT_DEBUGID_END)
 
-#define EACH_GROUP(group) \
-	for (struct kt_trace_group * (group) = kt_tracing.groups; (group); (group) = (group)->next)
-#define EACH_SITE(site, group) \
-	for (struct kt_trace_site * (site) = (group)->sites; (site); (site) = (site)->next)
-
 /* What follows `prefix` in the text, or NULL. */
 static const char *after(const char *text, const char *prefix)
 {
@@ -58,23 +53,22 @@ static void refresh(struct kt_trace_site *site)
 
 void kt_sites_refresh(void)
 {
-	EACH_GROUP(group)
-	EACH_SITE(site, group)
-	refresh(site);
+	KT_EACH_GROUP(group)
+		KT_EACH_SITE(site, group)
+			refresh(site);
 }
 
 static const struct kt_trace_site *find(const struct kt_trace_group *group, const char *name)
 {
-	EACH_SITE(site, group)
-	if (is_equal(site->name, name))
-		return site;
+	KT_EACH_SITE(site, group)
+		if (is_equal(site->name, name))
+			return site;
 	return NULL;
 }
 
 const struct kt_trace_site *kt_site_named(const char *name)
 {
-	EACH_GROUP(group)
-	{
+	KT_EACH_GROUP(group) {
 		const char *rest = after(name, group->name);
 
 		if (rest && *rest == '.')
@@ -86,11 +80,11 @@ const struct kt_trace_site *kt_site_named(const char *name)
 /* Groups can share a class and a subclass, and then they share its codes. */
 static bool is_taken(uint32_t debugid)
 {
-	EACH_GROUP(group)
-	if (group->type == debugid >> 16)
-		EACH_SITE(site, group)
-	if (KT_DEBUGID_EVENT(site->debugid) == debugid)
-		return true;
+	KT_EACH_GROUP(group)
+		if (group->type == debugid >> 16)
+			KT_EACH_SITE(site, group)
+				if (KT_DEBUGID_EVENT(site->debugid) == debugid)
+					return true;
 	return false;
 }
 
@@ -98,11 +92,11 @@ static uint32_t free_code(const struct kt_trace_group *of)
 {
 	uint32_t code = FIRST_AUTOMATIC_CODE;
 
-	EACH_GROUP(group)
-	if (group->type == of->type)
-		EACH_SITE(site, group)
-	if ((site->debugid >> 2 & LAST_CODE) >= code)
-		code = (site->debugid >> 2 & LAST_CODE) + 1;
+	KT_EACH_GROUP(group)
+		if (group->type == of->type)
+			KT_EACH_SITE(site, group)
+				if ((site->debugid >> 2 & LAST_CODE) >= code)
+					code = (site->debugid >> 2 & LAST_CODE) + 1;
 	if (code > LAST_CODE)
 		for (code = LAST_CODE; code && is_taken(of->type << 16 | code << 2);)
 			code--;
@@ -114,8 +108,8 @@ static unsigned char free_bit(const struct kt_trace_group *group, uint32_t code)
 	uint32_t used = 0;
 	unsigned char bit = 0;
 
-	EACH_SITE(site, group)
-	used |= (uint32_t)1 << site->bit;
+	KT_EACH_SITE(site, group)
+		used |= (uint32_t)1 << site->bit;
 	while (bit < 32 && used >> bit & 1)
 		bit++;
 	return bit < 32 ? bit : code % 32;
@@ -175,13 +169,17 @@ int kt_trace_enable(const char *name, uint32_t mask)
 	int error = KT_ENOENT;
 
 	kt_lock(&kt_tracing.lock);
-	EACH_GROUP(group)
-	{
+	KT_EACH_GROUP(group) {
 		if (!is_equal(group->name, name))
 			continue;
+
+		bool changes = group->enable != mask;
+
 		KT_STORE(group->enable, mask);
-		EACH_SITE(site, group)
-		refresh(site);
+		KT_EACH_SITE(site, group)
+			refresh(site);
+		if (changes && group->instance->recording)
+			kt_trace_mark(group->instance->tracer, KT_CHANGE_ENABLE, name, mask);
 		error = 0;
 	}
 	kt_unlock(&kt_tracing.lock);

@@ -76,10 +76,14 @@ static void add(struct pool *pool, struct kt_trace_group *group, const struct kt
 	node->sysctl.type = KT_SYSCTL_UNSIGNED;
 	node->sysctl.size = sizeof(uint32_t);
 	kt_format(whole, sizeof(whole), "debug.ktr.%s", node->name);
-	if (!kt_sysctl_get(KT_CALLER_KERNEL, whole, &(struct kt_sysctl_value){ 0 }))
+
+	struct kt_sysctl_value there;
+	bool exists = !kt_sysctl_get(KT_CALLER_KERNEL, whole, &there);
+
+	if (exists && (!site || there.number == node->mask))
 		return;
 
-	int error = pool->left ? kt_sysctl_register(&node->sysctl) : KT_EFULL;
+	int error = exists ? KT_EEXIST : pool->left ? kt_sysctl_register(&node->sysctl) : KT_EFULL;
 
 	pool->error = pool->error ? pool->error : error;
 	pool->next += !error;
@@ -99,10 +103,10 @@ int kt_trace_add_sysctls(void *buffer, size_t size)
 			pool.error = kt_sysctl_register(&settings[i]);
 	}
 	/* The masks come first, since they matter more if room runs out. */
-	for (struct kt_trace_group *group = kt_tracing.groups; group; group = group->next)
+	KT_EACH_GROUP(group)
 		add(&pool, group, NULL);
-	for (struct kt_trace_group *group = kt_tracing.groups; group; group = group->next)
-		for (const struct kt_trace_site *site = group->sites; site; site = site->next)
+	KT_EACH_GROUP(group)
+		KT_EACH_SITE(site, group)
 			add(&pool, group, site);
 	kt_unlock(&kt_tracing.lock);
 	return pool.error;

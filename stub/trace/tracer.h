@@ -82,6 +82,14 @@ struct kt_tracing {
 
 extern struct kt_tracing kt_tracing;
 
+#define KT_FOLLOW(link) __atomic_load_n(&(link), __ATOMIC_ACQUIRE)
+#define KT_EACH_GROUP(group)                                                          \
+	for (struct kt_trace_group * (group) = KT_FOLLOW(kt_tracing.groups); (group); \
+	     (group) = KT_FOLLOW((group)->next))
+#define KT_EACH_SITE(site, group)                                               \
+	for (struct kt_trace_site * (site) = KT_FOLLOW((group)->sites); (site); \
+	     (site) = KT_FOLLOW((site)->next))
+
 static inline bool kt_type_passes(const struct kt_tracer *tracer, uint32_t debugid)
 {
 	return KT_LOAD(tracer->types[debugid >> 19]) >> (debugid >> 16) % 8 & 1;
@@ -94,6 +102,11 @@ uint64_t kt_trace_ticks(void);
 /* While pinned: fill in the first two of an event's words, and store it. */
 void kt_trace_write(struct kt_tracer *tracer, const struct kt_pin *pin, uint64_t *words,
 		    size_t count);
+
+/* Record a KT_CHANGE_* event, unless the rings are empty. */
+void kt_trace_mark(struct kt_tracer *tracer, uint32_t change, const char *text, uint64_t number);
+
+bool kt_trace_passes_pid(const struct kt_tracer *tracer, uint64_t pid);
 
 /* ---- sites.c: with the lock */
 

@@ -48,6 +48,19 @@ def value(target, expression):
     return row(target, "print", expression)["value"]
 
 
+def patched(core, folder, words):
+    """A copy of a libkt core in which each of these 64-bit objects has a new value."""
+    data = bytearray(core.read_bytes())
+    loads = [[int(field, 16) for field in fields]
+             for fields in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", must("readelf", "-lW", core))]
+    for expression, number in words.items():
+        address = int(row(core, "print", expression)["address"], 16)
+        (at,) = [offset + address - start for offset, start, size in loads if start <= address < start + size]
+        data[at:at + 8] = number.to_bytes(8, "little")
+    (folder / "patched.vmcore").write_bytes(data)
+    return folder / "patched.vmcore"
+
+
 def functions(stack):
     return [frame["function"] for frame in stack["frames"]]
 

@@ -72,6 +72,7 @@ def test_a_running_kernel_takes_full_delta_and_cut_stackshots(tour, tmp_path):
 
     cut, data = saved(tour, tmp_path / "cut", "--at", "tour_cut.buffer", status=3)
     assert next(items(data))[0] == BEGIN and cut["cut"] and 0 < len(threads(data)) == 13 - cut["left_out"] < 13
+    assert next(iter(threads(data))) == 13
 
 
 def test_memory_that_is_no_stackshot_is_refused(tour, tmp_path):

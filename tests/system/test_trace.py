@@ -4,7 +4,7 @@ import time
 from collections import Counter
 
 import pytest
-from harness import LIMIT, ROOT, ktinspect, row, rows, run, value
+from harness import LIMIT, ROOT, ktinspect, patched, row, rows, run, value
 
 STEP = [("tour.tour_step", "begin"), ("tour.nap", "begin"), ("tour.nap", "end"), ("tour.tour_step", "end")]
 
@@ -14,7 +14,7 @@ def times(events):
 
 
 def test_each_kind_of_event_comes_back_as_it_was_written(tour):
-    events = rows(tour, "trace", "--event", "tour,0x*")
+    events = rows(tour, "trace", "--event", "tour,0x*")[:-2]
     assert [(event["event"], event["text"], event["args"]) for event in events[:4]] == [
         ("tour.numbers", "-1 2 0xfedcba9876543210 0x1000", [-1, 2, 0xfedcba9876543210, "0x1000"]),
         ("tour.strings", "before [xy  ] !", ["before", "xy", ord("!")]),
@@ -28,7 +28,8 @@ def test_each_kind_of_event_comes_back_as_it_was_written(tour):
 
 
 def test_masks_and_filters_keep_events_out_and_the_reader_is_told(tour):
-    assert {event["event"].split(".")[0] for event in rows(tour, "trace")} <= {"tour", "0x21020014", "sample", "sched", "lock"}
+    groups = {event["event"].split(".")[0] for event in rows(tour, "trace")}
+    assert groups <= {"tour", "0x21020014", "sample", "sched", "lock", "trace"}
     assert not rows(tour, "trace", "--event", "tour.masked")
     assert "filter C1,S0x2102, tour_enable=0x7fffffff" in ktinspect(tour, "trace").stderr
 
@@ -99,6 +100,14 @@ def test_latency_is_that_of_the_listed_pairs(tour):
     assert [found["min_ns"], found["median_ns"], found["max_ns"]] == took
 
 
+def test_no_pair_spans_a_change_in_what_is_recorded(tour):
+    assert [(event["event"], event["phase"] or event["text"]) for event in rows(tour, "trace", "--event", "tour.paused,trace")] == [
+        ("tour.paused", "begin"), ("trace.enable", "tour_enable=0x0"), ("trace.enable", "tour_enable=0x7fffffff"),
+        ("tour.paused", "end"), ("trace.stop", "the filter was C1,S0x2102, and the owner 1000")]
+    found = row(tour, "trace", "--latency", "--event", "tour.paused")
+    assert (found["count"], found["unpaired"]) == (0, 2)
+
+
 def test_times_fit_the_log_the_panic_and_the_hosts_clock(tour):
     event = row(tour, "trace", "--event", "tour.numbers")
     started = next(line for line in rows(tour, "log") if line["text"] == "scenario: recorder")
@@ -112,25 +121,35 @@ def test_boot_arguments_set_masks_and_the_echo_reads_as_the_core_does(crashed):
     settings = "debug.ktr.sched_enable=0 debug.ktr.syscall_enable=0 debug.ktr.verbose=2"
     folder = crashed("panic", "--cpus", "1", "--append", settings)
     events = rows(folder / "core.vmcore", "trace")
-    assert not [event for event in events if event["event"].startswith("sched.")]
+    assert not [event for event in events if event["event"].startswith(("sched.", "syscall."))]
     stored = Counter(f"cpu0 {event['file']}:{event['line']} {event['event']} {event['phase']}: {event['text']}"
                      for event in events if event["event"] == "bank.transfer")
     echoed = Counter(re.findall(r"cpu0 \S+ bank\.transfer .*", (folder / "console.log").read_text()))
     assert stored and echoed == stored
 
 
-def test_the_history_is_marked_complete_from_the_last_cpus_oldest_event(boot):
-    kernel = boot("panic", "--wait", "--cpus", "2")
-    ring = "kt_trace_default.tracer->cpus[1].ring"
-    kernel.gdb("break demo_panic", "continue", f"set var {ring}.slots[0].stamp = 0", f"set var {ring}.slots[1].stamp = 0",
-               "continue", "kill")
-    assert kernel.process.wait(LIMIT) == 0
-    events = rows(kernel.folder / "core.vmcore", "trace")
-    (gap,) = [index for index, event in enumerate(events) if event["event"] == "lost"]
-    assert events[gap]["cpu"] == 1 and gap > 0
-    assert not any(event["complete"] for event in events[:gap] if event["time_ns"] < events[gap]["time_ns"])
-    assert all(event["complete"] for event in events[gap + 1:])
-    assert ktinspect(kernel.folder / "core.vmcore", "trace").stdout.count("every CPU's events are present") == 1
+RING = "kt_trace_default.tracer->cpus[1].ring"
+
+
+def first_slot_from(core, ring, index):
+    return next(i for i in range(index, index + 64) if value(core, f"{ring}.slots[{i}].stamp") & 2)
+
+
+@pytest.mark.parametrize("index", [0, 20])
+def test_the_history_is_complete_only_outside_every_cpus_gaps(core, tmp_path, index):
+    changed = patched(core, tmp_path, {f"{RING}.slots[{first_slot_from(core, RING, index)}].stamp": 0})
+    events = rows(changed, "trace")
+    (gap,) = [at for at, event in enumerate(events) if event["event"] == "lost"]
+    began = max([at for at in range(gap) if events[at]["cpu"] == 1], default=-1)
+    assert (events[gap]["cpu"], events[gap]["count"]) == (1, 1)
+    assert [event["complete"] for event in events] == [not began < at < gap for at in range(len(events))]
+    assert ktinspect(changed, "trace").stdout.count("every CPU's events are present") == (began + 1 < gap)
+
+
+@pytest.mark.parametrize("member, number", [("slots[{}].stamp", 0xa5a5a5a5a5a5a5a5), ("slots[{}].words[0]", 1 << 50), ("head", 0)])
+def test_a_stray_store_into_a_ring_is_damage_and_spoils_no_other_event(core, tmp_path, member, number):
+    changed = patched(core, tmp_path, {f"{RING}.{member.format(first_slot_from(core, RING, 20))}": number})
+    assert set(times(rows(changed, "trace", status=3))) <= set(times(rows(core, "trace")))
 
 
 def test_a_cut_core_gives_only_true_events_and_is_not_called_whole(tour, tmp_path):
@@ -181,6 +200,7 @@ def test_a_disabled_event_is_one_load_and_one_branch(compiler):
 def test_the_compiler_checks_formats(compiler, call):
     assert compiled(compiler, f'void f(void) {{ {call}, "%d", 1); }}').returncode == 0
     assert "format" in compiled(compiler, f'void f(void) {{ {call}, "%s", 1); }}').stderr
+    assert "negative" in compiled(compiler, f'void f(void) {{ {call}, "%f", 1.5); }}').stderr
 
 
 def test_an_event_that_is_compiled_out_leaves_nothing():

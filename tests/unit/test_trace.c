@@ -102,10 +102,11 @@ static const char *recorded(void)
 	static char names[512];
 
 	for (*names = '\0'; next(0);)
-		snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s ",
-			 words[KT_EVENT_WHAT] & KT_WHAT_RAW      ? "raw"
-			 : words[KT_EVENT_WHAT] & KT_WHAT_SAMPLE ? "sample"
-								 : site()->name);
+		if ((words[KT_EVENT_WHAT] & KT_WHAT_KIND) != KT_WHAT_CHANGE)
+			snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s ",
+				 words[KT_EVENT_WHAT] & KT_WHAT_RAW      ? "raw"
+				 : words[KT_EVENT_WHAT] & KT_WHAT_SAMPLE ? "sample"
+									 : site()->name);
 	return names;
 }
 
@@ -454,8 +455,7 @@ TEST(a_reader_racing_the_writers_sees_whole_events_and_counts_the_rest)
 		pthread_create(&threads[cpu], NULL, write_events, (void *)cpu);
 	for (bool is_last = false; !is_last;) {
 		is_last = !writers_left;
-		kt_trace_enable("disk",
-				is_last ? UINT32_MAX : 0); /* Control races with them too. */
+		kt_trace_set_verbose(0); /* Control races with them too. */
 		for (uint32_t cpu = 0, lost; cpu < CPUS; cpu++) {
 			while (kt_ring_read(&DEFAULT->tracer->cpus[cpu].ring, &readers[cpu], false,
 					    words, MAX_WORDS, &lost)) {

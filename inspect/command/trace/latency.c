@@ -111,7 +111,7 @@ struct kti_error *kti_list_latencies(struct kti_timeline *timeline)
 
 	for (const struct kti_event *event;
 	     (event = kti_timeline_next_any(timeline, &is_selected));) {
-		if (event->kind == KTI_EVENT_LOST)
+		if (kti_event_breaks_pairs(event))
 			forget(&tallies, false);
 		else if (event->kind == KTI_EVENT_BEGIN || event->kind == KTI_EVENT_END)
 			count(&tallies, event, is_selected,

@@ -283,9 +283,9 @@ static void write_any(struct writer *writer, const struct kti_event *event, bool
 		can_pair && event->kind == KTI_EVENT_END ? kti_strand_find(strand, event) : NULL;
 	bool begins = can_pair && event->kind == KTI_EVENT_BEGIN;
 
-	for (size_t i = 0; event->kind == KTI_EVENT_LOST && i < writer->strands.all.count; i++) {
+	for (size_t i = 0; kti_event_breaks_pairs(event) && i < writer->strands.all.count; i++) {
 		write_edges(writer, writer->strands.all.items[i], 0, event->time_ns, SLICE_END,
-			    "events were lost, so its end is not known");
+			    "events are missing, so its end is not known");
 		writer->strands.all.items[i]->open.count = 0;
 	}
 	if (begins)

@@ -14,8 +14,7 @@
 struct profile {
 	struct kti_timeline timeline;
 	kti_hot_stacks stacks;
-	size_t samples;
-	uint64_t lost;
+	size_t samples, left_out;
 };
 
 /* A name is one field of one line, whatever the target calls it. */
@@ -85,46 +84,47 @@ static int by_heat(const void *left, const void *right)
 				    : strcmp(a->folded, b->folded);
 }
 
+/* Deep stacks fill a ring sooner, so counting all that survive would favour the idle CPUs. */
 static void gather(struct profile *profile)
 {
 	struct kti_timeline *timeline = &profile->timeline;
 	struct kti_map by_functions = { 0 };
 
-	for (const struct kti_event *event; (event = kti_timeline_next(timeline));)
-		if (event->kind == KTI_EVENT_SAMPLE)
+	for (const struct kti_event *event; (event = kti_timeline_next(timeline));) {
+		if (event->kind != KTI_EVENT_SAMPLE)
+			continue;
+		if (kti_merge_is_complete(&timeline->merge, event) ||
+		    timeline->call->report->damaged)
 			add(profile, &by_functions, event);
+		else
+			profile->left_out++;
+	}
 	kti_map_free(&by_functions);
 	KTI_SORT(&profile->stacks, by_heat);
+	if (profile->left_out)
+		kti_report_note(
+			timeline->call->report,
+			"%zu samples are left out, since other CPUs' from that time were lost",
+			profile->left_out);
 }
 
-/* Say so if the samples are not all there were, or not the only kind. */
-static void add_notes(struct profile *profile, const char *name)
+static void note_other_triggers(struct kti_timeline *timeline, const char *name)
 {
-	struct kti_timeline *timeline = &profile->timeline;
-	struct kti_report *report = timeline->call->report;
-	struct kti_map sampled = { 0 };
+	struct kti_map seen = { 0 };
 
-	for (int pass = 0; pass < 2; pass++) {
-		kti_timeline_rewind(timeline);
-		for (const struct kti_event *event; (event = kti_merge_next(&timeline->merge));) {
-			if (event->kind == KTI_EVENT_LOST && pass &&
-			    kti_map_get(&sampled, event->stream->instance, 0))
-				profile->lost += (uint64_t)KTI_MAX(event->lost, 0);
-			if (event->kind != KTI_EVENT_SAMPLE || pass)
-				continue;
-			if (!strcmp(event->name, name))
-				kti_map_add(&sampled, event->stream->instance, 0, profile);
-			else if (kti_map_add(&sampled, event->name, 1, profile))
-				kti_report_note(report, "there are also samples of --trigger %s",
-						kti_after(event->name, "sample."));
+	KTI_EACH(instance, &timeline->trace.instances) {
+		KTI_EACH(stream, &instance->streams) {
+			(*stream)->ops->rewind(*stream);
+			for (struct kti_event event; (*stream)->ops->next(*stream, &event);)
+				if (event.kind == KTI_EVENT_SAMPLE &&
+				    strcmp(event.name, name) != 0 &&
+				    kti_map_add(&seen, event.name, 0, timeline))
+					kti_report_note(timeline->call->report,
+							"there are also samples of --trigger %s",
+							kti_after(event.name, "sample."));
 		}
 	}
-	kti_map_free(&sampled);
-	if (profile->lost)
-		kti_report_note(report,
-				"the rings lost %" PRIu64
-				" records, so these samples cover only part of the time",
-				profile->lost);
+	kti_map_free(&seen);
 }
 
 static struct kti_error *list(struct profile *profile, uint64_t top)
@@ -179,9 +179,9 @@ static struct kti_error *run(struct kti_call *call)
 		return kti_error(KTI_EUSAGE, "choose samples with --trigger");
 	profile.timeline.only_samples = true;
 	*KTI_PUSH(&call->arena, &profile.timeline.patterns) = name;
-	KTI_TRY(kti_timeline_open(&profile.timeline, true));
+	KTI_TRY(kti_timeline_open(&profile.timeline));
 	gather(&profile);
-	add_notes(&profile, name);
+	note_other_triggers(&profile.timeline, name);
 	kti_timeline_close(&profile.timeline);
 	KTI_TRY(kti_check_interrupt());
 	if (profile.samples)

@@ -165,18 +165,36 @@ static void add_instance(struct kti_timeline *timeline, const struct kti_instanc
 							  instance->name, instance->damage));
 }
 
-static struct kti_error *choose_instances(struct kti_timeline *timeline, bool all)
+static bool has_samples(const struct kti_timeline *timeline, const struct kti_instance *instance)
 {
+	KTI_EACH(stream, &instance->streams) {
+		(*stream)->ops->rewind(*stream);
+		for (struct kti_event event; (*stream)->ops->next(*stream, &event);)
+			if (event.kind == KTI_EVENT_SAMPLE && has_name(timeline, event.name))
+				return true;
+	}
+	return false;
+}
+
+static const struct kti_instance *usual_instance(const struct kti_timeline *timeline)
+{
+	KTI_EACH(instance, &timeline->trace.instances)
+		if (!timeline->only_samples || has_samples(timeline, instance))
+			return instance;
+	return timeline->trace.instances.items;
+}
+
+static struct kti_error *choose_instances(struct kti_timeline *timeline)
+{
+	const struct kti_instance *usual = usual_instance(timeline);
 	struct kti_call *call = timeline->call;
 	const char *wanted = timeline->instance, *others = NULL;
-	bool has_cpu = timeline->cpu == ANY;
+	bool has_cpu = timeline->cpu == ANY, all = wanted && !strcmp(wanted, "all");
 
-	all = wanted ? !strcmp(wanted, "all") : all;
 	KTI_EACH(instance, &timeline->trace.instances) {
-		if (all || (wanted ? !strcmp(wanted, instance->name)
-				   : instance == timeline->trace.instances.items))
+		if (all || (wanted ? !strcmp(wanted, instance->name) : instance == usual))
 			add_instance(timeline, instance);
-		else
+		else if (wanted || !timeline->only_samples || has_samples(timeline, instance))
 			others = kti_arena_format(&call->arena, "%s%s%s", others ? others : "",
 						  others ? ", " : "", instance->name);
 	}
@@ -191,7 +209,7 @@ static struct kti_error *choose_instances(struct kti_timeline *timeline, bool al
 		       : kti_error(KTI_ENOTFOUND, "the trace has no CPU %" PRIu64, timeline->cpu);
 }
 
-struct kti_error *kti_timeline_open(struct kti_timeline *timeline, bool all)
+struct kti_error *kti_timeline_open(struct kti_timeline *timeline)
 {
 	struct kti_call *call = timeline->call;
 
@@ -204,7 +222,7 @@ struct kti_error *kti_timeline_open(struct kti_timeline *timeline, bool all)
 	if (err && !timeline->trace.instances.count)
 		return err;
 	kti_report_damage(call->report, err);
-	KTI_TRY(choose_instances(timeline, all));
+	KTI_TRY(choose_instances(timeline));
 	kti_timeline_rewind(timeline);
 	if (call->report->damaged && !timeline->merge.heap.count)
 		return kti_error(KTI_ECORRUPT, "none of the trace can be read");

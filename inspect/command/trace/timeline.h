@@ -26,9 +26,9 @@ struct kti_timeline {
 KTI_CHECKED struct kti_error *kti_timeline_take(struct kti_call *call,
 						struct kti_timeline *timeline);
 
-/* Read the trace. With no --instance, `all` chooses between every instance and the default one.
+/* Read the trace. With no --instance that is the default one, or the first that has the samples.
  * Damage goes to the report. Close it if this succeeds. */
-KTI_CHECKED struct kti_error *kti_timeline_open(struct kti_timeline *timeline, bool all);
+KTI_CHECKED struct kti_error *kti_timeline_open(struct kti_timeline *timeline);
 void kti_timeline_close(struct kti_timeline *timeline);
 void kti_timeline_rewind(struct kti_timeline *timeline);
 

@@ -42,7 +42,7 @@ static struct kti_error *run(struct kti_call *call)
 		return kti_error(
 			KTI_EUSAGE,
 			"--latency, --export and the options of a listing do not go together");
-	KTI_TRY(kti_timeline_open(&timeline, false));
+	KTI_TRY(kti_timeline_open(&timeline));
 
 	struct kti_error *err = export    ? export(&timeline, path)
 				: latency ? kti_list_latencies(&timeline)

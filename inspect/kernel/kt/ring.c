@@ -109,13 +109,28 @@ static struct kti_error *find_records(const struct slots *slots, uint64_t start,
 	return err;
 }
 
+/* A record that a stray store has destroyed must not pass for one that was merely lost. */
+static struct kti_error *check_stamps(const struct slots *slots, uint64_t records)
+{
+	for (uint32_t index = 0; index < slots->count; index++) {
+		uint64_t stamp = stamp_at(slots, index);
+
+		if (stamp && ((stamp >> 8 & (slots->count - 1)) != index ||
+			      KT_RING_NUMBER(stamp) >= records))
+			return kti_error(KTI_ECORRUPT,
+					 "slot %" PRIu32 " holds what no writer left there", index);
+	}
+	return NULL;
+}
+
 struct kti_error *kti_ring_read(struct kti_object object, struct kti_arena *arena,
 				struct kti_ring *ring)
 {
 	struct kti_error *err = NULL;
 	uint64_t head = kti_read(object, "head", &err), start = kti_read(object, "start", &err);
 	uint64_t count = kti_read(object, "count", &err), room = kti_read(object, "room", &err);
-	uint64_t total = (kti_read(object, "epochs", &err) << 32 | KT_RING_NUMBER(head)) -
+	uint64_t epochs = kti_read(object, "epochs", &err);
+	uint64_t total = (epochs << 32 | KT_RING_NUMBER(head)) -
 			 (kti_read(object, "start_epochs", &err) << 32 | KT_RING_NUMBER(start));
 	struct kti_object first = kti_follow(object, "slots", &err);
 	struct slots slots = { .count = (uint32_t)count };
@@ -130,8 +145,11 @@ struct kti_error *kti_ring_read(struct kti_object object, struct kti_arena *aren
 	if (!slots.bytes)
 		return err;
 	kti_fail(&err, find_records(&slots, start, head, total, arena, ring));
+	kti_fail(&err, check_stamps(&slots, epochs << 32 | KT_RING_NUMBER(head)));
+	/* It may have been set to wrap since it filled. */
 	ring->is_full =
-		KT_RING_POSITION(head) - KT_RING_POSITION(start) >= room && ring->lost_after;
+		KT_RING_POSITION(head) - KT_RING_POSITION(start) >= count && ring->lost_after &&
+		(room == count || (ring->records.count && !ring->records.items->lost_before));
 	/* Only so many writers can have been stopped in the middle of a record. */
 	if (!err && !ring->records.count && total > KT_RECORD_MAX_SLOTS)
 		return kti_error(KTI_ECORRUPT, "none of its slots is sound");

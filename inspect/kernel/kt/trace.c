@@ -8,6 +8,7 @@
 
 #define MAX_CPUS 65536
 #define MAX_NAME 256
+#define MAX_STEP_BACK_NS 1000000000
 #define SAMPLE_DEBUGID KT_DEBUGID(37, 0, 0)
 
 struct tracer {
@@ -63,6 +64,25 @@ static void describe_raw(struct kti_cursor payload, struct kti_arena *arena,
 	kti_unpack("0x%llx 0x%llx 0x%llx 0x%llx", payload, 4, 8, arena, details);
 }
 
+static const struct change {
+	uint32_t debugid;
+	const char *name, *format;
+} changes[] = {
+	{ KT_CHANGE_STOP, "trace.stop", "the filter was %s, and the owner %llu" },
+	{ KT_CHANGE_RELEASE, "trace.release", "the filter was %s, and the owner %llu" },
+	{ KT_CHANGE_ENABLE, "trace.enable", "%s_enable=0x%llx" },
+	{ 0, "trace.change", "%s %llu" },
+};
+
+static const struct change *change_of(int64_t debugid)
+{
+	const struct change *change = changes;
+
+	while (change->debugid && change->debugid != debugid)
+		change++;
+	return change;
+}
+
 static void describe_hex(struct kti_cursor payload, struct kti_arena *arena,
 			 struct kti_details *details)
 {
@@ -107,6 +127,9 @@ static void describe_entry(struct kti_kt *kt, const struct entry *entry, struct 
 	*details = (struct kti_details){ .caller = entry->caller };
 	if (entry->event.kind == KTI_EVENT_SAMPLE)
 		kti_kt_describe_sample(kt, entry->payload, arena, details);
+	else if (entry->event.kind == KTI_EVENT_CHANGE)
+		kti_unpack(change_of(entry->event.debugid)->format, entry->payload, 2, 8, arena,
+			   details);
 	else if (entry->is_raw)
 		describe_raw(entry->payload, arena, details);
 	else if (site && site->flags & KT_SITE_HEX)
@@ -200,8 +223,12 @@ static void identify(struct tracer *tracer, uint64_t what, struct entry *entry)
 	struct kti_event *event = &entry->event;
 	uint32_t debugid = (uint32_t)(what >> 32);
 
-	entry->is_raw = what & KT_WHAT_RAW;
-	if (what & (KT_WHAT_RAW | KT_WHAT_SAMPLE)) {
+	entry->is_raw = (what & KT_WHAT_KIND) == KT_WHAT_RAW;
+	if ((what & KT_WHAT_KIND) == KT_WHAT_CHANGE) {
+		event->kind = KTI_EVENT_CHANGE;
+		event->debugid = debugid;
+		event->name = change_of(debugid)->name;
+	} else if (what & KT_WHAT_KIND) {
 		event->kind = entry->is_raw ? kind_of(debugid) : KTI_EVENT_SAMPLE;
 		event->debugid = entry->is_raw ? debugid : SAMPLE_DEBUGID;
 		event->name = name_of_event(tracer, debugid, entry->is_raw);
@@ -219,9 +246,10 @@ static void identify(struct tracer *tracer, uint64_t what, struct entry *entry)
 	}
 }
 
-static int64_t to_ns(uint64_t ticks, uint64_t rate)
+static int64_t time_of(const struct tracer *tracer, struct kti_cursor words)
 {
-	unsigned __int128 ns = (unsigned __int128)ticks * 1000000000 / rate;
+	uint64_t ticks = kti_take(&words, 8);
+	unsigned __int128 ns = (unsigned __int128)ticks * 1000000000 / tracer->ticks_per_second;
 
 	/* The first ticks after boot can fall just short of 0. */
 	return ticks > INT64_MAX || ns > INT64_MAX ? 0 : (int64_t)ns;
@@ -230,8 +258,9 @@ static int64_t to_ns(uint64_t ticks, uint64_t rate)
 static struct entry decode(struct stream *stream, struct kti_cursor words)
 {
 	struct tracer *tracer = stream->tracer;
-	uint64_t ticks = kti_take(&words, 8), who = kti_take(&words, 8), what = kti_take(&words, 8);
-	struct entry entry = { .event = { .time_ns = to_ns(ticks, tracer->ticks_per_second),
+	int64_t time_ns = time_of(tracer, kti_take_bytes(&words, 8));
+	uint64_t who = kti_take(&words, 8), what = kti_take(&words, 8);
+	struct entry entry = { .event = { .time_ns = time_ns,
 					  .tid = (uint32_t)who,
 					  .pid = (int64_t)(who >> 32),
 					  .stream = &stream->public } };
@@ -271,9 +300,23 @@ static struct kti_error *fill(struct stream *stream, struct kti_object cpu)
 		err = kti_ring_read(object, arena, &ring);
 	KTI_EACH(record, &ring.records) {
 		struct entry entry = decode(stream, record->words);
+		int64_t time_ns = entry.event.time_ns,
+			next_ns = record + 1 < ring.records.items + ring.records.count
+					  ? time_of(stream->tracer, record[1].words)
+					  : time_ns;
 
-		/* An interrupt, or the setting of the clock, can leave a time a little behind. */
-		entry.event.time_ns = now = KTI_MAX(entry.event.time_ns, now);
+		/* An interrupt, or the setting of the clock, can leave a time a little behind. One
+		 * that is far out must not drag the later ones with it. */
+		if (time_ns < now - MAX_STEP_BACK_NS ||
+		    (time_ns - MAX_STEP_BACK_NS > next_ns && next_ns >= now))
+			kti_fail(
+				&err,
+				kti_error(
+					KTI_ECORRUPT,
+					"an event's time is far out of order, so it is given that of the one before"));
+		else
+			now = KTI_MAX(time_ns, now);
+		entry.event.time_ns = now;
 		add_gap(stream, record->lost_before, now);
 		*KTI_PUSH(arena, &stream->entries) = entry;
 	}

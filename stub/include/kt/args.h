@@ -22,19 +22,21 @@ static inline KT_PRINTF(1, 2) void kt_check_format_(const char *format, ...)
 #define KT_JOIN_(left, right) KT_PASTE_(left, right)
 #define KT_PASTE_(left, right) left##right
 
+/* Floating point, whose class is 8, is refused. */
+#define KT_WORD_(a) ((uint64_t)(a) * sizeof(char[__builtin_classify_type(a) == 8 ? -1 : 1]))
 #define KT_WORDS_0(f) 0
-#define KT_WORDS_1(f, a) (uint64_t)(a)
-#define KT_WORDS_2(f, a, ...) (uint64_t)(a), KT_WORDS_1(f, __VA_ARGS__)
-#define KT_WORDS_3(f, a, ...) (uint64_t)(a), KT_WORDS_2(f, __VA_ARGS__)
-#define KT_WORDS_4(f, a, ...) (uint64_t)(a), KT_WORDS_3(f, __VA_ARGS__)
-#define KT_WORDS_5(f, a, ...) (uint64_t)(a), KT_WORDS_4(f, __VA_ARGS__)
-#define KT_WORDS_6(f, a, ...) (uint64_t)(a), KT_WORDS_5(f, __VA_ARGS__)
-#define KT_WORDS_7(f, a, ...) (uint64_t)(a), KT_WORDS_6(f, __VA_ARGS__)
-#define KT_WORDS_8(f, a, ...) (uint64_t)(a), KT_WORDS_7(f, __VA_ARGS__)
-#define KT_WORDS_9(f, a, ...) (uint64_t)(a), KT_WORDS_8(f, __VA_ARGS__)
-#define KT_WORDS_10(f, a, ...) (uint64_t)(a), KT_WORDS_9(f, __VA_ARGS__)
-#define KT_WORDS_11(f, a, ...) (uint64_t)(a), KT_WORDS_10(f, __VA_ARGS__)
-#define KT_WORDS_12(f, a, ...) (uint64_t)(a), KT_WORDS_11(f, __VA_ARGS__)
+#define KT_WORDS_1(f, a) KT_WORD_(a)
+#define KT_WORDS_2(f, a, ...) KT_WORD_(a), KT_WORDS_1(f, __VA_ARGS__)
+#define KT_WORDS_3(f, a, ...) KT_WORD_(a), KT_WORDS_2(f, __VA_ARGS__)
+#define KT_WORDS_4(f, a, ...) KT_WORD_(a), KT_WORDS_3(f, __VA_ARGS__)
+#define KT_WORDS_5(f, a, ...) KT_WORD_(a), KT_WORDS_4(f, __VA_ARGS__)
+#define KT_WORDS_6(f, a, ...) KT_WORD_(a), KT_WORDS_5(f, __VA_ARGS__)
+#define KT_WORDS_7(f, a, ...) KT_WORD_(a), KT_WORDS_6(f, __VA_ARGS__)
+#define KT_WORDS_8(f, a, ...) KT_WORD_(a), KT_WORDS_7(f, __VA_ARGS__)
+#define KT_WORDS_9(f, a, ...) KT_WORD_(a), KT_WORDS_8(f, __VA_ARGS__)
+#define KT_WORDS_10(f, a, ...) KT_WORD_(a), KT_WORDS_9(f, __VA_ARGS__)
+#define KT_WORDS_11(f, a, ...) KT_WORD_(a), KT_WORDS_10(f, __VA_ARGS__)
+#define KT_WORDS_12(f, a, ...) KT_WORD_(a), KT_WORDS_11(f, __VA_ARGS__)
 /* clang-format on */
 
 #endif

@@ -16,7 +16,7 @@ enum kt_sampler {
 	KT_SAMPLE_USER_STACK = 1 << 1,
 	KT_SAMPLE_THREAD = 1 << 2, /* its name, its state and what it waits for */
 
-	/* Ask only for those that kt_port_counters supplies. */
+	/* One that kt_port_counters leaves at 0 is left out. */
 	KT_SAMPLE_INSTRUCTIONS = 1 << KT_INSTRUCTIONS,
 	KT_SAMPLE_CYCLES = 1 << KT_CYCLES,
 	KT_SAMPLE_ENERGY = 1 << KT_ENERGY_NJ,
@@ -39,8 +39,8 @@ struct kt_sample_trigger {
 	struct kt_sample_action action;
 };
 
-/* Copy these in place of the triggers of the owner's session. They fire while it records, whatever
- * its filter of classes, and end with it. A sample takes 2 KiB of stack.
+/* Copy these in place of the triggers of the owner's session. They fire while it records, for
+ * its processes, and end with it. A sample takes 2 KiB of stack.
  * Context: a thread that may wait.
  * Returns 0; KT_EINVAL; KT_ENOENT if the instance has no such event; or fails as kt_trace_stop
  * does. */

@@ -73,16 +73,19 @@ KT_BEGIN_DECLS
 		  (unsigned)(tid), (unsigned)(pid), (const char *)(name), !!(is_idle), \
 		  kt_thread_state_name(state))
 
-/* An event as kdebug has them, whose KT_DEBUGID may be computed. It is in no group. */
+/* An event as kdebug has them, whose KT_DEBUGID may be computed. It is in no group, unless
+ * KT_TRACE_EVENT names it. */
 #define KT_TRACE_RAW(debugid, a, b, c, d) KT_TRACE_RAW_IN(&kt_trace_default, debugid, a, b, c, d)
-#define KT_TRACE_RAW_IN(instance, debugid, a, b, c, d)                                          \
-	do {                                                                                    \
-		if (KT_TRACE_COMPILED(((uint32_t)(debugid) >> 24), ((debugid) >> 16 & 0xff)) && \
-		    KT_IS_SET_((instance)->recording)) {                                        \
-			const uint64_t kt_args_[] = { KT_WORDS_4(0, a, b, c, d) };              \
-			kt_trace_emit_raw_(instance, debugid, kt_args_,                         \
-					   __builtin_return_address(0));                        \
-		}                                                                               \
+#define KT_TRACE_RAW_IN(instance, debugid, a, b, c, d)                                 \
+	do {                                                                           \
+		if ((!__builtin_constant_p(debugid) || KT_IS_ID_COMPILED_(debugid)) && \
+		    KT_IS_SET_((instance)->recording)) {                               \
+			const uint32_t kt_id_ = (debugid);                             \
+			const uint64_t kt_args_[] = { KT_WORDS_4(0, a, b, c, d) };     \
+			if (KT_IS_ID_COMPILED_(kt_id_))                                \
+				kt_trace_emit_raw_(instance, kt_id_, kt_args_,         \
+						   __builtin_return_address(0));       \
+		}                                                                      \
 	} while (0)
 
 /* ---- Instances */
@@ -182,7 +185,8 @@ void kt_trace_set_resynchronize(bool on);
 
 /* Add the sysctls debug.ktr.entries, .verbose and .resynchronize, and for the sites registered so
  * far .GROUP_enable and .GROUP_EVENT_mask. Each of the latter takes KT_TRACE_SYSCTL_SIZE bytes of
- * the buffer, which is aligned to 8, for good. Returns 0, KT_EFULL or a sysctl's error. */
+ * the buffer, which is aligned to 8, for good. Returns 0, KT_EFULL, or KT_EEXIST if two events'
+ * names come out the same. */
 #define KT_TRACE_SYSCTL_SIZE 256
 int kt_trace_add_sysctls(void *buffer, size_t size);
 
@@ -223,6 +227,8 @@ void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const
 #define KT_GROUP_(group, name, class_number, subclass, instance) \
 	KT_GROUP_EXTERN_(group, class_number, subclass);         \
 	struct kt_trace_group group = { name, instance, sizeof(group##_type) - 1, UINT32_MAX, 0, 0 }
+#define KT_IS_ID_COMPILED_(debugid) \
+	(KT_TRACE_COMPILED(((uint32_t)(debugid) >> 24), ((debugid) >> 16 & 0xff)))
 #define KT_IS_COMPILED_(group) \
 	(KT_TRACE_COMPILED(((sizeof(group##_type) - 1) >> 8), ((sizeof(group##_type) - 1) & 0xff)))
 

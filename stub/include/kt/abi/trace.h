@@ -40,11 +40,19 @@ enum kt_event_word {
 	KT_EVENT_HEADER_WORDS,
 };
 
-/* With none of the first two, the payload is its site's packed arguments. */
+/* With none of the first three, the payload is its site's packed arguments. */
 #define KT_WHAT_RAW 1U    /* four words */
 #define KT_WHAT_SAMPLE 2U /* parts; the debugid is its trigger's, or 0 for a timer */
+#define KT_WHAT_CHANGE 3U /* packed: a string and a number; the debugid is one of those below */
+#define KT_WHAT_KIND 3U
 #define KT_WHAT_CALLER 4U
 #define KT_WHAT_FLAGS 7U
+
+/* The tracer marks where it changed what it records, since no interval can be trusted across that.
+ */
+#define KT_CHANGE_STOP KT_DEBUGID(7, 0x80, 0)    /* the session's filter, and its owner */
+#define KT_CHANGE_RELEASE KT_DEBUGID(7, 0x80, 1) /* the same */
+#define KT_CHANGE_ENABLE KT_DEBUGID(7, 0x80, 2)  /* a group's name, and its new mask */
 
 /* A sample's part is this word and then `count` more. A word of 0 follows the last. */
 #define KT_SAMPLE_PART(type, detail, count) ((uint64_t)(count) << 16 | (detail) << 8 | (type))
