@@ -13,6 +13,17 @@ static const int8_t x86_64_prstatus[] = {
 	KTI_RDI, -1,      KTI_RIP, KTI_CS,  KTI_RFLAGS, KTI_RSP, KTI_SS,
 };
 
+static const char *const arm64_names[] = {
+	"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",  "x7",  "x8",  "x9",     "x10", "x11",
+	"x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",    "x22", "x23",
+	"x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp",  "pc",  "pstate",
+};
+
+static const int8_t arm64_prstatus[] = {
+	0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
+	17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33,
+};
+
 static const struct kti_arch architectures[] = {
 	{
 		.name = "x86_64",
@@ -26,6 +37,20 @@ static const struct kti_arch architectures[] = {
 		.callee_saved = 1 << KTI_RBX | 1 << KTI_RBP | 0xf << KTI_R12,
 		.prstatus_regs = x86_64_prstatus,
 		.prstatus_reg_count = KTI_COUNT(x86_64_prstatus),
+	},
+	{
+		.name = "aarch64",
+		.elf_machine = EM_AARCH64,
+		.word_size = 8,
+		.reg_names = arm64_names,
+		.reg_count = KTI_COUNT(arm64_names),
+		.pc = KTI_ARM64_PC,
+		.sp = KTI_ARM64_SP,
+		.fp = KTI_X29,
+		.link = KTI_X30,
+		.callee_saved = 0x7ff << KTI_X19,
+		.prstatus_regs = arm64_prstatus,
+		.prstatus_reg_count = KTI_COUNT(arm64_prstatus),
 	},
 };
 

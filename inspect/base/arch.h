@@ -21,6 +21,7 @@ struct kti_arch {
 	const char *const *reg_names;
 	unsigned reg_count;
 	unsigned pc, sp, fp;
+	unsigned link; /* where a call leaves its return address; 0 if that is on the stack */
 	uint64_t callee_saved;
 
 	/* The register in each word of NT_PRSTATUS's register set, or -1. */
@@ -53,5 +54,15 @@ enum kti_x86_reg {
 	KTI_RIP, KTI_RFLAGS, KTI_CS, KTI_SS,
 };
 /* clang-format on */
+
+/* x0 to x28 are numbered 0 to 28. */
+enum kti_arm64_reg {
+	KTI_X19 = 19,
+	KTI_X29 = 29,
+	KTI_X30,
+	KTI_ARM64_SP,
+	KTI_ARM64_PC,
+	KTI_PSTATE,
+};
 
 #endif

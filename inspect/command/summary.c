@@ -121,6 +121,7 @@ static struct kti_error *run(struct kti_call *call)
 	struct kti_value *row = kti_row(&call->arena);
 
 	KTI_TRY(kti_take_end(call));
+	kti_program_load(&call->target->program);
 	kti_put_text(row, "kernel", target->kernel);
 	kti_put_text(row, "release", target->release);
 	kti_put_text(row, "arch", program->arch ? program->arch->name : NULL);

@@ -209,7 +209,8 @@ void kti_image_symbols(struct kti_image *image, uint64_t bias, struct kti_arena 
 		if (GELF_ST_TYPE(raw.st_info) == STT_FILE) {
 			mark_neighbours(symtab, file_start);
 			file_start = symtab->symbols.count;
-		} else if (symbol.name && *symbol.name && convert(image, &raw, bias, &symbol)) {
+		} else if (symbol.name && kti_is_symbol_name(symbol.name) &&
+			   convert(image, &raw, bias, &symbol)) {
 			*KTI_PUSH(arena, &symtab->symbols) = symbol;
 		}
 	}

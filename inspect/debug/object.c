@@ -71,6 +71,12 @@ struct kti_object kti_variable(struct kti_program *program, const char *name,
 		return nothing(program);
 	}
 
+	struct kti_type_source *quick = program->quick_types;
+	struct kti_type *type = NULL;
+
+	if (!*err && quick && !(*err = quick->type_of(quick, place.symbol, &type)) && type)
+		return kti_object_at(program, type, place.symbol->address);
+
 	struct kti_object object = kti_object_of_symbol(program, place, err);
 
 	if (object.type == &kti_void)
@@ -83,9 +89,30 @@ struct kti_object kti_struct_at(struct kti_program *program, const char *tag, ui
 {
 	struct kti_type *type = NULL;
 
-	if (*err || (*err = kti_program_type(program, KTI_STRUCT, tag, &type)))
+	kti_program_load(program);
+	if (!*err && program->quick_types)
+		*err = program->quick_types->find(program->quick_types, KTI_STRUCT, tag, &type);
+	if (*err || (!type && (*err = kti_program_type(program, KTI_STRUCT, tag, &type))))
 		return nothing(program);
 	return kti_object_at(program, type, address);
+}
+
+uint64_t kti_constant(struct kti_program *program, const char *name, struct kti_error **err)
+{
+	struct kti_type *type = NULL;
+
+	kti_program_load(program);
+
+	struct kti_type_source *source =
+		program->quick_types ? program->quick_types : program->types;
+
+	if (!*err && source && source->enum_of && !(*err = source->enum_of(source, name, &type)) &&
+	    type && !(*err = kti_type_resolve(&type)))
+		KTI_EACH(entry, &type->enumerators)
+			if (!strcmp(entry->name, name))
+				return entry->value;
+	kti_fail(err, kti_error(KTI_ENOTFOUND, "there is no enumerator %s", name));
+	return 0;
 }
 
 struct kti_object kti_field(struct kti_object record, const struct kti_member *member)
@@ -217,6 +244,26 @@ uint64_t kti_sizeof(struct kti_object object, struct kti_error **err)
 uint64_t kti_read(struct kti_object object, const char *path, struct kti_error **err)
 {
 	return read_scalar(kti_member(object, path, err), err);
+}
+
+uint64_t kti_read_at(struct kti_program *program, uint64_t address, size_t size,
+		     struct kti_error **err)
+{
+	uint64_t value = 0;
+
+	if (!*err)
+		*err = kti_program_read_number(program, address, size, &value);
+	return value;
+}
+
+struct kti_cursor kti_read_bytes(struct kti_program *program, uint64_t address, size_t size,
+				 struct kti_arena *arena, struct kti_error **err)
+{
+	uint8_t *bytes = *err ? NULL : kti_arena_alloc(arena, size, 1);
+
+	if (*err || (*err = kti_memory_read(program->memory, address, bytes, size, NULL)))
+		return (struct kti_cursor){ 0 };
+	return (struct kti_cursor){ bytes, size, program->arch->big_endian, false };
 }
 
 const char *kti_read_string(struct kti_program *program, uint64_t address, size_t limit,

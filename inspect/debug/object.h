@@ -33,6 +33,9 @@ struct kti_object kti_variable(struct kti_program *program, const char *name,
 struct kti_object kti_struct_at(struct kti_program *program, const char *tag, uint64_t address,
 				struct kti_error **err);
 
+/* The value of an enumerator. */
+uint64_t kti_constant(struct kti_program *program, const char *name, struct kti_error **err);
+
 struct kti_object kti_member(struct kti_object object, const char *path, struct kti_error **err);
 struct kti_object kti_field(struct kti_object record, const struct kti_member *member);
 /* Of an array or a pointer. As in C, no bound is checked. */
@@ -49,6 +52,11 @@ uint64_t kti_sizeof(struct kti_object object, struct kti_error **err);
 
 /* An integer, sign-extended, or a pointer. */
 uint64_t kti_read(struct kti_object object, const char *path, struct kti_error **err);
+/* An unsigned number of `size` bytes at an address. */
+uint64_t kti_read_at(struct kti_program *program, uint64_t address, size_t size,
+		     struct kti_error **err);
+struct kti_cursor kti_read_bytes(struct kti_program *program, uint64_t address, size_t size,
+				 struct kti_arena *arena, struct kti_error **err);
 /* The string in an array of char. */
 const char *kti_read_text(struct kti_object object, const char *path, struct kti_arena *arena,
 			  struct kti_error **err);

@@ -190,8 +190,8 @@ static struct kti_type *parse_named_type(struct kti_parser *parser)
 	}
 	/* Rule out what we can: it takes a search of all DWARF to learn that a name is no typedef.
 	 */
-	if ((name = kti_parser_name(parser)) && program->types &&
-	    !kti_program_symbol(program, name) && !is_call(parser) &&
+	if ((name = kti_parser_name(parser)) && !kti_program_symbol(program, name) &&
+	    program->types && !is_call(parser) &&
 	    (parser->eval.err = program->types->find(program->types, KTI_TYPEDEF, name, &type)))
 		return &kti_void;
 	return type;

@@ -9,6 +9,7 @@ void kti_program_use_image(struct kti_program *program, struct kti_image *image,
 	kernel->bias = bias;
 	kernel->symtab = (struct kti_symtab){ 0 };
 	kti_image_symbols(image, bias, &program->arena, &kernel->symtab);
+	kti_symtab_index(&kernel->symtab, &program->arena);
 	if (image->has_dwarf)
 		err = kti_dwarf_open(image, &kernel->dwarf);
 	else
@@ -22,8 +23,19 @@ void kti_program_use_image(struct kti_program *program, struct kti_image *image,
 		program->types = kti_dwarf_types(kernel->dwarf);
 }
 
+void kti_program_load(struct kti_program *program)
+{
+	if (program->is_loaded || !program->ops->load)
+		return;
+	program->is_loaded = true;
+	program->ops->load(program);
+}
+
 void kti_program_close(struct kti_program *program)
 {
+	if (program->ops->close)
+		program->ops->close(program);
+	kti_btf_close(program->btf);
 	kti_dwarf_close(program->kernel.dwarf);
 	kti_image_close(program->kernel.image);
 	kti_error_free(program->modules_error);
@@ -118,6 +130,7 @@ struct kti_error *kti_program_place(struct kti_program *program, uint64_t addres
 {
 	struct kti_module *kernel = &program->kernel;
 
+	kti_program_load(program);
 	*place = (struct kti_place){ 0 };
 	/* Per-CPU symbols may start at 0, and a null pointer is not one of them. */
 	if (kti_span_has(kernel->percpu, address))
@@ -143,6 +156,7 @@ struct kti_error *kti_program_find(struct kti_program *program, const char *name
 	struct kti_error *err = NULL;
 	size_t count = 0;
 
+	kti_program_load(program);
 	*place = (struct kti_place){ &program->kernel,
 				     kti_symtab_find(&program->kernel.symtab, name, &count), 0 };
 	if (!place->symbol && program->types) {
@@ -168,12 +182,14 @@ struct kti_error *kti_program_find(struct kti_program *program, const char *name
 
 const struct kti_symbol *kti_program_symbol(struct kti_program *program, const char *name)
 {
+	kti_program_load(program);
 	return kti_symtab_find(&program->kernel.symtab, name, &(size_t){ 0 });
 }
 
 struct kti_error *kti_program_type(struct kti_program *program, enum kti_kind kind,
 				   const char *name, struct kti_type **type)
 {
+	kti_program_load(program);
 	*type = NULL;
 	if (program->types)
 		KTI_TRY(program->types->find(program->types, kind, name, type));
@@ -186,7 +202,7 @@ void kti_program_prefer(struct kti_program *program, const char *function)
 {
 	const struct kti_symbol *symbol = kti_program_symbol(program, function);
 
-	if (symbol && program->kernel.dwarf)
+	if (symbol && program->kernel.dwarf && !program->quick_types)
 		kti_error_free(kti_dwarf_prefer(program->kernel.dwarf, symbol->link_address));
 }
 

@@ -3,18 +3,10 @@
 #define KTI_PROGRAM_H
 
 #include "inspect/base/report.h"
+#include "inspect/debug/btf.h"
 #include "inspect/debug/cfi_table.h"
 #include "inspect/debug/dwarf/dwarf.h"
 #include "inspect/source/memory.h"
-
-struct kti_span {
-	uint64_t start, size;
-};
-
-static inline bool kti_span_has(struct kti_span span, uint64_t address)
-{
-	return address - span.start < span.size;
-}
 
 /* The kernel itself, or something that it loaded. */
 struct kti_module {
@@ -36,6 +28,9 @@ struct kti_unwinder;
 
 /* What only the adapter knows. Any may be NULL. */
 struct kti_program_ops {
+	/* Fill in the kernel's symbols and types, if that was put off. It is called once. */
+	void (*load)(struct kti_program *program);
+	void (*close)(struct kti_program *program);
 	/* Push onto program->modules as many as can be found. */
 	struct kti_error *(*list_modules)(struct kti_program *program);
 	struct kti_error *(*load_symbols)(struct kti_program *program, struct kti_module *module);
@@ -56,7 +51,13 @@ struct kti_program {
 	struct kti_module kernel;
 	struct kti_type_source *types; /* may be NULL */
 	const char *no_dwarf_reason;   /* says what to do about it; NULL if there is DWARF */
+	/* The same types from a source that is faster but less exact, for adapters. May be NULL. */
+	struct kti_type_source *quick_types;
+	struct kti_btf *btf; /* may be NULL */
+	bool is_loaded;
 	bool has_frame_pointers;
+	uint64_t code_bits; /* to set in a return address, which may have a signature in their place
+			     */
 
 	KTI_VECTOR(struct kti_module) modules;
 	bool modules_listed;
@@ -65,6 +66,8 @@ struct kti_program {
 
 /* Take over the kernel's image, with its symbols and types. */
 void kti_program_use_image(struct kti_program *program, struct kti_image *image, uint64_t bias);
+/* The functions below call this. Call it before looking at `kernel` or `types` directly. */
+void kti_program_load(struct kti_program *program);
 void kti_program_close(struct kti_program *program);
 
 KTI_CHECKED struct kti_error *kti_program_read_number(struct kti_program *program, uint64_t address,

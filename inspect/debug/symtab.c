@@ -6,6 +6,9 @@
 /* How many smaller symbols may lie between an address and the start of the one that covers it. */
 #define MAX_NESTED 64
 
+#define DIGIT_BITS 11
+#define DIGITS (1 << DIGIT_BITS)
+
 struct kti_symbol_key {
 	uint64_t address;
 	const struct kti_symbol *symbol;
@@ -14,8 +17,8 @@ struct kti_symbol_key {
 /* Among aliases prefer a sized symbol to a marker, then a global one, then a plain name. */
 static int rank(const struct kti_symbol *symbol)
 {
-	return (symbol->size ? 1024 : 0) + (symbol->is_global ? 512 : 0) -
-	       (int)KTI_MIN(strspn(symbol->name, "_"), 255);
+	return (symbol->size ? 2048 : 0) + (symbol->kind != KTI_SYMBOL_LABEL ? 1024 : 0) +
+	       (symbol->is_global ? 512 : 0) - (int)KTI_MIN(strspn(symbol->name, "_"), 255);
 }
 
 /* The best of a set of aliases sorts last. */
@@ -31,6 +34,40 @@ static int compare(const void *left, const void *right)
 	return difference ? difference : strcmp(b->symbol->name, a->symbol->name);
 }
 
+/* A kernel has some 200,000 symbols, and qsort would take most of a backtrace's time. */
+static void sort_by_address(struct kti_symbol_key *keys, size_t count)
+{
+	uint64_t varying = 0;
+	bool is_sorted = true;
+
+	for (size_t i = 1; i < count; i++) {
+		varying |= keys[i].address ^ keys->address;
+		is_sorted &= keys[i - 1].address <= keys[i].address;
+	}
+	if (is_sorted)
+		return;
+
+	struct kti_symbol_key *spare = kti_alloc(count, sizeof(*keys)), *from = keys, *to = spare;
+
+	for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
+		uint32_t starts[DIGITS + 1] = { 0 };
+
+		if (!(varying >> shift & (DIGITS - 1)))
+			continue;
+		for (size_t i = 0; i < count; i++)
+			starts[(from[i].address >> shift & (DIGITS - 1)) + 1]++;
+		for (size_t digit = 1; digit < DIGITS; digit++)
+			starts[digit] += starts[digit - 1];
+		for (size_t i = 0; i < count; i++)
+			to[starts[from[i].address >> shift & (DIGITS - 1)]++] = from[i];
+		from = to;
+		to = from == keys ? spare : keys;
+	}
+	if (from != keys)
+		memcpy(keys, from, count * sizeof(*keys));
+	free(spare);
+}
+
 static void sort(struct kti_symtab *symtab, struct kti_arena *arena)
 {
 	symtab->by_address.room = symtab->symbols.count;
@@ -40,7 +77,17 @@ static void sort(struct kti_symtab *symtab, struct kti_arena *arena)
 		if (symbol->kind != KTI_SYMBOL_ABSOLUTE)
 			*KTI_PUSH(arena, &symtab->by_address) =
 				(struct kti_symbol_key){ symbol->address, symbol };
-	KTI_SORT(&symtab->by_address, compare);
+
+	struct kti_symbol_key *keys = symtab->by_address.items;
+	size_t count = symtab->by_address.count;
+
+	sort_by_address(keys, count);
+	for (size_t first = 0, end = 1; first < count; first = end++) {
+		while (end < count && keys[end].address == keys[first].address)
+			end++;
+		if (end - first > 1)
+			qsort(keys + first, end - first, sizeof(*keys), compare);
+	}
 }
 
 const struct kti_symbol *kti_symtab_at(struct kti_symtab *symtab, struct kti_arena *arena,
@@ -63,13 +110,47 @@ const struct kti_symbol *kti_symtab_at(struct kti_symtab *symtab, struct kti_are
 	return NULL;
 }
 
+static size_t hash(const char *name)
+{
+	uint64_t value = 0, word;
+	size_t len = strlen(name);
+
+	for (; len >= sizeof(word); len -= sizeof(word), name += sizeof(word)) {
+		memcpy(&word, name, sizeof(word));
+		value = (value ^ value >> 29 ^ word) * 0x9e3779b97f4a7c15;
+	}
+	while (len--)
+		value = value * 131 + (uint8_t)*name++;
+	return (size_t)((value ^ value >> 29) * 0x9e3779b97f4a7c15 >> 32);
+}
+
+/* Each slot heads a chain, and the second half of the table holds each symbol's next. */
+void kti_symtab_index(struct kti_symtab *symtab, struct kti_arena *arena)
+{
+	size_t count = symtab->by_name.count = symtab->symbols.count;
+	uint32_t *heads = symtab->by_name.items = kti_arena_alloc(arena, 2 * count, sizeof(*heads));
+
+	for (size_t i = count; i; i--) {
+		uint32_t *head = &heads[hash(symtab->symbols.items[i - 1].name) * count >> 32];
+
+		heads[count + i - 1] = *head;
+		*head = (uint32_t)i;
+	}
+}
+
 const struct kti_symbol *kti_symtab_find(const struct kti_symtab *symtab, const char *name,
 					 size_t *count)
 {
 	const struct kti_symbol *best = NULL;
+	size_t total = symtab->symbols.count;
+	const uint32_t *heads =
+		total && symtab->by_name.count == total ? symtab->by_name.items : NULL;
 
-	KTI_EACH(symbol, &symtab->symbols) {
-		if (symbol->name[0] != name[0] || strcmp(symbol->name, name) != 0)
+	for (size_t i = heads ? heads[hash(name) * total >> 32] : 1; i && i <= total;
+	     i = heads ? heads[total + i - 1] : i + 1) {
+		const struct kti_symbol *symbol = &symtab->symbols.items[i - 1];
+
+		if (strcmp(symbol->name, name) != 0)
 			continue;
 		++*count;
 		if (!best || (symbol->is_global && !best->is_global))

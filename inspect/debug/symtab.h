@@ -23,11 +23,22 @@ struct kti_symbol {
 	bool is_global;
 };
 
+/* Not one of the marks that an assembler leaves, such as arm64's $x before code. */
+static inline bool kti_is_symbol_name(const char *name)
+{
+	return *name && *name != '$' && (name[0] != '.' || name[1] != 'L');
+}
+
 /* A zeroed table is empty. Push all symbols before the first look-up. */
 struct kti_symtab {
 	KTI_VECTOR(struct kti_symbol) symbols;
 	KTI_VECTOR(struct kti_symbol_key) by_address; /* made on first use */
+	KTI_VECTOR(uint32_t)
+		by_name; /* a hash table of the first `count` symbols, numbered from 1 */
 };
+
+/* Make look-ups by name fast, for as long as no more symbols are pushed. */
+void kti_symtab_index(struct kti_symtab *symtab, struct kti_arena *arena);
 
 /* The symbol that covers an address, or NULL. Of several, the nearest and then the best named. */
 const struct kti_symbol *kti_symtab_at(struct kti_symtab *symtab, struct kti_arena *arena,

@@ -96,7 +96,7 @@ static struct kti_error *step_from_bad_call(struct kti_unwinder *unwinder)
 	    !is_bad_code_address(program, regs->value[arch->pc]))
 		return NULL;
 	KTI_TRY(kti_program_read_number(program, sp, arch->word_size, &caller));
-	if (program->kernel.image && !place_of(program, caller - 1).symbol)
+	if ((program->kernel.image || program->btf) && !place_of(program, caller - 1).symbol)
 		return NULL;
 	regs->known &= arch->callee_saved;
 	kti_regs_set(regs, arch->pc, caller);

@@ -86,6 +86,7 @@ static void complete_expression(struct search *search, const char *text)
 {
 	static const enum kti_kind tagged[] = { KTI_STRUCT, KTI_UNION, KTI_ENUM };
 	struct kti_dwarf *dwarf = search->program->kernel.dwarf;
+	struct kti_btf *btf = search->program->btf;
 	size_t len = strlen(text);
 
 	while (len && text[len - 1] == ' ')
@@ -95,10 +96,13 @@ static void complete_expression(struct search *search, const char *text)
 		return;
 	}
 	for (size_t i = 0; i < KTI_COUNT(tagged); i++) {
-		if (dwarf && ends_with(text, len, kti_kind_name(tagged[i]))) {
+		if ((!dwarf && !btf) || !ends_with(text, len, kti_kind_name(tagged[i])))
+			continue;
+		if (btf)
+			kti_btf_type_names(btf, tagged[i], offer, search);
+		else
 			kti_error_free(kti_dwarf_type_names(dwarf, tagged[i], offer, search));
-			return;
-		}
+		return;
 	}
 	kti_error_free(kti_program_each_symbol(search->program, offer_symbol, search));
 }

@@ -11,11 +11,11 @@
 static const char usage[] =
 	"usage: ktinspect [OPTIONS] TARGET [COMMAND [ARGS]]\n"
 	"\n"
-	"TARGET is a libkt core, a console log with a libkt panic in it, a Linux ELF\n"
-	"vmcore, or - for standard input. A kernel image may stand before or after it.\n"
+	"TARGET is a libkt core, a console log with a libkt panic in it, a Linux vmcore,\n"
+	"or - for standard input. A kernel image may stand before or after it.\n"
 	"With no command, ktinspect prints the summary and, on a terminal, opens a shell.\n"
 	"\n"
-	"  -k, --kernel PATH  a kernel image, or a folder to search for it; may repeat\n"
+	"  -k, --kernel PATH  a kernel image, a module, or a folder of them; may repeat\n"
 	"      --force        use that image even if it does not match the target\n"
 	"      --no-debuginfo use only what the target itself holds\n"
 	"      --json         print one JSON object a line\n"
@@ -31,7 +31,7 @@ static const char usage[] =
 struct arguments {
 	struct kti_arena arena;
 	struct kti_search_options images;
-	KTI_VECTOR(const char *) image_paths, words;
+	KTI_VECTOR(const char *) image_paths, parts, words;
 	const char *target, *script;
 	bool json, no_pager, help, version;
 };
@@ -97,12 +97,21 @@ static bool names_help(const struct arguments *args)
 	return args->words.count && !strcmp(*args->words.items, "help") && access("help", F_OK);
 }
 
+/* The other files of a split dump may follow it. */
+static void take_target(struct arguments *args, const char *path)
+{
+	args->target = path;
+	while (args->words.count && !kti_command_find(*args->words.items) &&
+	       kti_path_is_part(*args->words.items) && !kti_path_is_image(path))
+		*KTI_PUSH(&args->arena, &args->parts) = shift(args);
+}
+
 /* As for crash, a kernel image and the target may come in either order. */
 static struct kti_error *take_files(struct arguments *args)
 {
 	if (!args->words.count)
 		return kti_error(KTI_EUSAGE, "name a core or a log");
-	args->target = shift(args);
+	take_target(args, shift(args));
 	if (!args->words.count || kti_command_find(*args->words.items))
 		return args->script && args->words.count
 			       ? kti_error(KTI_EUSAGE, "give either -c or a command")
@@ -112,7 +121,7 @@ static struct kti_error *take_files(struct arguments *args)
 
 	if (kti_path_is_image(args->target)) {
 		*KTI_PUSH(&args->arena, &args->image_paths) = args->target;
-		args->target = other;
+		take_target(args, other);
 	} else if (!access(other, F_OK) || strchr(other, '/')) {
 		*KTI_PUSH(&args->arena, &args->image_paths) = other;
 	} else {
@@ -171,7 +180,8 @@ static enum kti_status run(struct arguments *args, char **argv, struct kti_sessi
 		return KTI_BAD_USAGE;
 	}
 
-	struct kti_open_options options = { args->images, &session->report };
+	struct kti_open_options options = { args->images, &session->report, args->parts.items,
+					    args->parts.count };
 
 	options.images.paths = args->image_paths.items;
 	options.images.path_count = args->image_paths.count;

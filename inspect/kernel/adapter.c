@@ -13,35 +13,43 @@ void *kti_adapter_new(struct kti_input *input, size_t size, const struct kti_tar
 			     .report = input->options->report,
 			     .arena = input->arena },
 		.file = input->file,
+		.parts = input->parts,
 		.cpus = KTI_UNKNOWN,
 	};
 	if (input->core) {
 		target->program.arch = input->core->arch;
-		target->format = "ELF core";
+		target->format = input->core->format;
 		target->damage = input->core->truncation;
 	}
 	return target;
 }
 
-struct kti_error *kti_adapter_find_image(struct kti_target *target, const struct kti_input *input,
-					 struct kti_wanted_image wanted, uint64_t load_offset)
+struct kti_error *kti_adapter_search(struct kti_target *target,
+				     const struct kti_search_options *options,
+				     struct kti_wanted_image wanted, struct kti_image **image)
 {
 	struct kti_program *program = &target->program;
-	struct kti_image *image;
 
 	wanted.machine = program->arch->elf_machine;
 	wanted.build_id = target->build_id;
 	wanted.release = target->release;
 	wanted.target_path = strcmp(target->file.path, "-") ? target->file.path : NULL;
 
-	struct kti_error *err =
-		kti_search_image(&input->options->images, &wanted, program->report, &image);
+	struct kti_error *err = kti_search_image(options, &wanted, program->report, image);
 
-	if (!err)
-		kti_program_use_image(program, image, load_offset);
-	else if (err->code == KTI_ENOTFOUND)
-		program->no_dwarf_reason = kti_error_to_text(&program->arena, err);
-	else
+	if (!kti_error_is(err, KTI_ENOTFOUND))
 		return err;
+	program->no_dwarf_reason = kti_error_to_text(&program->arena, err);
+	return NULL;
+}
+
+struct kti_error *kti_adapter_find_image(struct kti_target *target, const struct kti_input *input,
+					 struct kti_wanted_image wanted, uint64_t load_offset)
+{
+	struct kti_image *image;
+
+	KTI_TRY(kti_adapter_search(target, &input->options->images, wanted, &image));
+	if (image)
+		kti_program_use_image(&target->program, image, load_offset);
 	return NULL;
 }

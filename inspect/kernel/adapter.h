@@ -3,13 +3,13 @@
 #define KTI_ADAPTER_H
 
 #include "inspect/kernel/target.h"
-#include "inspect/source/core.h"
 
 struct kti_input {
 	const struct kti_open_options *options;
 	struct kti_file file;
+	kti_files parts;
 	struct kti_arena arena;
-	const struct kti_core *core; /* NULL unless the file is an ELF core */
+	const struct kti_core *core; /* NULL unless the file is a core */
 };
 
 /* An adapter leaves *target NULL if the input is not its kernel's. Otherwise it calls
@@ -27,7 +27,13 @@ const char *kti_sign_of_panic(struct kti_cursor text, size_t from, const char *k
 void *kti_adapter_new(struct kti_input *input, size_t size, const struct kti_target_ops *ops,
 		      const struct kti_program_ops *program_ops);
 
-/* Find the target's image and use it. Finding none is no failure unless the user named one. */
+/* Find the target's image. Finding none is no failure unless the user named one: *image is then
+ * NULL, and the program's `no_dwarf_reason` says why. */
+KTI_CHECKED struct kti_error *kti_adapter_search(struct kti_target *target,
+						 const struct kti_search_options *options,
+						 struct kti_wanted_image wanted,
+						 struct kti_image **image);
+/* The same, and use it. */
 KTI_CHECKED struct kti_error *kti_adapter_find_image(struct kti_target *target,
 						     const struct kti_input *input,
 						     struct kti_wanted_image wanted,

@@ -1,12 +1,10 @@
 /* Tells what a file is, and offers it to each adapter. */
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "inspect/kernel/adapter.h"
 
 #define MAGIC(text) text, sizeof(text) - 1
-#define KDUMP_ADVICE "which this version cannot read; it reads ELF vmcores"
 
 static kti_adapter_fn *const adapters[] = { kti_kt_open, kti_linux_open, kti_text_open };
 
@@ -16,8 +14,6 @@ static const struct {
 	size_t len;
 	const char *description;
 } unreadable[] = {
-	{ MAGIC("KDUMP   "), "a kdump-compressed dump, " KDUMP_ADVICE },
-	{ MAGIC("makedumpfile\0"), "a flattened dump, " KDUMP_ADVICE },
 	{ MAGIC("\x1f\x8b"), "compressed with gzip; unpack it first" },
 	{ MAGIC("\xfd"
 		"7zXZ\0"),
@@ -43,12 +39,8 @@ static struct kti_error *open_input(struct kti_input *input, struct kti_target *
 	for (size_t i = 0; i < KTI_COUNT(unreadable); i++)
 		if (kti_file_starts_with(&input->file, unreadable[i].magic, unreadable[i].len))
 			return kti_error(KTI_EFAILED, "this is %s", unreadable[i].description);
-	if (kti_file_starts_with(&input->file, ELFMAG, KTI_MIN(SELFMAG, input->file.bytes.left))) {
-		struct kti_core *core = KTI_NEW(&input->arena, struct kti_core);
-
-		KTI_TRY(kti_core_open(core, &input->arena, &input->file));
-		input->core = core;
-	}
+	KTI_TRY(kti_dump_open(&input->file, input->options->parts, input->options->part_count,
+			      &input->arena, &input->parts, &input->core));
 	for (size_t i = 0; i < KTI_COUNT(adapters) && !*target; i++)
 		KTI_TRY(adapters[i](input, target));
 	return *target ? NULL : not_recognised(input);
@@ -64,6 +56,8 @@ struct kti_error *kti_target_open(const char *path, const struct kti_open_option
 	if (!err)
 		err = open_input(&input, target);
 	if (!*target) {
+		KTI_EACH(part, &input.parts)
+			kti_file_close(part);
 		kti_arena_free(&input.arena);
 		kti_file_close(&input.file);
 	} else if (err) {
@@ -77,6 +71,8 @@ void kti_target_close(struct kti_target *target)
 {
 	if (!target)
 		return;
+	KTI_EACH(part, &target->parts)
+		kti_file_close(part);
 	kti_program_close(&target->program);
 	kti_file_close(&target->file);
 	free(target);

@@ -6,7 +6,7 @@
 #include "inspect/debug/search.h"
 #include "inspect/debug/unwind.h"
 #include "inspect/kernel/usage.h"
-#include "inspect/source/file.h"
+#include "inspect/source/dump.h"
 
 /* In these records a negative number, or a NULL string, is not known. */
 #define KTI_UNKNOWN (-1)
@@ -110,6 +110,7 @@ struct kti_target {
 	const struct kti_target_ops *ops;
 	struct kti_program program;
 	struct kti_file file;
+	kti_files parts; /* the other files of a split dump */
 
 	const char *kernel; /* "kt" or "linux"; NULL for a text with no panic in it */
 	const char *format; /* of the file, for people */
@@ -124,6 +125,8 @@ struct kti_target {
 struct kti_open_options {
 	struct kti_search_options images;
 	struct kti_report *report; /* must outlive the target */
+	const char *const *parts;  /* of a split dump, if the user named them */
+	size_t part_count;
 };
 
 /* Tell the file's kind from its content, and find its kernel image. Errors name the path. */

@@ -7,7 +7,9 @@
 struct reader {
 	struct kti_core *core;
 	struct kti_arena *arena;
-	struct kti_cursor file;
+	const struct kti_stream *stream;
+	uint64_t size;
+	bool big_endian;
 	size_t word;
 	uint64_t needed; /* the size that the headers imply */
 };
@@ -32,6 +34,16 @@ bool kti_take_note(struct kti_cursor *notes, struct kti_note *note)
 	return true;
 }
 
+static struct kti_cursor slice(const struct reader *reader, uint64_t offset, uint64_t len)
+{
+	struct kti_cursor bytes = kti_stream_bytes(
+		reader->stream, offset, KTI_MIN(len, reader->size - KTI_MIN(offset, reader->size)),
+		reader->arena);
+
+	bytes.big_endian = reader->big_endian;
+	return bytes;
+}
+
 static void need(struct reader *reader, uint64_t offset, uint64_t size)
 {
 	if (size)
@@ -49,7 +61,37 @@ static void heed_progress(struct reader *reader, struct kti_note note)
 	uint64_t written = kti_take(&note.payload, 8);
 
 	if (!note.payload.bad)
-		reader->file = kti_cursor_slice(reader->file, 0, written);
+		reader->size = KTI_MIN(reader->size, written);
+}
+
+/* A flattened dump has a range in many pieces, and each becomes a segment. */
+static void add_memory(struct reader *reader, struct kti_segment rest, uint64_t physical,
+		       uint64_t offset)
+{
+	struct kti_core *core = reader->core;
+
+	rest.stored = KTI_MIN(rest.stored, rest.size);
+	core->is_filtered |= rest.stored < rest.size;
+	while (rest.size) {
+		struct kti_segment part = rest;
+
+		part.bytes = kti_stream_run(
+			reader->stream, offset,
+			KTI_MIN(rest.stored, reader->size - KTI_MIN(offset, reader->size)));
+		if (part.bytes.left) {
+			part.size = part.stored = part.bytes.left;
+			*KTI_PUSH(reader->arena, &core->ranges) =
+				(struct kti_span){ physical, part.size };
+		}
+		kti_segments_add(&core->by_virtual, reader->arena, part);
+		part.start = physical;
+		kti_segments_add(&core->by_physical, reader->arena, part);
+		rest.start += part.size;
+		rest.size -= part.size;
+		rest.stored -= part.stored;
+		physical += part.size;
+		offset += part.size;
+	}
 }
 
 static void add_segment(struct reader *reader, struct kti_cursor entry)
@@ -63,7 +105,6 @@ static void add_segment(struct reader *reader, struct kti_cursor entry)
 	uint64_t offset = kti_take(&entry, word), address = kti_take(&entry, word);
 	uint64_t physical = kti_take(&entry, word), stored = kti_take(&entry, word);
 	uint64_t size = kti_take(&entry, word);
-	struct kti_cursor bytes = kti_cursor_slice(reader->file, offset, stored);
 
 	if (entry.bad || (type != PT_NOTE && type != PT_LOAD))
 		return;
@@ -72,13 +113,13 @@ static void add_segment(struct reader *reader, struct kti_cursor entry)
 		stored = 0;
 	need(reader, offset, stored);
 	if (type == PT_LOAD) {
-		struct kti_segment segment = { address, size, stored, bytes, 0 };
-
-		kti_segments_add(&core->by_virtual, reader->arena, segment);
-		segment.start = physical;
-		kti_segments_add(&core->by_physical, reader->arena, segment);
+		add_memory(reader, (struct kti_segment){ address, size, stored, { 0 }, 0 },
+			   physical, offset);
 		return;
 	}
+
+	struct kti_cursor bytes = slice(reader, offset, stored);
+
 	for (struct kti_note note; kti_take_note(&bytes, &note);) {
 		*KTI_PUSH(reader->arena, &core->notes) = note;
 		heed_progress(reader, note);
@@ -87,11 +128,11 @@ static void add_segment(struct reader *reader, struct kti_cursor entry)
 
 static struct kti_error *read_header(struct reader *reader, struct table *segments)
 {
-	struct kti_cursor header = reader->file, ident = kti_take_bytes(&header, EI_NIDENT);
+	struct kti_cursor header = slice(reader, 0, sizeof(Elf64_Ehdr)),
+			  ident = kti_take_bytes(&header, EI_NIDENT);
 	size_t word = reader->word = !ident.bad && ident.at[EI_CLASS] == ELFCLASS32 ? 4 : 8;
 
-	reader->file.big_endian = header.big_endian =
-		!ident.bad && ident.at[EI_DATA] == ELFDATA2MSB;
+	reader->big_endian = header.big_endian = !ident.bad && ident.at[EI_DATA] == ELFDATA2MSB;
 
 	uint64_t type = kti_take(&header, 2), machine = kti_take(&header, 2);
 
@@ -113,14 +154,14 @@ static struct kti_error *read_header(struct reader *reader, struct table *segmen
 	if (!reader->core->arch)
 		return kti_error(KTI_EFAILED,
 				 "the core is of ELF machine %" PRIu64
-				 ", and this version reads only x86_64",
+				 ", and this version reads x86_64 and aarch64",
 				 machine);
 	if (segments->entry_size < (word == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)))
 		return kti_error(KTI_ECORRUPT, "the ELF header is corrupt");
 	if (segments->count == PN_XNUM) {
 		uint64_t at =
 			word == 8 ? offsetof(Elf64_Shdr, sh_info) : offsetof(Elf32_Shdr, sh_info);
-		struct kti_cursor count = kti_cursor_slice(reader->file, sections + at, 4);
+		struct kti_cursor count = slice(reader, sections + at, 4);
 
 		need(reader, sections + at, 4);
 		segments->count = kti_take(&count, 4);
@@ -129,12 +170,16 @@ static struct kti_error *read_header(struct reader *reader, struct table *segmen
 }
 
 struct kti_error *kti_core_open(struct kti_core *core, struct kti_arena *arena,
-				const struct kti_file *file)
+				const struct kti_stream *stream)
 {
-	struct reader reader = { .core = core, .arena = arena, .file = file->bytes };
+	struct reader reader = {
+		.core = core, .arena = arena, .stream = stream, .size = stream->size
+	};
 	struct table table = { 0 };
 
 	*core = (struct kti_core){
+		.format = stream->is_flattened ? "flattened ELF core" : "ELF core",
+		.physical = &core->by_physical.memory,
 		.by_virtual = { .noun = "address",
 				.hole_code = KTI_EUNMAPPED,
 				.hole_text = "is not mapped, or not in the core" },
@@ -145,8 +190,8 @@ struct kti_error *kti_core_open(struct kti_core *core, struct kti_arena *arena,
 	KTI_TRY(read_header(&reader, &table));
 	need(&reader, table.offset, table.count * table.entry_size);
 	for (uint64_t i = 0; i < table.count; i++) {
-		struct kti_cursor entry = kti_cursor_slice(
-			reader.file, table.offset + i * table.entry_size, table.entry_size);
+		struct kti_cursor entry =
+			slice(&reader, table.offset + i * table.entry_size, table.entry_size);
 
 		if (entry.left < table.entry_size) {
 			core->by_virtual.hole_code = core->by_physical.hole_code = KTI_ETRUNCATED;
@@ -158,10 +203,11 @@ struct kti_error *kti_core_open(struct kti_core *core, struct kti_arena *arena,
 	}
 	kti_segments_finish(&core->by_virtual);
 	kti_segments_finish(&core->by_physical);
-	if (reader.needed > reader.file.left)
-		core->truncation = kti_arena_format(
-			arena, "truncated: the dump is cut short at %zu of %" PRIu64 " bytes",
-			reader.file.left, reader.needed);
+	if (reader.needed > reader.size)
+		core->truncation = kti_arena_format(arena,
+						    "truncated: the dump is cut short at %" PRIu64
+						    " of %" PRIu64 " bytes",
+						    reader.size, reader.needed);
 	return NULL;
 }
 

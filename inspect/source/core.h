@@ -1,11 +1,11 @@
-/* An ELF core's notes and memory. We read the headers ourselves because libelf gives up on a
- * segment table that is cut short. */
+/* A core's notes and memory, and the reader of ELF cores. We read the headers ourselves because
+ * libelf gives up on a segment table that is cut short. */
 #ifndef KTI_CORE_H
 #define KTI_CORE_H
 
 #include "inspect/base/arch.h"
-#include "inspect/source/file.h"
 #include "inspect/source/memory.h"
+#include "inspect/source/stream.h"
 
 struct kti_note {
 	const char *owner;
@@ -16,13 +16,17 @@ struct kti_note {
 struct kti_core {
 	const struct kti_arch *arch;
 	KTI_VECTOR(struct kti_note) notes;
-	struct kti_segments by_virtual, by_physical;
+	const char *format; /* for people */
+	struct kti_memory *physical;
+	KTI_VECTOR(struct kti_span) ranges;          /* outside which it has no physical memory */
+	struct kti_segments by_virtual, by_physical; /* of an ELF core */
+	bool is_filtered;                            /* pages were left out on purpose */
 	const char *truncation; /* says how the file is cut short; NULL if it is whole */
 };
 
-/* The file must outlive the core. */
+/* The stream must outlive the core, which must not move. */
 KTI_CHECKED struct kti_error *kti_core_open(struct kti_core *core, struct kti_arena *arena,
-					    const struct kti_file *file);
+					    const struct kti_stream *stream);
 
 /* The note after `previous`, or the first, with this owner and type. NULL if there is none. */
 const struct kti_note *kti_core_note(const struct kti_core *core, const char *owner, uint32_t type,

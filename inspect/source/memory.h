@@ -5,6 +5,15 @@
 #include "inspect/base/cursor.h"
 #include "inspect/base/error.h"
 
+struct kti_span {
+	uint64_t start, size;
+};
+
+static inline bool kti_span_has(struct kti_span span, uint64_t address)
+{
+	return address - span.start < span.size;
+}
+
 struct kti_memory {
 	/* Copy at least one and at most *len bytes, and set *len to how many. */
 	struct kti_error *(*read_some)(struct kti_memory *memory, uint64_t address, void *buffer,

@@ -4,7 +4,7 @@
 
 #include "inspect/debug/list.h"
 #include "inspect/debug/unwind.h"
-#include "inspect/source/x86_paging.h"
+#include "inspect/source/paging.h"
 #include "tests/unit/self.h"
 #include "tests/unit/test.h"
 
@@ -78,7 +78,7 @@ TEST(page_tables_tell_unmapped_excluded_and_truncated_apart)
 	struct kti_segments physical = { .noun = "physical address",
 					 .hole_code = KTI_EABSENT,
 					 .hole_text = "is not in the dump" };
-	struct kti_x86_paging paging;
+	struct kti_paging paging;
 	uint64_t value = 0;
 	size_t done;
 

@@ -3,6 +3,7 @@
 #include "inspect/kernel/linux/linux.h"
 
 #define MAX_CPUS 65536
+#define WORD_BITS 64
 #define MAX_NOTE_SIZE 1024
 
 /* A kernel for one CPU has none of the variables for several. */
@@ -11,13 +12,14 @@ static bool is_smp(struct kti_program *program)
 	return kti_program_symbol(program, "__per_cpu_offset");
 }
 
+static uint64_t word_of(struct kti_object mask, unsigned cpu, struct kti_error **err)
+{
+	return kti_read(kti_element(kti_member(mask, "bits", err), cpu / WORD_BITS, err), "", err);
+}
+
 static bool is_in_mask(struct kti_object mask, unsigned cpu, struct kti_error **err)
 {
-	uint64_t bits = 8 * mask.program->arch->word_size;
-
-	return kti_read(kti_element(kti_member(mask, "bits", err), cpu / bits, err), "", err) >>
-		       cpu % bits &
-	       1;
+	return word_of(mask, cpu, err) >> cpu % WORD_BITS & 1;
 }
 
 static uint64_t cpu_limit(struct kti_program *program, struct kti_error **err)
@@ -35,9 +37,9 @@ struct kti_error *kti_linux_cpus(struct kti_program *program, struct kti_arena *
 	struct kti_object present = kti_variable(program, "__cpu_present_mask", &err);
 
 	for (unsigned cpu = 0, limit = (unsigned)cpu_limit(program, &err); cpu < limit && !err;
-	     cpu++)
-		if (is_in_mask(present, cpu, &err))
-			*KTI_PUSH(arena, cpus) = cpu;
+	     cpu += WORD_BITS)
+		for (uint64_t bits = word_of(present, cpu, &err); bits; bits &= bits - 1)
+			*KTI_PUSH(arena, cpus) = cpu + (unsigned)__builtin_ctzll(bits);
 	return err;
 }
 

@@ -2,33 +2,77 @@
 #ifndef KTI_LINUX_H
 #define KTI_LINUX_H
 
+#include "inspect/base/map.h"
 #include "inspect/debug/list.h"
 #include "inspect/kernel/adapter.h"
-#include "inspect/source/x86_paging.h"
+#include "inspect/source/paging.h"
 
 struct kti_linux {
 	struct kti_target target;
 	const struct kti_core *core;
-	struct kti_segments physical;
-	struct kti_x86_paging paging;
+	const struct kti_linux_arch *arch;
+	struct kti_cursor info; /* VMCOREINFO */
+	uint64_t page_size;
+	struct kti_paging paging;
+
+	struct kti_search_options images;
+	struct kti_image *named_image; /* from when it is found until it is loaded */
+	const char *no_types_reason;
+	struct kti_type_source types;
+	struct kti_map symbol_types;
+
+	struct kti_span entry_code;
 	struct kti_span orc_addresses; /* the kernel's own ORC tables, if it has any */
 	uint64_t orc_entries;
+	struct kti_map orc_cache;
 	bool knows_frame_types;
 };
+
+/* All that depends on the architecture. */
+struct kti_linux_arch {
+	struct kti_error *(*map_memory)(struct kti_linux *kernel);
+	/* The registers with which a task that is off the CPUs will resume. */
+	struct kti_error *(*switched_regs)(struct kti_object task, struct kti_regs *regs);
+	bool (*is_user_mode)(const struct kti_regs *regs);
+	struct kti_error *(*unwind)(struct kti_unwinder *unwinder);
+};
+
+extern const struct kti_linux_arch kti_linux_x86_64, kti_linux_arm64;
 
 static inline struct kti_linux *kti_linux_of(struct kti_program *program)
 {
 	return KTI_CONTAINER(program, struct kti_linux, target.program);
 }
 
-/* Fails, saying what to do, unless there is a vmlinux with DWARF. Names are then looked for
- * first in the source file of `function`. */
+/* open.c */
+
+/* Set `named_image`, or else the reason why there is none. Fails only for a wrong one. */
+KTI_CHECKED struct kti_error *kti_linux_find_image(struct kti_linux *kernel);
+
+/* load.c */
+
+void kti_linux_load(struct kti_program *program);
+/* Call this before asking for variables or types. It fails, saying what to do, unless there are
+ * symbols and either BTF or DWARF. With only DWARF, names are then looked for first in the source
+ * file of `function`. */
 KTI_CHECKED struct kti_error *kti_linux_prepare(struct kti_program *program, const char *function);
+/* From one symbol up to another. Empty if either is missing. */
+struct kti_span kti_linux_span(struct kti_program *program, const char *first, const char *last);
+
+/* kallsyms.c */
+KTI_CHECKED struct kti_error *kti_linux_read_kallsyms(struct kti_program *program);
+
+/* types.c, whose table says which variables have a type without DWARF */
+KTI_CHECKED struct kti_error *kti_linux_read_btf(struct kti_program *program);
 
 /* vmcoreinfo.c */
 
 /* Its text, from the note or else from memory. Empty if there is none. */
-struct kti_cursor kti_vmcoreinfo_find(const struct kti_core *core);
+struct kti_cursor kti_vmcoreinfo_find(const struct kti_core *core, struct kti_arena *arena);
+/* The values of SYMBOL(name) and of KIND(name), with errors as in object.h. */
+uint64_t kti_vmcoreinfo_symbol(struct kti_cursor info, const char *name, struct kti_error **err);
+uint64_t kti_vmcoreinfo_layout(struct kti_cursor info, const char *kind, const char *name,
+			       struct kti_error **err);
 /* The value of a key, or NULL. */
 const char *kti_vmcoreinfo_text(struct kti_cursor info, const char *key, struct kti_arena *arena);
 bool kti_vmcoreinfo_number(struct kti_cursor info, const char *key, int base, uint64_t *value);
@@ -66,20 +110,17 @@ struct kti_error *kti_linux_panics(struct kti_target *target, struct kti_arena *
 struct kti_error *kti_linux_list_modules(struct kti_program *program);
 struct kti_error *kti_linux_load_symbols(struct kti_program *program, struct kti_module *module);
 
-/* x86_64.c: all that depends on the architecture */
+/* x86_64.c */
 
-KTI_CHECKED struct kti_error *kti_linux_map_memory(struct kti_linux *kernel,
-						   struct kti_cursor info);
-/* The registers with which a task that is off the CPUs will resume. */
-KTI_CHECKED struct kti_error *kti_linux_switched_regs(struct kti_object task,
-						      struct kti_regs *regs);
 /* The registers in the struct pt_regs at that address; with `only_iret`, those that a trap pushes.
  */
 KTI_CHECKED struct kti_error *kti_linux_trap_regs(struct kti_program *program, uint64_t address,
 						  bool only_iret, struct kti_regs *regs);
-bool kti_linux_is_user_mode(const struct kti_regs *regs);
+/* Step to a trap's or a call's registers, which may turn out to be the stack's end. */
+void kti_linux_x86_step(struct kti_unwinder *unwinder, const struct kti_regs *caller,
+			bool is_exact);
 
 /* orc.c */
-struct kti_error *kti_linux_unwind(struct kti_unwinder *unwinder);
+KTI_CHECKED struct kti_error *kti_linux_unwind_orc(struct kti_unwinder *unwinder);
 
 #endif

@@ -74,7 +74,7 @@ static void add_symbol(struct kti_module *module, struct kti_object raw, uint64_
 		.is_global = ELF64_ST_BIND(info) != STB_LOCAL,
 	};
 
-	if (*symbol.name && kti_read(raw, "st_shndx", err) != SHN_UNDEF &&
+	if (kti_is_symbol_name(symbol.name) && kti_read(raw, "st_shndx", err) != SHN_UNDEF &&
 	    ELF64_ST_TYPE(info) <= STT_FUNC)
 		*KTI_PUSH(arena, &module->symtab.symbols) = symbol;
 }

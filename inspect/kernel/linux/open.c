@@ -7,11 +7,32 @@
 #define BANNER "Linux version "
 #define MAX_RELEASE 64
 
+static void close_kernel(struct kti_program *program)
+{
+	struct kti_linux *kernel = kti_linux_of(program);
+
+	kti_image_close(kernel->named_image);
+	kti_map_free(&kernel->symbol_types);
+	kti_map_free(&kernel->orc_cache);
+}
+
+static struct kti_error *unwind(struct kti_unwinder *unwinder)
+{
+	const struct kti_linux_arch *arch = kti_linux_of(unwinder->program)->arch;
+
+	if (!arch->is_user_mode(&unwinder->regs))
+		return arch->unwind(unwinder);
+	unwinder->step = KTI_STEP_TO_USER;
+	return NULL;
+}
+
 static const struct kti_program_ops program_ops = {
+	.load = kti_linux_load,
+	.close = close_kernel,
 	.list_modules = kti_linux_list_modules,
 	.load_symbols = kti_linux_load_symbols,
 	.percpu_offset = kti_linux_percpu_offset,
-	.unwind = kti_linux_unwind,
+	.unwind = unwind,
 };
 
 static const struct kti_target_ops ops = {
@@ -22,15 +43,6 @@ static const struct kti_target_ops ops = {
 	.stack = kti_linux_stack,
 	.crashed_cpu = kti_linux_crashed_cpu,
 };
-
-struct kti_error *kti_linux_prepare(struct kti_program *program, const char *function)
-{
-	if (!program->types)
-		return kti_error(KTI_ENOTFOUND, "reading a Linux core needs its vmlinux: %s",
-				 program->no_dwarf_reason);
-	kti_program_prefer(program, function);
-	return NULL;
-}
 
 static const char *release_of(struct kti_image *image)
 {
@@ -52,6 +64,13 @@ static const char *release_of(struct kti_image *image)
 	return release;
 }
 
+struct kti_error *kti_linux_find_image(struct kti_linux *kernel)
+{
+	return kti_adapter_search(&kernel->target, &kernel->images,
+				  (struct kti_wanted_image){ .release_of = release_of },
+				  &kernel->named_image);
+}
+
 /* A kernel that was linked without one reports zeros. */
 static const char *build_id_of(struct kti_cursor info, struct kti_arena *arena)
 {
@@ -60,44 +79,21 @@ static const char *build_id_of(struct kti_cursor info, struct kti_arena *arena)
 	return id && id[strspn(id, "0")] ? id : NULL;
 }
 
-static struct kti_span span_between(struct kti_program *program, const char *first,
-				    const char *last)
+static struct kti_error *map_memory(struct kti_linux *kernel)
 {
-	const struct kti_symbol *start = kti_program_symbol(program, first),
-				*end = kti_program_symbol(program, last);
-
-	return start && end ? (struct kti_span){ start->address, end->address - start->address }
-			    : (struct kti_span){ 0 };
-}
-
-static void describe_from_symbols(struct kti_target *target)
-{
-	struct kti_program *program = &target->program;
-	struct kti_linux *kernel = kti_linux_of(program);
-	kti_cpus cpus = { 0 };
-
-	program->kernel.percpu = span_between(program, "__per_cpu_start", "__per_cpu_end");
-	kernel->orc_addresses =
-		span_between(program, "__start_orc_unwind_ip", "__stop_orc_unwind_ip");
-	kernel->orc_entries =
-		span_between(program, "__start_orc_unwind", "__stop_orc_unwind").start;
-	/* Only the frame pointer unwinder has this. */
-	program->has_frame_pointers =
-		!kernel->orc_entries && kti_program_symbol(program, "update_stack_state");
-	if (kti_succeeded(kti_linux_cpus(program, &program->arena, &cpus))) {
-		target->cpus = (int)cpus.count;
-		return;
-	}
-	for (const struct kti_note *note = NULL;
-	     (note = kti_core_note(kernel->core, "CORE", NT_PRSTATUS, note));)
-		target->cpus = KTI_MAX(target->cpus, 0) + 1;
+	if (!kti_vmcoreinfo_number(kernel->info, "PAGESIZE", 10, &kernel->page_size) ||
+	    !kernel->page_size)
+		return kti_error(KTI_ECORRUPT, "VMCOREINFO lacks PAGESIZE");
+	kernel->arch = kernel->core->arch->elf_machine == EM_AARCH64 ? &kti_linux_arm64
+								     : &kti_linux_x86_64;
+	kernel->target.program.memory = &kernel->paging.memory;
+	return kernel->arch->map_memory(kernel);
 }
 
 struct kti_error *kti_linux_open(struct kti_input *input, struct kti_target **target)
 {
-	struct kti_cursor info =
-		input->core ? kti_vmcoreinfo_find(input->core) : (struct kti_cursor){ 0 };
-	uint64_t load_offset = 0;
+	struct kti_cursor info = input->core ? kti_vmcoreinfo_find(input->core, &input->arena)
+					     : (struct kti_cursor){ 0 };
 
 	if (!info.left)
 		return NULL;
@@ -107,22 +103,18 @@ struct kti_error *kti_linux_open(struct kti_input *input, struct kti_target **ta
 
 	*target = &kernel->target;
 	kernel->core = input->core;
-	kernel->physical = input->core->by_physical;
+	kernel->info = info;
+	kernel->images = input->options->images;
 	kernel->target.kernel = "linux";
 	kernel->target.has_all_threads = true;
 	kernel->target.release = kti_vmcoreinfo_text(info, "OSRELEASE", arena);
 	kernel->target.build_id = build_id_of(info, arena);
 
-	struct kti_error *err = kti_vmcoreinfo_number(info, "KERNELOFFSET", 16, &load_offset)
-					? kti_linux_map_memory(kernel, info)
-					: kti_error(KTI_ECORRUPT, "VMCOREINFO lacks KERNELOFFSET");
+	struct kti_error *err = map_memory(kernel);
 
 	if (err)
 		return input->core->truncation ? kti_error_wrap(err, "%s", input->core->truncation)
 					       : err;
-	KTI_TRY(kti_adapter_find_image(*target, input,
-				       (struct kti_wanted_image){ .release_of = release_of },
-				       load_offset));
-	describe_from_symbols(*target);
-	return NULL;
+	/* The wrong image is refused at once, whatever the command. */
+	return kernel->images.path_count ? kti_linux_find_image(kernel) : NULL;
 }

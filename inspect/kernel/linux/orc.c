@@ -91,11 +91,7 @@ static struct entry read_entry(struct kti_object raw, struct kti_error **err)
 
 static uint64_t load(struct kti_unwinder *unwinder, uint64_t address, struct kti_error **err)
 {
-	uint64_t value = 0;
-
-	if (!*err)
-		*err = kti_program_read_number(unwinder->program, address, 8, &value);
-	return value;
+	return kti_read_at(unwinder->program, address, 8, err);
 }
 
 static uint64_t caller_sp(struct kti_unwinder *unwinder, const struct entry *entry,
@@ -139,30 +135,18 @@ static struct kti_error *apply(struct kti_unwinder *unwinder, const struct entry
 		kti_regs_set(&caller, KTI_RBP,
 			     load(unwinder,
 				  (entry->bp_base == BASE_BP ? bp : sp) + entry->bp_offset, &err));
-	if (err)
-		return err;
-	unwinder->regs = caller;
-	unwinder->is_exact = entry->is_exact;
-	unwinder->step = kti_linux_is_user_mode(&caller) ? KTI_STEP_TO_USER : KTI_STEP_TO_CALLER;
-	/* A kernel thread's first frame has an empty struct pt_regs. */
-	if (entry->type != TYPE_CALL && !caller.value[KTI_CS])
-		unwinder->step = KTI_STEP_OUTERMOST;
-	return NULL;
+	if (!err)
+		kti_linux_x86_step(unwinder, &caller, entry->is_exact);
+	return err;
 }
 
-struct kti_error *kti_linux_unwind(struct kti_unwinder *unwinder)
+/* Leaves *found NULL if the tables do not cover the address. */
+static struct kti_error *look_up(struct kti_program *program, uint64_t address,
+				 struct entry **found)
 {
-	struct kti_program *program = unwinder->program;
-	uint64_t address = kti_unwinder_address(unwinder);
 	struct kti_error *err = NULL;
 	struct kti_place place;
 
-	if (kti_linux_is_user_mode(&unwinder->regs)) {
-		unwinder->step = KTI_STEP_TO_USER;
-		return NULL;
-	}
-	if (!kti_linux_of(program)->orc_entries)
-		return NULL;
 	KTI_TRY(kti_program_place(program, address, &place));
 	if (!place.symbol || !place.symbol->is_code)
 		return NULL;
@@ -185,8 +169,21 @@ struct kti_error *kti_linux_unwind(struct kti_unwinder *unwinder)
 		return kti_error(KTI_ENOTFOUND,
 				 "the kernel has no unwind information for this part of %s",
 				 place.symbol->name);
-	if (entry.type != TYPE_OUTERMOST)
-		return apply(unwinder, &entry);
-	unwinder->step = KTI_STEP_OUTERMOST;
+	*found = KTI_NEW(&program->arena, struct entry);
+	**found = entry;
+	kti_map_add(&kti_linux_of(program)->orc_cache, NULL, address, *found);
 	return NULL;
+}
+
+struct kti_error *kti_linux_unwind_orc(struct kti_unwinder *unwinder)
+{
+	uint64_t address = kti_unwinder_address(unwinder);
+	struct entry *entry =
+		kti_map_get(&kti_linux_of(unwinder->program)->orc_cache, NULL, address);
+
+	if (!entry)
+		KTI_TRY(look_up(unwinder->program, address, &entry));
+	if (entry && entry->type == TYPE_OUTERMOST)
+		unwinder->step = KTI_STEP_OUTERMOST;
+	return entry && !unwinder->step ? apply(unwinder, entry) : NULL;
 }

@@ -114,8 +114,6 @@ struct kti_error *kti_linux_panics(struct kti_target *target, struct kti_arena *
 	kti_lines lines = { 0 };
 	bool explained = false;
 
-	KTI_TRY(kti_linux_prepare(program, "start_kernel"));
-
 	struct kti_error *err = kti_linux_log(target, arena, &lines);
 
 	kti_fail(&err, find_crashed(target, arena, &crashed, &stack));

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "inspect/base/text.h"
 #include "inspect/kernel/linux/linux.h"
 
 /* These are macros, which no debug information has. They have not changed since 4.14. */
@@ -140,6 +141,8 @@ struct kti_error *kti_linux_threads(struct kti_target *target, struct kti_arena 
 /* Without kdump, the other CPUs are stopped by an interrupt whose handler never returns. */
 static void skip_stopping(struct kti_stack *stack)
 {
+	static const char *const stoppers[] = { "stop_this_cpu", "local_cpu_stop", "ipi_cpu_stop",
+						NULL };
 	bool stopping = false;
 
 	for (size_t i = 0; i < stack->frames.count; i++) {
@@ -149,7 +152,7 @@ static void skip_stopping(struct kti_stack *stack)
 			stack->own_from = i;
 			return;
 		}
-		stopping |= frame->function && !strcmp(frame->function, "stop_this_cpu");
+		stopping |= frame->function && kti_starts_with_any(frame->function, stoppers);
 	}
 	if (stopping && stack->from_user)
 		stack->own_from = stack->frames.count;
@@ -159,6 +162,7 @@ struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_th
 				  struct kti_arena *arena, struct kti_stack *stack)
 {
 	struct kti_program *program = &target->program;
+	const struct kti_linux_arch *arch = kti_linux_of(program)->arch;
 	struct kti_error *err = NULL;
 	struct kti_object task = kti_struct_at(program, "task_struct", thread->address, &err);
 	struct kti_regs regs;
@@ -174,13 +178,13 @@ struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_th
 	else if (!thread->on_cpu && !kti_read(task, "stack", &err) && !err)
 		stack->note = "it has exited, and its stack has been freed";
 	else if (!thread->on_cpu && !err)
-		err = kti_linux_switched_regs(task, &regs);
+		err = arch->switched_regs(task, &regs);
 	if (err)
 		stack->note = kti_arena_format(arena, "its stack cannot be read: %s", err->message);
 	if (stack->note)
 		return err;
 	err = kti_unwind(program, &regs, thread->on_cpu, arena, stack);
-	if (kti_linux_is_user_mode(&regs))
+	if (arch->is_user_mode(&regs))
 		stack->own_from = stack->frames.count;
 	skip_stopping(stack);
 	return err;

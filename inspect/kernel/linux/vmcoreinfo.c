@@ -1,4 +1,5 @@
 /* VMCOREINFO: lines of KEY=VALUE that the kernel keeps for dump tools. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,33 +7,38 @@
 
 #define OWNER "VMCOREINFO"
 #define PAGE_SIZE 4096
+#define MAX_SIZE 65536
 
-/* QEMU copies the note only if it has a vmcoreinfo device. The kernel's own starts a page. */
-static struct kti_cursor search_memory(const struct kti_core *core)
+static struct kti_cursor note_at(const struct kti_core *core, uint64_t address,
+				 struct kti_arena *arena)
 {
 	const size_t owner_at = 12;
+	char owner[sizeof(OWNER)];
+	struct kti_note note;
 
-	KTI_EACH(segment, &core->by_physical.list) {
-		for (uint64_t offset = (0 - segment->start) % PAGE_SIZE;
-		     offset + PAGE_SIZE <= segment->bytes.left && !kti_interrupted;
-		     offset += PAGE_SIZE) {
-			struct kti_cursor page =
-				kti_cursor_slice(segment->bytes, offset, UINT16_MAX);
-			struct kti_note note;
+	if (!kti_succeeded(kti_memory_read(core->physical, address + owner_at, owner, sizeof(owner),
+					   NULL)) ||
+	    memcmp(owner, OWNER, sizeof(OWNER)) != 0)
+		return (struct kti_cursor){ 0 };
 
-			if (!memcmp(page.at + owner_at, OWNER, sizeof(OWNER)) &&
-			    kti_take_note(&page, &note) && note.payload.left)
-				return note.payload;
-		}
-	}
-	return (struct kti_cursor){ 0 };
+	uint8_t *bytes = kti_arena_alloc(arena, MAX_SIZE, 1);
+	struct kti_cursor cursor = { .at = bytes };
+
+	kti_error_free(kti_memory_read(core->physical, address, bytes, MAX_SIZE, &cursor.left));
+	return kti_take_note(&cursor, &note) ? note.payload : (struct kti_cursor){ 0 };
 }
 
-struct kti_cursor kti_vmcoreinfo_find(const struct kti_core *core)
+/* QEMU copies the note only if it has a vmcoreinfo device. The kernel's own starts a page. */
+struct kti_cursor kti_vmcoreinfo_find(const struct kti_core *core, struct kti_arena *arena)
 {
 	const struct kti_note *note = kti_core_note(core, OWNER, 0, NULL);
+	struct kti_cursor found = note ? note->payload : (struct kti_cursor){ 0 };
 
-	return note && note->payload.left ? note->payload : search_memory(core);
+	KTI_EACH(range, &core->ranges)
+		for (uint64_t offset = (0 - range->start) % PAGE_SIZE;
+		     offset < range->size && !found.left && !kti_interrupted; offset += PAGE_SIZE)
+			found = note_at(core, range->start + offset, arena);
+	return found;
 }
 
 /* A line with no newline has been cut short, and does not count. */
@@ -64,4 +70,27 @@ bool kti_vmcoreinfo_number(struct kti_cursor info, const char *key, int base, ui
 		*value = number;
 	kti_arena_free(&arena);
 	return found;
+}
+
+static uint64_t require(struct kti_cursor info, const char *kind, const char *name, int base,
+			struct kti_error **err)
+{
+	uint64_t value = 0;
+	char key[128];
+
+	snprintf(key, sizeof(key), "%s(%s)", kind, name);
+	if (!kti_vmcoreinfo_number(info, key, base, &value))
+		kti_fail(err, kti_error(KTI_ENOTFOUND, "VMCOREINFO lacks %s", key));
+	return value;
+}
+
+uint64_t kti_vmcoreinfo_symbol(struct kti_cursor info, const char *name, struct kti_error **err)
+{
+	return require(info, "SYMBOL", name, 16, err);
+}
+
+uint64_t kti_vmcoreinfo_layout(struct kti_cursor info, const char *kind, const char *name,
+			       struct kti_error **err)
+{
+	return require(info, kind, name, 0, err);
 }

@@ -20,21 +20,18 @@ static const struct saved_reg saved_regs[] = {
 #define SWITCHED_REGS 6
 #define IRET_REGS 5
 
-struct kti_error *kti_linux_map_memory(struct kti_linux *kernel, struct kti_cursor info)
+static struct kti_error *map_memory(struct kti_linux *kernel)
 {
-	uint64_t root, phys_base, five_levels = 0, encryption_bit = 0;
+	struct kti_error *err = NULL;
+	uint64_t root = kti_vmcoreinfo_symbol(kernel->info, "init_top_pgt", &err) - KERNEL_MAP +
+			kti_vmcoreinfo_layout(kernel->info, "NUMBER", "phys_base", &err);
+	uint64_t five_levels = 0, encryption_bit = 0;
 
-	if (!kti_vmcoreinfo_number(info, "SYMBOL(init_top_pgt)", 16, &root) ||
-	    !kti_vmcoreinfo_number(info, "NUMBER(phys_base)", 10, &phys_base))
-		return kti_error(
-			KTI_ECORRUPT,
-			"VMCOREINFO lacks init_top_pgt or phys_base, so memory cannot be found");
-	kti_vmcoreinfo_number(info, "NUMBER(pgtable_l5_enabled)", 10, &five_levels);
-	kti_vmcoreinfo_number(info, "NUMBER(sme_mask)", 10, &encryption_bit);
-	kti_x86_paging_init(&kernel->paging, &kernel->physical.memory,
-			    root - KERNEL_MAP + phys_base, five_levels ? 5 : 4, encryption_bit);
-	kernel->target.program.memory = &kernel->paging.memory;
-	return NULL;
+	kti_vmcoreinfo_number(kernel->info, "NUMBER(pgtable_l5_enabled)", 10, &five_levels);
+	kti_vmcoreinfo_number(kernel->info, "NUMBER(sme_mask)", 10, &encryption_bit);
+	kti_x86_paging_init(&kernel->paging, kernel->core->physical, root, five_levels ? 5 : 4,
+			    encryption_bit);
+	return kti_error_wrap(err, "memory cannot be found");
 }
 
 static void read_regs(struct kti_object frame, const struct saved_reg *saved, size_t count,
@@ -44,7 +41,7 @@ static void read_regs(struct kti_object frame, const struct saved_reg *saved, si
 		kti_regs_set(regs, saved->reg, kti_read(frame, saved->member, err));
 }
 
-struct kti_error *kti_linux_switched_regs(struct kti_object task, struct kti_regs *regs)
+static struct kti_error *switched_regs(struct kti_object task, struct kti_regs *regs)
 {
 	struct kti_error *err = NULL;
 	struct kti_object frame = kti_struct_at(task.program, "inactive_task_frame",
@@ -70,7 +67,35 @@ struct kti_error *kti_linux_trap_regs(struct kti_program *program, uint64_t addr
 	return err;
 }
 
-bool kti_linux_is_user_mode(const struct kti_regs *regs)
+static bool is_user_mode(const struct kti_regs *regs)
 {
 	return kti_regs_has(regs, KTI_CS) && regs->value[KTI_CS] & 3;
 }
+
+void kti_linux_x86_step(struct kti_unwinder *unwinder, const struct kti_regs *caller, bool is_exact)
+{
+	unwinder->regs = *caller;
+	unwinder->is_exact = is_exact;
+	unwinder->step = is_user_mode(caller) ? KTI_STEP_TO_USER : KTI_STEP_TO_CALLER;
+	/* A kernel thread's first frame has an empty struct pt_regs. */
+	if (kti_regs_has(caller, KTI_CS) && !caller->value[KTI_CS])
+		unwinder->step = KTI_STEP_OUTERMOST;
+}
+
+/* A kernel with frame pointers marks a trap by pointing rbp at its registers, plus one. */
+static struct kti_error *unwind(struct kti_unwinder *unwinder)
+{
+	struct kti_program *program = unwinder->program;
+	uint64_t fp = unwinder->regs.value[KTI_RBP];
+	struct kti_regs caller = { 0 };
+
+	if (kti_linux_of(program)->orc_entries)
+		return kti_linux_unwind_orc(unwinder);
+	if (!program->has_frame_pointers || !kti_regs_has(&unwinder->regs, KTI_RBP) || !(fp & 1))
+		return NULL;
+	KTI_TRY(kti_linux_trap_regs(program, fp - 1, false, &caller));
+	kti_linux_x86_step(unwinder, &caller, true);
+	return NULL;
+}
+
+const struct kti_linux_arch kti_linux_x86_64 = { map_memory, switched_regs, is_user_mode, unwind };

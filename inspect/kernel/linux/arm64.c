@@ -1,0 +1,146 @@
+/* arm64 Linux always keeps frame pointers: x29 points to a record of the caller's x29 and the
+ * return address. An exception's entry code makes such a record within its struct pt_regs. */
+#include "inspect/kernel/linux/linux.h"
+
+#define MODE_BITS 0xf /* 0 at EL0 */
+#define MODE_32_BIT 0x10
+#define SAVED_REGS 31
+
+static struct kti_error *map_memory(struct kti_linux *kernel)
+{
+	struct kti_error *err = NULL;
+	uint64_t root = kti_vmcoreinfo_symbol(kernel->info, "swapper_pg_dir", &err) -
+			kti_vmcoreinfo_layout(kernel->info, "NUMBER", "kimage_voffset", &err);
+	uint64_t bits = kti_vmcoreinfo_layout(kernel->info, "NUMBER", "VA_BITS", &err), unused = 0,
+		 mask;
+	unsigned page_bits = (unsigned)__builtin_ctzll(kernel->page_size);
+
+	/* The CPU may have fewer bits than the kernel was built for. With 64 KiB pages, the top
+	 * table is laid out for all of them even so. */
+	if (page_bits != 16 &&
+	    kti_vmcoreinfo_number(kernel->info, "NUMBER(TCR_EL1_T1SZ)", 0, &unused) && unused)
+		bits = 64 - unused;
+	if (bits < 36 || bits > 52 || (page_bits != 12 && page_bits != 14 && page_bits != 16))
+		kti_fail(&err,
+			 kti_error(KTI_ECORRUPT, "VMCOREINFO's VA_BITS or PAGESIZE is corrupt"));
+	KTI_TRY(err);
+	kti_arm64_paging_init(&kernel->paging, kernel->core->physical, root, page_bits,
+			      (unsigned)bits);
+	/* A signed return address has its signature in the bits that are otherwise all ones. */
+	kernel->target.program.code_bits = UINT64_MAX << bits;
+	if (kti_vmcoreinfo_number(kernel->info, "NUMBER(KERNELPACMASK)", 0, &mask))
+		kernel->target.program.code_bits = mask;
+	return NULL;
+}
+
+static struct kti_error *switched_regs(struct kti_object task, struct kti_regs *regs)
+{
+	static const char *const members[] = { "x19", "x20", "x21", "x22", "x23", "x24",
+					       "x25", "x26", "x27", "x28", "fp" };
+	struct kti_error *err = NULL;
+	struct kti_object context = kti_member(task, "thread.cpu_context", &err);
+
+	*regs = (struct kti_regs){ 0 };
+	for (unsigned i = 0; i < KTI_COUNT(members); i++)
+		kti_regs_set(regs, KTI_X19 + i, kti_read(context, members[i], &err));
+	kti_regs_set(regs, KTI_ARM64_SP, kti_read(context, "sp", &err));
+	kti_regs_set(regs, KTI_ARM64_PC, kti_read(context, "pc", &err) | task.program->code_bits);
+	return err;
+}
+
+static bool is_user_mode(const struct kti_regs *regs)
+{
+	return kti_regs_has(regs, KTI_PSTATE) &&
+	       (!(regs->value[KTI_PSTATE] & MODE_BITS) || regs->value[KTI_PSTATE] & MODE_32_BIT);
+}
+
+/* The registers of the struct pt_regs in which this frame record would lie. */
+static struct kti_regs regs_around(struct kti_program *program, uint64_t record,
+				   struct kti_error **err)
+{
+	struct kti_object frame = kti_struct_at(program, "pt_regs", 0, err);
+	struct kti_regs regs = { 0 };
+
+	frame.address = record - kti_member(frame, "stackframe", err).address;
+	for (unsigned i = 0; i < SAVED_REGS; i++)
+		kti_regs_set(
+			&regs, i,
+			kti_read(kti_element(kti_member(frame, "regs", err), i, err), "", err));
+	kti_regs_set(&regs, KTI_ARM64_SP, kti_read(frame, "sp", err));
+	kti_regs_set(&regs, KTI_ARM64_PC, kti_read(frame, "pc", err));
+	kti_regs_set(&regs, KTI_PSTATE, kti_read(frame, "pstate", err));
+	return regs;
+}
+
+/* The record is either empty or a copy of the interrupted x29 and pc. A kernel thread's first frame
+ * has an empty one too, with no pc beside it. */
+static struct kti_error *cross_exception(struct kti_unwinder *unwinder, uint64_t fp, uint64_t pc)
+{
+	struct kti_error *err = NULL;
+	struct kti_regs regs = regs_around(unwinder->program, unwinder->regs.value[KTI_X29], &err);
+	bool is_empty = !fp && !pc;
+
+	if (err || (!is_empty && (fp != regs.value[KTI_X29] || pc != regs.value[KTI_ARM64_PC])))
+		return err;
+	unwinder->step = !is_user_mode(&regs)       ? KTI_STEP_TO_CALLER
+			 : regs.value[KTI_ARM64_PC] ? KTI_STEP_TO_USER
+						    : KTI_STEP_OUTERMOST;
+	unwinder->regs = regs;
+	unwinder->is_exact = true;
+	return NULL;
+}
+
+static bool follows_call(struct kti_program *program, uint64_t address)
+{
+	uint64_t code = 0;
+
+	return kti_succeeded(kti_program_read_number(program, address - 4, 4, &code)) &&
+	       ((code & 0xfc000000) == 0x94000000 /* bl */ ||
+		(code & 0xfefff000) == 0xd63f0000 /* blr, with or without a signature */);
+}
+
+/* Until a function has made its record, and again once it has dropped it, its caller is only in
+ * x30. After any call of its own, x30 points into the function itself. */
+static bool is_frameless(struct kti_unwinder *unwinder, uint64_t recorded)
+{
+	struct kti_program *program = unwinder->program;
+	uint64_t link = unwinder->regs.value[KTI_X30] | program->code_bits;
+	struct kti_place here = { 0 }, there = { 0 };
+
+	if (!unwinder->is_exact || !kti_regs_has(&unwinder->regs, KTI_X30) || link == recorded)
+		return false;
+	kti_error_free(kti_program_place(program, unwinder->regs.value[KTI_ARM64_PC], &here));
+	kti_error_free(kti_program_place(program, link - 1, &there));
+	return there.symbol && there.symbol != here.symbol && follows_call(program, link);
+}
+
+static struct kti_error *unwind(struct kti_unwinder *unwinder)
+{
+	struct kti_program *program = unwinder->program;
+	struct kti_regs *regs = &unwinder->regs;
+	struct kti_error *err = NULL;
+	uint64_t record = regs->value[KTI_X29];
+	uint64_t fp = record ? kti_read_at(program, record, 8, &err) : 0,
+		 pc = record ? kti_read_at(program, record + 8, 8, &err) : 0;
+	bool in_entry =
+		kti_span_has(kti_linux_of(program)->entry_code, kti_unwinder_address(unwinder));
+
+	if (!err && in_entry && unwinder->is_exact)
+		err = kti_error(KTI_ENOTFOUND, "it was entering or leaving an exception");
+	if (!err && in_entry && record)
+		err = cross_exception(unwinder, fp, pc);
+	if (err || unwinder->step)
+		return err;
+	if (is_frameless(unwinder, pc | program->code_bits)) {
+		fp = record;
+		pc = regs->value[KTI_X30];
+	}
+	*regs = (struct kti_regs){ 0 };
+	kti_regs_set(regs, KTI_X29, fp);
+	kti_regs_set(regs, KTI_ARM64_PC, pc | program->code_bits);
+	unwinder->is_exact = false;
+	unwinder->step = pc ? KTI_STEP_TO_CALLER : KTI_STEP_OUTERMOST;
+	return NULL;
+}
+
+const struct kti_linux_arch kti_linux_arm64 = { map_memory, switched_regs, is_user_mode, unwind };

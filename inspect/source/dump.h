@@ -1,0 +1,18 @@
+/* Opens a dump in any of its containers: ELF or kdump-compressed; whole, flattened or split. */
+#ifndef KTI_DUMP_H
+#define KTI_DUMP_H
+
+#include "inspect/source/core.h"
+
+typedef KTI_VECTOR(struct kti_file) kti_files;
+
+/* Leaves *core NULL if the file is no dump. The other files of a split dump are those in `paths`
+ * or, if there are none, those beside it. They are added to `opened`, which the caller closes. */
+KTI_CHECKED struct kti_error *kti_dump_open(const struct kti_file *file, const char *const *paths,
+					    size_t path_count, struct kti_arena *arena,
+					    kti_files *opened, const struct kti_core **core);
+
+/* Whether the path is a regular file that is one part of a split dump. */
+bool kti_path_is_part(const char *path);
+
+#endif
