@@ -18,6 +18,16 @@ void kti_put_thread(struct kti_value *row, const struct kti_thread *thread)
 	kti_put(row, "address", thread->address ? KTI_ADDRESS : KTI_NULL, thread->address);
 }
 
+bool kti_thread_is_called(const struct kti_thread *thread, const char *word)
+{
+	uint64_t number;
+
+	if (kti_parse_number(word, &number))
+		return (uint64_t)thread->tid == number ||
+		       (thread->address && thread->address == number);
+	return thread->name && !strcmp(thread->name, word);
+}
+
 void kti_show_thread(struct kti_screen *screen, const struct kti_value *row)
 {
 	const char *name = kti_get(row, "name")->text;
@@ -72,6 +82,7 @@ void kti_put_stack(struct kti_value *row, const struct kti_stack *stack)
 			frame->interrupted && frame != stack->frames.items);
 	}
 	kti_put(row, "from_user", KTI_TRUTH, stack->from_user);
+	kti_put(row, "overflowed", KTI_TRUTH, stack->overflowed);
 	kti_put_text(row, "note", stack->note);
 }
 
@@ -137,6 +148,8 @@ void kti_show_stack(struct kti_screen *screen, const struct kti_value *row)
 	}
 	if (kti_get(row, "from_user")->number)
 		show_aside(screen, "user mode");
+	if (kti_get(row, "overflowed")->number)
+		show_aside(screen, "stack overflow");
 	if (kti_get(row, "note")->text)
 		show_aside(screen, kti_get(row, "note")->text);
 }

@@ -6,6 +6,8 @@
 #include "inspect/kernel/waits.h"
 
 void kti_put_thread(struct kti_value *row, const struct kti_thread *thread);
+/* Whether a word from the user is its tid, its name or its address. */
+bool kti_thread_is_called(const struct kti_thread *thread, const char *word);
 /* As in: thread 7 "name" */
 void kti_show_thread(struct kti_screen *screen, const struct kti_value *row);
 

@@ -19,6 +19,7 @@ static struct kti_error *run(struct kti_call *call)
 			size ? module->spans.items->start : 0);
 		kti_put(row, "size", KTI_UNSIGNED, size);
 		kti_put(row, "address", KTI_ADDRESS, module->address);
+		kti_put_text(row, "taint", module->taint);
 		kti_fail(&err, kti_emit(call, row));
 	}
 	if (!err && !program->modules.count)
@@ -29,11 +30,8 @@ static struct kti_error *run(struct kti_call *call)
 static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
 {
 	static const struct kti_column columns[] = {
-		{ "base", "BASE", 20 },
-		{ "size", "SIZE", 10 },
-		{ "address", "ADDRESS", 20 },
-		{ "name", "NAME", 0 },
-		{ 0 },
+		{ "base", "BASE", 20 },  { "size", "SIZE", 10 }, { "address", "ADDRESS", 20 },
+		{ "taint", "TAINT", 7 }, { "name", "NAME", 0 },  { 0 },
 	};
 
 	kti_print_table(screen, columns, row, is_first);

@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "inspect/command/fields.h"
+#include "inspect/command/vitals.h"
 
 #define INDENT 9
 #define FRAMES_SHOWN 6
+#define HINT_LINES 3
 #define DEADLOCK_LINES 2
 #define CPU_FRAMES 4
 #define CPU_LINES 3
@@ -75,7 +77,8 @@ static void put_lines(struct kti_value *row, const char *key, const kti_lines *l
 }
 
 /* Linux's log ends with the oops itself, and what came just before it often says more. */
-static void put_log(struct kti_call *call, struct kti_value *row, const struct kti_panic *panic)
+static void put_log(struct kti_call *call, struct kti_value *row, const struct kti_panic *panic,
+		    const kti_threads *threads)
 {
 	kti_lines lines = { 0 };
 	size_t before = 0;
@@ -88,9 +91,10 @@ static void put_log(struct kti_call *call, struct kti_value *row, const struct k
 		before = 0;
 	put_lines(row, "log_before", &lines, before, LOG_LINES_BEFORE);
 	put_lines(row, "log", &lines, lines.count, LOG_LINES + (before ? 0 : LOG_LINES_BEFORE));
+	kti_put_vitals(call, row, threads, &lines, panic);
 }
 
-static void put_threads(struct kti_call *call, struct kti_value *row)
+static kti_threads put_threads(struct kti_call *call, struct kti_value *row)
 {
 	struct kti_target *target = call->target;
 	kti_threads threads = { 0 };
@@ -105,6 +109,8 @@ static void put_threads(struct kti_call *call, struct kti_value *row)
 	struct kti_value *deadlock =
 		kti_put(row, "deadlock", target->has_waits ? KTI_LIST : KTI_NULL, 0);
 
+	if (target->ops->find_waits)
+		part(call, target->ops->find_waits(target, &threads));
 	kti_waits_find(&threads, &call->arena, &waits);
 	KTI_EACH(wait, &waits)
 		if (wait->is_deadlocked)
@@ -112,6 +118,7 @@ static void put_threads(struct kti_call *call, struct kti_value *row)
 				     wait);
 	if (!deadlock->count && call->report->damaged)
 		deadlock->kind = KTI_NULL;
+	return threads;
 }
 
 static struct kti_error *run(struct kti_call *call)
@@ -126,13 +133,15 @@ static struct kti_error *run(struct kti_call *call)
 	kti_put_text(row, "release", target->release);
 	kti_put_text(row, "arch", program->arch ? program->arch->name : NULL);
 	kti_put_known(row, "cpus", target->cpus);
-	put_threads(call, row);
+
+	kti_threads threads = put_threads(call, row);
+
 	kti_put_text(row, "format", target->format);
 	kti_put_text(row, "build_id", target->build_id);
 	kti_put_text(row, "image", program->kernel.image ? program->kernel.image->path : NULL);
 	kti_put(row, "load_offset", program->kernel.image ? KTI_ADDRESS : KTI_NULL,
 		program->kernel.bias);
-	put_log(call, row, put_crash(call, row));
+	put_log(call, row, put_crash(call, row), &threads);
 	put_cpus(call, row);
 	if (target->damage)
 		part(call, kti_error(KTI_ECORRUPT, "%s", target->damage));
@@ -170,14 +179,19 @@ static void show_kernel(struct kti_screen *screen, const struct kti_value *row)
 	kti_print(screen, KTI_PLAIN, "%s, with ", kti_get_text(row, "format", ""));
 	kti_print(screen, KTI_PATH, "%s", kti_get_text(row, "image", "no kernel image"));
 	kti_newline(screen);
+	if (!kti_get(row, "uptime_ns")->kind && !kti_get(row, "taint")->kind)
+		return;
+	label(screen, "State");
+	kti_show_state(screen, row);
+	kti_newline(screen);
 }
 
-static void show_frames(struct kti_screen *screen, const struct kti_value *crash)
+static void show_frames(struct kti_screen *screen, const struct kti_value *crash, size_t most)
 {
 	const struct kti_value *frames = kti_get(crash, "frames"), *frame = frames->first;
 	size_t shown = 0;
 
-	for (; frame && (shown < FRAMES_SHOWN || !frame->next); frame = frame->next) {
+	for (; frame && (shown < most || !frame->next); frame = frame->next) {
 		label(screen, shown++ ? "" : "Stack");
 		if (kti_get(frame, "function")->text)
 			kti_show_frame(screen, frame);
@@ -209,7 +223,8 @@ static void show_crash(struct kti_screen *screen, const struct kti_value *row)
 		return;
 	}
 	kti_show_cause(screen, kti_get(row, "first_panic"), INDENT);
-	show_frames(screen, kti_get(row, "first_panic"));
+	show_frames(screen, kti_get(row, "first_panic"),
+		    FRAMES_SHOWN - KTI_MIN(kti_get(row, "hints")->count, HINT_LINES));
 	if (count->number > 1) {
 		label(screen, "Then");
 		if (count->number > 2)
@@ -217,6 +232,17 @@ static void show_crash(struct kti_screen *screen, const struct kti_value *row)
 				  "%" PRIu64 " more, and last: ", count->number - 2);
 		kti_print(screen, KTI_PLAIN, "%s",
 			  kti_get_text(row, "last_panic", "(the message is not known)"));
+		kti_newline(screen);
+	}
+}
+
+static void show_hints(struct kti_screen *screen, const struct kti_value *hints)
+{
+	const struct kti_value *hint = hints->first;
+
+	for (size_t shown = 0; hint && shown < HINT_LINES; shown++, hint = hint->next) {
+		label(screen, shown ? "" : "Suspect");
+		kti_show_hint(screen, hint);
 		kti_newline(screen);
 	}
 }
@@ -336,6 +362,7 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 	}
 	show_kernel(screen, row);
 	show_crash(screen, row);
+	show_hints(screen, kti_get(row, "hints"));
 	show_deadlock(screen, kti_get(row, "deadlock"));
 	show_cpus(screen, row);
 	show_lines(screen, kti_get(row, "log_before"), "Before");

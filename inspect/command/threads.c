@@ -92,16 +92,6 @@ static struct kti_error *choose_crashed(struct kti_call *call, kti_threads *chos
 	return NULL;
 }
 
-static bool is_called(const struct kti_thread *thread, const char *word)
-{
-	uint64_t number;
-
-	if (kti_parse_number(word, &number))
-		return (uint64_t)thread->tid == number ||
-		       (thread->address && thread->address == number);
-	return thread->name && !strcmp(thread->name, word);
-}
-
 static struct kti_error *choose_named(struct kti_call *call, kti_threads *chosen)
 {
 	kti_threads all = { 0 };
@@ -116,7 +106,7 @@ static struct kti_error *choose_named(struct kti_call *call, kti_threads *chosen
 		size_t before = chosen->count;
 
 		KTI_EACH(thread, &all)
-			if (is_called(thread, call->words[i]))
+			if (kti_thread_is_called(thread, call->words[i]))
 				*KTI_PUSH(&call->arena, chosen) = *thread;
 		if (chosen->count == before)
 			kti_fail(&err,

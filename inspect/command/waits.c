@@ -15,6 +15,8 @@ static struct kti_error *run(struct kti_call *call)
 
 	struct kti_error *err = call->target->ops->threads(call->target, &call->arena, &threads);
 
+	if (call->target->ops->find_waits)
+		kti_fail(&err, call->target->ops->find_waits(call->target, &threads));
 	kti_waits_find(&threads, &call->arena, &waits);
 	KTI_EACH(wait, &waits) {
 		struct kti_value *row = kti_row(&call->arena);

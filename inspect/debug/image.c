@@ -26,18 +26,21 @@ static struct kti_cursor contents(const struct kti_image *image, Elf_Data *data)
 				    .big_endian = image->big_endian };
 }
 
-static Elf_Scn *find_section(const struct kti_image *image, const char *wanted, GElf_Shdr *header)
+static const char *name_of(const struct kti_image *image, const GElf_Shdr *header)
 {
 	size_t names;
+	const char *name = elf_getshdrstrndx(image->elf, &names)
+				   ? NULL
+				   : elf_strptr(image->elf, names, header->sh_name);
 
-	if (elf_getshdrstrndx(image->elf, &names))
-		return NULL;
-	for (Elf_Scn *section = NULL; next_section(image, &section, header);) {
-		const char *name = elf_strptr(image->elf, names, header->sh_name);
+	return name ? name : "";
+}
 
-		if (name && !strcmp(name, wanted) && header->sh_type != SHT_NOBITS)
+static Elf_Scn *find_section(const struct kti_image *image, const char *wanted, GElf_Shdr *header)
+{
+	for (Elf_Scn *section = NULL; next_section(image, &section, header);)
+		if (!strcmp(name_of(image, header), wanted) && header->sh_type != SHT_NOBITS)
 			return section;
-	}
 	return NULL;
 }
 
@@ -147,6 +150,21 @@ struct kti_cursor kti_image_bytes_at(struct kti_image *image, uint64_t address)
 			return kti_cursor_slice(contents(image, elf_rawdata(section, NULL)),
 						address - header.sh_addr, UINT64_MAX);
 	return (struct kti_cursor){ 0 };
+}
+
+/* In a file of only debug information, sections other than .bss have no contents either. */
+struct kti_cursor kti_image_data(struct kti_image *image, uint64_t address, size_t size,
+				 struct kti_arena *arena)
+{
+	struct kti_cursor bytes = kti_image_bytes_at(image, address);
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; !bytes.left && next_section(image, &section, &header);)
+		if (address - header.sh_addr < header.sh_size &&
+		    !strcmp(name_of(image, &header), ".bss"))
+			bytes = (struct kti_cursor){ .at = kti_arena_alloc(arena, size, 1),
+						     .left = size };
+	return kti_take_bytes(&bytes, size);
 }
 
 static bool convert(const struct kti_image *image, const GElf_Sym *raw, uint64_t bias,

@@ -36,6 +36,10 @@ KTI_CHECKED struct kti_error *kti_image_section(struct kti_image *image, const c
 /* The file's bytes from a link-time address to the end of its section; none if it has none. */
 struct kti_cursor kti_image_bytes_at(struct kti_image *image, uint64_t address);
 
+/* What `size` bytes at a link-time address start as, or a bad cursor if the file does not say. */
+struct kti_cursor kti_image_data(struct kti_image *image, uint64_t address, size_t size,
+				 struct kti_arena *arena);
+
 /* Fill an empty table with the symbols, moved by `bias`. They last as long as the image and the
  * arena. */
 void kti_image_symbols(struct kti_image *image, uint64_t bias, struct kti_arena *arena,

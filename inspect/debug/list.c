@@ -73,3 +73,40 @@ struct kti_error *kti_list_collect(struct kti_object head, const char *tag, cons
 	kti_map_free(&walk.seen);
 	return err;
 }
+
+static struct kti_error *add_child(struct walk *walk, struct kti_object pointer, const char *path)
+{
+	struct kti_error *err = NULL;
+	uint64_t child = kti_read(pointer, path, &err);
+
+	if (!err && walk->seen.count == MAX_NODES)
+		err = kti_error(KTI_ECORRUPT, "it has over %d entries", MAX_NODES);
+	if (!err && child && !kti_map_add(&walk->seen, NULL, child, walk))
+		err = kti_error(KTI_ECORRUPT, "it leads back to 0x%" PRIx64, child);
+	if (!err && child)
+		*KTI_PUSH(walk->arena, walk->found) =
+			kti_object_at(pointer.program, walk->entry, child - walk->link.address);
+	return kti_error_wrap(err, "broken at the node at 0x%" PRIx64, pointer.address);
+}
+
+struct kti_error *kti_tree_collect(struct kti_object root, const char *tag, const char *member,
+				   struct kti_arena *arena, kti_objects *found)
+{
+	struct kti_error *err = NULL;
+	struct kti_object entry = kti_struct_at(root.program, tag, 0, &err);
+	struct walk walk = {
+		root, kti_member(entry, member, &err), entry.type, { 0 }, arena, found
+	};
+	size_t next = found->count;
+
+	KTI_TRY(err);
+	for (err = add_child(&walk, root, ""); next < found->count; next++) {
+		struct kti_object node = walk.link;
+
+		node.address += found->items[next].address;
+		kti_fail(&err, add_child(&walk, node, "rb_left"));
+		kti_fail(&err, add_child(&walk, node, "rb_right"));
+	}
+	kti_map_free(&walk.seen);
+	return err;
+}

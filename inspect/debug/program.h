@@ -14,6 +14,8 @@ struct kti_module {
 	uint64_t address; /* of the kernel's structure for it */
 	KTI_VECTOR(struct kti_span) spans;
 	struct kti_span percpu; /* where the symbols of its per-CPU variables lie */
+	const char *taint;      /* the kernel's letters for it; NULL if it keeps none */
+	bool is_out_of_tree;
 
 	struct kti_symtab symtab;
 	bool symbols_loaded;

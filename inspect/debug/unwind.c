@@ -141,7 +141,7 @@ static struct kti_error *step_by_tables(struct kti_unwinder *unwinder)
 static struct kti_error *step(struct kti_unwinder *unwinder, struct kti_stack *stack)
 {
 	const struct kti_arch *arch = unwinder->program->arch;
-	uint64_t pc = unwinder->regs.value[arch->pc], sp = unwinder->regs.value[arch->sp];
+	uint64_t pc = unwinder->regs.value[arch->pc];
 
 	KTI_TRY(step_by_tables(unwinder));
 	if (!unwinder->step && unwinder->program->has_frame_pointers) {
@@ -156,8 +156,6 @@ static struct kti_error *step(struct kti_unwinder *unwinder, struct kti_stack *s
 		return NULL;
 	if (!unwinder->is_exact && !unwinder->regs.value[arch->pc])
 		unwinder->step = KTI_STEP_OUTERMOST;
-	else if (unwinder->regs.value[arch->pc] == pc && unwinder->regs.value[arch->sp] == sp)
-		return kti_error(KTI_ECORRUPT, "the stack loops at 0x%" PRIx64, sp);
 	return NULL;
 }
 
@@ -172,28 +170,67 @@ static struct kti_unwinder start(struct kti_program *program, const struct kti_r
 				      KTI_STEP_TO_CALLER };
 }
 
+static struct kti_error *only_damage(struct kti_error *err)
+{
+	if (kti_error_is(err, KTI_ETRUNCATED) || kti_error_is(err, KTI_EABSENT) ||
+	    kti_error_is(err, KTI_EINTERRUPTED))
+		return err;
+	kti_error_free(err);
+	return NULL;
+}
+
+/* A cycle of any length comes back to the frame that was marked at the last power of two. */
+static struct kti_error *check_progress(const struct kti_unwinder *unwinder, size_t depth,
+					struct kti_regs *mark)
+{
+	const struct kti_arch *arch = unwinder->program->arch;
+	const uint64_t *now = unwinder->regs.value;
+
+	if (unwinder->step != KTI_STEP_TO_CALLER)
+		return NULL;
+	if (now[arch->pc] == mark->value[arch->pc] && now[arch->sp] == mark->value[arch->sp] &&
+	    now[arch->fp] == mark->value[arch->fp])
+		return kti_error(KTI_ECORRUPT, "the stack loops at 0x%" PRIx64,
+				 now[kti_regs_has(mark, arch->sp) ? arch->sp : arch->fp]);
+	if (!(depth & (depth - 1)))
+		*mark = unwinder->regs;
+	return depth < MAX_FRAMES
+		       ? NULL
+		       : kti_error(KTI_ECORRUPT, "the stack has over %d frames", MAX_FRAMES);
+}
+
 struct kti_error *kti_unwind(struct kti_program *program, const struct kti_regs *regs,
 			     bool is_exact, struct kti_arena *arena, struct kti_stack *stack)
 {
 	struct kti_unwinder unwinder = start(program, regs, is_exact);
+	struct kti_regs mark = *regs;
 	struct kti_error *err = NULL;
 
 	*stack = (struct kti_stack){ 0 };
 	for (size_t depth = 0; !err && unwinder.step == KTI_STEP_TO_CALLER; depth++) {
 		add_frames(&unwinder, arena, stack);
-		err = depth < MAX_FRAMES
-			      ? step(&unwinder, stack)
-			      : kti_error(KTI_ECORRUPT, "the stack has over %d frames", MAX_FRAMES);
+		if (!(err = step(&unwinder, stack)))
+			err = check_progress(&unwinder, depth, &mark);
 	}
 	stack->from_user = unwinder.step == KTI_STEP_TO_USER;
 	if (!err)
 		return NULL;
 	stack->note = kti_arena_format(arena, "stops early: %s", err->message);
-	if (err->code == KTI_ETRUNCATED || err->code == KTI_EABSENT ||
-	    err->code == KTI_EINTERRUPTED)
-		return err;
-	kti_error_free(err);
-	return NULL;
+	return only_damage(err);
+}
+
+struct kti_error *kti_unwind_pcs(struct kti_program *program, const struct kti_regs *regs,
+				 uint64_t *pcs, size_t most, size_t *count)
+{
+	struct kti_unwinder unwinder = start(program, regs, false);
+	struct kti_error *err = NULL;
+	struct kti_stack unused;
+
+	for (*count = 0; !err && *count < most && unwinder.step == KTI_STEP_TO_CALLER;) {
+		pcs[(*count)++] = unwinder.regs.value[program->arch->pc];
+		err = step(&unwinder, &unused);
+	}
+	return only_damage(err);
 }
 
 /* If unwinding leaves the frame pointer as it is, the walk skipped that caller. False if unsure. */

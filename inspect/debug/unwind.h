@@ -23,6 +23,7 @@ struct kti_stack {
 	const char
 		*note;   /* why it is empty, stops early or may lack a frame; NULL if it is whole */
 	bool from_user;  /* it ends where user mode entered the kernel */
+	bool overflowed; /* it ran out of room, and the innermost frames are on another stack */
 	size_t own_from; /* the frames before this one only stopped the CPU for the dump */
 };
 
@@ -50,6 +51,11 @@ static inline uint64_t kti_unwinder_address(const struct kti_unwinder *unwinder)
 KTI_CHECKED struct kti_error *kti_unwind(struct kti_program *program, const struct kti_regs *regs,
 					 bool is_exact, struct kti_arena *arena,
 					 struct kti_stack *stack);
+
+/* Only the first few return addresses of a sleeping thread, at less cost. Errors are as above. */
+KTI_CHECKED struct kti_error *kti_unwind_pcs(struct kti_program *program,
+					     const struct kti_regs *regs, uint64_t *pcs,
+					     size_t most, size_t *count);
 
 /* From the pc and return addresses that a walk of frame pointers found. Such a walk misses the
  * caller of a function that has not set up its frame; this restores it from the top of the stack,

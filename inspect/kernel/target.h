@@ -62,6 +62,29 @@ struct kti_sysctl {
 	const char *reason; /* why there is no value */
 	const char *description;
 	bool writable;
+	const char *handler;
+	const char *initial; /* the value in the kernel's image, if it was asked for and is there */
+};
+
+struct kti_sysctl_view {
+	const struct kti_thread *thread; /* whose namespaces to use; NULL for the first ones */
+	bool wants_initial;
+};
+
+/* Something that points at the cause. */
+struct kti_hint {
+	const char *kind;
+	const char *text; /* of the last or the worst, if there are `count` of them */
+	int64_t time_ns;
+	size_t count;
+};
+
+struct kti_vitals {
+	int64_t uptime_ns;
+	int64_t load[3]; /* in hundredths */
+	const char *taint;
+	int64_t memory_total, memory_free;
+	KTI_VECTOR(struct kti_hint) hints;
 };
 
 typedef KTI_VECTOR(struct kti_sysctl) kti_sysctls;
@@ -95,6 +118,16 @@ struct kti_target_ops {
 	/* These may be NULL. */
 	struct kti_error *(*sysctls)(struct kti_target *target, struct kti_arena *arena,
 				     kti_sysctls *sysctls);
+	/* For a kernel that has namespaces, in place of the above. */
+	struct kti_error *(*view_sysctls)(struct kti_target *target,
+					  const struct kti_sysctl_view *view,
+					  struct kti_arena *arena, kti_sysctls *sysctls);
+	/* Set each thread's `waits_for` and `owner`, if that takes more work than listing them. */
+	struct kti_error *(*find_waits)(struct kti_target *target, kti_threads *threads);
+	/* Fill in what is known, given the target's threads and log. */
+	struct kti_error *(*vitals)(struct kti_target *target, const kti_threads *threads,
+				    const kti_lines *lines, struct kti_arena *arena,
+				    struct kti_vitals *vitals);
 	struct kti_error *(*usage)(struct kti_target *target, enum kti_account_by by,
 				   struct kti_arena *arena, kti_usages *usages);
 	struct kti_error *(*trace)(struct kti_target *target, struct kti_arena *arena,

@@ -59,6 +59,11 @@ KTI_CHECKED struct kti_error *kti_linux_prepare(struct kti_program *program, con
 /* From one symbol up to another. Empty if either is missing. */
 struct kti_span kti_linux_span(struct kti_program *program, const char *first, const char *last);
 
+/* For a variable that needs no type: its address, and the number of `size` bytes that is there. */
+uint64_t kti_linux_address(struct kti_program *program, const char *name, struct kti_error **err);
+uint64_t kti_linux_read(struct kti_program *program, const char *name, size_t size,
+			struct kti_error **err);
+
 /* kallsyms.c */
 KTI_CHECKED struct kti_error *kti_linux_read_kallsyms(struct kti_program *program);
 
@@ -98,6 +103,38 @@ struct kti_error *kti_linux_running(struct kti_target *target, struct kti_arena 
 struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_thread *thread,
 				  struct kti_arena *arena, struct kti_stack *stack);
 
+/* As kti_linux_prepare, for the types that unwinding needs. */
+KTI_CHECKED struct kti_error *kti_linux_prepare_stacks(struct kti_program *program);
+
+/* locks.c */
+struct kti_error *kti_linux_waits(struct kti_target *target, kti_threads *threads);
+
+/* account.c */
+struct kti_error *kti_linux_usage(struct kti_target *target, enum kti_account_by by,
+				  struct kti_arena *arena, kti_usages *usages);
+
+/* clock.c, with errors as in object.h */
+
+/* Ticks in a second. It is never 0. */
+uint64_t kti_linux_hz(struct kti_program *program, struct kti_error **err);
+/* The monotonic clock at the last tick, in nanoseconds. */
+uint64_t kti_linux_now(struct kti_program *program, struct kti_error **err);
+
+/* vitals.c */
+
+struct kti_error *kti_linux_vitals(struct kti_target *target, const kti_threads *threads,
+				   const kti_lines *lines, struct kti_arena *arena,
+				   struct kti_vitals *vitals);
+/* The letters for a mask of taints, or NULL after an error. */
+const char *kti_linux_taint(struct kti_program *program, uint64_t mask, struct kti_arena *arena,
+			    struct kti_error **err);
+
+/* sysctl.c */
+
+struct kti_error *kti_linux_sysctls(struct kti_target *target, const struct kti_sysctl_view *view,
+				    struct kti_arena *arena, kti_sysctls *sysctls);
+struct kti_object kti_linux_pid_namespace(struct kti_object task, struct kti_error **err);
+
 /* printk.c */
 struct kti_error *kti_linux_log(struct kti_target *target, struct kti_arena *arena,
 				kti_lines *lines);
@@ -122,5 +159,11 @@ void kti_linux_x86_step(struct kti_unwinder *unwinder, const struct kti_regs *ca
 
 /* orc.c */
 KTI_CHECKED struct kti_error *kti_linux_unwind_orc(struct kti_unwinder *unwinder);
+
+/* prologue.c */
+
+/* Step out of the function at that address if its code proves where the caller is. */
+KTI_CHECKED struct kti_error *kti_linux_unwind_prologue(struct kti_unwinder *unwinder,
+							uint64_t function);
 
 #endif

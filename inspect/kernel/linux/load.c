@@ -14,6 +14,23 @@ struct kti_span kti_linux_span(struct kti_program *program, const char *first, c
 			    : (struct kti_span){ 0 };
 }
 
+uint64_t kti_linux_address(struct kti_program *program, const char *name, struct kti_error **err)
+{
+	struct kti_place place = { 0 };
+
+	if (*err || (*err = kti_program_find(program, name, &place)))
+		return 0;
+	if (place.namesakes && !place.symbol->is_global)
+		*err = kti_error(KTI_ENOTFOUND, "several variables are called %s", name);
+	return place.symbol->address;
+}
+
+uint64_t kti_linux_read(struct kti_program *program, const char *name, size_t size,
+			struct kti_error **err)
+{
+	return kti_read_at(program, kti_linux_address(program, name, err), size, err);
+}
+
 /* Early arm64 kernels do not state KERNELOFFSET. Their code begins at _stext. */
 static uint64_t load_offset(struct kti_linux *kernel)
 {

@@ -1,5 +1,6 @@
 /* Loaded modules and their symbols, from the kernel's own tables. */
 #include <elf.h>
+#include <string.h>
 
 #include "inspect/kernel/linux/linux.h"
 
@@ -35,6 +36,9 @@ static struct kti_error *add_module(struct kti_object loaded)
 	if (kti_has(loaded, "percpu"))
 		module.percpu = (struct kti_span){ kti_read(loaded, "percpu", &err),
 						   kti_read(loaded, "percpu_size", &err) };
+	module.taint =
+		kti_linux_taint(program, kti_read(loaded, "taints", &err), &program->arena, &err);
+	module.is_out_of_tree = module.taint && strchr(module.taint, 'O');
 	if (!err)
 		*KTI_PUSH(&program->arena, &program->modules) = module;
 	return kti_error_wrap(err, "the module at 0x%" PRIx64, loaded.address);
@@ -43,6 +47,7 @@ static struct kti_error *add_module(struct kti_object loaded)
 struct kti_error *kti_linux_list_modules(struct kti_program *program)
 {
 	KTI_TRY(kti_linux_prepare(program, "find_module"));
+	kti_program_prefer(program, "panic");
 	if (!kti_program_symbol(program, "modules"))
 		return NULL;
 

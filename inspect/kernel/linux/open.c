@@ -42,6 +42,10 @@ static const struct kti_target_ops ops = {
 	.running = kti_linux_running,
 	.stack = kti_linux_stack,
 	.crashed_cpu = kti_linux_crashed_cpu,
+	.view_sysctls = kti_linux_sysctls,
+	.find_waits = kti_linux_waits,
+	.vitals = kti_linux_vitals,
+	.usage = kti_linux_usage,
 };
 
 static const char *release_of(struct kti_image *image)
@@ -106,7 +110,7 @@ struct kti_error *kti_linux_open(struct kti_input *input, struct kti_target **ta
 	kernel->info = info;
 	kernel->images = input->options->images;
 	kernel->target.kernel = "linux";
-	kernel->target.has_all_threads = true;
+	kernel->target.has_all_threads = kernel->target.has_waits = true;
 	kernel->target.release = kti_vmcoreinfo_text(info, "OSRELEASE", arena);
 	kernel->target.build_id = build_id_of(info, arena);
 

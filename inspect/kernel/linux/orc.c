@@ -1,5 +1,6 @@
 /* Unwinding by ORC, the tables that x86-64 Linux keeps in memory for itself and each module.
  * Unlike DWARF's, they cover the entry code, and so cross interrupts and exceptions. */
+#include "inspect/debug/cfi.h"
 #include "inspect/kernel/linux/linux.h"
 
 enum base {
@@ -32,6 +33,7 @@ struct table {
 struct entry {
 	uint64_t type, sp_base, sp_offset, bp_base, bp_offset;
 	bool is_exact; /* the caller's pc is no return address */
+	const struct kti_symbol *function;
 };
 
 static struct table table_of(struct kti_program *program, const struct kti_module *module,
@@ -165,14 +167,24 @@ static struct kti_error *look_up(struct kti_program *program, uint64_t address,
 
 	if (err)
 		return err;
-	if (entry.type == TYPE_UNDEFINED || entry.type > TYPE_IRET_REGS)
-		return kti_error(KTI_ENOTFOUND,
-				 "the kernel has no unwind information for this part of %s",
-				 place.symbol->name);
+	entry.function = place.symbol;
 	*found = KTI_NEW(&program->arena, struct entry);
 	**found = entry;
 	kti_map_add(&kti_linux_of(program)->orc_cache, NULL, address, *found);
 	return NULL;
+}
+
+static struct kti_error *unwind_without(struct kti_unwinder *unwinder,
+					const struct kti_symbol *function)
+{
+	KTI_TRY(kti_linux_unwind_prologue(unwinder, function->address));
+	if (!unwinder->step)
+		KTI_TRY(kti_cfi_step(unwinder));
+	return unwinder->step
+		       ? NULL
+		       : kti_error(KTI_ENOTFOUND,
+				   "the kernel has no unwind information for this part of %s",
+				   function->name);
 }
 
 struct kti_error *kti_linux_unwind_orc(struct kti_unwinder *unwinder)
@@ -183,6 +195,8 @@ struct kti_error *kti_linux_unwind_orc(struct kti_unwinder *unwinder)
 
 	if (!entry)
 		KTI_TRY(look_up(unwinder->program, address, &entry));
+	if (entry && (entry->type == TYPE_UNDEFINED || entry->type > TYPE_IRET_REGS))
+		return unwind_without(unwinder, entry->function);
 	if (entry && entry->type == TYPE_OUTERMOST)
 		unwinder->step = KTI_STEP_OUTERMOST;
 	return entry && !unwinder->step ? apply(unwinder, entry) : NULL;

@@ -158,6 +158,28 @@ static void skip_stopping(struct kti_stack *stack)
 		stack->own_from = stack->frames.count;
 }
 
+/* The kernel calls these once it has found that a stack overflowed. */
+static bool has_overflowed(const struct kti_stack *stack)
+{
+	static const char *const handlers[] = { "handle_stack_overflow", "handle_bad_stack", NULL };
+
+	KTI_EACH(frame, &stack->frames)
+		if (frame->function && *frame->function == 'h' &&
+		    kti_starts_with_any(frame->function, handlers))
+			return true;
+	return false;
+}
+
+struct kti_error *kti_linux_prepare_stacks(struct kti_program *program)
+{
+	if (kti_linux_of(program)->knows_frame_types)
+		return NULL;
+	KTI_TRY(kti_linux_prepare(program, "copy_thread"));
+	kti_program_prefer(program, "unwind_next_frame");
+	kti_linux_of(program)->knows_frame_types = true;
+	return NULL;
+}
+
 struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_thread *thread,
 				  struct kti_arena *arena, struct kti_stack *stack)
 {
@@ -168,11 +190,7 @@ struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_th
 	struct kti_regs regs;
 
 	*stack = (struct kti_stack){ 0 };
-	if (!kti_linux_of(program)->knows_frame_types) {
-		kti_program_prefer(program, "copy_thread");
-		kti_program_prefer(program, "unwind_next_frame");
-		kti_linux_of(program)->knows_frame_types = true;
-	}
+	kti_fail(&err, kti_linux_prepare_stacks(program));
 	if (thread->on_cpu && !kti_linux_cpu_regs(program, (unsigned)thread->cpu, &regs))
 		stack->note = "it was running, and the dump has no registers for its CPU";
 	else if (!thread->on_cpu && !kti_read(task, "stack", &err) && !err)
@@ -187,5 +205,6 @@ struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_th
 	if (arch->is_user_mode(&regs))
 		stack->own_from = stack->frames.count;
 	skip_stopping(stack);
+	stack->overflowed = has_overflowed(stack);
 	return err;
 }
