@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "inspect/command/locals.h"
+
 #define NS_PER_SECOND 1000000000
 #define LEAST_REPEATS 4 /* of a frame, for the text to fold them */
 #define WORST_ROUTINE_LEVEL 4
@@ -117,7 +119,8 @@ static size_t count_repeats(const struct kti_value *frame)
 	for (const struct kti_value *next = frame->next; next && kti_get(frame, "pc")->kind;
 	     next = next->next, count++)
 		if (kti_get(next, "pc")->number != kti_get(frame, "pc")->number ||
-		    kti_get(next, "inlined")->number || kti_get(frame, "inlined")->number)
+		    kti_get(next, "inlined")->number || kti_get(frame, "inlined")->number ||
+		    kti_get(frame, "locals")->kind)
 			break;
 	return count;
 }
@@ -139,6 +142,7 @@ void kti_show_stack(struct kti_screen *screen, const struct kti_value *row)
 		kti_tab(screen, 26);
 		kti_show_frame(screen, frame);
 		kti_newline(screen);
+		kti_show_locals(screen, frame);
 		if (repeats < LEAST_REPEATS)
 			continue;
 		kti_print(screen, KTI_FAINT, "       (the same frame %zu more times)", repeats);

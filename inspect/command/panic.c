@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "inspect/command/fields.h"
+#include "inspect/command/locals.h"
 
 #define INDENT 7
 #define BYTES_IN_A_LINE 16
@@ -8,6 +9,7 @@
 
 static struct kti_error *run(struct kti_call *call)
 {
+	bool with_locals = kti_take_flag(call, "--locals");
 	kti_panics panics = { 0 };
 
 	KTI_TRY(kti_take_end(call));
@@ -18,6 +20,8 @@ static struct kti_error *run(struct kti_call *call)
 		struct kti_value *row = kti_row(&call->arena);
 
 		kti_put_panic(row, call->target, panic);
+		if (with_locals)
+			kti_put_locals(call, row, &panic->stack);
 		kti_fail(&err, kti_emit(call, row));
 	}
 	if (panics.count)
@@ -78,11 +82,11 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 
 const struct kti_command kti_panic_command = {
 	.name = "panic",
-	.usage = "",
+	.usage = "[--locals]",
 	.summary = "each panic or oops, the first cause first",
 	.details =
 		"Shows the message, the thread, the backtrace from the fault on, the registers,\n"
-		"and any data that the kernel attached.\n",
+		"and any data that the kernel attached. --locals is as for bt.\n",
 	.needs = KTI_NEEDS_TARGET,
 	.run = run,
 	.show = show,

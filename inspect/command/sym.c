@@ -73,8 +73,10 @@ static struct kti_error *by_address(struct kti_call *call, struct kti_expr *expr
 
 	KTI_TRY(kti_expr_address(expr, text, &match.address));
 	KTI_TRY(kti_program_place(expr->program, match.address, &match.place));
-	if (match.place.symbol)
+	if (match.place.symbol) {
+		kti_program_load_image(expr->program, match.place.module);
 		return emit(call, match);
+	}
 	return kti_program_not_found(
 		expr->program, "symbol",
 		kti_arena_format(&call->arena, "at 0x%" PRIx64, match.address));
@@ -97,6 +99,8 @@ static struct kti_error *run(struct kti_call *call)
 		return by_address(call, &expr, search.pattern);
 	}
 	KTI_SORT(&search.matches, kti_compare_keys);
+	if (search.matches.count == 1)
+		kti_program_load_image(expr.program, search.matches.items->place.module);
 
 	struct kti_error *stopped = NULL;
 

@@ -2,9 +2,16 @@
 #include <string.h>
 
 #include "inspect/command/fields.h"
+#include "inspect/command/locals.h"
+
+enum detail {
+	NO_STACKS,
+	STACKS,
+	STACKS_AND_LOCALS,
+};
 
 static struct kti_error *emit_threads(struct kti_call *call, const kti_threads *threads,
-				      bool with_stacks)
+				      enum detail detail)
 {
 	struct kti_error *err = NULL;
 
@@ -14,13 +21,15 @@ static struct kti_error *emit_threads(struct kti_call *call, const kti_threads *
 		struct kti_stack stack;
 
 		kti_put_thread(row, thread);
-		if (with_stacks) {
+		if (detail) {
 			kti_report_damage(
 				call->report,
 				kti_error_wrap(call->target->ops->stack(call->target, thread,
 									&arena, &stack),
 					       "the stack of thread %" PRId64, thread->tid));
 			kti_put_stack(row, &stack);
+			if (detail == STACKS_AND_LOCALS)
+				kti_put_locals(call, row, &stack);
 		}
 		err = kti_emit(call, row);
 		kti_arena_free(&arena);
@@ -38,7 +47,7 @@ static struct kti_error *run_threads(struct kti_call *call)
 
 	struct kti_error *err = kti_list_threads(call, &threads);
 
-	kti_fail(&err, emit_threads(call, &threads, false));
+	kti_fail(&err, emit_threads(call, &threads, NO_STACKS));
 	return err;
 }
 
@@ -122,6 +131,7 @@ static struct kti_error *choose_named(struct kti_call *call, kti_threads *chosen
 static struct kti_error *run_bt(struct kti_call *call)
 {
 	bool all = kti_take_flag(call, "--all") || kti_take_flag(call, "-a");
+	enum detail detail = kti_take_flag(call, "--locals") ? STACKS_AND_LOCALS : STACKS;
 	kti_threads chosen = { 0 };
 
 	if (all)
@@ -131,7 +141,7 @@ static struct kti_error *run_bt(struct kti_call *call)
 				: call->word_count ? choose_named(call, &chosen)
 						   : choose_crashed(call, &chosen);
 
-	kti_fail(&err, emit_threads(call, &chosen, true));
+	kti_fail(&err, emit_threads(call, &chosen, detail));
 	if (chosen.count)
 		kti_note_missing_image(call);
 	return err;
@@ -152,9 +162,10 @@ static void show_bt(struct kti_screen *screen, const struct kti_value *row, bool
 
 const struct kti_command kti_bt_command = {
 	.name = "bt",
-	.usage = "[--all | THREAD...]",
+	.usage = "[--locals] [--all | THREAD...]",
 	.summary = "backtraces, by default of the thread that crashed",
-	.details = "THREAD is a tid, a name, or an address from `threads`.\n",
+	.details = "THREAD is a tid, a name, or an address from `threads`. With DWARF, --locals\n"
+		   "adds each frame's arguments and local variables.\n",
 	.needs = KTI_NEEDS_KERNEL,
 	.run = run_bt,
 	.show = show_bt,

@@ -9,4 +9,7 @@ bool kti_cfi_row(struct kti_program *program, uint64_t address, struct kti_cfi_r
 
 KTI_CHECKED struct kti_error *kti_cfi_step(struct kti_unwinder *unwinder);
 
+/* The canonical frame address. False if it cannot be found. */
+bool kti_cfi_frame_address(const struct kti_unwinder *unwinder, uint64_t *cfa);
+
 #endif

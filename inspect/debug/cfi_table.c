@@ -94,7 +94,7 @@ static bool read_cie(const struct section *section, uint64_t offset, struct cie 
 			kti_take(&extra, 1);
 		else if (*letter == 'S')
 			cie->is_trap = true;
-		else
+		else if (*letter != 'B')
 			return false;
 	}
 	cie->instructions = body;
@@ -222,6 +222,7 @@ static void execute(struct machine *machine, unsigned operation)
 
 	switch (operation) {
 	case DW_CFA_nop:
+	case DW_CFA_GNU_window_save: /* On arm64 it marks a signed return address. */
 		break;
 	case DW_CFA_advance_loc1:
 	case DW_CFA_advance_loc2:

@@ -8,7 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "inspect/source/codec.h"
 #include "inspect/source/core.h"
+
+#define COMPRESSED_WITH_ZSTD 2
+#define MAX_SECTION_SIZE ((uint64_t)8 << 30)
 
 /* Step through the sections, starting from NULL. */
 static bool next_section(const struct kti_image *image, Elf_Scn **section, GElf_Shdr *header)
@@ -47,17 +51,27 @@ static Elf_Scn *find_section(const struct kti_image *image, const char *wanted, 
 static const char *find_build_id(struct kti_image *image)
 {
 	GElf_Shdr header;
+	const char *id = NULL;
 
-	for (Elf_Scn *section = NULL; next_section(image, &section, &header);) {
-		if (header.sh_type != SHT_NOTE)
-			continue;
+	for (Elf_Scn *section = NULL; !id && next_section(image, &section, &header);)
+		if (header.sh_type == SHT_NOTE)
+			id = kti_build_id_in(contents(image, elf_rawdata(section, NULL)),
+					     &image->arena);
+	return id;
+}
 
-		struct kti_cursor notes = contents(image, elf_rawdata(section, NULL));
+/* libelf maps any file, and finds that a compressed one is not ELF. */
+static struct kti_error *unpack(struct kti_image *image, size_t *size)
+{
+	struct kti_cursor file = { 0 };
 
-		for (struct kti_note note; kti_take_note(&notes, &note);)
-			if (note.type == NT_GNU_BUILD_ID && !strcmp(note.owner, ELF_NOTE_GNU))
-				return kti_arena_hex(&image->arena, note.payload.at,
-						     note.payload.left);
+	if (!image->elf || elf_kind(image->elf) != ELF_K_NONE)
+		return NULL;
+	file.at = (const uint8_t *)elf_rawfile(image->elf, &file.left);
+	KTI_TRY(kti_unpack_file(file, &image->unpacked, size));
+	if (image->unpacked) {
+		elf_end(image->elf);
+		image->elf = elf_memory((char *)image->unpacked, *size);
 	}
 	return NULL;
 }
@@ -77,14 +91,17 @@ static struct kti_error *load(struct kti_image *image)
 		return kti_error(KTI_EFAILED, "the file is empty");
 	elf_version(EV_CURRENT);
 	image->elf = elf_begin(image->fd, ELF_C_READ_MMAP, NULL);
+
+	size_t size = (size_t)status.st_size;
+
+	KTI_TRY(unpack(image, &size));
 	if (!image->elf || !gelf_getehdr(image->elf, &header))
 		return kti_error(KTI_EFAILED,
 				 "not an ELF file; a compressed vmlinuz or bzImage has "
 				 "no symbols, so use the vmlinux");
 	if (header.e_type == ET_CORE)
 		return kti_error(KTI_EFAILED, "this is a core, not a kernel image");
-	if (header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize >
-	    (uint64_t)status.st_size)
+	if (header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize > size)
 		return kti_error(KTI_ETRUNCATED, "truncated: the kernel image is cut short");
 	image->machine = header.e_machine;
 	image->big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
@@ -115,10 +132,105 @@ void kti_image_close(struct kti_image *image)
 	if (!image)
 		return;
 	elf_end(image->elf);
+	free(image->unpacked);
 	if (image->fd >= 0)
 		close(image->fd);
 	kti_arena_free(&image->arena);
 	free(image);
+}
+
+void kti_image_place(struct kti_image *image, const struct kti_symtab *loaded)
+{
+	GElf_Shdr header;
+	GElf_Sym raw;
+	Elf_Scn *table = find_section(image, ".symtab", &header);
+	Elf_Data *data = table ? elf_getdata(table, NULL) : NULL;
+
+	if (!data || elf_getshdrnum(image->elf, &image->placed.count))
+		return;
+	image->placed.items = kti_arena_alloc(&image->arena, image->placed.count, sizeof(uint64_t));
+	for (int i = 0; gelf_getsym(data, i, &raw); i++) {
+		const char *name = elf_strptr(image->elf, header.sh_link, raw.st_name);
+		size_t count = 0;
+
+		if (!name || !raw.st_size || raw.st_shndx >= image->placed.count ||
+		    image->placed.items[raw.st_shndx])
+			continue;
+
+		const struct kti_symbol *symbol = kti_symtab_find(loaded, name, &count);
+
+		if (count == 1 && symbol->size == raw.st_size)
+			image->placed.items[raw.st_shndx] = symbol->address - raw.st_value;
+	}
+}
+
+/* Debug sections have only absolute relocations. 0 for any other kind. */
+static size_t relocation_size(const struct kti_image *image, uint64_t type)
+{
+	if (image->machine == EM_AARCH64)
+		return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
+	return type == R_X86_64_64 ? 8 : type == R_X86_64_32 || type == R_X86_64_32S ? 4 : 0;
+}
+
+static bool apply_relocations(struct kti_image *image, Elf_Scn *table, const GElf_Shdr *header,
+			      uint8_t *bytes, size_t len)
+{
+	Elf_Data *entries = elf_getdata(table, NULL),
+		 *symbols = elf_getdata(elf_getscn(image->elf, header->sh_link), NULL);
+	GElf_Rela entry;
+	GElf_Sym symbol;
+
+	for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
+		size_t size = relocation_size(image, GELF_R_TYPE(entry.r_info));
+
+		if (!GELF_R_TYPE(entry.r_info))
+			continue;
+		if (!size || len < size || entry.r_offset > len - size ||
+		    !gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol))
+			return false;
+
+		uint64_t value = symbol.st_value + (uint64_t)entry.r_addend +
+				 (symbol.st_shndx < image->placed.count
+					  ? image->placed.items[symbol.st_shndx]
+					  : 0);
+
+		for (size_t byte = 0; byte < size; byte++)
+			bytes[entry.r_offset + (image->big_endian ? size - 1 - byte : byte)] =
+				(uint8_t)(value >> 8 * byte);
+	}
+	return entries;
+}
+
+static bool relocate(struct kti_image *image, Elf_Scn *target, struct kti_cursor *bytes)
+{
+	uint8_t *copy =
+		memcpy(kti_arena_alloc(&image->arena, bytes->left, 1), bytes->at, bytes->left);
+	GElf_Shdr header;
+
+	bytes->at = copy;
+	for (Elf_Scn *section = NULL; next_section(image, &section, &header);)
+		if (header.sh_type == SHT_RELA && header.sh_info == elf_ndxscn(target) &&
+		    !apply_relocations(image, section, &header, copy, bytes->left))
+			return false;
+	return true;
+}
+
+/* libelf before 0.189 lacks zstd, and its zlib is the slower. */
+static bool decompress(struct kti_image *image, Elf_Scn *section, struct kti_cursor *bytes)
+{
+	GElf_Chdr header;
+
+	if (!gelf_getchdr(section, &header) || header.ch_size > MAX_SECTION_SIZE)
+		return false;
+
+	struct kti_cursor packed = kti_cursor_slice(
+		*bytes, gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT), UINT64_MAX);
+	uint8_t *out = kti_arena_alloc(&image->arena, header.ch_size, 1);
+
+	bytes->at = out;
+	bytes->left = header.ch_size;
+	return kti_unpack(header.ch_type == COMPRESSED_WITH_ZSTD ? KTI_ZSTD : KTI_ZLIB, packed, out,
+			  header.ch_size);
 }
 
 struct kti_error *kti_image_section(struct kti_image *image, const char *name,
@@ -130,14 +242,17 @@ struct kti_error *kti_image_section(struct kti_image *image, const char *name,
 	if (!found)
 		return kti_error(KTI_ENOTFOUND, "%s has no section %s", image->path, name);
 
-	Elf_Data *data = header.sh_flags & SHF_COMPRESSED && elf_compress(found, 0, 0) < 0
-				 ? NULL
-				 : elf_getdata(found, NULL);
+	Elf_Data *data = elf_rawdata(found, NULL);
+	struct kti_cursor bytes = contents(image, data);
+	const char *failure = !data ? elf_errmsg(-1) : NULL;
 
-	if (!data)
-		return kti_error(KTI_ECORRUPT, "%s: section %s: %s", image->path, name,
-				 elf_errmsg(-1));
-	*section = (struct kti_section){ header.sh_addr, contents(image, data) };
+	if (!failure && header.sh_flags & SHF_COMPRESSED && !decompress(image, found, &bytes))
+		failure = "it does not decompress";
+	if (!failure && image->is_relocatable && bytes.left && !relocate(image, found, &bytes))
+		failure = "its relocations are corrupt, or of an unknown kind";
+	if (failure)
+		return kti_error(KTI_ECORRUPT, "%s: section %s: %s", image->path, name, failure);
+	*section = (struct kti_section){ header.sh_addr, bytes };
 	return NULL;
 }
 
@@ -177,7 +292,8 @@ static bool convert(const struct kti_image *image, const GElf_Sym *raw, uint64_t
 	    (raw->st_shndx != SHN_ABS &&
 	     !gelf_getshdr(elf_getscn(image->elf, raw->st_shndx), &section)))
 		return false;
-	symbol->is_code = section.sh_flags & SHF_EXECINSTR;
+	/* Some kernels mark .data as executable. */
+	symbol->is_code = section.sh_flags & SHF_EXECINSTR && type != STT_OBJECT;
 	symbol->is_global = GELF_ST_BIND(raw->st_info) != STB_LOCAL;
 	symbol->kind = !(section.sh_flags & SHF_ALLOC) ? KTI_SYMBOL_ABSOLUTE
 		       : type == STT_FUNC              ? KTI_SYMBOL_FUNCTION

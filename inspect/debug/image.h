@@ -1,4 +1,4 @@
-/* A kernel's ELF file, mapped. */
+/* The ELF file of a kernel or a module: mapped, or unpacked if it is compressed. */
 #ifndef KTI_IMAGE_H
 #define KTI_IMAGE_H
 
@@ -18,6 +18,8 @@ struct kti_image {
 	struct kti_arena arena;
 	struct Elf *elf;
 	int fd;
+	uint8_t *unpacked;
+	KTI_VECTOR(uint64_t) placed; /* where each of a module's sections was loaded, or 0 */
 };
 
 struct kti_section {
@@ -28,6 +30,10 @@ struct kti_section {
 /* Opens only a regular file. Errors do not name the path. */
 KTI_CHECKED struct kti_error *kti_image_open(const char *path, struct kti_image **image);
 void kti_image_close(struct kti_image *image);
+
+/* Find where a module's sections were loaded, from the symbols that the kernel has for it. Its
+ * debug sections then have run-time addresses. */
+void kti_image_place(struct kti_image *image, const struct kti_symtab *loaded);
 
 /* A section's contents, uncompressed. Fails with KTI_ENOTFOUND if it has none. */
 KTI_CHECKED struct kti_error *kti_image_section(struct kti_image *image, const char *name,

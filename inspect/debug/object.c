@@ -49,8 +49,14 @@ struct kti_object kti_object_of_symbol(struct kti_program *program, struct kti_p
 	struct kti_type *type = NULL;
 	uint64_t element_size = 0;
 
-	if (!*err && program->types && place.module == &program->kernel)
-		*err = program->types->type_of(program->types, place.symbol, &type);
+	kti_program_load_image(program, place.module);
+
+	struct kti_type_source *types = place.module == &program->kernel ? program->types
+					: place.module->dwarf ? kti_dwarf_types(place.module->dwarf)
+							      : NULL;
+
+	if (!*err && types)
+		*err = types->type_of(types, place.symbol, &type);
 	if (*err)
 		return nothing(program);
 	/* `extern int table[]` has no length, but its symbol has a size. */

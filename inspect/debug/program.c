@@ -35,6 +35,10 @@ void kti_program_close(struct kti_program *program)
 {
 	if (program->ops->close)
 		program->ops->close(program);
+	KTI_EACH(module, &program->modules) {
+		kti_dwarf_close(module->dwarf);
+		kti_image_close(module->image);
+	}
 	kti_btf_close(program->btf);
 	kti_dwarf_close(program->kernel.dwarf);
 	kti_image_close(program->kernel.image);
@@ -81,7 +85,27 @@ static struct kti_error *load_symbols(struct kti_program *program, struct kti_mo
 	if (err)
 		module->symtab = (struct kti_symtab){ 0 };
 	module->symbols_loaded = !err;
+	kti_symtab_index(&module->symtab, &program->arena);
 	return kti_error_wrap(err, "the symbols of module %s", module->name);
+}
+
+void kti_program_load_image(struct kti_program *program, struct kti_module *module)
+{
+	if (!module->name || module->image_sought || !program->ops->find_image ||
+	    !kti_succeeded(load_symbols(program, module)))
+		return;
+	module->image_sought = true;
+	if (!(module->image = program->ops->find_image(program, module)) ||
+	    !module->image->has_dwarf)
+		return;
+	kti_image_place(module->image, &module->symtab);
+	kti_report_damage(program->report, kti_dwarf_open(module->image, &module->dwarf));
+}
+
+bool kti_program_has_names(const struct kti_program *program)
+{
+	return program->kernel.image ||
+	       (program->is_loaded && program->kernel.symtab.symbols.count);
 }
 
 static void keep_first(struct kti_error **first, struct kti_error *err)

@@ -18,7 +18,7 @@ struct kti_module {
 	bool is_out_of_tree;
 
 	struct kti_symtab symtab;
-	bool symbols_loaded;
+	bool symbols_loaded, image_sought;
 	struct kti_image *image; /* these three may be NULL */
 	struct kti_dwarf *dwarf;
 	struct kti_cfi_table *cfi;
@@ -36,6 +36,8 @@ struct kti_program_ops {
 	/* Push onto program->modules as many as can be found. */
 	struct kti_error *(*list_modules)(struct kti_program *program);
 	struct kti_error *(*load_symbols)(struct kti_program *program, struct kti_module *module);
+	/* The module's file, or NULL. */
+	struct kti_image *(*find_image)(struct kti_program *program, struct kti_module *module);
 	/* What to add to a per-CPU address to reach that CPU's copy. */
 	struct kti_error *(*percpu_offset)(struct kti_program *program, unsigned cpu,
 					   uint64_t *offset);
@@ -70,6 +72,10 @@ struct kti_program {
 void kti_program_use_image(struct kti_program *program, struct kti_image *image, uint64_t bias);
 /* The functions below call this. Call it before looking at `kernel` or `types` directly. */
 void kti_program_load(struct kti_program *program);
+/* Look for a module's `image` and `dwarf`, unless that has been done. */
+void kti_program_load_image(struct kti_program *program, struct kti_module *module);
+/* Whether the kernel's functions have names, from its image or from the target itself. */
+bool kti_program_has_names(const struct kti_program *program);
 void kti_program_close(struct kti_program *program);
 
 KTI_CHECKED struct kti_error *kti_program_read_number(struct kti_program *program, uint64_t address,

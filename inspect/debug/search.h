@@ -1,4 +1,4 @@
-/* Finds the kernel image that belongs to a target. */
+/* Finds the kernel image and the modules that belong to a target. */
 #ifndef KTI_SEARCH_H
 #define KTI_SEARCH_H
 
@@ -22,12 +22,26 @@ struct kti_wanted_image {
 	const char *target_path; /* look beside this */
 	/* The release that an image says it is, or NULL. */
 	const char *(*release_of)(struct kti_image *image);
+	const char *package; /* that would supply it */
+	bool has_modules;    /* so the user's paths may be for those alone */
+
+	/* When it is a module that is wanted. The build id is then the module's. */
+	const char *module;
+	const char *kernel_path; /* look around this */
 };
 
-/* Look in the user's paths or, if there are none, in the usual places. Fails with KTI_ENOTFOUND,
- * and says what to do, if those have no match; with another code if the user's paths have none. */
+/* Look in the user's paths or, if there are none, in the usual places and then with debuginfod.
+ * Fails with KTI_ENOTFOUND, and says what to do, if those have no match; with another code if the
+ * user's paths have none. */
 KTI_CHECKED struct kti_error *kti_search_image(const struct kti_search_options *options,
 					       const struct kti_wanted_image *wanted,
 					       struct kti_report *report, struct kti_image **image);
+
+/* Look in the user's paths and then in the usual places, by name and then by build id. *image may
+ * be one with no DWARF even after a failure. */
+KTI_CHECKED struct kti_error *kti_search_module(const struct kti_search_options *options,
+						const struct kti_wanted_image *wanted,
+						struct kti_report *report,
+						struct kti_image **image);
 
 #endif

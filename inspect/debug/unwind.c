@@ -31,6 +31,7 @@ void kti_stack_add(struct kti_program *program, uint64_t pc, bool is_exact, stru
 	if (place.module && place.symbol) {
 		frame.offset = pc - place.symbol->address;
 		frame.has_offset = true;
+		kti_program_load_image(program, place.module);
 		if (place.module->dwarf)
 			kti_report_damage(program->report,
 					  kti_dwarf_positions(place.module->dwarf,
@@ -66,11 +67,18 @@ static void add_frames(const struct kti_unwinder *unwinder, struct kti_arena *ar
 
 	kti_stack_add(unwinder->program, unwinder->regs.value[unwinder->program->arch->pc],
 		      unwinder->is_exact, arena, stack);
-	if (unwinder->is_exact || !first) {
-		struct kti_regs *regs = KTI_NEW(arena, struct kti_regs);
 
-		*regs = unwinder->regs;
-		stack->frames.items[first].regs = regs;
+	struct kti_activation *activation = KTI_NEW(arena, struct kti_activation);
+
+	*activation =
+		(struct kti_activation){ *unwinder,
+					 first ? stack->frames.items[first - 1].activation : NULL };
+	for (size_t i = first; i < stack->frames.count; i++) {
+		stack->frames.items[i].activation = activation;
+		stack->frames.items[i].depth = (unsigned)(stack->frames.count - 1 - i);
+	}
+	if (unwinder->is_exact || !first) {
+		stack->frames.items[first].regs = &activation->state.regs;
 		stack->frames.items[first].interrupted = first;
 	}
 }
@@ -96,7 +104,7 @@ static struct kti_error *step_from_bad_call(struct kti_unwinder *unwinder)
 	    !is_bad_code_address(program, regs->value[arch->pc]))
 		return NULL;
 	KTI_TRY(kti_program_read_number(program, sp, arch->word_size, &caller));
-	if ((program->kernel.image || program->btf) && !place_of(program, caller - 1).symbol)
+	if (kti_program_has_names(program) && !place_of(program, caller - 1).symbol)
 		return NULL;
 	regs->known &= arch->callee_saved;
 	kti_regs_set(regs, arch->pc, caller);

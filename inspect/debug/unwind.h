@@ -4,6 +4,8 @@
 
 #include "inspect/debug/program.h"
 
+struct kti_activation;
+
 struct kti_frame {
 	uint64_t pc;
 	bool has_pc;          /* a frame from a log may have only a name */
@@ -16,6 +18,8 @@ struct kti_frame {
 	bool inlined;
 	bool interrupted;            /* the frames before it handle a trap that was taken here */
 	const struct kti_regs *regs; /* for the innermost frame and an interrupted one, if known */
+	struct kti_activation *activation; /* NULL unless it was found by unwinding */
+	unsigned depth;                    /* how many inlined calls lead from its function to it */
 };
 
 struct kti_stack {
@@ -38,6 +42,12 @@ struct kti_unwinder {
 		KTI_STEP_OUTERMOST,
 		KTI_STEP_TO_USER,
 	} step;
+};
+
+/* A call in progress, which the frames that were inlined into it share. */
+struct kti_activation {
+	struct kti_unwinder state;
+	struct kti_activation *callee; /* which may have saved more of its registers */
 };
 
 /* The address to look a frame up by. A call can be a function's last instruction. */

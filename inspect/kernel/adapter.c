@@ -24,16 +24,23 @@ void *kti_adapter_new(struct kti_input *input, size_t size, const struct kti_tar
 	return target;
 }
 
+struct kti_wanted_image kti_adapter_wanted(const struct kti_target *target,
+					   struct kti_wanted_image wanted)
+{
+	wanted.machine = target->program.arch->elf_machine;
+	wanted.build_id = wanted.module ? wanted.build_id : target->build_id;
+	wanted.release = target->release;
+	wanted.target_path = strcmp(target->file.path, "-") ? target->file.path : NULL;
+	return wanted;
+}
+
 struct kti_error *kti_adapter_search(struct kti_target *target,
 				     const struct kti_search_options *options,
 				     struct kti_wanted_image wanted, struct kti_image **image)
 {
 	struct kti_program *program = &target->program;
 
-	wanted.machine = program->arch->elf_machine;
-	wanted.build_id = target->build_id;
-	wanted.release = target->release;
-	wanted.target_path = strcmp(target->file.path, "-") ? target->file.path : NULL;
+	wanted = kti_adapter_wanted(target, wanted);
 
 	struct kti_error *err = kti_search_image(options, &wanted, program->report, image);
 

@@ -27,6 +27,9 @@ const char *kti_sign_of_panic(struct kti_cursor text, size_t from, const char *k
 void *kti_adapter_new(struct kti_input *input, size_t size, const struct kti_target_ops *ops,
 		      const struct kti_program_ops *program_ops);
 
+/* Add what the target says of itself. */
+struct kti_wanted_image kti_adapter_wanted(const struct kti_target *target,
+					   struct kti_wanted_image wanted);
 /* Find the target's image. Finding none is no failure unless the user named one: *image is then
  * NULL, and the program's `no_dwarf_reason` says why. */
 KTI_CHECKED struct kti_error *kti_adapter_search(struct kti_target *target,

@@ -220,3 +220,11 @@ const struct kti_note *kti_core_note(const struct kti_core *core, const char *ow
 			return &core->notes.items[i];
 	return NULL;
 }
+
+const char *kti_build_id_in(struct kti_cursor notes, struct kti_arena *arena)
+{
+	for (struct kti_note note; kti_take_note(&notes, &note);)
+		if (note.type == NT_GNU_BUILD_ID && !strcmp(note.owner, ELF_NOTE_GNU))
+			return kti_arena_hex(arena, note.payload.at, note.payload.left);
+	return NULL;
+}

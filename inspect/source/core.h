@@ -35,4 +35,7 @@ const struct kti_note *kti_core_note(const struct kti_core *core, const char *ow
 /* Take one note from a run of them. False at their end. */
 bool kti_take_note(struct kti_cursor *notes, struct kti_note *note);
 
+/* The build id among a run of notes, in hex, or NULL. */
+const char *kti_build_id_in(struct kti_cursor notes, struct kti_arena *arena);
+
 #endif

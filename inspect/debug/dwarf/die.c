@@ -151,19 +151,38 @@ const char *kti_die_name(struct kti_dwarf *dwarf, Dwarf_Die die)
 	return name;
 }
 
-bool kti_die_address(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t *address)
+struct kti_cursor kti_die_expression(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Half name)
 {
 	Dwarf_Half form;
-	Dwarf_Attribute found = attribute(die, DW_AT_location, &form);
+	Dwarf_Attribute found = attribute(die, name, &form);
 	Dwarf_Unsigned len = 0;
 	Dwarf_Ptr code = NULL;
-	Dwarf_Addr result = 0;
 
 	if (!finish(found, form == DW_FORM_exprloc ? dwarf_formexprloc(found, &len, &code, NULL)
 						   : DW_DLV_NO_ENTRY))
-		return false;
+		return (struct kti_cursor){ 0 };
+	return (struct kti_cursor){ code, len, dwarf->image->big_endian, false };
+}
 
-	struct kti_cursor expression = { code, len, dwarf->image->big_endian, false };
+bool kti_die_list(Dwarf_Die die, Dwarf_Half name, uint64_t *where, bool *is_index)
+{
+	Dwarf_Half form;
+	Dwarf_Attribute found = attribute(die, name, &form);
+	Dwarf_Unsigned value = 0;
+	bool is_list = finish(found, form == DW_FORM_loclistx ? dwarf_formudata(found, &value, NULL)
+				     : form == DW_FORM_sec_offset
+					     ? dwarf_global_formref(found, &value, NULL)
+					     : DW_DLV_NO_ENTRY);
+
+	*where = value;
+	*is_index = form == DW_FORM_loclistx;
+	return is_list;
+}
+
+bool kti_die_address(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t *address)
+{
+	struct kti_cursor expression = kti_die_expression(dwarf, die, DW_AT_location);
+	Dwarf_Addr result = 0;
 	uint64_t operation = kti_take(&expression, 1);
 
 	if (operation == DW_OP_addr)
@@ -261,4 +280,17 @@ void kti_die_ranges(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t base, struc
 			collect_dwarf4(dwarf, die, where, base, &into);
 	}
 	finish(found, DW_DLV_OK);
+}
+
+bool kti_die_covers(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t base, uint64_t address)
+{
+	struct kti_arena scratch = { 0 };
+	kti_ranges ranges = { 0 };
+	bool found = false;
+
+	kti_die_ranges(dwarf, die, base, &scratch, &ranges);
+	KTI_EACH(range, &ranges)
+		found |= range->start <= address && address < range->end;
+	kti_arena_free(&scratch);
+	return found;
 }

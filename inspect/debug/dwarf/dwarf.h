@@ -35,4 +35,24 @@ typedef KTI_VECTOR(struct kti_position) kti_positions;
 KTI_CHECKED struct kti_error *kti_dwarf_positions(struct kti_dwarf *dwarf, uint64_t address,
 						  const kti_positions **positions);
 
+/* An argument or a local variable. It is gone unless it is static, constant or has a location. */
+struct kti_declared {
+	const char *name;
+	struct kti_type *type;
+	bool is_argument, is_static, is_constant;
+	uint64_t number;            /* a static one's address, or a constant one's value */
+	struct kti_cursor location; /* a DWARF expression */
+};
+
+struct kti_scope {
+	KTI_VECTOR(struct kti_declared) variables;
+	struct kti_cursor frame_base;
+};
+
+typedef KTI_VECTOR(struct kti_scope) kti_scopes;
+
+/* The function at an address, and then each call that is inlined there, outermost first. */
+KTI_CHECKED struct kti_error *kti_dwarf_scopes(struct kti_dwarf *dwarf, uint64_t address,
+					       struct kti_arena *arena, kti_scopes *scopes);
+
 #endif

@@ -22,7 +22,7 @@ typedef Dwarf_Half section_index;
 typedef Dwarf_Endianness byte_order;
 #endif
 
-/* Section 0 is ELF's empty one. Relocations are left out: a kernel's are already applied. */
+/* Section 0 is ELF's empty one. Relocations are left out: the image has applied them. */
 static const char *const section_names[] = {
 	"",
 	".debug_info",

@@ -5,8 +5,6 @@
 #include "inspect/base/text.h"
 #include "inspect/debug/dwarf/private.h"
 
-#define MAX_SCOPE_DEPTH 256
-
 struct row {
 	uint64_t address;
 	size_t order;
@@ -102,7 +100,7 @@ static void read_functions(struct kti_dwarf *dwarf, Dwarf_Die parent, int depth,
 
 		if (tag == DW_TAG_subprogram)
 			kti_die_ranges(dwarf, die, unit->base, &dwarf->arena, &unit->functions);
-		else if (tag == DW_TAG_namespace && depth < MAX_SCOPE_DEPTH)
+		else if (tag == DW_TAG_namespace && depth < KTI_MAX_SCOPE_DEPTH)
 			read_functions(dwarf, die, depth + 1, unit);
 	}
 }
@@ -146,27 +144,13 @@ static void place(const struct unit *unit, uint64_t file, uint64_t line,
 	position->line = position->file ? (unsigned)line : 0;
 }
 
-static bool covers(struct kti_dwarf *dwarf, const struct unit *unit, Dwarf_Die die,
-		   uint64_t address)
-{
-	struct kti_arena scratch = { 0 };
-	kti_ranges ranges = { 0 };
-	bool found = false;
-
-	kti_die_ranges(dwarf, die, unit->base, &scratch, &ranges);
-	KTI_EACH(range, &ranges)
-		found |= range->start <= address && address < range->end;
-	kti_arena_free(&scratch);
-	return found;
-}
-
 /* Push the calls that are inlined at the address within `scope`, innermost first. `here` starts as
  * the address's own position, and ends as that of the outermost of those calls. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static bool add_inlined(struct kti_dwarf *dwarf, const struct unit *unit, Dwarf_Die scope,
 			uint64_t address, int depth, struct kti_position *here, kti_positions *out)
 {
-	Dwarf_Die die = depth < MAX_SCOPE_DEPTH ? kti_die_child(scope) : NULL;
+	Dwarf_Die die = depth < KTI_MAX_SCOPE_DEPTH ? kti_die_child(scope) : NULL;
 	bool found = false;
 
 	for (; die && !found; die = kti_die_next(dwarf, die)) {
@@ -176,7 +160,8 @@ static bool add_inlined(struct kti_dwarf *dwarf, const struct unit *unit, Dwarf_
 		/* gcc's blocks need not cover all the calls in them, so every block is searched. */
 		if (tag == DW_TAG_lexical_block)
 			found = add_inlined(dwarf, unit, die, address, depth + 1, here, out);
-		if (tag != DW_TAG_inlined_subroutine || !covers(dwarf, unit, die, address))
+		if (tag != DW_TAG_inlined_subroutine ||
+		    !kti_die_covers(dwarf, die, unit->base, address))
 			continue;
 		found = true;
 		add_inlined(dwarf, unit, die, address, depth + 1, here, out);

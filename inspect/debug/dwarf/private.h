@@ -8,6 +8,8 @@
 #include "inspect/base/map.h"
 #include "inspect/debug/dwarf/dwarf.h"
 
+#define KTI_MAX_SCOPE_DEPTH 256
+
 struct kti_range {
 	uint64_t start, end;
 	uint64_t die; /* the offset of the entry that covers it */
@@ -40,8 +42,9 @@ struct kti_dwarf {
 	struct kti_map indexed_units;
 	size_t units_searched;
 
-	struct kti_map built_types;            /* types.c */
-	struct kti_map unit_tables, positions; /* lines.c */
+	struct kti_map built_types;                   /* types.c */
+	struct kti_map unit_tables, positions;        /* lines.c */
+	struct kti_section locations, location_lists; /* variables.c */
 };
 
 /* ---- libdwarf.c: all that differs between libdwarf's versions */
@@ -73,11 +76,16 @@ uint64_t kti_die_reference(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Half na
 uint64_t kti_die_origin(struct kti_dwarf *dwarf, Dwarf_Die die);
 /* Its name, or its origin's. */
 const char *kti_die_name(struct kti_dwarf *dwarf, Dwarf_Die die);
+/* An attribute that is a DWARF expression; empty if it is not. */
+struct kti_cursor kti_die_expression(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Half name);
+/* An attribute that is the offset or the index of a list. */
+bool kti_die_list(Dwarf_Die die, Dwarf_Half name, uint64_t *where, bool *is_index);
 /* The address of a variable that has a fixed one. */
 bool kti_die_address(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t *address);
 /* Append the code that it covers. `base` is its unit's low pc. */
 void kti_die_ranges(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t base, struct kti_arena *arena,
 		    kti_ranges *ranges);
+bool kti_die_covers(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t base, uint64_t address);
 uint64_t kti_die_low_pc(Dwarf_Die die);
 
 /* ---- units.c. A unit is known by the offset of its entry, and 0 stands for none. */
@@ -103,6 +111,7 @@ uint64_t kti_function_by_address(struct kti_dwarf *dwarf, uint64_t address);
 /* ---- types.c */
 
 extern const struct kti_type_source kti_dwarf_type_source;
+struct kti_type *kti_type_at(struct kti_dwarf *dwarf, uint64_t offset);
 unsigned kti_tag_of_kind(enum kti_kind kind);
 
 #endif

@@ -196,6 +196,11 @@ static struct kti_error *yield(struct kti_dwarf *dwarf, uint64_t offset, struct 
 	return kti_dwarf_status(dwarf);
 }
 
+struct kti_type *kti_type_at(struct kti_dwarf *dwarf, uint64_t offset)
+{
+	return type_at(dwarf, offset, 0);
+}
+
 unsigned kti_tag_of_kind(enum kti_kind kind)
 {
 	return kind == KTI_STRUCT  ? DW_TAG_structure_type

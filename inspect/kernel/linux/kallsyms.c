@@ -110,15 +110,11 @@ static struct kti_error *read_names(struct tables *tables, struct kti_symtab *sy
 	for (size_t len = 0; symtab->symbols.count < symtab->symbols.room;) {
 		KTI_TRY(take_name(tables, name, &len));
 
-		bool is_code = strchr("tTwW", *name);
 		const char *text = kti_arena_text(arena, name + 1, len - 1);
 
 		symtab->symbols.items[symtab->symbols.count++] = (struct kti_symbol){
 			.name = text,
-			.kind = is_mark(text, len - 1) ? KTI_SYMBOL_LABEL
-				: is_code              ? KTI_SYMBOL_FUNCTION
-						       : KTI_SYMBOL_OBJECT,
-			.is_code = is_code,
+			.kind = is_mark(text, len - 1) ? KTI_SYMBOL_LABEL : KTI_SYMBOL_OBJECT,
 			.is_global = isupper((unsigned char)*name),
 		};
 	}
@@ -151,23 +147,28 @@ static struct kti_error *read_addresses(struct tables *tables, struct kti_symtab
 		struct kti_symbol *symbol = &symtab->symbols.items[i];
 
 		symbol->address = address_of(tables, form, i);
+		symbol->limit = symbol->address + 1;
 		if (i && symbol->address < symbol[-1].address)
 			return kti_error(KTI_ECORRUPT, "its addresses are out of order");
 	}
 	return NULL;
 }
 
-/* Symbols have no sizes here, so a function reaches to the next, but not past the end of code. */
-static void set_limits(struct kti_symtab *symtab)
+/* The letter does not tell code from data, since some kernels mark .data as executable. Symbols
+ * have no sizes here, so a function reaches to the next, but not past the end of the code. */
+static void mark_code(struct kti_symtab *symtab, const char *first, const char *last)
 {
-	const struct kti_symbol *ends[] = { kti_symtab_find(symtab, "_etext", &(size_t){ 0 }),
-					    kti_symtab_find(symtab, "_einittext", &(size_t){ 0 }) };
+	const struct kti_symbol *start = kti_symtab_find(symtab, first, &(size_t){ 0 }),
+				*end = kti_symtab_find(symtab, last, &(size_t){ 0 });
 
 	KTI_EACH(symbol, &symtab->symbols) {
-		symbol->limit = symbol->address + 1;
-		for (size_t i = KTI_COUNT(ends); i--;)
-			if (ends[i] && symbol->address < ends[i]->address)
-				symbol->limit = ends[i]->address;
+		if (!start || !end || symbol->address < start->address ||
+		    symbol->address >= end->address)
+			continue;
+		symbol->is_code = true;
+		symbol->kind =
+			symbol->kind == KTI_SYMBOL_LABEL ? KTI_SYMBOL_LABEL : KTI_SYMBOL_FUNCTION;
+		symbol->limit = end->address;
 	}
 }
 
@@ -192,7 +193,8 @@ static struct kti_error *read_tables(struct tables *tables, struct kti_symtab *s
 	KTI_TRY(read_names(tables, symtab));
 	kti_symtab_index(symtab, &program->arena);
 	KTI_TRY(read_addresses(tables, symtab));
-	set_limits(symtab);
+	mark_code(symtab, "_stext", "_etext");
+	mark_code(symtab, "_sinittext", "_einittext");
 	return NULL;
 }
 

@@ -146,6 +146,10 @@ struct kti_error *kti_linux_panics(struct kti_target *target, struct kti_arena *
 /* modules.c */
 struct kti_error *kti_linux_list_modules(struct kti_program *program);
 struct kti_error *kti_linux_load_symbols(struct kti_program *program, struct kti_module *module);
+struct kti_image *kti_linux_find_module(struct kti_program *program, struct kti_module *module);
+
+/* package.c. NULL if the distribution is not known. */
+const char *kti_linux_package(struct kti_linux *kernel);
 
 /* x86_64.c */
 

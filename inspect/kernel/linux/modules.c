@@ -7,6 +7,8 @@
 #define MAX_SYMBOLS (1 << 22)
 #define MAX_SYMBOL_NAME 512
 #define MAX_AREAS 16
+#define MAX_NOTES 64
+#define MAX_NOTE_SIZE 4096
 
 /* The first span is the module's code. */
 static void add_span(struct kti_module *module, struct kti_object area, struct kti_error **err)
@@ -79,6 +81,7 @@ static void add_symbol(struct kti_module *module, struct kti_object raw, uint64_
 		.is_global = ELF64_ST_BIND(info) != STB_LOCAL,
 	};
 
+	symbol.link_address = symbol.address; /* Its DWARF is relocated. */
 	if (kti_is_symbol_name(symbol.name) && kti_read(raw, "st_shndx", err) != SHN_UNDEF &&
 	    ELF64_ST_TYPE(info) <= STT_FUNC)
 		*KTI_PUSH(arena, &module->symtab.symbols) = symbol;
@@ -102,4 +105,65 @@ struct kti_error *kti_linux_load_symbols(struct kti_program *program, struct kti
 	for (uint64_t i = 0; i < count && !err; i++)
 		add_symbol(module, kti_element(symbols, i, &err), names, &err);
 	return err;
+}
+
+/* sysfs shows each of a module's notes. The files are in an array, or lately in a group. */
+static struct kti_object note_file(struct kti_object notes, uint64_t index, struct kti_error **err)
+{
+	if (kti_has(notes, "grp"))
+		return kti_follow(kti_element(kti_member(notes, "grp.bin_attrs", err), index, err),
+				  "", err);
+	return index < kti_read(notes, "notes", err)
+		       ? kti_element(kti_member(notes, "attrs", err), index, err)
+		       : kti_object_at(notes.program, &kti_void, 0);
+}
+
+static const char *build_id_of(struct kti_program *program, const struct kti_module *module,
+			       struct kti_error **err)
+{
+	struct kti_object notes = kti_follow(kti_struct_at(program, "module", module->address, err),
+					     "notes_attrs", err);
+
+	for (uint64_t i = 0; i < MAX_NOTES && notes.address; i++) {
+		struct kti_object file = note_file(notes, i, err);
+
+		if (!file.address)
+			break;
+
+		uint64_t size = kti_read(file, "size", err);
+		struct kti_cursor bytes =
+			kti_read_bytes(program, kti_read(file, "private", err),
+				       KTI_MIN(size, MAX_NOTE_SIZE), &program->arena, err);
+		const char *id = kti_build_id_in(bytes, &program->arena);
+
+		if (id)
+			return id;
+	}
+	return NULL;
+}
+
+struct kti_image *kti_linux_find_module(struct kti_program *program, struct kti_module *module)
+{
+	struct kti_linux *kernel = kti_linux_of(program);
+	struct kti_error *err = NULL;
+	struct kti_image *image = NULL;
+
+	if (kernel->images.disabled)
+		return NULL;
+
+	struct kti_wanted_image wanted = kti_adapter_wanted(
+		&kernel->target,
+		(struct kti_wanted_image){
+			.module = module->name,
+			.build_id = build_id_of(program, module, &err),
+			.kernel_path = program->kernel.image ? program->kernel.image->path : NULL,
+		});
+
+	kti_fail(&err, kti_search_module(&kernel->images, &wanted, program->report, &image));
+	/* With no lines for the kernel either, the user has heard enough. */
+	if (err && (program->kernel.dwarf || err->code != KTI_ENOTFOUND))
+		kti_report_note(program->report, "module %s has no lines: %s", module->name,
+				err->message);
+	kti_error_free(err);
+	return image;
 }

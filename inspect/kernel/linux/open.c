@@ -31,6 +31,7 @@ static const struct kti_program_ops program_ops = {
 	.close = close_kernel,
 	.list_modules = kti_linux_list_modules,
 	.load_symbols = kti_linux_load_symbols,
+	.find_image = kti_linux_find_module,
 	.percpu_offset = kti_linux_percpu_offset,
 	.unwind = unwind,
 };
@@ -71,7 +72,9 @@ static const char *release_of(struct kti_image *image)
 struct kti_error *kti_linux_find_image(struct kti_linux *kernel)
 {
 	return kti_adapter_search(&kernel->target, &kernel->images,
-				  (struct kti_wanted_image){ .release_of = release_of },
+				  (struct kti_wanted_image){ .release_of = release_of,
+							     .has_modules = true,
+							     .package = kti_linux_package(kernel) },
 				  &kernel->named_image);
 }
 

@@ -9,6 +9,16 @@ static bool is_named(const struct kti_frame *frame, const char *function)
 	return frame->function && !frame->inlined && !strcmp(frame->function, function);
 }
 
+/* Newer kernels do the work in vpanic, which is not always reached through panic. */
+static bool is_entry_to_panic(const struct kti_stack *stack, size_t index)
+{
+	const struct kti_frame *frame = &stack->frames.items[index];
+
+	return is_named(frame, "panic") ||
+	       (is_named(frame, "vpanic") &&
+		(index + 1 == stack->frames.count || !is_named(frame + 1, "panic")));
+}
+
 /* Give a frame from the log its address, lines and inlined calls, if its name is unambiguous. */
 static void resolve(struct kti_program *program, struct kti_frame frame, struct kti_arena *arena,
 		    struct kti_stack *stack)
@@ -27,6 +37,15 @@ static void resolve(struct kti_program *program, struct kti_frame frame, struct 
 	} else {
 		*KTI_PUSH(arena, &stack->frames) = frame;
 	}
+	if (!frame.regs)
+		return;
+
+	struct kti_regs *regs = KTI_NEW(arena, struct kti_regs);
+
+	*regs = *frame.regs;
+	if (stack->frames.items[first].has_pc)
+		kti_regs_set(regs, program->arch->pc, stack->frames.items[first].pc);
+	stack->frames.items[first].regs = regs;
 }
 
 static void use_logged_frames(struct kti_program *program, struct kti_panic *panic,
@@ -34,7 +53,8 @@ static void use_logged_frames(struct kti_program *program, struct kti_panic *pan
 {
 	struct kti_stack logged = panic->stack;
 
-	panic->stack = (struct kti_stack){ .from_user = logged.from_user };
+	panic->stack = (struct kti_stack){ .from_user = logged.from_user,
+					   .overflowed = logged.overflowed };
 	KTI_EACH(frame, &logged.frames)
 		resolve(program, *frame, arena, &panic->stack);
 	panic->stack.note = logged.frames.count ? "as the kernel printed it in its log"
@@ -67,7 +87,7 @@ static bool find_start(struct kti_program *program, const struct kti_panic *pani
 	for (*start = 0; *start < stack->frames.count; ++*start) {
 		const struct kti_frame *frame = &stack->frames.items[*start];
 
-		if (kti_oops_is_panic(panic) ? is_named(frame, "panic")
+		if (kti_oops_is_panic(panic) ? is_entry_to_panic(stack, *start)
 					     : fault && frame->regs && is_at(program, frame, fault))
 			return true;
 	}

@@ -158,14 +158,17 @@ static void skip_stopping(struct kti_stack *stack)
 		stack->own_from = stack->frames.count;
 }
 
-/* The kernel calls these once it has found that a stack overflowed. */
-static bool has_overflowed(const struct kti_stack *stack)
+/* The stack pointer has reached the guard page below the stack, or the kernel has found so. */
+static bool has_overflowed(struct kti_program *program, const struct kti_stack *stack,
+			   uint64_t base)
 {
 	static const char *const handlers[] = { "handle_stack_overflow", "handle_bad_stack", NULL };
 
 	KTI_EACH(frame, &stack->frames)
-		if (frame->function && *frame->function == 'h' &&
-		    kti_starts_with_any(frame->function, handlers))
+		if ((frame->regs && kti_regs_has(frame->regs, program->arch->sp) && base &&
+		     base - frame->regs->value[program->arch->sp] <
+			     kti_linux_of(program)->page_size / 2) ||
+		    (frame->function && kti_starts_with_any(frame->function, handlers)))
 			return true;
 	return false;
 }
@@ -191,9 +194,12 @@ struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_th
 
 	*stack = (struct kti_stack){ 0 };
 	kti_fail(&err, kti_linux_prepare_stacks(program));
+
+	uint64_t base = kti_read(task, "stack", &err);
+
 	if (thread->on_cpu && !kti_linux_cpu_regs(program, (unsigned)thread->cpu, &regs))
 		stack->note = "it was running, and the dump has no registers for its CPU";
-	else if (!thread->on_cpu && !kti_read(task, "stack", &err) && !err)
+	else if (!thread->on_cpu && !base && !err)
 		stack->note = "it has exited, and its stack has been freed";
 	else if (!thread->on_cpu && !err)
 		err = arch->switched_regs(task, &regs);
@@ -205,6 +211,6 @@ struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_th
 	if (arch->is_user_mode(&regs))
 		stack->own_from = stack->frames.count;
 	skip_stopping(stack);
-	stack->overflowed = has_overflowed(stack);
+	stack->overflowed = thread->on_cpu && has_overflowed(program, stack, base);
 	return err;
 }

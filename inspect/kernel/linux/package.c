@@ -1,0 +1,51 @@
+/* Which of its distribution's packages has a kernel's debug information. */
+#include <string.h>
+
+#include "inspect/kernel/linux/linux.h"
+
+#define UTS_FIELD_SIZE 65
+
+/* What uname -v prints, which is the fourth field. Older kernels have a count of references first.
+ */
+static const char *version_of(struct kti_linux *kernel, struct kti_arena *arena)
+{
+	struct kti_error *err = NULL;
+	uint64_t names = kti_vmcoreinfo_symbol(kernel->info, "init_uts_ns", &err), offset = 4;
+
+	kti_vmcoreinfo_number(kernel->info, "OFFSET(uts_namespace.name)", 10, &offset);
+
+	const char *version = kti_read_string(&kernel->target.program,
+					      names + offset + (uint64_t)3 * UTS_FIELD_SIZE,
+					      UTS_FIELD_SIZE, arena, &err);
+
+	kti_error_free(err);
+	return version;
+}
+
+static const char *package_of(const char *release, const char *version, struct kti_arena *arena)
+{
+	const char *last = strrchr(release, '-'), *flavour = strrchr(release, '+');
+
+	if (strstr(version, "Debian"))
+		return kti_arena_format(arena, "linux-image-%s-dbg", release);
+	if (strstr(version, "Ubuntu"))
+		return kti_arena_format(arena, "linux-image-%s-dbgsym", release);
+	if (last && !strcmp(last, "-default"))
+		return "kernel-default-debuginfo";
+	if (!strstr(release, ".el") && !strstr(release, ".fc") && !strstr(release, ".amzn"))
+		return NULL;
+	/* As in 5.14.0-427.el9.x86_64+debug. */
+	return kti_arena_format(
+		arena, "kernel%s%s%s-debuginfo-%.*s", strstr(release, "uek") ? "-uek" : "",
+		flavour ? "-" : "", flavour ? flavour + 1 : "",
+		(int)(flavour ? (size_t)(flavour - release) : strlen(release)), release);
+}
+
+const char *kti_linux_package(struct kti_linux *kernel)
+{
+	struct kti_arena *arena = &kernel->target.program.arena;
+
+	return kernel->target.release
+		       ? package_of(kernel->target.release, version_of(kernel, arena), arena)
+		       : NULL;
+}
