@@ -87,7 +87,7 @@ static enum outcome unpack_xz(struct kti_cursor packed, void *out, size_t *size)
 	return result == LZMA_OK ? UNPACKED : result == LZMA_BUF_ERROR ? NO_ROOM : CORRUPT;
 }
 
-bool kti_unpack(enum kti_codec codec, struct kti_cursor packed, void *out, size_t size)
+bool kti_decompress(enum kti_codec codec, struct kti_cursor packed, void *out, size_t size)
 {
 	static unpack_fn *const codecs[] = { [KTI_ZLIB] = unpack_zlib,
 					     [KTI_LZO] = unpack_lzo,

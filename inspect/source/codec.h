@@ -13,7 +13,7 @@ enum kti_codec {
 };
 
 /* False unless the bytes unpack to exactly `size`. */
-bool kti_unpack(enum kti_codec codec, struct kti_cursor packed, void *out, size_t size);
+bool kti_decompress(enum kti_codec codec, struct kti_cursor packed, void *out, size_t size);
 
 /* A whole xz, zstd or gzip file. The caller frees *out, which is NULL if it is none of those. */
 KTI_CHECKED struct kti_error *kti_unpack_file(struct kti_cursor packed, uint8_t **out,

@@ -7,7 +7,7 @@
 struct reader {
 	struct kti_core *core;
 	struct kti_arena *arena;
-	const struct kti_stream *stream;
+	const struct kti_pieces *stream;
 	uint64_t size;
 	bool big_endian;
 	size_t word;
@@ -36,7 +36,7 @@ bool kti_take_note(struct kti_cursor *notes, struct kti_note *note)
 
 static struct kti_cursor slice(const struct reader *reader, uint64_t offset, uint64_t len)
 {
-	struct kti_cursor bytes = kti_stream_bytes(
+	struct kti_cursor bytes = kti_pieces_bytes(
 		reader->stream, offset, KTI_MIN(len, reader->size - KTI_MIN(offset, reader->size)),
 		reader->arena);
 
@@ -75,7 +75,7 @@ static void add_memory(struct reader *reader, struct kti_segment rest, uint64_t 
 	while (rest.size) {
 		struct kti_segment part = rest;
 
-		part.bytes = kti_stream_run(
+		part.bytes = kti_pieces_run(
 			reader->stream, offset,
 			KTI_MIN(rest.stored, reader->size - KTI_MIN(offset, reader->size)));
 		if (part.bytes.left) {
@@ -170,7 +170,7 @@ static struct kti_error *read_header(struct reader *reader, struct table *segmen
 }
 
 struct kti_error *kti_core_open(struct kti_core *core, struct kti_arena *arena,
-				const struct kti_stream *stream)
+				const struct kti_pieces *stream)
 {
 	struct reader reader = {
 		.core = core, .arena = arena, .stream = stream, .size = stream->size

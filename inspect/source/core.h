@@ -5,7 +5,7 @@
 
 #include "inspect/base/arch.h"
 #include "inspect/source/memory.h"
-#include "inspect/source/stream.h"
+#include "inspect/source/pieces.h"
 
 struct kti_note {
 	const char *owner;
@@ -26,7 +26,7 @@ struct kti_core {
 
 /* The stream must outlive the core, which must not move. */
 KTI_CHECKED struct kti_error *kti_core_open(struct kti_core *core, struct kti_arena *arena,
-					    const struct kti_stream *stream);
+					    const struct kti_pieces *stream);
 
 /* The note after `previous`, or the first, with this owner and type. NULL if there is none. */
 const struct kti_note *kti_core_note(const struct kti_core *core, const char *owner, uint32_t type,

@@ -9,15 +9,15 @@
 #include "inspect/source/kdump.h"
 
 struct parts {
-	const struct kti_stream *first;
+	const struct kti_pieces *first;
 	struct kti_arena *arena;
 	kti_files *files;
-	KTI_VECTOR(struct kti_stream) streams;
+	KTI_VECTOR(struct kti_pieces) streams;
 };
 
 /* makedumpfile does not flatten what it splits. */
 static bool open_kdump(const char *path, struct kti_arena *arena, struct kti_file *file,
-		       struct kti_stream *stream)
+		       struct kti_pieces *stream)
 {
 	struct stat status;
 
@@ -28,7 +28,7 @@ static bool open_kdump(const char *path, struct kti_arena *arena, struct kti_fil
 		kti_file_close(file);
 		return false;
 	}
-	kti_stream_open(stream, arena, file);
+	kti_pieces_open(stream, arena, file);
 	return true;
 }
 
@@ -36,7 +36,7 @@ bool kti_path_is_part(const char *path)
 {
 	struct kti_arena arena = { 0 };
 	struct kti_file file = { 0 };
-	struct kti_stream stream;
+	struct kti_pieces stream;
 	bool is_part =
 		open_kdump(path, &arena, &file, &stream) && kti_kdump_is_split(&stream, NULL);
 
@@ -48,7 +48,7 @@ bool kti_path_is_part(const char *path)
 static bool add_part(struct parts *parts, const char *path)
 {
 	struct kti_file file = { 0 };
-	struct kti_stream stream;
+	struct kti_pieces stream;
 
 	if (!open_kdump(path, parts->arena, &file, &stream) ||
 	    !kti_kdump_is_split(parts->first, &stream)) {
@@ -79,15 +79,15 @@ struct kti_error *kti_dump_open(const struct kti_file *file, const char *const *
 				size_t path_count, struct kti_arena *arena, kti_files *opened,
 				const struct kti_core **core)
 {
-	struct kti_stream *stream = KTI_NEW(arena, struct kti_stream);
+	struct kti_pieces *stream = KTI_NEW(arena, struct kti_pieces);
 	struct kti_core *found = KTI_NEW(arena, struct kti_core);
 	struct parts parts = { .first = stream, .arena = arena, .files = opened };
 	char magic[sizeof(KTI_KDUMP_MAGIC)] = "";
 
 	*core = NULL;
-	kti_stream_open(stream, arena, file);
+	kti_pieces_open(stream, arena, file);
 
-	size_t len = kti_stream_copy(stream, 0, magic, sizeof(magic) - 1);
+	size_t len = kti_pieces_copy(stream, 0, magic, sizeof(magic) - 1);
 
 	for (size_t i = 0; i < path_count; i++)
 		if (!add_part(&parts, paths[i]))

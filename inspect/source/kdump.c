@@ -33,7 +33,7 @@ struct header {
 
 struct part {
 	uint64_t first_page;
-	const struct kti_stream *stream;
+	const struct kti_pieces *stream;
 	struct header header;
 	struct kti_cursor kept;
 	KTI_VECTOR(uint64_t) ranks; /* as far as they have been needed */
@@ -65,11 +65,11 @@ static struct kti_error *cut_in_header(void)
 			 "truncated: the kdump-compressed dump is cut short inside its header");
 }
 
-static struct kti_error *read_sub_header(const struct kti_stream *stream, struct header *header)
+static struct kti_error *read_sub_header(const struct kti_pieces *stream, struct header *header)
 {
 	uint8_t bytes[SUB_HEADER_SIZE];
 	struct kti_cursor sub = { .at = bytes,
-				  .left = kti_stream_copy(stream, header->block_size, bytes,
+				  .left = kti_pieces_copy(stream, header->block_size, bytes,
 							  sizeof(bytes)) };
 
 	kti_take(&sub, 8); /* phys_base, which QEMU gets wrong */
@@ -93,12 +93,12 @@ static struct kti_error *read_sub_header(const struct kti_stream *stream, struct
 	return sub.bad ? cut_in_header() : NULL;
 }
 
-static struct kti_error *read_header(const struct kti_stream *stream, struct header *header)
+static struct kti_error *read_header(const struct kti_pieces *stream, struct header *header)
 {
 	*header = (struct header){ 0 };
 
 	struct kti_cursor rest = { .at = header->bytes,
-				   .left = kti_stream_copy(stream, 0, header->bytes, HEADER_SIZE) };
+				   .left = kti_pieces_copy(stream, 0, header->bytes, HEADER_SIZE) };
 
 	if (rest.left < HEADER_SIZE)
 		return cut_in_header();
@@ -163,7 +163,7 @@ static bool read_descriptor(const struct part *part, uint64_t index, struct desc
 {
 	uint8_t bytes[DESCRIPTOR_SIZE];
 	struct kti_cursor raw = { .at = bytes,
-				  .left = kti_stream_copy(part->stream,
+				  .left = kti_pieces_copy(part->stream,
 							  descriptors_of(part) +
 								  index * DESCRIPTOR_SIZE,
 							  bytes, sizeof(bytes)) };
@@ -205,7 +205,7 @@ static struct kti_error *find_page(struct kdump *dump, uint64_t address, struct 
 	/* QEMU leaves the end of its bitmaps unwritten. */
 	if (page / 8 >= (*part)->kept.left && (*part)->stream->size < descriptors_of(*part))
 		return cut_off(address);
-	kti_stream_copy((*part)->stream, (*part)->header.bitmaps + page / 8, &had, 1);
+	kti_pieces_copy((*part)->stream, (*part)->header.bitmaps + page / 8, &had, 1);
 	return lacks(KTI_EABSENT, address,
 		     had >> page % 8 & 1 ? "was excluded from the dump" : "is not in the dump");
 }
@@ -222,11 +222,11 @@ static struct kti_error *load_page(struct kdump *dump, uint64_t address, uint8_t
 	if (where.size > dump->block_size)
 		return lacks(KTI_ECORRUPT, address, "has a corrupt descriptor in the dump");
 
-	struct kti_cursor packed = kti_stream_run(part->stream, where.offset, where.size);
+	struct kti_cursor packed = kti_pieces_run(part->stream, where.offset, where.size);
 
 	if (packed.left < where.size)
 		packed = (struct kti_cursor){ .at = dump->packed,
-					      .left = kti_stream_copy(part->stream, where.offset,
+					      .left = kti_pieces_copy(part->stream, where.offset,
 								      dump->packed, where.size) };
 	if (packed.left < where.size)
 		return cut_off(address);
@@ -235,7 +235,7 @@ static struct kti_error *load_page(struct kdump *dump, uint64_t address, uint8_t
 		return NULL;
 	}
 	for (size_t codec = 0; codec < KTI_COUNT(flags); codec++)
-		if (where.flags == flags[codec] && kti_unpack(codec, packed, out, dump->block_size))
+		if (where.flags == flags[codec] && kti_decompress(codec, packed, out, dump->block_size))
 			return NULL;
 	return lacks(KTI_ECORRUPT, address, "is in a page of the dump that does not decompress");
 }
@@ -274,14 +274,14 @@ static bool is_whole(struct part *part)
 	return !part->stream->is_cut && last.offset + last.size <= part->stream->size;
 }
 
-static void add_part(struct kdump *dump, struct kti_arena *arena, const struct kti_stream *stream,
+static void add_part(struct kdump *dump, struct kti_arena *arena, const struct kti_pieces *stream,
 		     const struct header *header)
 {
 	struct part part = {
 		.first_page = header->first_page,
 		.stream = stream,
 		.header = *header,
-		.kept = kti_stream_bytes(stream, header->bitmaps + header->bitmap_size,
+		.kept = kti_pieces_bytes(stream, header->bitmaps + header->bitmap_size,
 					 header->bitmap_size, arena),
 	};
 
@@ -353,7 +353,7 @@ static void make_cache(struct kdump *dump, struct kti_arena *arena)
 }
 
 /* The files of one dump have the same header, with its time and host, but for their status. */
-bool kti_kdump_is_split(const struct kti_stream *stream, const struct kti_stream *other)
+bool kti_kdump_is_split(const struct kti_pieces *stream, const struct kti_pieces *other)
 {
 	const size_t status_at = 424;
 	struct header ours, theirs;
@@ -368,7 +368,7 @@ bool kti_kdump_is_split(const struct kti_stream *stream, const struct kti_stream
 }
 
 struct kti_error *kti_kdump_open(struct kti_core *core, struct kti_arena *arena,
-				 const struct kti_stream *stream, const struct kti_stream *others,
+				 const struct kti_pieces *stream, const struct kti_pieces *others,
 				 size_t other_count)
 {
 	struct kdump *dump = KTI_NEW(arena, struct kdump);
@@ -402,7 +402,7 @@ struct kti_error *kti_kdump_open(struct kti_core *core, struct kti_arena *arena,
 				dump->block_size
 		};
 
-	struct kti_cursor notes = kti_stream_bytes(
+	struct kti_cursor notes = kti_pieces_bytes(
 		stream, header.notes, KTI_MIN(header.notes_size, MAX_NOTES_SIZE), arena);
 
 	for (struct kti_note note; kti_take_note(&notes, &note);)

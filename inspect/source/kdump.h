@@ -10,10 +10,10 @@
 /* The other files of a split dump are those of `others` that belong to it. They must outlive the
  * core, as the stream must. */
 KTI_CHECKED struct kti_error *kti_kdump_open(struct kti_core *core, struct kti_arena *arena,
-					     const struct kti_stream *stream,
-					     const struct kti_stream *others, size_t other_count);
+					     const struct kti_pieces *stream,
+					     const struct kti_pieces *others, size_t other_count);
 
 /* Whether the stream is one file of a split dump, and `other`, unless NULL, is one of the same. */
-bool kti_kdump_is_split(const struct kti_stream *stream, const struct kti_stream *other);
+bool kti_kdump_is_split(const struct kti_pieces *stream, const struct kti_pieces *other);
 
 #endif

@@ -170,7 +170,8 @@ bool kti_die_list(Dwarf_Die die, Dwarf_Half name, uint64_t *where, bool *is_inde
 	Dwarf_Attribute found = attribute(die, name, &form);
 	Dwarf_Unsigned value = 0;
 	bool is_list = finish(found, form == DW_FORM_loclistx ? dwarf_formudata(found, &value, NULL)
-				     : form == DW_FORM_sec_offset
+				     : form == DW_FORM_sec_offset || (name == DW_AT_stmt_list &&
+								      form == DW_FORM_data4)
 					     ? dwarf_global_formref(found, &value, NULL)
 					     : DW_DLV_NO_ENTRY);
 

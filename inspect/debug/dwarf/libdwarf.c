@@ -161,6 +161,8 @@ struct kti_error *kti_libdwarf_open(struct kti_dwarf *dwarf)
 		if (err && err->code != KTI_ENOTFOUND)
 			return err;
 		kti_error_free(err);
+		if (!strcmp(section_names[i], ".debug_line"))
+			dwarf->line_programs = access->sections[i].bytes;
 		if (!strcmp(section_names[i], ".debug_rnglists") &&
 		    !has_sound_headers(access->sections[i].bytes, dwarf->image->word_size))
 			return kti_error(KTI_ECORRUPT,

@@ -5,60 +5,12 @@
 #include "inspect/base/text.h"
 #include "inspect/debug/dwarf/private.h"
 
-struct row {
-	uint64_t address;
-	size_t order;
-	unsigned file;
-	unsigned line; /* 0 where there is no code, or it belongs to no line */
-	bool ends_sequence;
-};
-
 struct unit {
 	uint64_t base;
 	kti_ranges functions;
-	KTI_VECTOR(struct row) rows;
+	struct kti_line_table lines;
 	KTI_VECTOR(const char *) files; /* by the number that rows and calls use */
 };
-
-/* Of the rows for one address the last counts, unless it only ends another sequence. */
-static int compare_rows(const void *left, const void *right)
-{
-	const struct row *a = left, *b = right;
-
-	if (a->address != b->address)
-		return KTI_COMPARE(a->address, b->address);
-	if (a->ends_sequence != b->ends_sequence)
-		return a->ends_sequence ? -1 : 1;
-	return KTI_COMPARE(a->order, b->order);
-}
-
-static void read_rows(struct kti_dwarf *dwarf, Dwarf_Line_Context table, struct unit *unit)
-{
-	Dwarf_Line *lines;
-	Dwarf_Signed count;
-
-	if (dwarf_srclines_from_linecontext(table, &lines, &count, NULL) != DW_DLV_OK)
-		return;
-	unit->rows.room = (size_t)count;
-	unit->rows.items = kti_arena_alloc(&dwarf->arena, unit->rows.room, sizeof(struct row));
-	for (Dwarf_Signed i = 0; i < count; i++) {
-		Dwarf_Addr address = 0;
-		Dwarf_Unsigned file = 0, line = 0;
-		Dwarf_Bool ends = false;
-
-		dwarf_lineaddr(lines[i], &address, NULL);
-		dwarf_line_srcfileno(lines[i], &file, NULL);
-		dwarf_lineno(lines[i], &line, NULL);
-		dwarf_lineendsequence(lines[i], &ends, NULL);
-		/* A row that its sequence ends on covers no code. */
-		while (ends && unit->rows.count && KTI_LAST(&unit->rows)->address == address)
-			unit->rows.count--;
-		*KTI_PUSH(&dwarf->arena, &unit->rows) =
-			(struct row){ address, (size_t)i, (unsigned)file, ends ? 0 : (unsigned)line,
-				      ends };
-	}
-	KTI_SORT(&unit->rows, compare_rows);
-}
 
 /* As the compiler was given it, without the folder that it ran in. */
 static const char *shorten(const char *path, const char *folder)
@@ -110,8 +62,7 @@ static struct unit *unit_at(struct kti_dwarf *dwarf, uint64_t address)
 	uint64_t offset = kti_unit_by_address(dwarf, address);
 	struct unit *unit = kti_map_get(&dwarf->unit_tables, NULL, offset);
 	Dwarf_Die top = unit ? NULL : kti_die_at(dwarf, offset);
-	Dwarf_Line_Context table;
-	Dwarf_Unsigned version;
+	uint64_t lines_at;
 
 	if (!top)
 		return unit;
@@ -119,10 +70,9 @@ static struct unit *unit_at(struct kti_dwarf *dwarf, uint64_t address)
 	unit->base = kti_die_low_pc(top);
 	read_functions(dwarf, top, 0, unit);
 	KTI_SORT(&unit->functions, kti_compare_keys);
-	if (dwarf_srclines_b(top, &version, &(Dwarf_Small){ 0 }, &table, NULL) == DW_DLV_OK) {
-		read_rows(dwarf, table, unit);
-		dwarf_srclines_dealloc_b(table);
-		read_files(dwarf, top, version >= 5, unit);
+	if (kti_die_list(top, DW_AT_stmt_list, &lines_at, &(bool){ false })) {
+		kti_line_table_read(dwarf, lines_at, &unit->lines);
+		read_files(dwarf, top, unit->lines.version >= 5, unit);
 	}
 	kti_die_free(top);
 	if (!dwarf->failure)
@@ -178,13 +128,11 @@ static bool add_inlined(struct kti_dwarf *dwarf, const struct unit *unit, Dwarf_
 static void describe(struct kti_dwarf *dwarf, const struct unit *unit, uint64_t address,
 		     kti_positions *out)
 {
-	size_t rows = KTI_COUNT_UP_TO(&unit->rows, address);
+	struct kti_line_row row = kti_line_table_find(&unit->lines, address);
 	Dwarf_Die function = kti_die_at(dwarf, kti_ranges_find(&unit->functions, address));
 	struct kti_position here = { 0 };
 
-	if (rows)
-		place(unit, unit->rows.items[rows - 1].file, unit->rows.items[rows - 1].line,
-		      &here);
+	place(unit, row.file, row.line, &here);
 	add_inlined(dwarf, unit, function, address, 0, &here, out);
 	here.function = kti_die_name(dwarf, function);
 	*KTI_PUSH(&dwarf->arena, out) = here;

@@ -26,6 +26,8 @@ struct kti_dwarf {
 	 * is nothing, and each entry point ends with kti_dwarf_status. */
 	struct kti_error *failure;
 
+	struct kti_cursor line_programs;
+
 	/* units.c */
 	KTI_VECTOR(uint64_t)
 	units; /* the offsets of their entries, as far as they have been listed */
@@ -102,6 +104,24 @@ uint64_t kti_names_find(struct kti_dwarf *dwarf, unsigned tag, const char *name)
 uint64_t kti_names_find_variable(struct kti_dwarf *dwarf, const struct kti_symbol *symbol);
 void kti_names_index_unit(struct kti_dwarf *dwarf, uint64_t unit);
 void kti_names_index_all(struct kti_dwarf *dwarf);
+
+/* ---- line_program.c */
+
+struct kti_line_row {
+	uint64_t address;
+	unsigned file;
+	unsigned line; /* 0 where the code belongs to no line */
+};
+
+struct kti_line_table {
+	unsigned version;
+	KTI_VECTOR(struct kti_line_row) rows;
+	KTI_VECTOR(struct kti_sequence) sequences;
+};
+
+void kti_line_table_read(struct kti_dwarf *dwarf, uint64_t offset, struct kti_line_table *table);
+/* Its line is 0 if no row covers the address. */
+struct kti_line_row kti_line_table_find(const struct kti_line_table *table, uint64_t address);
 
 /* ---- lines.c */
 

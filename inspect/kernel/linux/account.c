@@ -116,16 +116,21 @@ static uint64_t sum_of(struct kti_object counts, const char *const *names, struc
 }
 
 /* With the tick stopped in idle, there are no samples of it, and it is timed instead. */
-static uint64_t idle_time(struct kti_object counts, unsigned cpu, struct kti_error **err)
+static uint64_t idle_time(struct kti_object stats, unsigned cpu, struct kti_error **err)
 {
-	struct kti_program *program = counts.program;
+	struct kti_program *program = stats.program;
+	struct kti_object counts = kti_member(stats, "cpustat", err);
 	const struct kti_symbol *is_tickless = kti_program_symbol(program, "tick_nohz_active");
 	struct kti_object tick =
 		is_tickless && kti_read_at(program, is_tickless->address, 1, err)
 			? kti_per_cpu(kti_variable(program, "tick_cpu_sched", err), cpu, err)
 			: kti_object_at(program, &kti_void, 0);
 
-	if (tick.type == &kti_void)
+	/* Newer kernels add each stretch of it to the counts when it ends. */
+	if (kti_has(stats, "idle_elapse") && kti_read(stats, "idle_elapse", err))
+		kti_fail(err,
+			 kti_error(KTI_ENOTFOUND, "its last stretch of idle time is not known"));
+	if (tick.type == &kti_void || kti_has(stats, "idle_elapse"))
 		return sum_of(counts, (const char *[]){ "CPUTIME_IDLE", "CPUTIME_IOWAIT", NULL },
 			      err);
 
@@ -142,9 +147,9 @@ static struct kti_error *add_cpu(struct kti_program *program, unsigned cpu, stru
 {
 	struct kti_usage usage = usage_of(KTI_UNKNOWN, NULL);
 	struct kti_error *err = NULL;
-	struct kti_object counts =
-		kti_member(kti_per_cpu(kti_variable(program, "kernel_cpustat", &err), cpu, &err),
-			   "cpustat", &err);
+	struct kti_object stats = kti_per_cpu(kti_variable(program, "kernel_cpustat", &err), cpu,
+					      &err),
+			  counts = kti_member(stats, "cpustat", &err);
 	uint64_t *of = usage.total.of;
 
 	of[KT_USER_NS] =
@@ -153,7 +158,7 @@ static struct kti_error *add_cpu(struct kti_program *program, unsigned cpu, stru
 		counts,
 		(const char *[]){ "CPUTIME_SYSTEM", "CPUTIME_IRQ", "CPUTIME_SOFTIRQ", NULL }, &err);
 	KTI_TRY(err);
-	of[KT_IDLE_NS] = idle_time(counts, cpu, &err);
+	of[KT_IDLE_NS] = idle_time(stats, cpu, &err);
 	usage.cpu = (int)cpu;
 	usage.total.known = 1 << KT_USER_NS | 1 << KT_SYSTEM_NS | !err << KT_IDLE_NS;
 	*KTI_PUSH(arena, usages) = usage;

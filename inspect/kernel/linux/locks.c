@@ -117,6 +117,23 @@ static struct kti_error *search_stack(struct search *search, struct kti_thread *
 	return err;
 }
 
+/* Newer locks are not on the list of their waiters, but their tasks point to them. */
+static struct kti_error *ask_task(struct search *search, struct kti_thread *thread,
+				  const struct lock_kind *kind, struct kti_object task)
+{
+	const uint64_t kind_bits = 3;
+	struct kti_error *err = NULL;
+	uint64_t address =
+		kti_read(task, kind->shared ? "blocker" : "blocked_on", &err) & ~kind_bits;
+
+	if (address)
+		set_wait(search, thread, kti_struct_at(search->program, kind->lock, address, &err),
+			 kind->shared, &err);
+	else
+		kti_fail(&err, kti_error(KTI_ENOTFOUND, "it does not say which %s", kind->lock));
+	return err;
+}
+
 static struct kti_error *find_wait(struct search *search, struct kti_thread *thread)
 {
 	struct kti_program *program = search->program;
@@ -137,7 +154,10 @@ static struct kti_error *find_wait(struct search *search, struct kti_thread *thr
 	if (!kind)
 		return err;
 	kti_error_free(err);
-	return search_stack(search, thread, kind, regs.value[program->arch->sp]);
+	err = NULL;
+	if (kti_has(kti_struct_at(program, kind->lock, 0, &err), "first_waiter"))
+		return ask_task(search, thread, kind, task);
+	return err ? err : search_stack(search, thread, kind, regs.value[program->arch->sp]);
 }
 
 struct kti_error *kti_linux_waits(struct kti_target *target, kti_threads *threads)

@@ -6,6 +6,7 @@
 enum base {
 	BASE_UNDEFINED,
 	BASE_CALLER_SP,
+	BASE_AX,
 	BASE_DX,
 	BASE_DI,
 	BASE_BP,
@@ -14,6 +15,15 @@ enum base {
 	BASE_R13,
 	BASE_BP_INDIRECT,
 	BASE_SP_INDIRECT,
+};
+
+/* The numbers of these are macros, which no debug information has, and they have been changed once.
+ */
+static const uint8_t numberings[][16] = {
+	{ BASE_UNDEFINED, BASE_CALLER_SP, BASE_DX, BASE_DI, BASE_BP, BASE_SP, BASE_R10, BASE_R13,
+	  BASE_BP_INDIRECT, BASE_SP_INDIRECT },
+	{ BASE_UNDEFINED, BASE_AX, BASE_DX, BASE_SP, BASE_BP, BASE_DI, BASE_R10, BASE_R13,
+	  BASE_CALLER_SP, BASE_SP_INDIRECT, BASE_BP_INDIRECT },
 };
 
 enum frame_type {
@@ -71,13 +81,41 @@ static uint64_t search(struct kti_program *program, struct table table, uint64_t
 	return low;
 }
 
+/* Its address is 0 if the table has none for that code. */
+static struct kti_object find_entry(struct kti_program *program, const struct kti_module *module,
+				    uint64_t address, struct kti_error **err)
+{
+	struct table table = table_of(program, module, err);
+	uint64_t index = search(program, table, address, err);
+	struct kti_object raw = kti_struct_at(program, "orc_entry", 0, err);
+
+	if (index && !*err)
+		raw.address = table.entries + (index - 1) * kti_sizeof(raw, err);
+	return raw;
+}
+
+/* At a function's first instruction the base is the stack pointer, which tells the numbering. */
+static const uint8_t *find_numbering(struct kti_program *program, struct kti_error **err)
+{
+	struct kti_object raw = find_entry(program, &program->kernel,
+					   kti_linux_address(program, "schedule", err), err);
+	uint64_t number = kti_read(raw, "sp_reg", err) % KTI_COUNT(*numberings);
+
+	for (size_t i = 0; i < KTI_COUNT(numberings); i++)
+		if (numberings[i][number] == BASE_SP)
+			return numberings[i];
+	kti_fail(err, kti_error(KTI_ENOTFOUND, "the kernel's ORC tables are of an unknown form"));
+	return *numberings;
+}
+
 static struct entry read_entry(struct kti_object raw, struct kti_error **err)
 {
+	const uint8_t *bases = find_numbering(raw.program, err);
 	struct entry entry = {
 		.type = kti_read(raw, "type", err),
-		.sp_base = kti_read(raw, "sp_reg", err),
+		.sp_base = bases[kti_read(raw, "sp_reg", err) % KTI_COUNT(*numberings)],
 		.sp_offset = kti_read(raw, "sp_offset", err),
-		.bp_base = kti_read(raw, "bp_reg", err),
+		.bp_base = bases[kti_read(raw, "bp_reg", err) % KTI_COUNT(*numberings)],
 		.bp_offset = kti_read(raw, "bp_offset", err),
 	};
 
@@ -100,13 +138,12 @@ static uint64_t caller_sp(struct kti_unwinder *unwinder, const struct entry *ent
 			  struct kti_error **err)
 {
 	static const enum kti_x86_reg regs[] = {
-		[BASE_DX] = KTI_RDX,          [BASE_DI] = KTI_RDI,          [BASE_BP] = KTI_RBP,
-		[BASE_SP] = KTI_RSP,          [BASE_R10] = KTI_R10,         [BASE_R13] = KTI_R13,
-		[BASE_BP_INDIRECT] = KTI_RBP, [BASE_SP_INDIRECT] = KTI_RSP,
+		[BASE_AX] = KTI_RAX,  [BASE_DX] = KTI_RDX,          [BASE_DI] = KTI_RDI,
+		[BASE_BP] = KTI_RBP,  [BASE_SP] = KTI_RSP,          [BASE_R10] = KTI_R10,
+		[BASE_R13] = KTI_R13, [BASE_BP_INDIRECT] = KTI_RBP, [BASE_SP_INDIRECT] = KTI_RSP,
 	};
 
-	if (entry->sp_base < BASE_DX || entry->sp_base >= KTI_COUNT(regs) ||
-	    !kti_regs_has(&unwinder->regs, regs[entry->sp_base])) {
+	if (entry->sp_base < BASE_AX || !kti_regs_has(&unwinder->regs, regs[entry->sp_base])) {
 		kti_fail(err, kti_error(KTI_ENOTFOUND, "ORC needs a register that was not saved"));
 		return 0;
 	}
@@ -153,15 +190,10 @@ static struct kti_error *look_up(struct kti_program *program, uint64_t address,
 	if (!place.symbol || !place.symbol->is_code)
 		return NULL;
 
-	struct table table = table_of(program, place.module, &err);
-	uint64_t index = search(program, table, address, &err);
+	struct kti_object raw = find_entry(program, place.module, address, &err);
 
-	if (!index)
+	if (!raw.address)
 		return err;
-
-	struct kti_object raw = kti_struct_at(program, "orc_entry", table.entries, &err);
-
-	raw.address += (index - 1) * kti_sizeof(raw, &err);
 
 	struct entry entry = read_entry(raw, &err);
 

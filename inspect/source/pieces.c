@@ -1,4 +1,4 @@
-#include "inspect/source/stream.h"
+#include "inspect/source/pieces.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +13,7 @@ struct kti_piece {
 	uint64_t reach; /* the end of this or any earlier piece */
 };
 
-static void read_pieces(struct kti_stream *stream, struct kti_arena *arena, struct kti_cursor rest)
+static void read_pieces(struct kti_pieces *stream, struct kti_arena *arena, struct kti_cursor rest)
 {
 	rest.big_endian = true;
 	kti_take_bytes(&rest, FLAT_HEADER_SIZE);
@@ -33,10 +33,10 @@ static void read_pieces(struct kti_stream *stream, struct kti_arena *arena, stru
 	}
 }
 
-void kti_stream_open(struct kti_stream *stream, struct kti_arena *arena,
+void kti_pieces_open(struct kti_pieces *stream, struct kti_arena *arena,
 		     const struct kti_file *file)
 {
-	*stream = (struct kti_stream){ .is_flattened = kti_file_starts_with(file, FLAT_MAGIC,
+	*stream = (struct kti_pieces){ .is_flattened = kti_file_starts_with(file, FLAT_MAGIC,
 									    sizeof(FLAT_MAGIC)) };
 	if (stream->is_flattened)
 		read_pieces(stream, arena, file->bytes);
@@ -49,7 +49,7 @@ void kti_stream_open(struct kti_stream *stream, struct kti_arena *arena,
 }
 
 /* Where pieces overlap, the one that was written last counts. */
-struct kti_cursor kti_stream_run(const struct kti_stream *stream, uint64_t offset, uint64_t len)
+struct kti_cursor kti_pieces_run(const struct kti_pieces *stream, uint64_t offset, uint64_t len)
 {
 	size_t count = KTI_COUNT_UP_TO(&stream->pieces, offset);
 	const struct kti_piece *last = NULL;
@@ -67,23 +67,23 @@ struct kti_cursor kti_stream_run(const struct kti_stream *stream, uint64_t offse
 		    : (struct kti_cursor){ 0 };
 }
 
-size_t kti_stream_copy(const struct kti_stream *stream, uint64_t offset, void *buffer, size_t len)
+size_t kti_pieces_copy(const struct kti_pieces *stream, uint64_t offset, void *buffer, size_t len)
 {
 	size_t done = 0;
 
 	for (struct kti_cursor run;
-	     done < len && (run = kti_stream_run(stream, offset + done, len - done)).left;
+	     done < len && (run = kti_pieces_run(stream, offset + done, len - done)).left;
 	     done += run.left)
 		if (buffer)
 			memcpy((char *)buffer + done, run.at, run.left);
 	return done;
 }
 
-struct kti_cursor kti_stream_bytes(const struct kti_stream *stream, uint64_t offset, uint64_t len,
+struct kti_cursor kti_pieces_bytes(const struct kti_pieces *stream, uint64_t offset, uint64_t len,
 				   struct kti_arena *arena)
 {
-	struct kti_cursor run = kti_stream_run(stream, offset, len);
-	size_t held = kti_stream_copy(stream, offset, NULL, len);
+	struct kti_cursor run = kti_pieces_run(stream, offset, len);
+	size_t held = kti_pieces_copy(stream, offset, NULL, len);
 
 	if (held == run.left)
 		return run;
@@ -91,5 +91,5 @@ struct kti_cursor kti_stream_bytes(const struct kti_stream *stream, uint64_t off
 	uint8_t *copy = kti_arena_alloc(arena, held, 1);
 
 	return (struct kti_cursor){ .at = copy,
-				    .left = kti_stream_copy(stream, offset, copy, held) };
+				    .left = kti_pieces_copy(stream, offset, copy, held) };
 }

@@ -1,11 +1,11 @@
 /* A dump's bytes by their offset. A flattened dump, which was written to a pipe, holds them as
  * pieces in any order, each with the offset at which it belongs. */
-#ifndef KTI_STREAM_H
-#define KTI_STREAM_H
+#ifndef KTI_PIECES_H
+#define KTI_PIECES_H
 
 #include "inspect/source/file.h"
 
-struct kti_stream {
+struct kti_pieces {
 	KTI_VECTOR(struct kti_piece) pieces;
 	uint64_t size;
 	bool is_flattened;
@@ -13,18 +13,18 @@ struct kti_stream {
 };
 
 /* The file must outlive the stream. */
-void kti_stream_open(struct kti_stream *stream, struct kti_arena *arena,
+void kti_pieces_open(struct kti_pieces *stream, struct kti_arena *arena,
 		     const struct kti_file *file);
 
 /* As much of a range as lies in one piece. Empty if its first byte is not there. */
-struct kti_cursor kti_stream_run(const struct kti_stream *stream, uint64_t offset, uint64_t len);
+struct kti_cursor kti_pieces_run(const struct kti_pieces *stream, uint64_t offset, uint64_t len);
 
 /* Copy a range up to its first missing byte, and return how many bytes that was. With no
  * buffer it only counts them. */
-size_t kti_stream_copy(const struct kti_stream *stream, uint64_t offset, void *buffer, size_t len);
+size_t kti_pieces_copy(const struct kti_pieces *stream, uint64_t offset, void *buffer, size_t len);
 
 /* A range up to its first missing byte. It is copied only if it lies in several pieces. */
-struct kti_cursor kti_stream_bytes(const struct kti_stream *stream, uint64_t offset, uint64_t len,
+struct kti_cursor kti_pieces_bytes(const struct kti_pieces *stream, uint64_t offset, uint64_t len,
 				   struct kti_arena *arena);
 
 #endif
