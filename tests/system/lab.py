@@ -1,0 +1,80 @@
+"""Cores of real Debian kernels, each made on first use and kept in build/lab.
+
+A core's name is ARCH-KERNEL-DUMPER-SCENARIO, and then any +VARIANTs.
+"""
+import os
+import shutil
+from itertools import product
+from pathlib import Path
+
+import pytest
+from harness import BUILD, ROOT, must
+
+LAB = ROOT / "tests/lab"
+SCENARIOS = ["sysrq", "live", "oops", "irq", "null-call", "overflow", "nmi", "hang"]
+KERNELS = {
+    "6.1": "--kernel linux-image-cloud-{}",
+    "6.1generic": "--kernel linux-image-{}",
+    "6.1rt": "--kernel linux-image-rt-{}",
+    "6.12": "--kernel linux-image-6.12-cloud-{}",
+    "6.12generic": "--kernel linux-image-6.12-{}",
+    "6.12rt": "--kernel linux-image-6.12-rt-{}",
+    "5.10": "--suite bullseye --kernel linux-image-cloud-{}",
+    "latest": "--suite trixie-backports --kernel linux-image-cloud-{}",
+}
+VARIANTS = {
+    "bare": "--no-debuginfo",
+    "la57": "--cpu qemu64,+la57",
+    "nonote": "--no-vmcoreinfo",
+    "onecpu": "--cpus 1",
+    "pauth": "--cpu max,pauth-impdef=on",
+}
+
+FEW = [
+    "amd64-6.1-qemu-sysrq",
+    "amd64-6.1-qemu-irq",
+    "amd64-6.1-kdump-oops",
+    "amd64-6.1-qemu-nmi+la57+nonote",
+    "amd64-6.1-kdump-null-call",
+    "amd64-6.12-kdump-overflow+bare",
+    "amd64-6.12-qemu-hang+bare",
+    "arm64-6.12-qemu-irq+bare+pauth",
+]
+EVERY_SCENARIO = [
+    f"{arch}-{kernel}-{dumper}-{scenario}"
+    for scenario, dumper, arch, kernel in product(SCENARIOS, ["qemu", "kdump"], ["amd64", "arm64"], ["6.1", "6.12"])
+    if (scenario, arch) != ("nmi", "arm64") and (dumper == "qemu" or (scenario != "live" and (arch, kernel) != ("arm64", "6.1")))
+]
+OTHER_BUILDS = [
+    "amd64-5.10-kdump-sysrq",
+    "amd64-latest-qemu-sysrq+bare",
+    "amd64-6.1rt-qemu-hang+bare",
+    "amd64-6.12rt-kdump-irq+bare",
+    "amd64-6.1generic-kdump-oops+bare+onecpu",
+    "amd64-6.12generic-qemu-hang+bare",
+    "arm64-6.12generic-qemu-oops+bare",
+]
+CORES = list(dict.fromkeys(FEW + OTHER_BUILDS + EVERY_SCENARIO)) if os.environ.get("KT_LINUX_MATRIX") else FEW
+
+
+def lab(name: str) -> Path:
+    folder = BUILD / "lab" / name
+    base, *variants = name.split("+")
+    arch, kernel, dumper, scenario = base.split("-", 3)
+    if (folder / "manifest").exists() and ("bare" in variants or (folder / "vmlinux").exists()):
+        return folder
+    if "ID=debian" not in Path("/etc/os-release").read_text().split() and not os.environ.get("CI"):
+        pytest.skip("the kernel is fetched from this machine's package sources, which must be Debian's")
+    options = [f"--arch {arch} --scenario {scenario}", KERNELS[kernel].format(arch), *map(VARIANTS.__getitem__, variants)]
+    options += ["--kdump"] * (dumper == "kdump")
+    shutil.rmtree(folder, ignore_errors=True)
+    must(LAB / "make-linux-core", folder, "--timeout", "300", *" ".join(options).split(), timeout=900)
+    return folder
+
+
+def truth(folder: Path, name: str) -> str:
+    return (folder / "truth" / name).read_text(errors="replace")
+
+
+def manifest(folder: Path) -> dict[str, str]:
+    return dict(line.split("=", 1) for line in (folder / "manifest").read_text().splitlines())
