@@ -18,7 +18,7 @@ say = @printf '  %-4s %s\n' $1 $@
 MAKEFLAGS += -s
 endif
 
-include inspect/build.mk examples/kernel/build.mk tests/build.mk
+include inspect/build.mk examples/kernel/build.mk tests/build.mk tests/lab/build.mk
 
 # The in-kernel half is compiled by each kernel with its own flags, so this is only the host half.
 all: $(BUILD)/ktinspect
@@ -38,6 +38,7 @@ test:
 bench:
 	tools/packages build bench
 	$(MAKE) bench-events
+	$(MAKE) bench-linux
 
 lint:
 	tools/packages build demo test lint
@@ -56,6 +57,7 @@ help:
 	@echo 'make test     run the unit tests, then the system tests with QEMU and gdb'
 	@echo 'make lint     run the formatters, linters and structural checks'
 	@echo 'make bench    measure speed beside peers'
+	@echo 'make linux-matrix  test on every kernel, scenario and container of the Linux lab'
 	@echo 'make kernel   build the example kernel'
 	@echo 'make install  install the command and its manual page under PREFIX ($(PREFIX))'
 	@echo 'demo, test, lint and bench first install the packages that they lack. V=1 shows commands.'

@@ -183,6 +183,6 @@ void kti_note_missing_image(struct kti_call *call)
 
 	if (program->no_dwarf_reason)
 		kti_report_note(call->report, "frames have no %s: %s",
-				program->kernel.image ? "lines" : "names or lines",
+				kti_program_has_names(program) ? "lines" : "names or lines",
 				program->no_dwarf_reason);
 }

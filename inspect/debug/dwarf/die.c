@@ -124,6 +124,8 @@ uint64_t kti_die_reference(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Half na
 	if (form == DW_FORM_ref_sig8 || form == DW_FORM_GNU_ref_alt)
 		kti_dwarf_fail(dwarf, kti_error(KTI_EFAILED,
 						"type units and dwz files are not supported"));
+	else if (form == DW_FORM_ref_addr && dwarf->is_window)
+		dwarf->refers_outside = true;
 	else if (found)
 		dwarf_global_formref(found, &offset, NULL);
 	finish(found, DW_DLV_OK);

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "inspect/debug/dwarf/private.h"
 
@@ -8,19 +9,43 @@ struct kti_error *kti_dwarf_open(struct kti_image *image, struct kti_dwarf **dwa
 	(*dwarf)->types = kti_dwarf_type_source;
 	(*dwarf)->image = image;
 
-	struct kti_error *err = kti_libdwarf_open(*dwarf);
+	struct kti_error *err = kti_libdwarf_find_sections(*dwarf);
 
-	if (err) {
+	if (err || (err = kti_libdwarf_open(*dwarf))) {
 		kti_dwarf_close(*dwarf);
 		*dwarf = NULL;
 	}
 	return err;
 }
 
+struct kti_dwarf *kti_dwarf_window(struct kti_dwarf *dwarf, uint64_t address)
+{
+	uint64_t header;
+
+	if (!kti_unit_header_by_address(dwarf, address, &header))
+		return NULL;
+
+	struct kti_dwarf *window = kti_map_get(&dwarf->windows, NULL, header);
+
+	if (!window) {
+		window = kti_alloc(1, sizeof(*window));
+		*window = (struct kti_dwarf){ .image = dwarf->image, .is_window = true };
+		memcpy(window->sections, dwarf->sections, sizeof(window->sections));
+		kti_take_bytes(&window->sections[KTI_DEBUG_INFO].bytes, header);
+		kti_error_free(kti_libdwarf_open(window));
+		kti_map_add(&dwarf->windows, NULL, header, window);
+	}
+	return window->debug && !window->refers_outside ? window : NULL;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): a window has no windows */
 void kti_dwarf_close(struct kti_dwarf *dwarf)
 {
 	if (!dwarf)
 		return;
+	for (size_t i = 0; i < dwarf->windows.room; i++)
+		kti_dwarf_close(dwarf->windows.entries[i].value);
+	kti_map_free(&dwarf->windows);
 	if (dwarf->debug)
 		kti_libdwarf_close(dwarf);
 	kti_map_free(&dwarf->names);

@@ -22,30 +22,23 @@ typedef Dwarf_Half section_index;
 typedef Dwarf_Endianness byte_order;
 #endif
 
-/* Section 0 is ELF's empty one. Relocations are left out: the image has applied them. */
-static const char *const section_names[] = {
-	"",
-	".debug_info",
-	".debug_abbrev",
-	".debug_str",
-	".debug_line",
-	".debug_line_str",
-	".debug_str_offsets",
-	".debug_addr",
-	".debug_aranges",
-	".debug_ranges",
-	".debug_rnglists",
-};
-
-struct access {
-	access_interface interface;
-	const struct kti_image *image;
-	struct kti_section sections[KTI_COUNT(section_names)];
+/* Relocations are left out: the image has applied them. */
+static const char *const section_names[KTI_DEBUG_SECTIONS] = {
+	[KTI_DEBUG_INFO] = ".debug_info",
+	[KTI_DEBUG_ABBREV] = ".debug_abbrev",
+	[KTI_DEBUG_STR] = ".debug_str",
+	[KTI_DEBUG_LINE] = ".debug_line",
+	[KTI_DEBUG_LINE_STR] = ".debug_line_str",
+	[KTI_DEBUG_STR_OFFSETS] = ".debug_str_offsets",
+	[KTI_DEBUG_ADDR] = ".debug_addr",
+	[KTI_DEBUG_ARANGES] = ".debug_aranges",
+	[KTI_DEBUG_RANGES] = ".debug_ranges",
+	[KTI_DEBUG_RNGLISTS] = ".debug_rnglists",
 };
 
 static int get_section_info(void *arg, section_index index, section_info *info, int *error)
 {
-	const struct kti_section *section = &((struct access *)arg)->sections[index];
+	const struct kti_section *section = &((struct kti_dwarf *)arg)->sections[index];
 	const char *name = section->bytes.left ? section_names[index] : "";
 
 	*error = 0;
@@ -64,13 +57,13 @@ static int get_section_info(void *arg, section_index index, section_info *info, 
 static int load_section(void *arg, section_index index, Dwarf_Small **data, int *error)
 {
 	*error = 0;
-	*data = (Dwarf_Small *)((struct access *)arg)->sections[index].bytes.at;
+	*data = (Dwarf_Small *)((struct kti_dwarf *)arg)->sections[index].bytes.at;
 	return *data ? DW_DLV_OK : DW_DLV_NO_ENTRY;
 }
 
 static byte_order get_byte_order(void *arg)
 {
-	bool big_endian = ((struct access *)arg)->image->big_endian;
+	bool big_endian = ((struct kti_dwarf *)arg)->image->big_endian;
 
 #if NEW_API
 	return big_endian ? DW_END_big : DW_END_little;
@@ -81,7 +74,7 @@ static byte_order get_byte_order(void *arg)
 
 static Dwarf_Small get_word_size(void *arg)
 {
-	return (Dwarf_Small)((struct access *)arg)->image->word_size;
+	return (Dwarf_Small)((struct kti_dwarf *)arg)->image->word_size;
 }
 
 static Dwarf_Unsigned get_section_count(void *arg)
@@ -97,7 +90,7 @@ static Dwarf_Unsigned get_file_size(void *arg)
 	Dwarf_Unsigned size = 0;
 
 	for (size_t i = 0; i < KTI_COUNT(section_names); i++)
-		size += ((struct access *)arg)->sections[i].bytes.left;
+		size += ((struct kti_dwarf *)arg)->sections[i].bytes.left;
 	return size;
 }
 
@@ -135,9 +128,8 @@ static void on_error(Dwarf_Error error, Dwarf_Ptr arg)
 static bool has_sound_headers(struct kti_cursor lists, size_t word_size)
 {
 	while (lists.left) {
-		uint64_t len = kti_take(&lists, 4), offset_size = len == UINT32_MAX ? 8 : 4;
-		struct kti_cursor unit =
-			kti_take_bytes(&lists, len == UINT32_MAX ? kti_take(&lists, 8) : len);
+		size_t offset_size;
+		struct kti_cursor unit = kti_take_unit(&lists, &offset_size);
 
 		if (kti_take(&unit, 2) != 5 || kti_take(&unit, 1) != word_size ||
 		    kti_take(&unit, 1) ||
@@ -147,29 +139,28 @@ static bool has_sound_headers(struct kti_cursor lists, size_t word_size)
 	return true;
 }
 
-struct kti_error *kti_libdwarf_open(struct kti_dwarf *dwarf)
+struct kti_error *kti_libdwarf_find_sections(struct kti_dwarf *dwarf)
 {
-	struct access *access = KTI_NEW(&dwarf->arena, struct access);
-	Dwarf_Error error = NULL;
-
-	access->interface = (access_interface){ access, &methods };
-	access->image = dwarf->image;
 	for (size_t i = 1; i < KTI_COUNT(section_names); i++) {
 		struct kti_error *err =
-			kti_image_section(dwarf->image, section_names[i], &access->sections[i]);
+			kti_image_section(dwarf->image, section_names[i], &dwarf->sections[i]);
 
 		if (err && err->code != KTI_ENOTFOUND)
 			return err;
 		kti_error_free(err);
-		if (!strcmp(section_names[i], ".debug_line"))
-			dwarf->line_programs = access->sections[i].bytes;
-		if (!strcmp(section_names[i], ".debug_rnglists") &&
-		    !has_sound_headers(access->sections[i].bytes, dwarf->image->word_size))
-			return kti_error(KTI_ECORRUPT,
-					 "the DWARF of %s: .debug_rnglists is corrupt",
-					 dwarf->image->path);
 	}
-	if (dwarf_object_init_b(&access->interface, on_error, dwarf, DW_GROUPNUMBER_ANY,
+	if (has_sound_headers(dwarf->sections[KTI_DEBUG_RNGLISTS].bytes, dwarf->image->word_size))
+		return NULL;
+	return kti_error(KTI_ECORRUPT, "the DWARF of %s: .debug_rnglists is corrupt", dwarf->image->path);
+}
+
+struct kti_error *kti_libdwarf_open(struct kti_dwarf *dwarf)
+{
+	access_interface *interface = KTI_NEW(&dwarf->arena, access_interface);
+	Dwarf_Error error = NULL;
+
+	*interface = (access_interface){ dwarf, &methods };
+	if (dwarf_object_init_b(interface, on_error, dwarf, DW_GROUPNUMBER_ANY,
 				&dwarf->debug, &error) == DW_DLV_OK)
 		return NULL;
 

@@ -4,8 +4,6 @@
 
 #include "inspect/debug/dwarf/private.h"
 
-#define LONG_FORMAT 0xffffffff
-
 struct kti_sequence {
 	uint64_t start, end;
 	size_t first, count; /* of its rows, whose addresses never fall */
@@ -22,9 +20,9 @@ struct machine {
 
 static void read_header(struct machine *machine, struct kti_cursor rest)
 {
-	uint64_t len = kti_take(&rest, 4), offset_size = len == LONG_FORMAT ? 8 : 4;
+	size_t offset_size;
 
-	machine->code = kti_take_bytes(&rest, len == LONG_FORMAT ? kti_take(&rest, 8) : len);
+	machine->code = kti_take_unit(&rest, &offset_size);
 	machine->table->version = (unsigned)kti_take(&machine->code, 2);
 	kti_take(&machine->code, machine->table->version >= 5 ? 2 : 0); /* two sizes */
 
@@ -110,7 +108,7 @@ void kti_line_table_read(struct kti_dwarf *dwarf, uint64_t offset, struct kti_li
 				   .table = table,
 				   .row = { .file = 1, .line = 1 } };
 
-	read_header(&machine, kti_cursor_slice(dwarf->line_programs, offset, UINT64_MAX));
+	read_header(&machine, kti_cursor_slice(dwarf->sections[KTI_DEBUG_LINE].bytes, offset, UINT64_MAX));
 	while (machine.code.left && !machine.code.bad) {
 		uint64_t operation = kti_take(&machine.code, 1),
 			 special = operation - machine.first_special;

@@ -125,9 +125,14 @@ static bool add_inlined(struct kti_dwarf *dwarf, const struct unit *unit, Dwarf_
 	return found;
 }
 
-static void describe(struct kti_dwarf *dwarf, const struct unit *unit, uint64_t address,
-		     kti_positions *out)
+static struct kti_error *describe(struct kti_dwarf *dwarf, uint64_t address, kti_positions *out)
 {
+	const struct unit *unit = unit_at(dwarf, address);
+
+	*out = (kti_positions){ 0 };
+	if (!unit)
+		return kti_dwarf_status(dwarf);
+
 	struct kti_line_row row = kti_line_table_find(&unit->lines, address);
 	Dwarf_Die function = kti_die_at(dwarf, kti_ranges_find(&unit->functions, address));
 	struct kti_position here = { 0 };
@@ -137,6 +142,7 @@ static void describe(struct kti_dwarf *dwarf, const struct unit *unit, uint64_t 
 	here.function = kti_die_name(dwarf, function);
 	*KTI_PUSH(&dwarf->arena, out) = here;
 	kti_die_free(function);
+	return kti_dwarf_status(dwarf);
 }
 
 struct kti_error *kti_dwarf_positions(struct kti_dwarf *dwarf, uint64_t address,
@@ -146,11 +152,12 @@ struct kti_error *kti_dwarf_positions(struct kti_dwarf *dwarf, uint64_t address,
 		return NULL;
 
 	kti_positions *found = KTI_NEW(&dwarf->arena, kti_positions);
-	const struct unit *unit = unit_at(dwarf, address);
+	struct kti_dwarf *window = kti_dwarf_window(dwarf, address);
 
-	if (unit)
-		describe(dwarf, unit, address, found);
-	KTI_TRY(kti_dwarf_status(dwarf));
+	if (window)
+		KTI_TRY(describe(window, address, found));
+	if (!window || window->refers_outside)
+		KTI_TRY(describe(dwarf, address, found));
 	kti_map_add(&dwarf->positions, NULL, address, found);
 	*positions = found;
 	return NULL;

@@ -10,6 +10,21 @@
 
 #define KTI_MAX_SCOPE_DEPTH 256
 
+/* Section 0 is ELF's empty one. */
+enum kti_debug_section {
+	KTI_DEBUG_INFO = 1,
+	KTI_DEBUG_ABBREV,
+	KTI_DEBUG_STR,
+	KTI_DEBUG_LINE,
+	KTI_DEBUG_LINE_STR,
+	KTI_DEBUG_STR_OFFSETS,
+	KTI_DEBUG_ADDR,
+	KTI_DEBUG_ARANGES,
+	KTI_DEBUG_RANGES,
+	KTI_DEBUG_RNGLISTS,
+	KTI_DEBUG_SECTIONS,
+};
+
 struct kti_range {
 	uint64_t start, end;
 	uint64_t die; /* the offset of the entry that covers it */
@@ -26,18 +41,17 @@ struct kti_dwarf {
 	 * is nothing, and each entry point ends with kti_dwarf_status. */
 	struct kti_error *failure;
 
-	struct kti_cursor line_programs;
+	struct kti_section sections[KTI_DEBUG_SECTIONS];
+
+	/* dwarf.c */
+	struct kti_map windows;
+	bool is_window, refers_outside;
 
 	/* units.c */
-	KTI_VECTOR(uint64_t)
-	units; /* the offsets of their entries, as far as they have been listed */
-	bool units_ended;
+	KTI_VECTOR(uint64_t) units; /* their entries' offsets, as far as they have been listed */
+	kti_ranges aranges;         /* whose `die` is one more than the offset of a unit's header */
 	kti_ranges unit_ranges;
-	enum {
-		KTI_NO_RANGES,
-		KTI_FROM_ARANGES,
-		KTI_FROM_UNITS
-	} ranges_read;
+	bool units_ended, aranges_read, unit_ranges_read;
 
 	/* names.c */
 	struct kti_map names;
@@ -49,8 +63,16 @@ struct kti_dwarf {
 	struct kti_section locations, location_lists; /* variables.c */
 };
 
+/* ---- dwarf.c */
+
+/* To reach a unit, libdwarf opens all those before it. A window is a reader that starts at the unit
+ * with this address, and so has offsets of its own. NULL if .debug_aranges names no such unit, or
+ * if that has been found to refer to another, as it does after link-time optimisation. */
+struct kti_dwarf *kti_dwarf_window(struct kti_dwarf *dwarf, uint64_t address);
+
 /* ---- libdwarf.c: all that differs between libdwarf's versions */
 
+KTI_CHECKED struct kti_error *kti_libdwarf_find_sections(struct kti_dwarf *dwarf);
 KTI_CHECKED struct kti_error *kti_libdwarf_open(struct kti_dwarf *dwarf);
 void kti_libdwarf_close(struct kti_dwarf *dwarf);
 void kti_libdwarf_free_ranges(struct kti_dwarf *dwarf, Dwarf_Ranges *ranges, Dwarf_Signed count);
@@ -92,6 +114,10 @@ uint64_t kti_die_low_pc(Dwarf_Die die);
 
 /* ---- units.c. A unit is known by the offset of its entry, and 0 stands for none. */
 
+/* What follows the length that begins a unit of any section. Offsets in it have *offset_size bytes. */
+struct kti_cursor kti_take_unit(struct kti_cursor *section, size_t *offset_size);
+/* By .debug_aranges, where the header of the unit with this address is. */
+bool kti_unit_header_by_address(struct kti_dwarf *dwarf, uint64_t address, uint64_t *header);
 uint64_t kti_unit_by_index(struct kti_dwarf *dwarf, size_t index);
 uint64_t kti_unit_by_address(struct kti_dwarf *dwarf, uint64_t address);
 /* In sorted ranges, the entry that covers an address, or 0. */

@@ -5,6 +5,14 @@
 /* Ranges do not nest, but a few overlap. */
 #define MAX_OVERLAPS 4
 
+struct kti_cursor kti_take_unit(struct kti_cursor *section, size_t *offset_size)
+{
+	uint64_t len = kti_take(section, 4);
+
+	*offset_size = len == UINT32_MAX ? 8 : 4;
+	return kti_take_bytes(section, len == UINT32_MAX ? kti_take(section, 8) : len);
+}
+
 static void list_next_unit(struct kti_dwarf *dwarf)
 {
 	Dwarf_Die unit = NULL;
@@ -35,32 +43,42 @@ uint64_t kti_ranges_find(const kti_ranges *ranges, uint64_t address)
 	return 0;
 }
 
+/* libdwarf would visit the header of every unit, and so map most of the image. */
 static void read_aranges(struct kti_dwarf *dwarf)
 {
-	Dwarf_Arange *list;
-	Dwarf_Signed count;
+	size_t word = dwarf->image->word_size, offset_size;
 
-	if (dwarf_get_aranges(dwarf->debug, &list, &count, NULL) != DW_DLV_OK)
-		return;
-	for (Dwarf_Signed i = 0; i < count; i++) {
-		Dwarf_Unsigned unused, len;
-		Dwarf_Addr start;
-		Dwarf_Off unit;
+	for (struct kti_cursor rest = dwarf->sections[KTI_DEBUG_ARANGES].bytes; rest.left;) {
+		size_t before = rest.left;
+		struct kti_cursor set = kti_take_unit(&rest, &offset_size);
+		uint64_t version = kti_take(&set, 2), header = kti_take(&set, offset_size);
 
-		if (dwarf_get_arange_info_b(list[i], &unused, &unused, &start, &len, &unit, NULL) ==
-			    DW_DLV_OK &&
-		    start && len)
-			*KTI_PUSH(&dwarf->arena, &dwarf->unit_ranges) =
-				(struct kti_range){ start, start + len, unit };
-		dwarf_dealloc(dwarf->debug, list[i], DW_DLA_ARANGE);
+		if (version != 2 || kti_take(&set, 1) != word || kti_take(&set, 1))
+			continue;
+		kti_take_bytes(&set, (rest.left + set.left - before) % (2 * word)); /* padding */
+		while (set.left >= 2 * word) {
+			uint64_t start = kti_take(&set, word), len = kti_take(&set, word);
+
+			if (start && len)
+				*KTI_PUSH(&dwarf->arena, &dwarf->aranges) =
+					(struct kti_range){ start, start + len, header + 1 };
+		}
 	}
-	dwarf_dealloc(dwarf->debug, list, DW_DLA_LIST);
+	KTI_SORT(&dwarf->aranges, kti_compare_keys);
+	dwarf->aranges_read = true;
+}
+
+bool kti_unit_header_by_address(struct kti_dwarf *dwarf, uint64_t address, uint64_t *header)
+{
+	if (!dwarf->aranges_read)
+		read_aranges(dwarf);
+	*header = kti_ranges_find(&dwarf->aranges, address) - 1;
+	return *header < dwarf->sections[KTI_DEBUG_INFO].bytes.left;
 }
 
 /* clang writes no .debug_aranges unless asked to. */
 static void read_unit_ranges(struct kti_dwarf *dwarf)
 {
-	dwarf->unit_ranges.count = 0;
 	for (size_t i = 0; kti_unit_by_index(dwarf, i); i++) {
 		Dwarf_Die unit = kti_die_at(dwarf, kti_unit_by_index(dwarf, i));
 
@@ -68,19 +86,21 @@ static void read_unit_ranges(struct kti_dwarf *dwarf)
 			       &dwarf->unit_ranges);
 		kti_die_free(unit);
 	}
+	KTI_SORT(&dwarf->unit_ranges, kti_compare_keys);
+	dwarf->unit_ranges_read = true;
 }
 
 uint64_t kti_unit_by_address(struct kti_dwarf *dwarf, uint64_t address)
 {
-	uint64_t unit;
+	uint64_t header;
+	Dwarf_Off unit;
 
-	while (!(unit = kti_ranges_find(&dwarf->unit_ranges, address)) &&
-	       dwarf->ranges_read != KTI_FROM_UNITS) {
-		if (++dwarf->ranges_read == KTI_FROM_ARANGES)
-			read_aranges(dwarf);
-		else
-			read_unit_ranges(dwarf);
-		KTI_SORT(&dwarf->unit_ranges, kti_compare_keys);
-	}
-	return unit;
+	if (dwarf->is_window)
+		return kti_unit_by_index(dwarf, 0);
+	if (kti_unit_header_by_address(dwarf, address, &header) &&
+	    dwarf_get_cu_die_offset_given_cu_header_offset_b(dwarf->debug, header, true, &unit, NULL) == DW_DLV_OK)
+		return unit;
+	if (!dwarf->unit_ranges_read)
+		read_unit_ranges(dwarf);
+	return kti_ranges_find(&dwarf->unit_ranges, address);
 }

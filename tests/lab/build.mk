@@ -1,0 +1,21 @@
+# Targets that crash real Linux kernels. Their cores are kept in $(BUILD)/lab.
+
+.PHONY: linux-matrix bench-linux
+
+linux-matrix:
+	tools/packages build demo test
+	$(MAKE) -j$(JOBS) all kernel
+	KT_LINUX_MATRIX=1 $(MAKE) system-test PYTEST_FLAGS='-k linux $(PYTEST_FLAGS)'
+
+LAB_usual :=
+LAB_large := --mem 2048 --tasks 5000 --trace-kb 32768
+LAB_tenfold := --mem 5120 --ballast 200
+
+$(BUILD)/lab/%/manifest:
+	rm -rf $(@D)
+	tests/lab/make-linux-core $(@D) --kdump $(LAB_$*)
+
+bench-linux:
+	tools/packages build bench
+	$(MAKE) -j1 all $(patsubst %,$(BUILD)/lab/%/manifest,usual large tenfold)
+	$(PYTHON) tests/bench/linux $(BUILD)/ktinspect $(BUILD)/lab
