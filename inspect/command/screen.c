@@ -8,11 +8,26 @@
 
 #define ELLIPSIS "..."
 
+/* How much of the text needs neither an escape nor a look at the screen's edge. */
+static size_t plain_len(const struct kti_screen *screen, const char *text)
+{
+	size_t len = 0;
+
+	while (!screen->clipping && text[len] >= ' ' && text[len] <= '~')
+		len++;
+	return len;
+}
+
 static void put_safely(struct kti_screen *screen, const char *text)
 {
 	for (size_t left = strlen(text), len; left; text += len, left -= len) {
 		uint32_t c = 0;
 
+		if ((len = plain_len(screen, text))) {
+			fwrite(text, 1, len, screen->file);
+			screen->column += len;
+			continue;
+		}
 		if (screen->clipping && screen->column + sizeof(ELLIPSIS) > screen->width) {
 			if (screen->column < screen->width)
 				fputs(ELLIPSIS, screen->file);

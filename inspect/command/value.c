@@ -42,7 +42,7 @@ const struct kti_value *kti_get(const struct kti_value *record, const char *key)
 	static const struct kti_value null = { .kind = KTI_NULL };
 
 	for (const struct kti_value *field = record->first; field; field = field->next)
-		if (field->key && !strcmp(field->key, key))
+		if (field->key && *field->key == *key && !strcmp(field->key, key))
 			return field;
 	return &null;
 }
