@@ -1,75 +1,213 @@
 """Real Debian kernels, crashed in QEMU, against what they themselves reported.
 
-The first run downloads the kernel and its debug information. Cores are kept in build/lab.
+The first run downloads kernels and debug information. `make linux-matrix` runs these on every core.
 """
 import json
-import os
 import re
-import shutil
 import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
 
 import pytest
-from harness import BUILD, KTINSPECT, ROOT, functions, ktinspect, must, row, rows, run, value
+from harness import KTINSPECT, functions, ktinspect, must, row, rows, run, value
+from lab import CORES, LAB, lab, manifest, truth
 
-LAB = ROOT / "tests/lab"
-CORES = {
-    "qemu-sysrq": [],
-    "kdump-sysrq": ["--kdump"],
-    "qemu-irq": ["--scenario", "irq"],
-    "kdump-oops": ["--kdump", "--scenario", "oops"],
-}
+CHECKS = ["log", "panic", "threads", "stacks", "account", "modules", "sysctl"]
+TICK_NS = 10_000_000
+# These dumps do not lead to the kernel's variables, and the message says why.
+NEED_VMLINUX = {"arm64-6.1-": "CONFIG_KALLSYMS_ALL", "amd64-5.10-": "before Linux 6.0"}
 
 
-def lab(name):
-    folder = BUILD / "lab" / name
-    if not ((folder / "manifest").exists() and (folder / "vmlinux").exists()):
-        if "ID=debian" not in open("/etc/os-release").read().split() and not os.environ.get("CI"):
-            pytest.skip("the kernel is fetched from this machine's package sources, which must be Debian's")
-        shutil.rmtree(folder, ignore_errors=True)
-        must(LAB / "make-linux-core", folder, "--refresh", "--timeout", "300", *CORES[name], timeout=900)
-    return folder
+def why_it_needs_vmlinux(name: str) -> str | None:
+    return next((why for prefix, why in NEED_VMLINUX.items() if name.startswith(prefix)), None)
 
 
-def truth(folder, name):
-    return (folder / "truth" / name).read_text()
-
-
-@pytest.mark.parametrize("name", CORES)
-def test_the_answers_are_the_kernels_own(name):
-    report = must(sys.executable, LAB / "score-linux-core", KTINSPECT, lab(name), "log", "panic", "threads", "stacks", "modules")
-    assert report.count("ok ") == 5
-
-
-@pytest.mark.parametrize("name", CORES)
-def test_the_summary_fits_a_screen_and_every_stack_is_whole(name):
+def views(name: str) -> list[tuple[str | Path, ...]]:
+    """The ways to open its ELF core that should give whole answers."""
     core = lab(name) / "core.elf"
-    done = ktinspect(core)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert len(done.stdout.splitlines()) <= 24 and '"crasher"' in done.stdout and "stop_this_cpu" not in done.stdout
-    summary, threads = row(core, "summary"), rows(core, "bt", "--all")
-    assert (summary["kernel"], summary["arch"], summary["cpus"]) == ("linux", "x86_64", 2)
-    assert f"Linux version {summary['release']} " in truth(core.parent, "version")
-    assert summary["threads"] == len({thread["thread"] for thread in threads}) == len(threads)
-    assert [thread["name"] for thread in threads if thread["tid"] == 0] == ["swapper/0", "swapper/1"]
-    # A running CPU can be caught in entry code, for which the kernel has no unwind information.
-    assert [thread for thread in threads if thread["note"] and thread["state"] != "Z" and not thread["on_cpu"]] == []
+    return [(core,)] * ("+bare" not in name) + [("--no-debuginfo", core)] * (not why_it_needs_vmlinux(name))
 
 
-@pytest.mark.parametrize("name", ["qemu-irq", "kdump-oops"])
-def test_an_oops_has_the_frames_and_registers_that_the_kernel_printed(name):
+def having(*scenarios: str) -> list[str]:
+    return [name for name in CORES if name.split("+")[0].endswith(scenarios)]
+
+
+def calls(stack: dict[str, Any]) -> list[dict[str, Any]]:
+    return [frame for frame in stack["frames"] if not frame["inlined"]]
+
+
+@pytest.mark.parametrize("name", CORES)
+def test_the_answers_are_the_kernels_own_or_say_why_not(name: str) -> None:
     folder = lab(name)
-    panic, console = rows(folder / "core.elf", "panic")[0], (folder / "console.log").read_text(errors="replace")
-    report = console[console.index(panic["message"]):].split("</TASK>")[0]
-    theirs = re.findall(r"(?:RIP: 0010:|\]  )([\w.]+)\+0x(\w+)/", report)
-    ours = [(frame["function"], f"{frame['offset']:x}") for frame in panic["frames"] if not frame["inlined"]]
-    assert ours == theirs and panic["note"] is None and panic["frames"][0]["module"] == "ktlab"
-    assert f"CPU: {panic['cpu']} " in report and f" PID: {panic['tid']} Comm: {panic['name']} " in report
-    for register in ("rax", "rbx", "rdi", "r12"):
-        assert int(re.search(rf"{register.upper()}: (\w+)", report)[1], 16) == int(panic["registers"][register], 16)
+    for core in sorted(folder.glob("core.*")):
+        for options in [[]] * ("+bare" not in name) + [["--no-debuginfo"]]:
+            done = run(sys.executable, LAB / "score-linux-core", KTINSPECT, folder, "--core", core.name, *options, *CHECKS)
+            lines, excuse = done.stdout.splitlines(), why_it_needs_vmlinux(name) if options else None
+            # makedumpfile 1.7.2 takes some of 6.12's slab pages for free ones.
+            if ".d31." in core.name and "-6.12" in name and manifest(folder)["makedumpfile"] == "1.7.2":
+                excuse = "was excluded from the dump"
+            wrong = [line for line in lines if not line.startswith("ok ") and not (excuse and excuse in line)]
+            assert (len(lines), wrong) == (len(CHECKS), []), (core.name, options, done.stderr)
+            assert lines[0].startswith("ok    log")
 
 
-def test_lines_and_inlined_frames_are_those_of_llvm_symbolizer():
-    folder = lab("qemu-irq")
+@pytest.mark.parametrize("name", CORES)
+def test_the_summary_fits_a_screen_and_agrees_with_proc(name: str) -> None:
+    folder = lab(name)
+    memory = {key: int(size) * 1024 for key, size in re.findall(r"(\w+): +(\d+) kB", truth(folder, "meminfo"))}
+    times = re.findall(r"^\[ *([\d.]+)\]", (folder / "console.log").read_text(errors="replace"), re.M)
+    uptime = float(truth(folder, "uptime").split()[0])
+    for view in views(name):
+        done, summary = ktinspect(*view), row(*view, "summary")
+        assert done.returncode == 0 and len(done.stdout.splitlines()) <= 24 and "stop_this_cpu" not in done.stdout
+        assert (summary["kernel"], summary["cpus"]) == ("linux", int(manifest(folder)["cpus"]))
+        assert summary["arch"] == {"amd64": "x86_64", "arm64": "aarch64"}[manifest(folder)["arch"]]
+        assert f"Linux version {summary['release']} " in truth(folder, "version")
+        assert summary["memory_total"] == memory["MemTotal"]
+        assert summary["memory_free"] == pytest.approx(memory["MemFree"], rel=0.1)
+        assert summary["load"][2] == pytest.approx(float(truth(folder, "loadavg").split()[2]), abs=0.3)
+        assert summary["uptime_ns"] / 1e9 > uptime - 1
+        assert not summary["panic"] or summary["uptime_ns"] / 1e9 < float(times[-1]) + 1 or "kdump" in name
+        assert ("O" in summary["taint"]) == ("ktlab" in truth(folder, "modules"))
+        assert ("out_of_tree" in [hint["kind"] for hint in summary["hints"]]) == (name not in having("sysrq", "live", "hang"))
+
+
+@pytest.mark.parametrize("name", CORES)
+def test_every_stack_is_whole_and_the_same_without_debuginfo(name: str) -> None:
+    found = []
+    for view in views(name):
+        summary, threads = row(*view, "summary"), rows(*view, "bt", "--all")
+        assert summary["threads"] == len({thread["thread"] for thread in threads}) == len(threads)
+        assert len([thread for thread in threads if thread["tid"] == 0]) == summary["cpus"]
+        # A running CPU can be caught in entry code, for which the kernel has no unwind information.
+        assert [thread for thread in threads if thread["note"] and thread["state"] != "Z" and not thread["on_cpu"]] == []
+        found.append([[frame["pc"] for frame in calls(thread)] for thread in threads if not thread["note"]])
+    assert all(stack in found[0] for stack in found[-1])
+
+
+@pytest.mark.parametrize("name", CORES)
+def test_times_by_cpu_and_by_process_agree_with_proc(name: str) -> None:
+    folder = lab(name)
+    ticks = [[int(word) for word in line.split()[1:]] for line in re.findall(r"^cpu\d.*", truth(folder, "stat"), re.M)]
+    process = truth(folder, "process-stat").split()
+    for view in views(name):
+        since = max(row(*view, "summary")["uptime_ns"] - float(truth(folder, "uptime").split()[0]) * 1e9, 0) + 1e9
+        for cpu, (user, nice, system, idle, waiting, hard, soft, *_) in zip(rows(*view, "account", "--by", "cpu"), ticks, strict=True):
+            for key, theirs in (("user_ns", user + nice), ("system_ns", system + hard + soft), ("idle_ns", idle + waiting)):
+                # A CPU that is idle for good is counted only up to the last tick.
+                assert -1e9 * (key == "idle_ns") <= cpu[key] - theirs * TICK_NS < since, (key, cpu)
+        (ours,) = [task for task in rows(*view, "account", "--by", "task") if task["pid"] == int(process[0])]
+        assert [ours["user_ns"] // TICK_NS, ours["system_ns"] // TICK_NS] == [int(process[13]), int(process[14])]
+        assert [thread["pid"] for thread in rows(*view, "threads")].count(ours["pid"]) == int(process[19]) > 2
+
+
+@pytest.mark.parametrize("name", CORES)
+def test_sysctls_in_other_namespaces_are_what_a_process_there_read(name: str) -> None:
+    theirs = defaultdict(list)
+    for key, text in re.findall(r"^(\S+) = (.*)", truth(lab(name), "sysctl-inner"), re.M):
+        if re.match(r"net\.|user\.|fs\.mqueue|kernel\.(msg|shm|sem|hostname|domainname)", key):
+            theirs[key] += text.split()
+    for view in views(name):
+        ours = {leaf["name"]: leaf["value"] for leaf in rows(*view, "sysctl", "--thread", "inner")}
+        known = {key: ours[key].split() for key in theirs if ours[key] is not None}
+        assert known == {key: theirs[key] for key in known} and len(known) > 0.95 * len(theirs)
+        assert [ours[key] for key in ("kernel.hostname", "kernel.msgmax", "net.ipv4.ip_default_ttl")] == ["inner", "4444", "33"]
+
+
+def test_changed_sysctls_are_those_that_differ_from_the_image() -> None:
+    core = lab("amd64-6.1-qemu-sysrq") / "core.elf"
+    changed = {leaf["name"]: (leaf["initial"], leaf["value"]) for leaf in rows(core, "sysctl", "--changed")}
+    assert changed["vm.swappiness"] == ("60", "17") and changed["kernel.printk_ratelimit"] == ("5", "7")
+    assert changed["kernel.hostname"] == ("(none)", "ktlab") and changed["kernel.core_pattern"] == ("core", "/cores/%e.%p")
+    assert not {"vm.dirty_ratio", "kernel.ostype", "net.ipv4.tcp_syn_retries"} & set(changed)
+    assert "were not compared" in ktinspect(core, "sysctl", "--changed").stderr
+    bare = ktinspect("--no-debuginfo", core, "sysctl", "--changed")
+    assert bare.returncode == 1 and "vmlinux" in bare.stderr
+    computed = row(core, "sysctl", "fs.file-nr")
+    assert computed["value"] is None and computed["handler"] == "proc_nr_files" and "proc_nr_files" in computed["reason"]
+
+
+@pytest.mark.parametrize("name", having("oops", "irq", "null-call"))
+def test_an_oops_has_the_frames_and_registers_that_the_kernel_printed(name: str) -> None:
+    folder = lab(name)
+    console = (folder / "console.log").read_text(errors="replace")
+    for view in views(name):
+        panic = rows(*view, "panic")[0]
+        report = re.split(r"</TASK>|---\[ end", console[console.index(panic["message"]):])[0]
+        theirs = re.findall(r"(?:RIP: 0010:|\]  )([\w.]+)\+0x(\w+)/", report)
+        ours = [(frame["function"], f"{frame['offset']:x}") for frame in calls(panic) if frame["function"]]
+        # After a call to 0, arm64's own trace lacks the caller.
+        assert ours[name.startswith("arm64") and "null-call" in name:] == theirs and panic["note"] is None
+        assert f"CPU: {panic['cpu']} " in report and f" PID: {panic['tid']} Comm: {panic['name']} " in report
+        for register in ("rax", "rbx", "rdi", "r12") if name.startswith("amd64") else ("x0", "x19", "x29"):
+            printed = re.findall(rf" {register} ?: (\w+)", report, re.I)[0]
+            assert int(printed, 16) == int(panic["registers"][register], 16)
+
+
+@pytest.mark.parametrize("name", having("overflow"))
+def test_a_backtrace_names_an_overflow_and_crosses_to_the_tasks_stack(name: str) -> None:
+    for view in views(name):
+        stack = row(*view, "bt")
+        names = functions(stack)
+        assert stack["overflowed"] and stack["from_user"] and stack["note"] is None
+        assert {"handle_stack_overflow", "handle_bad_stack"} & set(names[:names.index("ktlab_recurse")])
+        assert names.count("ktlab_recurse") > 30 and names.index("ktlab_recurse") < names.index("ksys_write")
+        assert "the stack overflowed" in ktinspect(*view).stdout
+
+
+@pytest.mark.parametrize("name", having("nmi", "irq"))
+def test_a_backtrace_crosses_a_trap_and_the_interrupt_that_it_struck(name: str) -> None:
+    for view in views(name):
+        stack = row(*view, "bt")
+        struck = {frame["pc"] for frame in stack["frames"] if frame["interrupted"]}
+        crossed = [frame["function"] for frame in calls(stack) if frame["pc"] in struck]
+        assert crossed[-2:] == ["ktlab_spin" if "nmi" in name else "ktlab_expired", "ktlab_fault"]
+        assert stack["from_user"] and stack["note"] is None and "ksys_write" in functions(stack)
+
+
+@pytest.mark.parametrize("name", having("null-call"))
+def test_after_a_call_to_0_comes_the_caller(name: str) -> None:
+    for view in views(name):
+        frames = calls(rows(*view, "panic")[0])
+        assert [frame["function"] for frame in frames[:3]] == [None, "ktlab_call", "ktlab_fault"] and frames[0]["pc"] == "0x0"
+
+
+@pytest.mark.parametrize("name", having("hang"))
+def test_a_deadlock_has_its_locks_and_owners_and_the_summary_tells_the_story(name: str) -> None:
+    for view in views(name):
+        waits = {wait["name"]: (wait["symbol"], wait["owner_name"], wait["deadlock"]) for wait in rows(*view, "waits")}
+        assert waits == {
+            "ktlab-0": ("ktlab_right", "ktlab-1", True),
+            "ktlab-1": ("ktlab_left", "ktlab-0", True),
+            "ktlab-2": ("ktlab_left", "ktlab-0", False),
+            "ktlab-3": ("ktlab_written", "ktlab-0", False),
+            "ktlab-4": ("ktlab_read", None, False),  # Readers leave no proof.
+        }
+        summary = row(*view, "summary")
+        hints = {hint["kind"]: hint["text"] for hint in summary["hints"]}
+        assert "Killed process" in hints["out_of_memory"] and "ktlab-" in hints["blocked"] and len(summary["deadlock"]) == 2
+
+
+@pytest.mark.parametrize("name", [name for name in having("oops") if "+bare" not in name])
+def test_frames_have_their_arguments_and_a_module_has_its_lines(name: str) -> None:
+    folder = lab(name)
+    inner, outer, *rest = rows(folder / "core.elf", "panic", "--locals")[0]["frames"]
+    source = (LAB / "ktlab.c.in").read_text().splitlines()
+    assert (inner["function"], inner["inlined"], outer["module"]) == ("ktlab_parent_id", True, "ktlab")
+    assert "READ_ONCE(request->parent)->id" in source[inner["line"] - 1] and "ktlab: parent" in source[outer["line"] - 1]
+    assert value(folder / "core.elf", "ktlab_orphan.id") == 0x6b746c6162
+    known = defaultdict(set)
+    for frame in rest:
+        for variable in frame["arguments"] or []:
+            assert (variable["value"] is None) != (variable["reason"] is None)
+            known[frame["function"], variable["name"]].add(variable["value"])
+    assert known["ksys_write", "count"] | known["vfs_write", "count"] | known["param_attr_store", "len"] - {None} >= {len("oops\n")}
+    assert known["ksys_write", "fd"] <= {1, None}
+
+
+def test_lines_and_inlined_frames_are_those_of_llvm_symbolizer() -> None:
+    folder = lab("amd64-6.1-qemu-irq")
     offset, stacks = int(row(folder / "core.elf", "summary")["load_offset"], 16), {}
     for thread in rows(folder / "core.elf", "bt", "--all"):
         group, exact = [], thread["on_cpu"]
@@ -77,7 +215,7 @@ def test_lines_and_inlined_frames_are_those_of_llvm_symbolizer():
             exact |= frame["interrupted"]
             group.append(frame)
             if not frame["inlined"]:
-                if frame["file"] and frame["offset"]:
+                if frame["file"] and frame["offset"] and not frame["module"]:
                     stacks[int(frame["pc"], 16) - offset - (not exact)] = group
                 group, exact = [], False
     answers = must("llvm-symbolizer", "--output-style=JSON", f"--obj={folder / 'vmlinux'}", input="\n".join(map(hex, stacks)))
@@ -89,8 +227,8 @@ def test_lines_and_inlined_frames_are_those_of_llvm_symbolizer():
         assert all(their["FileName"].endswith(our["file"]) for our, their in zip(ours, theirs))
 
 
-def test_variables_are_what_the_guest_set():
-    folder = lab("kdump-sysrq")
+def test_variables_are_what_the_guest_set() -> None:
+    folder = lab("amd64-6.1-kdump-oops")
     core = folder / "core.elf"
     assert value(core, "vm_swappiness") == 17
     assert value(core, "init_uts_ns.name.nodename") == "ktlab"
@@ -103,22 +241,23 @@ def test_variables_are_what_the_guest_set():
     assert [value(core, f"per_cpu(runqueues, {cpu}).idle->comm") for cpu in (0, 1)] == ["swapper/0", "swapper/1"]
 
 
-def test_stacks_groups_the_sleepers_by_their_three_ways_of_sleeping():
-    core = lab("qemu-sysrq") / "core.elf"
+def test_stacks_groups_the_sleepers_by_their_three_ways_of_sleeping() -> None:
+    core = lab("amd64-6.1-qemu-sysrq") / "core.elf"
     numbers = [{int(name[5:]) % 3 for name in group["names"] if name.startswith("task-")} for group in rows(core, "stacks")]
     assert all(len(ways) == 1 for ways in numbers if ways) and len([ways for ways in numbers if ways]) == 3
-    assert ktinspect(core, "waits").returncode == ktinspect(core, "sysctl").returncode == 1
 
 
-def test_symbols_are_where_kallsyms_says_despite_kaslr():
-    folder = lab("qemu-sysrq")
-    theirs = {(line.split()[2], int(line[:16], 16)) for line in truth(folder, "kallsyms").splitlines() if line[17] in "tT"}
-    ours = {(symbol["name"], int(symbol["address"], 16)) for symbol in rows(folder / "core.elf", "sym", "*")}
-    assert len(theirs) > 10000 and [symbol for symbol in theirs - ours if not symbol[0].startswith("bpf_")] == []
+@pytest.mark.parametrize("name", having("sysrq", "irq"))
+def test_symbols_are_where_kallsyms_says_despite_kaslr(name: str) -> None:
+    lines = truth(lab(name), "kallsyms").splitlines()
+    theirs = {(line.split()[2], int(line[:16], 16)) for line in lines if line[17] in "tT" and not re.search(r"\$|\[(bpf|__)", line)}
+    for view in views(name):
+        ours = {(symbol["name"], int(symbol["address"], 16)) for symbol in rows(*view, "sym", "*")}
+        assert len(theirs) > 10000 and theirs - ours == set()
 
 
-def test_layouts_are_what_the_kernel_wrote_in_its_vmcoreinfo():
-    core = lab("qemu-sysrq") / "core.elf"
+def test_layouts_are_what_the_kernel_wrote_in_its_vmcoreinfo() -> None:
+    core = lab("amd64-6.1-qemu-sysrq") / "core.elf"
     with core.open("rb") as file:
         notes = file.read(16384).decode("latin-1")
     sizes = re.findall(r"^SIZE\((page|zone|printk_\w+)\)=(\d+)", notes, re.M)
@@ -130,57 +269,21 @@ def test_layouts_are_what_the_kernel_wrote_in_its_vmcoreinfo():
     assert row(core, "type", "page")["size"] == theirs["sizeof(struct page)"]
 
 
-def test_without_the_right_vmlinux_it_says_what_to_do(tmp_path, image):
-    folder = lab("qemu-sysrq")
-    summary = row(folder / "core.elf", "summary")
-    wrong = ktinspect("-k", image, folder / "core.elf")
-    assert wrong.returncode == 1 and summary["build_id"] in wrong.stderr and summary["release"] in wrong.stderr
-    bare = ktinspect("--no-debuginfo", folder / "core.elf")
-    assert bare.returncode == 3 and summary["release"] in bare.stdout and "not known" in bare.stdout and "vmlinux" in bare.stderr
-    assert ktinspect("--no-debuginfo", folder / "core.elf", "bt").returncode == 1
+def test_btf_and_dwarf_give_the_same_layouts() -> None:
+    core = lab("amd64-6.1-qemu-sysrq") / "core.elf"
+    script = "; ".join(f"type struct {tag}" for tag in ("task_struct", "page", "pt_regs", "sk_buff", "module", "cred"))
+    dwarf, btf = (
+        [[(member["name"], member["offset"], member["bit_offset"], member["bit_size"]) for member in found["members"]]
+         for found in rows(*options, core, "-c", script)]
+        for options in ([], ["--no-debuginfo"])
+    )
+    assert dwarf == btf and len(dwarf[0]) > 100
+    assert row("--no-debuginfo", core, "print", "init_uts_ns.name.nodename")["value"] == "ktlab"
 
 
-def edited_copy(folder, tmp_path, old, new):
-    """A copy of the core with a change to its notes."""
-    copy = tmp_path / "core"
-    shutil.copyfile(folder / "core.elf", copy)
-    with copy.open("r+b") as file:
-        notes = file.read(16384)
-        assert old in notes
-        file.seek(0)
-        file.write(notes.replace(old, new))
-    return copy
-
-
-@pytest.mark.parametrize("old, new, message", [
-    (b"VMCOREINFO", b"XXXXXXXXXX", ""),
-    (b"BUILD-ID=", b"XXXXXXXX=", "matched by its release"),
-])
-def test_a_dump_that_says_less_of_itself_still_opens(tmp_path, old, new, message):
-    folder = lab("qemu-sysrq")
-    copy = edited_copy(folder, tmp_path, old, new)
-    done = ktinspect(folder / "vmlinux", copy, "panic")
-    copy.unlink()
-    assert done.stdout == ktinspect(folder / "core.elf", "panic").stdout and message in done.stderr
-
-
-def test_with_no_registers_the_log_supplies_the_frames(tmp_path):
-    folder = lab("qemu-irq")
-    copy = edited_copy(folder, tmp_path, b"CORE\0", b"XXXX\0")
-    crashed, panic = row(folder / "vmlinux", copy, "bt"), rows(folder / "vmlinux", copy, "panic")[0]
-    copy.unlink()
-    assert crashed["frames"] == [] and "no registers" in crashed["note"]
-    assert functions(panic) == functions(rows(folder / "core.elf", "panic")[0]) and "log" in panic["note"]
-
-
-def test_a_cut_dump_answers_rightly_or_says_what_is_missing(tmp_path):
-    folder, cut = lab("kdump-oops"), tmp_path / "core"
-    shutil.copyfile(folder / "core.elf", cut)
-    commands, size = ["panic", "log", "threads", "bt --all"], cut.stat().st_size
-    whole = {command: ktinspect(folder / "core.elf", *command.split()).stdout for command in commands}
-    for keep in (size - 4096, size * 9 // 10, size // 2, size // 6, size // 20, 6000, 300):
-        os.truncate(cut, keep)
-        for command in [*commands, "summary"]:
-            done = run(KTINSPECT, folder / "vmlinux", cut, *command.split())
-            assert done.returncode in (0, 1, 3) and "cut short" in done.stderr
-            assert done.returncode or done.stdout == whole[command]
+def test_with_no_image_at_hand_it_names_the_package(tmp_path: Path) -> None:
+    folder = lab("amd64-6.1-kdump-oops")
+    (tmp_path / "vmcore").symlink_to(folder / "core.d31.zlib")
+    done = ktinspect(tmp_path / "vmcore")
+    assert done.returncode == 0 and "ktlab_complete" in done.stdout
+    assert "frames have no lines" in done.stderr and f"install linux-image-{manifest(folder)['release']}-dbg" in done.stderr

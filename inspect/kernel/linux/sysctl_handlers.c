@@ -14,7 +14,7 @@ static const char *const handlers[] = {
 		"compaction_proactiveness_sysctl_handler devinet_conf_proc devinet_sysctl_forward "
 		"dirty_background_ratio_handler dirty_ratio_handler "
 		"dirty_writeback_centisecs_handler dirtytime_interval_handler "
-		"drop_caches_sysctl_handler emulation_proc_handler flow_limit_table_len_sysctl "
+		"drop_caches_sysctl_handler flow_limit_table_len_sysctl "
 		"ftrace_enable_sysctl ipv4_doint_and_flush ipv4_privileged_ports "
 		"ipvs_proc_est_nice ipvs_proc_run_estimation lowmem_reserve_ratio_sysctl_handler "
 		"min_free_kbytes_sysctl_handler mpls_conf_proc neigh_proc_dointvec "

@@ -227,6 +227,16 @@ static const char *kexec_limit(struct kti_leaf *leaf, const char *what)
 	return signed_text(leaf, fetch_number(leaf, kti_member(limit, "limit", ERR).address, 4));
 }
 
+/* In some kernels the data is the mode and in others its structure, but its limit is always there. */
+static const char *emulation_mode(struct kti_leaf *leaf, const char *what)
+{
+	struct kti_object emulation = kti_struct_at(leaf->program, what, 0, ERR);
+
+	emulation.address =
+		kti_read(leaf->entry, "extra1", ERR) - kti_member(emulation, "min", ERR).address;
+	return signed_text(leaf, kti_read(emulation, "current_mode", ERR));
+}
+
 static const char *uuid(struct kti_leaf *leaf, const char *what)
 {
 	struct kti_cursor bytes =
@@ -407,6 +417,7 @@ static const struct {
 	bool follows_pointers; /* which an image's copy of the data does not support */
 } others[] = {
 	{ "bpf_stats_handler", bpf_stats, NULL, false },
+	{ "emulation_proc_handler", emulation_mode, "insn_emulation", true },
 	{ "hugetlb_mempolicy_sysctl_handler", huge_pages, "max_huge_pages", false },
 	{ "hugetlb_overcommit_handler", huge_pages, "nr_overcommit_huge_pages", false },
 	{ "hugetlb_sysctl_handler", huge_pages, "max_huge_pages", false },
