@@ -271,7 +271,7 @@ static bool is_whole(struct part *part)
 	while (count && last.offset == data)
 		if (!read_descriptor(part, --count, &last))
 			return false;
-	return !part->stream->is_cut && last.offset + last.size <= part->stream->size;
+	return last.offset + last.size <= part->stream->size;
 }
 
 static void add_part(struct kdump *dump, struct kti_arena *arena, const struct kti_pieces *stream,
@@ -300,6 +300,8 @@ static const char *find_damage(struct kdump *dump, struct kti_arena *arena)
 	KTI_EACH(part, &dump->parts) {
 		if (part->header.status & INCOMPLETE)
 			return "truncated: the dump is cut short; makedumpfile marked it as incomplete";
+		if (part->stream->is_cut)
+			return "truncated: the flattened dump is cut short";
 		if (!is_whole(part))
 			return kti_arena_format(
 				arena, "truncated: the dump is cut short at %" PRIu64 " bytes",

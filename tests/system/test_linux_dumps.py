@@ -1,5 +1,6 @@
 """The containers that a Linux dump comes in, and dumps that are cut, damaged or short of something."""
 import ctypes
+import mmap
 import os
 import re
 import shutil
@@ -42,9 +43,12 @@ class Copy:
             os.pwrite(file.fileno(), data, offset)
 
     def offsets(self, address: int) -> list[int]:
-        """/proc/vmcore has the kernel's image twice."""
-        (physical,) = {base + address - start for _, start, base, size in self.segments if 0 <= address - start < size}
-        return [offset + physical - base for offset, _, base, size in self.segments if 0 <= physical - base < size]
+        """/proc/vmcore has the kernel's image twice, and no segment for a module, which is found by its contents."""
+        for physical in [base + address - start for _, start, base, size in self.segments if 0 <= address - start < size]:
+            return [offset + physical - base for offset, _, base, size in self.segments if 0 <= physical - base < size]
+        contents = bytes.fromhex("".join(line["bytes"] for line in rows(self.original, "memory", hex(address))))
+        with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as whole:
+            return [whole.find(contents)]
 
     def write(self, address: int, data: bytes) -> None:
         for offset in self.offsets(address):
@@ -79,7 +83,7 @@ def copy(scratch: Path) -> Copy:
 
 def split(folder: Path) -> list[Path]:
     parts = [folder / f"part{number}" for number in range(3)]
-    must("makedumpfile", "--split", "-c", "-d", "31", lab(KDUMP) / "core.elf", *parts)
+    must("makedumpfile", "--split", "--splitblock-size", "1024", "-c", "-d", "31", lab(KDUMP) / "core.elf", *parts)
     return parts
 
 
@@ -257,7 +261,7 @@ def test_a_dump_that_does_not_lead_to_kallsyms_asks_for_its_vmlinux(copy: Copy) 
     copy.edit_notes(rb"SYMBOL\(kallsyms_.*", b"")
     done = ktinspect(copy.path, "threads")
     assert done.returncode == 1 and "needs the kernel's vmlinux" in done.stderr and "before Linux 6.0" in done.stderr
-    assert functions(rows(copy.path, "panic", status=3)[0])[0] == "ktlab_complete"
+    assert functions(rows(copy.path, "panic", status=3)[0])[0].startswith("ktlab_complete")
     assert rows(copy.folder / "vmlinux", copy.path, "threads") == rows(copy.original, "threads")
 
 

@@ -3,6 +3,8 @@
 
 #include "inspect/debug/dwarf/private.h"
 
+#define MAX_WINDOWS 100 /* which cost about as much as opening every unit does */
+
 struct kti_error *kti_dwarf_open(struct kti_image *image, struct kti_dwarf **dwarf)
 {
 	*dwarf = kti_alloc(1, sizeof(**dwarf));
@@ -27,7 +29,7 @@ struct kti_dwarf *kti_dwarf_window(struct kti_dwarf *dwarf, uint64_t address)
 
 	struct kti_dwarf *window = kti_map_get(&dwarf->windows, NULL, header);
 
-	if (!window) {
+	if (!window && dwarf->windows.count < MAX_WINDOWS) {
 		window = kti_alloc(1, sizeof(*window));
 		*window = (struct kti_dwarf){ .image = dwarf->image, .is_window = true };
 		memcpy(window->sections, dwarf->sections, sizeof(window->sections));
@@ -35,7 +37,7 @@ struct kti_dwarf *kti_dwarf_window(struct kti_dwarf *dwarf, uint64_t address)
 		kti_error_free(kti_libdwarf_open(window));
 		kti_map_add(&dwarf->windows, NULL, header, window);
 	}
-	return window->debug && !window->refers_outside ? window : NULL;
+	return window && window->debug && !window->refers_outside ? window : NULL;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): a window has no windows */

@@ -66,8 +66,8 @@ struct kti_dwarf {
 /* ---- dwarf.c */
 
 /* To reach a unit, libdwarf opens all those before it. A window is a reader that starts at the unit
- * with this address, and so has offsets of its own. NULL if .debug_aranges names no such unit, or
- * if that has been found to refer to another, as it does after link-time optimisation. */
+ * with this address, and so has offsets of its own. It may be NULL, and is once the unit has been
+ * found to refer to another, as it does after link-time optimisation. */
 struct kti_dwarf *kti_dwarf_window(struct kti_dwarf *dwarf, uint64_t address);
 
 /* ---- libdwarf.c: all that differs between libdwarf's versions */

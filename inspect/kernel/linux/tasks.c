@@ -112,6 +112,24 @@ static void mark_running(struct kti_thread *running, struct kti_arena *arena, kt
 	*KTI_PUSH(arena, threads) = *running;
 }
 
+/* It is set from before a task is switched in until after it is switched out. */
+static bool claims_cpu(struct kti_object task, struct kti_error **err)
+{
+	return kti_has(task, "on_cpu") && kti_read(task, "on_cpu", err);
+}
+
+/* Where a run queue is lost, a running task must not pass for one whose saved registers are good. */
+static void ask_tasks(struct kti_program *program, kti_threads *threads)
+{
+	KTI_EACH(thread, threads) {
+		struct kti_error *err = NULL;
+
+		thread->on_cpu |=
+			claims_cpu(kti_struct_at(program, "task_struct", thread->address, &err), &err);
+		kti_error_free(err);
+	}
+}
+
 struct kti_error *kti_linux_threads(struct kti_target *target, struct kti_arena *arena,
 				    kti_threads *threads)
 {
@@ -132,9 +150,14 @@ struct kti_error *kti_linux_threads(struct kti_target *target, struct kti_arena 
 	kti_fail(&err, add_cpu_tasks(program, "idle", arena, threads));
 	KTI_EACH(leader, &leaders)
 		kti_report_damage(program->report, add_process(*leader, arena, threads));
-	kti_fail(&err, kti_linux_running(target, arena, &running));
+
+	struct kti_error *queues = kti_linux_running(target, arena, &running);
+
 	KTI_EACH(thread, &running)
 		mark_running(thread, arena, threads);
+	if (queues)
+		ask_tasks(program, threads);
+	kti_fail(&err, queues);
 	return err;
 }
 
@@ -201,6 +224,8 @@ struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_th
 		stack->note = "it was running, and the dump has no registers for its CPU";
 	else if (!thread->on_cpu && !base && !err)
 		stack->note = "it has exited, and its stack has been freed";
+	else if (!thread->on_cpu && claims_cpu(task, &err))
+		stack->note = "its CPU was switching tasks, so it may not have saved its registers";
 	else if (!thread->on_cpu && !err)
 		err = arch->switched_regs(task, &regs);
 	if (err)
