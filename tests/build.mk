@@ -9,6 +9,8 @@ unit-test-programs: $(UNIT_TESTS)
 
 # Some tests read their own DWARF.
 $(BUILD)/host/tests/%.o: INCLUDES := -g
+$(BUILD)/host/tests/unit/test_lto.o: INCLUDES := -g -flto
+$(BUILD)/tests/test_lto: LDFLAGS += -flto
 
 $(BUILD)/tests/libhosted.a: $(HOSTED_LIBKT:%.c=$(BUILD)/host/%.o)
 	$(call say,AR)

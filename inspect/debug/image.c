@@ -229,8 +229,8 @@ static bool decompress(struct kti_image *image, Elf_Scn *section, struct kti_cur
 
 	bytes->at = out;
 	bytes->left = header.ch_size;
-	return kti_decompress(header.ch_type == COMPRESSED_WITH_ZSTD ? KTI_ZSTD : KTI_ZLIB, packed, out,
-			  header.ch_size);
+	return kti_decompress(header.ch_type == COMPRESSED_WITH_ZSTD ? KTI_ZSTD : KTI_ZLIB, packed,
+			      out, header.ch_size);
 }
 
 struct kti_error *kti_image_section(struct kti_image *image, const char *name,

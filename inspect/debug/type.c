@@ -64,7 +64,8 @@ static struct kti_error *find_member(struct kti_type *type, const char *name, si
 	KTI_TRY(kti_check_interrupt());
 	KTI_TRY(kti_type_resolve(&type));
 	KTI_EACH(member, &type->members) {
-		if (member->name && *member->name == *name && !strncmp(member->name, name, len) && !member->name[len]) {
+		if (member->name && *member->name == *name && !strncmp(member->name, name, len) &&
+		    !member->name[len]) {
 			*found = *member;
 		} else if (!member->name && kti_type_is_record(member->type) && depth) {
 			KTI_TRY(find_member(member->type, name, len, depth - 1, found));

@@ -235,7 +235,8 @@ static struct kti_error *load_page(struct kdump *dump, uint64_t address, uint8_t
 		return NULL;
 	}
 	for (size_t codec = 0; codec < KTI_COUNT(flags); codec++)
-		if (where.flags == flags[codec] && kti_decompress(codec, packed, out, dump->block_size))
+		if (where.flags == flags[codec] &&
+		    kti_decompress(codec, packed, out, dump->block_size))
 			return NULL;
 	return lacks(KTI_ECORRUPT, address, "is in a page of the dump that does not decompress");
 }

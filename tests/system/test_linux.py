@@ -137,8 +137,9 @@ def test_an_oops_has_the_frames_and_registers_that_the_kernel_printed(name: str)
         report = re.split(r"</TASK>|---\[ end", console[console.index(panic["message"]):])[0]
         theirs = re.findall(r"(?:RIP: 0010:|\]  )([\w.]+)\+0x(\w+)/", report)
         ours = [(frame["function"], f"{frame['offset']:x}") for frame in calls(panic) if frame["function"]]
-        # After a call to 0, arm64's own trace lacks the caller.
-        assert ours[name.startswith("arm64") and "null-call" in name:] == theirs and panic["note"] is None
+        # arm64's own trace lacks the caller of a function that has no frame, which is then in lr.
+        link = re.findall(r" lr : ([\w.]+)\+0x(\w+)/", report)
+        assert ours in (theirs, link + theirs, theirs[:1] + link + theirs[1:]) and panic["note"] is None
         assert f"CPU: {panic['cpu']} " in report and f" PID: {panic['tid']} Comm: {panic['name']} " in report
         for register in ("rax", "rbx", "rdi", "r12") if name.startswith("amd64") else ("x0", "x19", "x29"):
             printed = re.findall(rf" {register} ?: (\w+)", report, re.I)[0]

@@ -300,6 +300,13 @@ def test_the_log_of_before_5_10_reads_as_makedumpfile_reads_it(copy: Copy) -> No
     assert [line["level"] for line in rows(copy.path, "log")] == [number % 8 for number in range(1, 20)]
 
 
+def test_a_lockup_in_the_log_is_a_suspect(copy: Copy) -> None:
+    base, line = copy.address("&__log_buf"), b"watchdog: BUG: soft lockup - CPU#1 stuck for 22s!"
+    copy.write(base + copy.read_at(copy.offsets(base)[0], 1 << 17).index(b"Scheduler tracepoints"), line)
+    before, after = ({hint["kind"]: hint["text"] for hint in row(core, "summary")["hints"]} for core in (copy.original, copy.path))
+    assert "lockup" not in before and after["lockup"].startswith(line.decode())
+
+
 def test_with_no_registers_sleepers_unwind_and_the_log_supplies_the_crash(scratch: Path) -> None:
     copy = Copy(QEMU, scratch / "core")
     copy.edit_notes(b"CORE\0", b"XXXX\0")

@@ -161,6 +161,48 @@ TEST(our_own_stack_unwinds_as_libgcc_unwinds_it)
 	inlined_caller();
 }
 
+/* Debian's kernels have only the first of these. */
+TEST(arm64_tables_are_walked_for_each_size_of_page)
+{
+	static const struct {
+		unsigned page_bits, address_bits, shifts[5];
+	} forms[] = {
+		{ 12, 48, { 39, 30, 21, 12 } }, { 12, 39, { 30, 21, 12 } },
+		{ 14, 47, { 36, 25, 14 } },     { 14, 48, { 47, 36, 25, 14 } },
+		{ 16, 42, { 29, 16 } },         { 16, 48, { 42, 29, 16 } },
+	};
+	static uint64_t ram[5][8192];
+	struct kti_segments physical = { .noun = "physical address", .hole_text = "is absent" };
+
+	kti_segments_add(&physical, &arena,
+			 (struct kti_segment){ 0,
+					       sizeof(ram),
+					       sizeof(ram),
+					       { .at = (uint8_t *)ram, .left = sizeof(ram) },
+					       0 });
+	kti_segments_finish(&physical);
+	for (size_t i = 0; i < KTI_COUNT(forms); i++) {
+		uint64_t address = UINT64_MAX << forms[i].address_bits, value = 0;
+		struct kti_paging paging;
+		size_t level = 0;
+
+		memset(ram, 0, sizeof(ram));
+		for (; forms[i].shifts[level]; level++) {
+			address |= (uint64_t)1 << forms[i].shifts[level];
+			ram[level][1] = (level + 1) * sizeof(*ram) | 0x0060000000000703;
+		}
+		ram[level][2] = 42;
+		kti_arm64_paging_init(&paging, &physical.memory, 0, forms[i].page_bits,
+				      forms[i].address_bits);
+		assert_ok(kti_memory_read(&paging.memory, address + 16, &value, 8, NULL));
+		assert_int_equal(value, 42);
+		assert_fails(kti_memory_read(&paging.memory, address - 8, &value, 8, NULL),
+			     KTI_EUNMAPPED, "is not mapped");
+		assert_fails(kti_memory_read(&paging.memory, address << 16 >> 16, &value, 8, NULL),
+			     KTI_EUNMAPPED, "is not mapped");
+	}
+}
+
 TEST(a_cycle_of_frame_pointers_ends)
 {
 	static uintptr_t frames[2][2] = { { (uintptr_t)frames[1], 0x5000 },
@@ -182,6 +224,7 @@ int main(void)
 		cmocka_unit_test(a_list_is_walked_in_order),
 		cmocka_unit_test(a_broken_list_names_the_link_and_is_rescued_from_its_other_end),
 		cmocka_unit_test(page_tables_tell_unmapped_excluded_and_truncated_apart),
+		cmocka_unit_test(arm64_tables_are_walked_for_each_size_of_page),
 		cmocka_unit_test(our_own_stack_unwinds_as_libgcc_unwinds_it),
 		cmocka_unit_test(a_cycle_of_frame_pointers_ends),
 	};

@@ -24,16 +24,11 @@ typedef Dwarf_Endianness byte_order;
 
 /* Relocations are left out: the image has applied them. */
 static const char *const section_names[KTI_DEBUG_SECTIONS] = {
-	[KTI_DEBUG_INFO] = ".debug_info",
-	[KTI_DEBUG_ABBREV] = ".debug_abbrev",
-	[KTI_DEBUG_STR] = ".debug_str",
-	[KTI_DEBUG_LINE] = ".debug_line",
-	[KTI_DEBUG_LINE_STR] = ".debug_line_str",
-	[KTI_DEBUG_STR_OFFSETS] = ".debug_str_offsets",
-	[KTI_DEBUG_ADDR] = ".debug_addr",
-	[KTI_DEBUG_ARANGES] = ".debug_aranges",
-	[KTI_DEBUG_RANGES] = ".debug_ranges",
-	[KTI_DEBUG_RNGLISTS] = ".debug_rnglists",
+	[KTI_DEBUG_INFO] = ".debug_info",         [KTI_DEBUG_ABBREV] = ".debug_abbrev",
+	[KTI_DEBUG_STR] = ".debug_str",           [KTI_DEBUG_LINE] = ".debug_line",
+	[KTI_DEBUG_LINE_STR] = ".debug_line_str", [KTI_DEBUG_STR_OFFSETS] = ".debug_str_offsets",
+	[KTI_DEBUG_ADDR] = ".debug_addr",         [KTI_DEBUG_ARANGES] = ".debug_aranges",
+	[KTI_DEBUG_RANGES] = ".debug_ranges",     [KTI_DEBUG_RNGLISTS] = ".debug_rnglists",
 };
 
 static int get_section_info(void *arg, section_index index, section_info *info, int *error)
@@ -151,7 +146,8 @@ struct kti_error *kti_libdwarf_find_sections(struct kti_dwarf *dwarf)
 	}
 	if (has_sound_headers(dwarf->sections[KTI_DEBUG_RNGLISTS].bytes, dwarf->image->word_size))
 		return NULL;
-	return kti_error(KTI_ECORRUPT, "the DWARF of %s: .debug_rnglists is corrupt", dwarf->image->path);
+	return kti_error(KTI_ECORRUPT, "the DWARF of %s: .debug_rnglists is corrupt",
+			 dwarf->image->path);
 }
 
 struct kti_error *kti_libdwarf_open(struct kti_dwarf *dwarf)
@@ -160,8 +156,8 @@ struct kti_error *kti_libdwarf_open(struct kti_dwarf *dwarf)
 	Dwarf_Error error = NULL;
 
 	*interface = (access_interface){ dwarf, &methods };
-	if (dwarf_object_init_b(interface, on_error, dwarf, DW_GROUPNUMBER_ANY,
-				&dwarf->debug, &error) == DW_DLV_OK)
+	if (dwarf_object_init_b(interface, on_error, dwarf, DW_GROUPNUMBER_ANY, &dwarf->debug,
+				&error) == DW_DLV_OK)
 		return NULL;
 
 	struct kti_error *err =

@@ -108,7 +108,8 @@ void kti_line_table_read(struct kti_dwarf *dwarf, uint64_t offset, struct kti_li
 				   .table = table,
 				   .row = { .file = 1, .line = 1 } };
 
-	read_header(&machine, kti_cursor_slice(dwarf->sections[KTI_DEBUG_LINE].bytes, offset, UINT64_MAX));
+	read_header(&machine,
+		    kti_cursor_slice(dwarf->sections[KTI_DEBUG_LINE].bytes, offset, UINT64_MAX));
 	while (machine.code.left && !machine.code.bad) {
 		uint64_t operation = kti_take(&machine.code, 1),
 			 special = operation - machine.first_special;

@@ -99,7 +99,8 @@ uint64_t kti_unit_by_address(struct kti_dwarf *dwarf, uint64_t address)
 		return kti_unit_by_index(dwarf, 0);
 	/* libdwarf 20210528 crashes here unless an earlier call has made it load the section. */
 	if (kti_unit_header_by_address(dwarf, address, &header) && kti_unit_by_index(dwarf, 0) &&
-	    dwarf_get_cu_die_offset_given_cu_header_offset_b(dwarf->debug, header, true, &unit, NULL) == DW_DLV_OK)
+	    dwarf_get_cu_die_offset_given_cu_header_offset_b(dwarf->debug, header, true, &unit,
+							     NULL) == DW_DLV_OK)
 		return unit;
 	if (!dwarf->unit_ranges_read)
 		read_unit_ranges(dwarf);

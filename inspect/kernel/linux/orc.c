@@ -119,11 +119,12 @@ static struct entry read_entry(struct kti_object raw, struct kti_error **err)
 		.bp_offset = kti_read(raw, "bp_offset", err),
 	};
 
-	/* Until the `end` flag, which the first tables lack, became a type, types began at TYPE_CALL. */
+	/* Until the `end` flag, which the first tables lack, became a type, types began at
+	 * TYPE_CALL. */
 	if (kti_has(raw, "end") || !kti_has(raw, "signal"))
-		entry.type = entry.sp_base               ? entry.type + TYPE_CALL
+		entry.type = entry.sp_base ? entry.type + TYPE_CALL
 			     : kti_has(raw, "end") && kti_read(raw, "end", err) ? TYPE_OUTERMOST
-							 : TYPE_UNDEFINED;
+										: TYPE_UNDEFINED;
 	entry.is_exact =
 		kti_has(raw, "signal") ? kti_read(raw, "signal", err) : entry.type != TYPE_CALL;
 	return entry;

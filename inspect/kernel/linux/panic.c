@@ -151,6 +151,8 @@ struct kti_error *kti_linux_panics(struct kti_target *target, struct kti_arena *
 			continue;
 		}
 		use_logged_frames(program, panic, arena);
+		if (kti_oops_is_panic(panic) && find_start(program, panic, &panic->stack, &start))
+			panic->stack = kti_stack_from(panic->stack, start);
 		if (is_crashed)
 			assign(panic, &crashed, panic->stack.frames.count ? panic->stack : stack);
 	}

@@ -227,7 +227,8 @@ static const char *kexec_limit(struct kti_leaf *leaf, const char *what)
 	return signed_text(leaf, fetch_number(leaf, kti_member(limit, "limit", ERR).address, 4));
 }
 
-/* In some kernels the data is the mode and in others its structure, but its limit is always there. */
+/* In some kernels the data is the mode and in others its structure, but its limit is always there.
+ */
 static const char *emulation_mode(struct kti_leaf *leaf, const char *what)
 {
 	struct kti_object emulation = kti_struct_at(leaf->program, what, 0, ERR);
@@ -474,5 +475,5 @@ const char *kti_sysctl_decode(struct kti_leaf *leaf, const char *handler)
 		if (!strcmp(others[i].handler, handler) &&
 		    !(leaf->from_image && others[i].follows_pointers))
 			return others[i].decode(leaf, others[i].what);
-	return unknown(leaf, "it is computed when it is read");
+	return unknown(leaf, "this version cannot tell what that handler prints");
 }
