@@ -93,7 +93,8 @@ def test_times_by_cpu_and_by_process_agree_with_proc(name: str) -> None:
     process = truth(folder, "process-stat").split()
     for view in views(name):
         since = max(row(*view, "summary")["uptime_ns"] - float(truth(folder, "uptime").split()[0]) * 1e9, 0) + 1e9
-        for cpu, (user, nice, system, idle, waiting, hard, soft, *_) in zip(rows(*view, "account", "--by", "cpu"), ticks, strict=True):
+        cpus = rows(*view, "account", "--by", "cpu")
+        for cpu, (user, nice, system, idle, waiting, hard, soft, *_) in zip(cpus, ticks, strict=True):
             for key, theirs in (("user_ns", user + nice), ("system_ns", system + hard + soft), ("idle_ns", idle + waiting)):
                 # A CPU that is idle for good is counted only up to the last tick.
                 assert -1e9 * (key == "idle_ns") <= cpu[key] - theirs * TICK_NS < since, (key, cpu)
@@ -180,13 +181,17 @@ def test_after_a_call_to_0_comes_the_caller(name: str) -> None:
 def test_a_deadlock_has_its_locks_and_owners_and_the_summary_tells_the_story(name: str) -> None:
     for view in views(name):
         waits = {wait["name"]: (wait["symbol"], wait["owner_name"], wait["deadlock"]) for wait in rows(*view, "waits")}
-        assert waits == {
+        expected = {
             "ktlab-0": ("ktlab_right", "ktlab-1", True),
             "ktlab-1": ("ktlab_left", "ktlab-0", True),
             "ktlab-2": ("ktlab_left", "ktlab-0", False),
             "ktlab-3": ("ktlab_written", "ktlab-0", False),
             "ktlab-4": ("ktlab_read", None, False),  # Readers leave no proof.
         }
+        if "rt-" in name:  # An rwsem is built around an rt_mutex, which a writer holds while it waits for readers.
+            expected["ktlab-3"] = ("ktlab_written+0x8", "ktlab-0", False)
+            del expected["ktlab-4"]
+        assert waits == expected
         summary = row(*view, "summary")
         hints = {hint["kind"]: hint["text"] for hint in summary["hints"]}
         assert "Killed process" in hints["out_of_memory"] and "ktlab-" in hints["blocked"] and len(summary["deadlock"]) == 2
@@ -251,8 +256,8 @@ def test_stacks_groups_the_sleepers_by_their_three_ways_of_sleeping() -> None:
 
 @pytest.mark.parametrize("name", [name for name in CORES if "qemu-sysrq" in name or "+bare" in name])
 def test_symbols_are_where_kallsyms_says_despite_kaslr(name: str) -> None:
-    lines = truth(lab(name), "kallsyms").splitlines()
-    theirs = {(line.split()[2], int(line[:16], 16)) for line in lines if line[17] in "tT" and not re.search(r"\$|\[(bpf|__)", line)}
+    lines = [line for line in truth(lab(name), "kallsyms").splitlines() if not re.search(r"\$|\[(bpf|__)", line)]
+    theirs = {(line.split()[2], int(line[:16], 16)) for line in lines if line[17] in "tT"}
     for view in views(name):
         ours = {(symbol["name"], int(symbol["address"], 16)) for symbol in rows(*view, "sym", "*")}
         assert len(theirs) > 10000 and theirs - ours == set()

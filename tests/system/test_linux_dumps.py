@@ -63,8 +63,8 @@ class Copy:
         return address
 
     def edit_notes(self, pattern: bytes, new: bytes) -> None:
-        """Text that is shorter than the old is padded with newlines."""
-        notes, count = re.subn(pattern, lambda old: new.ljust(len(old[0]), b"\n"), self.read_at(0, 2 * PAGE))
+        """Text that is shorter than the old is padded with spaces."""
+        notes, count = re.subn(pattern, lambda old: new.ljust(len(old[0])), self.read_at(0, 2 * PAGE))
         assert count and len(notes) == 2 * PAGE
         self.write_at(0, notes)
 
@@ -159,7 +159,9 @@ def is_part_of(answer: dict[str, Any], whole: list[dict[str, Any]]) -> bool:
     return answer in whole
 
 
-@pytest.mark.parametrize("name, file", [(KDUMP, "core.elf"), (KDUMP, "core.d31.zlib"), (QEMU, "core.kdump.flat"), (KDUMP, "split")])
+@pytest.mark.parametrize("name, file", [
+    (KDUMP, "core.elf"), (KDUMP, "core.d31.zlib"), (QEMU, "core.kdump.flat"), (KDUMP, "split"),
+])
 def test_a_dump_cut_anywhere_shows_what_survives_and_says_what_is_missing(scratch: Path, name: str, file: str) -> None:
     cut = split(scratch)[0] if file == "split" else Path(shutil.copyfile(lab(name) / file, scratch / file))
     words = ["--json", "--no-debuginfo", cut, "-c", "log; bt; threads; modules"]
@@ -292,9 +294,7 @@ def test_the_log_of_before_5_10_reads_as_makedumpfile_reads_it(copy: Copy) -> No
     members = {"ts_nsec": 0, "len": 8, "text_len": 10, "dict_len": 12}
     info = "".join(f"SYMBOL({name})={base + PAGE + offset:x}\n" for name, offset in symbols.items()) + "SIZE(printk_log)=16\n"
     info += "".join(f"OFFSET(printk_log.{name})={offset}\n" for name, offset in members.items())
-    copy.edit_notes(rb"(?s)SYMBOL\(prb\).*OFFSET\(prb_data_ring.tail_lpos\)=\d+\n", info.encode())
-    # makedumpfile takes no empty lines.
-    copy.write_at(0, re.sub(rb"(?<=dict_len\)=12\n)\n+", lambda gap: b"X=".ljust(len(gap[0]) - 1, b"0") + b"\n", copy.read_at(0, 2 * PAGE)))
+    copy.edit_notes(rb"(?s)SYMBOL\(prb\).*OFFSET\(prb_data_ring.tail_lpos\)=\d+", info.encode() + b"UNUSED=")
     must("makedumpfile", "--dump-dmesg", copy.path, copy.path.with_name("log"))
     assert must(KTINSPECT, copy.path, "log") == "(earlier lines were not kept)\n" + copy.path.with_name("log").read_text()
     assert [line["level"] for line in rows(copy.path, "log")] == [number % 8 for number in range(1, 20)]
@@ -303,7 +303,8 @@ def test_the_log_of_before_5_10_reads_as_makedumpfile_reads_it(copy: Copy) -> No
 def test_a_lockup_in_the_log_is_a_suspect(copy: Copy) -> None:
     base, line = copy.address("&__log_buf"), b"watchdog: BUG: soft lockup - CPU#1 stuck for 22s!"
     copy.write(base + copy.read_at(copy.offsets(base)[0], 1 << 17).index(b"Scheduler tracepoints"), line)
-    before, after = ({hint["kind"]: hint["text"] for hint in row(core, "summary")["hints"]} for core in (copy.original, copy.path))
+    summaries = [row(core, "summary") for core in (copy.original, copy.path)]
+    before, after = ({hint["kind"]: hint["text"] for hint in summary["hints"]} for summary in summaries)
     assert "lockup" not in before and after["lockup"].startswith(line.decode())
 
 
