@@ -34,6 +34,8 @@ void kti_report_damage(struct kti_report *report, struct kti_error *err)
 		return;
 	report->damaged = true;
 	add(report, err->message);
+	if (err->code == KTI_EABSENT && report->why_absent)
+		add(report, report->why_absent);
 	kti_error_free(err);
 }
 

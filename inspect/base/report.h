@@ -10,6 +10,8 @@ struct kti_report {
 	KTI_VECTOR(const char *) messages;
 	size_t dropped;
 	bool damaged; /* the answer is partial */
+	const char
+		*why_absent; /* to add when damage is memory that the dump left out; may be NULL */
 };
 
 void kti_report_note(struct kti_report *report, const char *format, ...) KTI_PRINTF(2, 3);

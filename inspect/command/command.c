@@ -30,6 +30,8 @@ static struct kti_error *run(struct kti_call *call)
 	/* First, so that the flood of errors that it can cause does not crowd it out. */
 	if (call->command->needs && call->target->damage)
 		kti_report_note(call->report, "%s", call->target->damage);
+	if (call->command->needs)
+		call->report->why_absent = call->target->why_absent;
 	if (call->command->needs >= KTI_NEEDS_KERNEL && !call->target->kernel)
 		return kti_error(KTI_EFAILED,
 				 "the text has no panic in it, so there is nothing for %s to show",

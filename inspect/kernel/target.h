@@ -150,9 +150,10 @@ struct kti_target {
 	const char *release;
 	const char *build_id;
 	int cpus;
-	bool has_all_threads; /* a console log has only those that were on a CPU */
-	bool has_waits;       /* its threads say what they wait for */
-	const char *damage;   /* what is wrong with the file as a whole, or NULL */
+	bool has_all_threads;   /* a console log has only those that were on a CPU */
+	bool has_waits;         /* its threads say what they wait for */
+	const char *damage;     /* what is wrong with the file as a whole, or NULL */
+	const char *why_absent; /* as in a report */
 };
 
 struct kti_open_options {

@@ -192,7 +192,8 @@ def test_zero_excluded_truncated_and_unmapped_pages_are_told_apart(scratch: Path
     assert {line["bytes"] for line in rows(image, dump, "memory", "empty_zero_page")} == {"00" * 16}
     base = value(folder / "core.elf", "page_offset_base")
     script = ";".join(f"memory {base + address:#x} 1" for address in range(2 << 20, 300 << 20, 2 << 20))
-    assert "was excluded from the dump" in ktinspect(image, dump, "-c", script).stderr
+    complaints = ktinspect(image, dump, "-c", script).stderr
+    assert "was excluded from the dump" in complaints and "the dump was filtered" in complaints
     assert "is not mapped" in ktinspect(image, dump, "memory", "0xffff800000000000").stderr
     os.truncate(dump, dump.stat().st_size // 100)
     assert "was cut off" in ktinspect(image, dump, "memory", "empty_zero_page").stderr

@@ -116,6 +116,9 @@ struct kti_error *kti_linux_open(struct kti_input *input, struct kti_target **ta
 	kernel->target.has_all_threads = kernel->target.has_waits = true;
 	kernel->target.release = kti_vmcoreinfo_text(info, "OSRELEASE", arena);
 	kernel->target.build_id = build_id_of(info, arena);
+	if (input->core->is_filtered)
+		kernel->target.why_absent =
+			"the dump was filtered, and a makedumpfile that is older than the kernel can leave out pages that are in use";
 
 	struct kti_error *err = map_memory(kernel);
 
