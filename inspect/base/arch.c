@@ -47,7 +47,6 @@ static const struct kti_arch architectures[] = {
 		.pc = KTI_ARM64_PC,
 		.sp = KTI_ARM64_SP,
 		.fp = KTI_X29,
-		.link = KTI_X30,
 		.callee_saved = 0x7ff << KTI_X19,
 		.prstatus_regs = arm64_prstatus,
 		.prstatus_reg_count = KTI_COUNT(arm64_prstatus),

@@ -14,14 +14,13 @@ struct kti_regs {
 
 struct kti_arch {
 	const char *name;
-	uint16_t elf_machine;
 	size_t word_size;
+	uint16_t elf_machine;
 	bool big_endian;
 
 	const char *const *reg_names;
 	unsigned reg_count;
 	unsigned pc, sp, fp;
-	unsigned link; /* where a call leaves its return address; 0 if that is on the stack */
 	uint64_t callee_saved;
 
 	/* The register in each word of NT_PRSTATUS's register set, or -1. */

@@ -151,8 +151,7 @@ static void put_object(struct reader *reader, struct kti_value *parent, const ch
 		put_members(reader, out, object, depth);
 	} else if (type->kind == KTI_ARRAY && !kti_type_is_char(type->target)) {
 		out->kind = KTI_LIST;
-		if (type->is_incomplete) /* Its length is not known, so it is not known to be empty.
-					  */
+		if (type->is_incomplete) /* so it is not known to be empty */
 			fill_pointer(out, object, object.address);
 		for (uint64_t i = 0; i < type->length && !reader->fatal; i++)
 			put_object(reader, out, NULL, kti_element(object, i, &reader->fatal),

@@ -60,8 +60,7 @@ struct kti_program {
 	struct kti_btf *btf; /* may be NULL */
 	bool is_loaded;
 	bool has_frame_pointers;
-	uint64_t code_bits; /* to set in a return address, which may have a signature in their place
-			     */
+	uint64_t code_bits; /* to set in a return address, in place of any signature */
 
 	KTI_VECTOR(struct kti_module) modules;
 	bool modules_listed;

@@ -33,8 +33,7 @@ static inline bool kti_is_symbol_name(const char *name)
 struct kti_symtab {
 	KTI_VECTOR(struct kti_symbol) symbols;
 	KTI_VECTOR(struct kti_symbol_key) by_address; /* made on first use */
-	KTI_VECTOR(uint32_t)
-	by_name; /* a hash table of the first `count` symbols, numbered from 1 */
+	KTI_VECTOR(uint32_t) by_name; /* hashes the first `count` symbols, numbered from 1 */
 };
 
 /* Make look-ups by name fast, for as long as no more symbols are pushed. */

@@ -114,8 +114,7 @@ uint64_t kti_die_low_pc(Dwarf_Die die);
 
 /* ---- units.c. A unit is known by the offset of its entry, and 0 stands for none. */
 
-/* What follows the length that begins a unit of any section. Offsets in it have *offset_size bytes.
- */
+/* What follows the length that begins a unit of any section, which also sets its offsets' size. */
 struct kti_cursor kti_take_unit(struct kti_cursor *section, size_t *offset_size);
 /* By .debug_aranges, where the header of the unit with this address is. */
 bool kti_unit_header_by_address(struct kti_dwarf *dwarf, uint64_t address, uint64_t *header);

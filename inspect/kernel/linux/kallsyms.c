@@ -102,7 +102,7 @@ static bool is_mark(const char *name, size_t len)
 static struct kti_error *read_names(struct tables *tables, struct kti_symtab *symtab)
 {
 	struct kti_arena *arena = &tables->program->arena;
-	char name[MAX_NAME + MAX_TOKEN];
+	char name[MAX_NAME + MAX_TOKEN] = "";
 
 	symtab->symbols.room = tables->offsets.left / 4;
 	symtab->symbols.items =

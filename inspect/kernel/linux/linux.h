@@ -153,8 +153,7 @@ const char *kti_linux_package(struct kti_linux *kernel);
 
 /* x86_64.c */
 
-/* The registers in the struct pt_regs at that address; with `only_iret`, those that a trap pushes.
- */
+/* The registers in the struct pt_regs there; with `only_iret`, those that a trap pushes. */
 KTI_CHECKED struct kti_error *kti_linux_trap_regs(struct kti_program *program, uint64_t address,
 						  bool only_iret, struct kti_regs *regs);
 /* Step to a trap's or a call's registers, which may turn out to be the stack's end. */

@@ -1,6 +1,5 @@
 /* Which lock each sleeping task waits for. A task that waits for a mutex or an rwsem has a record
- * on its stack, linked with those of the other waiters and with the lock. That list is the proof.
- */
+ * on its stack, linked with those of the other waiters and the lock. That list is the proof. */
 #include <string.h>
 
 #include "inspect/base/text.h"

@@ -17,8 +17,7 @@ enum base {
 	BASE_SP_INDIRECT,
 };
 
-/* The numbers of these are macros, which no debug information has, and they have been changed once.
- */
+/* Their numbers are macros, which no debug information has, and have been changed once. */
 static const uint8_t numberings[][16] = {
 	{ BASE_UNDEFINED, BASE_CALLER_SP, BASE_DX, BASE_DI, BASE_BP, BASE_SP, BASE_R10, BASE_R13,
 	  BASE_BP_INDIRECT, BASE_SP_INDIRECT },

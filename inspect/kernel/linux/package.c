@@ -5,8 +5,7 @@
 
 #define UTS_FIELD_SIZE 65
 
-/* What uname -v prints, which is the fourth field. Older kernels have a count of references first.
- */
+/* What uname -v prints, the fourth field. Older kernels have a count of references first. */
 static const char *version_of(struct kti_linux *kernel, struct kti_arena *arena)
 {
 	struct kti_error *err = NULL;

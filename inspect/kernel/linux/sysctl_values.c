@@ -227,8 +227,7 @@ static const char *kexec_limit(struct kti_leaf *leaf, const char *what)
 	return signed_text(leaf, fetch_number(leaf, kti_member(limit, "limit", ERR).address, 4));
 }
 
-/* In some kernels the data is the mode and in others its structure, but its limit is always there.
- */
+/* The data is the mode in some kernels and its structure in others, so its limit leads to it. */
 static const char *emulation_mode(struct kti_leaf *leaf, const char *what)
 {
 	struct kti_object emulation = kti_struct_at(leaf->program, what, 0, ERR);

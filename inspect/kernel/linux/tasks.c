@@ -118,8 +118,7 @@ static bool claims_cpu(struct kti_object task, struct kti_error **err)
 	return kti_has(task, "on_cpu") && kti_read(task, "on_cpu", err);
 }
 
-/* Where a run queue is lost, a running task must not pass for one whose saved registers are good.
- */
+/* Where a run queue is lost, its running task must not pass for a sleeping one. */
 static void ask_tasks(struct kti_program *program, kti_threads *threads)
 {
 	KTI_EACH(thread, threads) {

@@ -94,8 +94,7 @@ static void add_logged(const kti_lines *lines, const char *kind, const char *con
 			(struct kti_hint){ kind, last->text, last->time_ns, count };
 }
 
-/* By the clock of the task's CPU, which stands still while that is idle: so this is a lower bound.
- */
+/* A lower bound, since the clock of the task's CPU stands still while that is idle. */
 static uint64_t seconds_off_cpu(struct kti_program *program, const struct kti_thread *thread,
 				struct kti_error **err)
 {
