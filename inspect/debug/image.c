@@ -139,28 +139,21 @@ void kti_image_close(struct kti_image *image)
 	free(image);
 }
 
-void kti_image_place(struct kti_image *image, const struct kti_symtab *loaded)
+void kti_image_place(struct kti_image *image, const char *name, uint64_t address)
 {
 	GElf_Shdr header;
-	GElf_Sym raw;
-	Elf_Scn *table = find_section(image, ".symtab", &header);
-	Elf_Data *data = table ? elf_getdata(table, NULL) : NULL;
 
-	if (!data || elf_getshdrnum(image->elf, &image->placed.count))
-		return;
-	image->placed.items = kti_arena_alloc(&image->arena, image->placed.count, sizeof(uint64_t));
-	for (int i = 0; gelf_getsym(data, i, &raw); i++) {
-		const char *name = elf_strptr(image->elf, header.sh_link, raw.st_name);
-		size_t count = 0;
+	if (!image->placed.items && !elf_getshdrnum(image->elf, &image->placed.count))
+		image->placed.items =
+			kti_arena_alloc(&image->arena, image->placed.count, sizeof(uint64_t));
+	for (Elf_Scn *section = NULL;
+	     image->placed.items && next_section(image, &section, &header);) {
+		uint64_t *place = &image->placed.items[elf_ndxscn(section)];
 
-		if (!name || !raw.st_size || raw.st_shndx >= image->placed.count ||
-		    image->placed.items[raw.st_shndx])
-			continue;
-
-		const struct kti_symbol *symbol = kti_symtab_find(loaded, name, &count);
-
-		if (count == 1 && symbol->size == raw.st_size)
-			image->placed.items[raw.st_shndx] = symbol->address - raw.st_value;
+		if (!*place && header.sh_size && !strcmp(name_of(image, &header), name)) {
+			*place = address;
+			return;
+		}
 	}
 }
 

@@ -31,9 +31,9 @@ struct kti_section {
 KTI_CHECKED struct kti_error *kti_image_open(const char *path, struct kti_image **image);
 void kti_image_close(struct kti_image *image);
 
-/* Find where a module's sections were loaded, from the symbols that the kernel has for it. Its
- * debug sections then have run-time addresses. */
-void kti_image_place(struct kti_image *image, const struct kti_symtab *loaded);
+/* Say where one of a module's sections was loaded, so that its debug sections have run-time
+ * addresses. Sections of one name are placed in order. */
+void kti_image_place(struct kti_image *image, const char *name, uint64_t address);
 
 /* A section's contents, uncompressed. Fails with KTI_ENOTFOUND if it has none. */
 KTI_CHECKED struct kti_error *kti_image_section(struct kti_image *image, const char *name,

@@ -98,7 +98,6 @@ void kti_program_load_image(struct kti_program *program, struct kti_module *modu
 	if (!(module->image = program->ops->find_image(program, module)) ||
 	    !module->image->has_dwarf)
 		return;
-	kti_image_place(module->image, &module->symtab);
 	kti_report_damage(program->report, kti_dwarf_open(module->image, &module->dwarf));
 }
 

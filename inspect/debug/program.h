@@ -36,7 +36,7 @@ struct kti_program_ops {
 	/* Push onto program->modules as many as can be found. */
 	struct kti_error *(*list_modules)(struct kti_program *program);
 	struct kti_error *(*load_symbols)(struct kti_program *program, struct kti_module *module);
-	/* The module's file, or NULL. */
+	/* The module's file, with its sections placed, or NULL. */
 	struct kti_image *(*find_image)(struct kti_program *program, struct kti_module *module);
 	/* What to add to a per-CPU address to reach that CPU's copy. */
 	struct kti_error *(*percpu_offset)(struct kti_program *program, unsigned cpu,

@@ -191,6 +191,8 @@ def test_a_deadlock_has_its_locks_and_owners_and_the_summary_tells_the_story(nam
         if "rt-" in name:  # An rwsem is built around an rt_mutex, which a writer holds while it waits for readers.
             expected["ktlab-3"] = ("ktlab_written+0x8", "ktlab-0", False)
             del expected["ktlab-4"]
+        if name.startswith("arm64-6.1-"):  # It keeps no names for modules' variables.
+            expected = {waiter: (None, *rest) for waiter, (_, *rest) in expected.items()}
         assert waits == expected
         summary = row(*view, "summary")
         hints = {hint["kind"]: hint["text"] for hint in summary["hints"]}
@@ -203,13 +205,13 @@ def test_frames_have_their_arguments_and_a_module_has_its_lines(name: str) -> No
     frames = rows(folder / "core.elf", "panic", "--locals")[0]["frames"]
     source = (LAB / "ktlab.c.in").read_text().splitlines()
     assert frames[0]["module"] == "ktlab" and re.search("ktlab_parent_id|parent.->id", source[frames[0]["line"] - 1])
-    assert value(folder / "core.elf", "ktlab_orphan.id") == 0x6b746c6162
     known = defaultdict(set)
     for variable in (variable for frame in frames for variable in frame["arguments"] or []):
         assert (variable["value"] is None) != (variable["reason"] is None)
         if variable["value"] is not None:
             known[variable["name"]].add(str(variable["value"]))
-    assert known["request"] == {value(folder / "core.elf", "&ktlab_orphan")}
+    (request,) = known["request"]
+    assert value(folder / "core.elf", f"*(unsigned long *){request}") == 0x6b746c6162
     assert known["count"] | known["len"] == {str(len("oops\n"))}
 
 
@@ -238,6 +240,7 @@ def test_variables_are_what_the_guest_set() -> None:
     folder = lab("amd64-6.1-kdump-oops")
     core = folder / "core.elf"
     assert value(core, "vm_swappiness") == 17
+    assert value(core, "ktlab_orphan.id") == 0x6b746c6162
     assert value(core, "init_uts_ns.name.nodename") == "ktlab"
     assert value(core, "files_stat.max_files") == 123456789012
     assert value(core, "init_net.ipv4.sysctl_tcp_rmem") == [4096, 65536, 4194304]

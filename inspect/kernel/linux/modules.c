@@ -7,7 +7,7 @@
 #define MAX_SYMBOLS (1 << 22)
 #define MAX_SYMBOL_NAME 512
 #define MAX_AREAS 16
-#define MAX_NOTES 64
+#define MAX_FILES 65536
 #define MAX_NOTE_SIZE 4096
 
 /* The first span is the module's code. */
@@ -107,15 +107,18 @@ struct kti_error *kti_linux_load_symbols(struct kti_program *program, struct kti
 	return err;
 }
 
-/* sysfs shows each of a module's notes. The files are in an array, or lately in a group. */
-static struct kti_object note_file(struct kti_object notes, uint64_t index, struct kti_error **err)
+/* sysfs has a file for each of a module's notes, and one for each section. They are in an array of
+ * `count`, or lately in a group. The address is 0 after the last. */
+static struct kti_object sysfs_file(struct kti_object files, const char *count, uint64_t index,
+				    struct kti_error **err)
 {
-	if (kti_has(notes, "grp"))
-		return kti_follow(kti_element(kti_member(notes, "grp.bin_attrs", err), index, err),
-				  "", err);
-	return index < kti_read(notes, "notes", err)
-		       ? kti_element(kti_member(notes, "attrs", err), index, err)
-		       : kti_object_at(notes.program, &kti_void, 0);
+	if (!files.address || index == MAX_FILES ||
+	    (kti_has(files, count) && index >= kti_read(files, count, err)))
+		return kti_object_at(files.program, &kti_void, 0);
+	if (kti_has(files, count))
+		return kti_element(kti_member(files, "attrs", err), index, err);
+	return kti_follow(kti_element(kti_member(files, "grp.bin_attrs", err), index, err), "",
+			  err);
 }
 
 static const char *build_id_of(struct kti_program *program, const struct kti_module *module,
@@ -123,13 +126,9 @@ static const char *build_id_of(struct kti_program *program, const struct kti_mod
 {
 	struct kti_object notes = kti_follow(kti_struct_at(program, "module", module->address, err),
 					     "notes_attrs", err);
+	struct kti_object file;
 
-	for (uint64_t i = 0; i < MAX_NOTES && notes.address; i++) {
-		struct kti_object file = note_file(notes, i, err);
-
-		if (!file.address)
-			break;
-
+	for (uint64_t i = 0; (file = sysfs_file(notes, "notes", i, err)).address; i++) {
 		uint64_t size = kti_read(file, "size", err);
 		struct kti_cursor bytes =
 			kti_read_bytes(program, kti_read(file, "private", err),
@@ -140,6 +139,29 @@ static const char *build_id_of(struct kti_program *program, const struct kti_mod
 			return id;
 	}
 	return NULL;
+}
+
+static struct kti_error *place_sections(struct kti_program *program,
+					const struct kti_module *module, struct kti_image *image)
+{
+	struct kti_error *err = NULL;
+	struct kti_object sections = kti_follow(
+		kti_struct_at(program, "module", module->address, &err), "sect_attrs", &err);
+	struct kti_object file;
+
+	for (uint64_t i = 0; (file = sysfs_file(sections, "nsections", i, &err)).address; i++) {
+		const char *path = kti_has(file, "battr")   ? "battr.attr.name"
+				   : kti_has(file, "mattr") ? "mattr.attr.name"
+							    : "attr.name";
+		const char *name = kti_read_string(program, kti_read(file, path, &err),
+						   MAX_SYMBOL_NAME, &image->arena, &err);
+
+		kti_image_place(
+			image, name,
+			kti_read(file, kti_has(file, "address") ? "address" : "private", &err));
+	}
+	kti_image_place(image, ".data..percpu", module->percpu.start);
+	return kti_error_wrap(err, "where its sections are");
 }
 
 struct kti_image *kti_linux_find_module(struct kti_program *program, struct kti_module *module)
@@ -160,6 +182,10 @@ struct kti_image *kti_linux_find_module(struct kti_program *program, struct kti_
 		});
 
 	kti_fail(&err, kti_search_module(&kernel->images, &wanted, program->report, &image));
+	if (!err && (err = place_sections(program, module, image))) {
+		kti_image_close(image);
+		image = NULL;
+	}
 	/* With no lines for the kernel either, the user has heard enough. */
 	if (err && (program->kernel.dwarf || err->code != KTI_ENOTFOUND))
 		kti_report_note(program->report, "module %s has no lines: %s", module->name,
