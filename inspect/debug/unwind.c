@@ -8,6 +8,9 @@
 static const char frame_may_be_missing[] =
 	"partly found by frame pointers, so the caller of an interrupted function may be missing";
 
+const char kti_lost_frame_note[] =
+	"the CPU had just taken an interrupt, and what that interrupted is missing";
+
 static struct kti_place place_of(struct kti_program *program, uint64_t address)
 {
 	struct kti_place place;
@@ -175,7 +178,7 @@ static struct kti_unwinder start(struct kti_program *program, const struct kti_r
 	const struct kti_symbol *symbol = is_exact ? NULL : place_of(program, pc).symbol;
 
 	return (struct kti_unwinder){ program, *regs, is_exact || (symbol && symbol->address == pc),
-				      KTI_STEP_TO_CALLER };
+				      KTI_STEP_TO_CALLER, false };
 }
 
 static struct kti_error *only_damage(struct kti_error *err)
@@ -221,6 +224,8 @@ struct kti_error *kti_unwind(struct kti_program *program, const struct kti_regs 
 			err = check_progress(&unwinder, depth, &mark);
 	}
 	stack->from_user = unwinder.step == KTI_STEP_TO_USER;
+	if (unwinder.lost_frame)
+		stack->note = kti_lost_frame_note;
 	if (!err)
 		return NULL;
 	stack->note = kti_arena_format(arena, "stops early: %s", err->message);
@@ -265,7 +270,7 @@ void kti_unwind_listed(struct kti_program *program, const struct kti_regs *regs,
 		       const uint64_t *pcs, size_t count, struct kti_arena *arena,
 		       struct kti_stack *stack)
 {
-	struct kti_unwinder unwinder = { program, *regs, is_exact, KTI_STEP_TO_CALLER };
+	struct kti_unwinder unwinder = { program, *regs, is_exact, KTI_STEP_TO_CALLER, false };
 	struct kti_cfi_row row;
 
 	*stack = (struct kti_stack){ 0 };

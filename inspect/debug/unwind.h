@@ -31,6 +31,9 @@ struct kti_stack {
 	size_t own_from; /* the frames before this one only stopped the CPU for the dump */
 };
 
+/* The note of a stack that is whole but for that. */
+extern const char kti_lost_frame_note[];
+
 /* One step, from a frame's registers to its caller's. */
 struct kti_unwinder {
 	struct kti_program *program;
@@ -42,6 +45,7 @@ struct kti_unwinder {
 		KTI_STEP_OUTERMOST,
 		KTI_STEP_TO_USER,
 	} step;
+	bool lost_frame; /* a step has passed over an interrupted function */
 };
 
 /* A call in progress, which the frames that were inlined into it share. */

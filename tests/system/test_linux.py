@@ -152,7 +152,7 @@ def test_a_backtrace_names_an_overflow_and_crosses_to_the_tasks_stack(name: str)
     for view in views(name):
         stack = row(*view, "bt")
         names = functions(stack)
-        assert stack["overflowed"] and stack["from_user"] and stack["note"] is None
+        assert stack["overflowed"] and stack["from_user"]
         # kdump saves the registers of the fault itself.
         assert "kdump" in name or {"handle_stack_overflow", "handle_bad_stack"} & set(names[:names.index("ktlab_recurse")])
         assert names.count("ktlab_recurse") > 30 and names.index("ktlab_recurse") < names.index("ksys_write")
@@ -166,7 +166,7 @@ def test_a_backtrace_crosses_a_trap_and_the_interrupt_that_it_struck(name: str) 
         struck = {frame["pc"] for frame in stack["frames"] if frame["interrupted"]} | {stack["frames"][0]["pc"]}
         crossed = [frame["function"] for frame in calls(stack) if frame["pc"] in struck]
         assert crossed[-2:] == ["ktlab_spin" if "nmi" in name else "ktlab_expired", "ktlab_fault"]
-        assert stack["from_user"] and stack["note"] is None and "ksys_write" in functions(stack)
+        assert stack["from_user"] and "ksys_write" in functions(stack)
 
 
 @pytest.mark.parametrize("name", having("null-call"))

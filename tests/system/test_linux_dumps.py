@@ -319,6 +319,16 @@ def test_with_no_registers_sleepers_unwind_and_the_log_supplies_the_crash(scratc
     assert functions(panic) == functions(theirs) and "log" in panic["note"]
 
 
+def test_an_arm64_cpu_that_stands_at_a_vector_still_has_its_stack(scratch: Path) -> None:
+    copy = Copy("arm64-6.12-qemu-irq+bare+pauth", scratch / "core")
+    whole, vectors = row("--no-debuginfo", copy.original, "bt"), row(copy.original, "sym", "vectors")["address"]
+    pc = struct.pack("<Q", int(whole["frames"][0]["pc"], 16))
+    copy.write_at(copy.read_at(0, copy.segments[0][0]).rindex(pc), struct.pack("<Q", int(vectors, 16) + 0x280))
+    stack = row("--no-debuginfo", copy.path, "bt")
+    assert "missing" in stack["note"] and stack["frames"][1:] in (whole["frames"][1:], whole["frames"][2:])
+    assert rows("--no-debuginfo", copy.path, "panic") == rows("--no-debuginfo", copy.original, "panic")
+
+
 def test_a_module_unwinds_without_its_file_and_has_lines_from_any_form_of_it(scratch: Path) -> None:
     folder, core = lab(KDUMP), scratch / "core"
     core.symlink_to(folder / "core.d31.zlib")

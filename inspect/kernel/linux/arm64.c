@@ -5,6 +5,8 @@
 #define MODE_BITS 0xf /* 0 at EL0 */
 #define MODE_32_BIT 0x10
 #define SAVED_REGS 31
+#define VECTORS_SIZE 0x800
+#define USER_VECTORS 0x400 /* the offset of those for exceptions from EL0 */
 
 static struct kti_error *map_memory(struct kti_linux *kernel)
 {
@@ -114,7 +116,7 @@ static bool is_frameless(struct kti_unwinder *unwinder, uint64_t recorded)
 	return there.symbol && there.symbol != here.symbol && follows_call(program, link);
 }
 
-static struct kti_error *unwind(struct kti_unwinder *unwinder)
+static struct kti_error *follow_record(struct kti_unwinder *unwinder)
 {
 	struct kti_program *program = unwinder->program;
 	struct kti_regs *regs = &unwinder->regs;
@@ -141,6 +143,27 @@ static struct kti_error *unwind(struct kti_unwinder *unwinder)
 	unwinder->is_exact = false;
 	unwinder->step = pc ? KTI_STEP_TO_CALLER : KTI_STEP_OUTERMOST;
 	return NULL;
+}
+
+/* QEMU often stops a CPU at a vector. x29 is still that of the interrupted code, whose pc is in a
+ * register that dumps leave out. */
+static struct kti_error *unwind(struct kti_unwinder *unwinder)
+{
+	struct kti_program *program = unwinder->program;
+	const struct kti_symbol *vectors =
+		unwinder->is_exact ? kti_program_symbol(program, "vectors") : NULL;
+	uint64_t offset =
+		vectors ? unwinder->regs.value[KTI_ARM64_PC] - vectors->address : VECTORS_SIZE;
+
+	if (offset < USER_VECTORS) {
+		unwinder->lost_frame = true;
+		unwinder->is_exact = false;
+		unwinder->regs.value[KTI_ARM64_PC] = 0; /* not known, but not in entry code */
+	} else if (offset < VECTORS_SIZE) {
+		unwinder->step = KTI_STEP_TO_USER;
+		return NULL;
+	}
+	return follow_record(unwinder);
 }
 
 const struct kti_linux_arch kti_linux_arm64 = { map_memory, switched_regs, is_user_mode, unwind };

@@ -146,8 +146,11 @@ struct kti_error *kti_linux_panics(struct kti_target *target, struct kti_arena *
 		size_t start;
 
 		explained |= is_crashed || kti_oops_is_panic(panic);
-		if (is_crashed && find_start(program, panic, &stack, &start) && !stack.note) {
+		/* An interrupt that struck after the panic does not matter. */
+		if (is_crashed && find_start(program, panic, &stack, &start) &&
+		    (!stack.note || stack.note == kti_lost_frame_note)) {
 			assign(panic, &crashed, kti_stack_from(stack, start));
+			panic->stack.note = NULL;
 			continue;
 		}
 		use_logged_frames(program, panic, arena);
