@@ -8,7 +8,7 @@ HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Istub/include
 HOST_LIBS := $(DWARF_LIBS) -lelf -ldeflate -llzo2 -lsnappy -lzstd -llzma -ldl
 
 FRONT_SOURCES := $(wildcard inspect/front/*.c)
-INSPECT_SOURCES := $(filter-out $(FRONT_SOURCES),$(wildcard inspect/*/*.c inspect/*/*/*.c))
+INSPECT_SOURCES := $(filter-out $(FRONT_SOURCES),$(wildcard inspect/*/*.c inspect/*/*/*.c inspect/*/*/*/*.c))
 
 $(BUILD)/host/inspect/debug/%.o: INCLUDES := $(DWARF_INCLUDES)
 

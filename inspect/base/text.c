@@ -37,6 +37,22 @@ size_t kti_utf8_decode(const void *bytes, size_t len, uint32_t *character)
 	return size;
 }
 
+size_t kti_printable_len(const char *text, size_t len)
+{
+	const uint64_t ones = 0x0101010101010101;
+	size_t done = 0;
+
+	/* Eight at a time: one below the range borrows, and one above it has or gains a top bit. */
+	for (uint64_t word; len - done >= sizeof(word); done += sizeof(word)) {
+		memcpy(&word, text + done, sizeof(word));
+		if (((word - ' ' * ones) | (word + ones) | word) & 0x80 * ones)
+			break;
+	}
+	while (done < len && text[done] >= ' ' && text[done] <= '~')
+		done++;
+	return done;
+}
+
 bool kti_is_name_char(char c)
 {
 	return (c > 0 && isalnum(c)) || c == '_';

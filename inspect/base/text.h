@@ -16,6 +16,9 @@ size_t kti_utf8_decode(const void *bytes, size_t len, uint32_t *character);
 /* Whether a terminal would act on the character, and not just show it. */
 bool kti_is_control(uint32_t character);
 
+/* How many of the first bytes are printable ASCII. */
+size_t kti_printable_len(const char *text, size_t len);
+
 /* Whether the character can be part of a C identifier. */
 bool kti_is_name_char(char c);
 

@@ -4,16 +4,28 @@
 #include <math.h>
 #include <string.h>
 
+#include "inspect/base/buffer.h"
 #include "inspect/base/text.h"
+
+static size_t plain_len(const char *text)
+{
+	size_t len = 0;
+
+	while (text[len] >= ' ' && text[len] <= '~' && text[len] != '"' && text[len] != '\\')
+		len++;
+	return len;
+}
 
 static void write_string(FILE *file, const char *text)
 {
-	fputc('"', file);
+	fputc_unlocked('"', file);
 	for (size_t left = strlen(text), len; left; text += len, left -= len) {
 		uint32_t c;
 
-		if (!(len = kti_utf8_decode(text, left, &c))) {
-			fputs("\\ufffd", file);
+		if ((len = plain_len(text))) {
+			fwrite_unlocked(text, 1, len, file);
+		} else if (!(len = kti_utf8_decode(text, left, &c))) {
+			fputs_unlocked("\\ufffd", file);
 			len = 1;
 		} else if (c == '"' || c == '\\' || c == '\n') {
 			fprintf(file, "\\%c", c == '\n' ? 'n' : (int)c);
@@ -23,7 +35,18 @@ static void write_string(FILE *file, const char *text)
 			fwrite(text, 1, len, file);
 		}
 	}
-	fputc('"', file);
+	fputc_unlocked('"', file);
+}
+
+static void write_number(FILE *file, const char *before, uint64_t number, unsigned base)
+{
+	char text[32];
+	struct kti_buffer out = KTI_BUFFER(text);
+
+	kti_buffer_text(&out, before);
+	kti_buffer_number(&out, number, base, 0, 0);
+	kti_buffer_fill(&out, '"', *before == '"');
+	fwrite_unlocked(text, 1, kti_buffer_len(&out), file);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): values nest no deeper than types */
@@ -31,19 +54,22 @@ void kti_json_write(FILE *file, const struct kti_value *value)
 {
 	switch (value->kind) {
 	case KTI_NULL:
-		fputs("null", file);
+		fputs_unlocked("null", file);
 		return;
 	case KTI_TRUTH:
-		fputs(value->number ? "true" : "false", file);
+		fputs_unlocked(value->number ? "true" : "false", file);
 		return;
 	case KTI_UNSIGNED:
-		fprintf(file, "%" PRIu64, value->number);
+		write_number(file, "", value->number, 10);
 		return;
 	case KTI_SIGNED:
-		fprintf(file, "%" PRId64, (int64_t)value->number);
+		if ((int64_t)value->number < 0)
+			write_number(file, "-", -value->number, 10);
+		else
+			write_number(file, "", value->number, 10);
 		return;
 	case KTI_ADDRESS:
-		fprintf(file, "\"0x%" PRIx64 "\"", value->number);
+		write_number(file, "\"0x", value->number, 16);
 		return;
 	case KTI_REAL: /* JSON has no number for infinity or NaN. */
 		fprintf(file, isfinite(value->real) ? "%.17g" : "\"%g\"", value->real);
@@ -55,15 +81,15 @@ void kti_json_write(FILE *file, const struct kti_value *value)
 	case KTI_RECORD:
 		break;
 	}
-	fputc(value->kind == KTI_LIST ? '[' : '{', file);
+	fputc_unlocked(value->kind == KTI_LIST ? '[' : '{', file);
 	for (const struct kti_value *child = value->first; child; child = child->next) {
 		if (value->kind == KTI_RECORD) {
 			write_string(file, child->key);
-			fputc(':', file);
+			fputc_unlocked(':', file);
 		}
 		kti_json_write(file, child);
 		if (child->next)
-			fputc(',', file);
+			fputc_unlocked(',', file);
 	}
-	fputc(value->kind == KTI_LIST ? ']' : '}', file);
+	fputc_unlocked(value->kind == KTI_LIST ? ']' : '}', file);
 }

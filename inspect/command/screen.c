@@ -8,23 +8,13 @@
 
 #define ELLIPSIS "..."
 
-/* How much of the text needs neither an escape nor a look at the screen's edge. */
-static size_t plain_len(const struct kti_screen *screen, const char *text)
+static void put_safely(struct kti_screen *screen, const char *text, size_t left)
 {
-	size_t len = 0;
-
-	while (!screen->clipping && text[len] >= ' ' && text[len] <= '~')
-		len++;
-	return len;
-}
-
-static void put_safely(struct kti_screen *screen, const char *text)
-{
-	for (size_t left = strlen(text), len; left; text += len, left -= len) {
+	for (size_t len; left; text += len, left -= len) {
 		uint32_t c = 0;
 
-		if ((len = plain_len(screen, text))) {
-			fwrite(text, 1, len, screen->file);
+		if (!screen->clipping && (len = kti_printable_len(text, left))) {
+			fwrite_unlocked(text, 1, len, screen->file);
 			screen->column += len;
 			continue;
 		}
@@ -50,29 +40,35 @@ static void put_safely(struct kti_screen *screen, const char *text)
 	}
 }
 
-void kti_print(struct kti_screen *screen, enum kti_style style, const char *format, ...)
+void kti_write(struct kti_screen *screen, enum kti_style style, const char *text, size_t len)
 {
 	static const char *const colours[] = {
 		[KTI_HEADING] = "1", [KTI_ALARM] = "1;31", [KTI_NAME] = "33",
 		[KTI_PATH] = "32",   [KTI_FAINT] = "2",
 	};
 	bool coloured = screen->colour && style != KTI_PLAIN;
+
+	if (coloured)
+		fprintf(screen->file, "\033[%sm", colours[style]);
+	put_safely(screen, text, len);
+	if (coloured)
+		fputs("\033[m", screen->file);
+}
+
+void kti_print(struct kti_screen *screen, enum kti_style style, const char *format, ...)
+{
 	va_list args;
 
 	va_start(args, format);
 	char *text = kti_vformat(format, args);
 	va_end(args);
-	if (coloured)
-		fprintf(screen->file, "\033[%sm", colours[style]);
-	put_safely(screen, text);
-	if (coloured)
-		fputs("\033[m", screen->file);
+	kti_write(screen, style, text, strlen(text));
 	free(text);
 }
 
 void kti_newline(struct kti_screen *screen)
 {
-	fputc('\n', screen->file);
+	fputc_unlocked('\n', screen->file);
 	screen->column = 0;
 	screen->clipping = false;
 }

@@ -27,6 +27,8 @@ enum kti_style {
 /* Control characters, newline among them, are shown as C escapes. */
 void kti_print(struct kti_screen *screen, enum kti_style style, const char *format, ...)
 	KTI_PRINTF(3, 4);
+/* The same for text that needs no formatting, and much faster. */
+void kti_write(struct kti_screen *screen, enum kti_style style, const char *text, size_t len);
 void kti_newline(struct kti_screen *screen);
 /* Pad to a column, with at least one space unless the line is empty. */
 void kti_tab(struct kti_screen *screen, size_t column);

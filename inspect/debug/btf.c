@@ -31,6 +31,7 @@ struct kti_btf {
 	struct kti_type_source types;
 	struct kti_arena arena;
 	struct kti_cursor records, strings;
+	struct kti_cursor base_strings; /* which come before a module's own */
 	size_t word_size;
 	KTI_VECTOR(uint32_t) offsets; /* by id; 0 is void */
 	struct kti_map names, built;
@@ -51,9 +52,12 @@ static struct kti_btf *btf_of(struct kti_type_source *source)
 
 static const char *string_at(const struct kti_btf *btf, uint64_t offset)
 {
-	return offset < btf->strings.left && btf->strings.at[offset]
-		       ? (const char *)btf->strings.at + offset
-		       : NULL;
+	bool is_own = offset >= btf->base_strings.left;
+	const struct kti_cursor *strings = is_own ? &btf->strings : &btf->base_strings;
+
+	offset -= is_own ? btf->base_strings.left : 0;
+	return offset < strings->left && strings->at[offset] ? (const char *)strings->at + offset
+							     : NULL;
 }
 
 static struct record take_record(const struct kti_btf *btf, struct kti_cursor *rest)
@@ -367,4 +371,29 @@ void kti_btf_type_names(struct kti_btf *btf, enum kti_kind kind,
 	for (size_t id = 1; id < btf->offsets.count; id++)
 		if (named_kind(kind_of(btf, id)) == kind && record_of(btf, id).name)
 			visit(record_of(btf, id).name, arg);
+}
+
+struct kti_error *kti_btf_enumerators(const struct kti_btf *btf, const struct kti_cursor *module,
+				      void (*visit)(struct kti_enumerator enumerator, void *arg),
+				      void *arg)
+{
+	struct kti_btf added = { .base_strings = btf->strings };
+
+	if (module) {
+		KTI_TRY(read_header(&added, *module));
+		btf = &added;
+	}
+	for (struct kti_cursor rest = btf->records; rest.left;) {
+		struct record record = take_record(btf, &rest);
+
+		if (rest.bad)
+			return kti_error(KTI_ECORRUPT, "a BTF type is corrupt, or of a new kind");
+		while (named_kind(record.kind) == KTI_ENUM && record.tail.left) {
+			struct kti_enumerator enumerator = take_enumerator(btf, &record);
+
+			if (enumerator.name)
+				visit(enumerator, arg);
+		}
+	}
+	return NULL;
 }

@@ -21,4 +21,10 @@ struct kti_type_source *kti_btf_types(struct kti_btf *btf);
 void kti_btf_type_names(struct kti_btf *btf, enum kti_kind kind,
 			void (*visit)(const char *name, void *arg), void *arg);
 
+/* Call `visit` with each enumerator: of the BTF itself or, given the bytes of a module's, of that.
+ */
+KTI_CHECKED struct kti_error *
+kti_btf_enumerators(const struct kti_btf *btf, const struct kti_cursor *module,
+		    void (*visit)(struct kti_enumerator enumerator, void *arg), void *arg);
+
 #endif

@@ -5,6 +5,7 @@
 
 #include "inspect/base/text.h"
 #include "inspect/front/shell.h"
+#include "inspect/front/terminal.h"
 
 #define VERSION "0.1.0"
 
@@ -206,6 +207,7 @@ int main(int argc, char **argv)
 
 	kti_out_of_memory = out_of_memory;
 	signal(SIGPIPE, SIG_IGN);
+	kti_terminal_buffer_output();
 
 	enum kti_status status = run(&args, argv + (argc > 0), &session);
 

@@ -26,6 +26,14 @@ void kti_terminal_catch_interrupt(void)
 	sigaction(SIGINT, &(struct sigaction){ .sa_handler = on_interrupt }, NULL);
 }
 
+void kti_terminal_buffer_output(void)
+{
+	static char buffer[65536];
+
+	if (!isatty(STDOUT_FILENO))
+		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+}
+
 static bool is_capable_terminal(void)
 {
 	const char *kind = getenv("TERM");

@@ -18,5 +18,7 @@ int kti_terminal_close(struct kti_terminal *terminal);
 
 /* Make Ctrl-C set kti_interrupted. It also makes a system call that is waiting fail. */
 void kti_terminal_catch_interrupt(void);
+/* Write a long answer to a file or a pipe in large pieces. Call it before any output. */
+void kti_terminal_buffer_output(void);
 
 #endif

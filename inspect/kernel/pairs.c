@@ -24,7 +24,8 @@ struct kti_strand *kti_strand_of(struct kti_strands *strands, const struct kti_e
 struct kti_begun *kti_strand_find(const struct kti_strand *strand, const struct kti_event *end)
 {
 	for (size_t depth = 1; depth <= strand->open.count && depth <= MAX_DEPTH; depth++)
-		if (!strcmp(strand->open.items[strand->open.count - depth].name, end->name))
+		if (!strcmp(strand->open.items[strand->open.count - depth].name,
+			    kti_interval_of(end)))
 			return &strand->open.items[strand->open.count - depth];
 	return NULL;
 }

@@ -21,7 +21,9 @@ struct kti_event {
 	enum kti_event_kind kind;
 	int64_t time_ns;
 	int64_t tid, pid;
-	const char *name; /* lasts as long as the trace */
+	const char *name;     /* lasts as long as the trace */
+	const char *interval; /* what a begin and its end have in common, if not their name */
+	bool is_outermost; /* a begin which shows that its thread's open intervals have all ended */
 	int64_t debugid;
 	int64_t lost;
 	struct kti_stream *stream;
@@ -31,6 +33,11 @@ struct kti_event {
 static inline bool kti_event_breaks_pairs(const struct kti_event *event)
 {
 	return event->kind == KTI_EVENT_LOST || event->kind == KTI_EVENT_CHANGE;
+}
+
+static inline const char *kti_interval_of(const struct kti_event *event)
+{
+	return event->interval ? event->interval : event->name;
 }
 
 struct kti_argument {
@@ -47,7 +54,10 @@ struct kti_argument {
 
 /* The rest of an event. Whatever it lacks is zero. */
 struct kti_details {
-	const char *text; /* NULL if it cannot be made out */
+	const char *text;   /* NULL if it cannot be made out */
+	bool text_is_whole; /* it is the kernel's own: it names the event, and may have several
+			       lines */
+	const char *reason; /* why the text is only the raw fields, or NULL */
 	KTI_VECTOR(struct kti_argument) args;
 	bool has_named_args;
 	bool is_error;
@@ -63,6 +73,15 @@ struct kti_details {
 		unsigned left_state; /* enum kt_thread_state, of the thread that leaves the CPU */
 	} next;
 
+	/* What only ftrace has. */
+	struct kti_cursor record;
+	const char *context; /* the letters for interrupts and preemption */
+	struct kti_linux_switch {
+		const char *left_name;
+		uint64_t left_state;
+		int64_t left_priority, next_priority;
+	} * linux_switch;
+
 	/* A sample's stack: the kernel's frames, and then user mode's. */
 	struct kti_stack stack;
 	size_t kernel_frames;
@@ -77,6 +96,17 @@ struct kti_stream_ops {
 	bool (*next)(struct kti_stream *stream, struct kti_event *event);
 	void (*describe)(const struct kti_event *event, struct kti_arena *arena,
 			 struct kti_details *details);
+	/* If this is not NULL, the above gives only what a line of text needs, and this the rest.
+	 */
+	void (*elaborate)(const struct kti_event *event, struct kti_arena *arena,
+			  struct kti_details *details);
+};
+
+/* What the `time_ns` of a stream's events really is. */
+enum kti_time_scale {
+	KTI_NS_SINCE_BOOT,
+	KTI_NS_SINCE_OTHER,
+	KTI_TICKS,
 };
 
 /* An adapter's own structure begins with this. */
@@ -84,6 +114,9 @@ struct kti_stream {
 	const struct kti_stream_ops *ops;
 	const char *instance;
 	int cpu;
+	const char *clock; /* its name, if the kernel has several */
+	enum kti_time_scale scale;
+	size_t page_size;     /* of ftrace's ring; 0 for other kernels */
 	int64_t filled_at_ns; /* when it stopped taking events for lack of room, or negative */
 	bool is_damaged;      /* so it may lack events at any time */
 };
@@ -91,13 +124,39 @@ struct kti_stream {
 struct kti_instance {
 	const char *name;
 	const char *status; /* for people: who owns it, and what it leaves out; may be NULL */
+	const char *tracer; /* ftrace's; may be NULL */
 	const char *damage; /* what of it cannot be read, or NULL */
 	KTI_VECTOR(struct kti_stream *) streams;
+};
+
+/* How ftrace frames its records. A kind below these is a length, in words of 4 bytes. */
+enum {
+	KTI_FTRACE_PADDING = 29,
+	KTI_FTRACE_TIME_EXTEND = 30,
+	KTI_FTRACE_DELTA_BITS = 27,
+	KTI_FTRACE_LEAST_RECORD = 8,
+};
+
+/* The files of ftrace that explain its records. */
+struct kti_tracefs {
+	KTI_VECTOR(struct kti_format_file {
+		const char *system;
+		const char *text;
+	})
+	formats;
+	const char *kallsyms, *printk_formats;
 };
 
 struct kti_trace {
 	KTI_VECTOR(struct kti_instance) instances; /* the default one first */
 	int64_t boot_wall_ns;                      /* the time of boot since 1970, or negative */
+	bool has_no_samples;
+
+	/* These may be NULL. The files cover the events that have been described so far. */
+	void (*list_files)(const struct kti_trace *trace, struct kti_arena *arena,
+			   struct kti_tracefs *files);
+	void (*close)(struct kti_trace *trace);
+	void *own;
 };
 
 #endif

@@ -40,7 +40,7 @@ for system in events/*/enable; do
 	esac
 done
 echo 0 >instances/rare/events/sched/sched_stat_runtime/enable
-instance functions trace_clock=global 'set_ftrace_filter=getname* *:mod:bridge' current_tracer=function
+instance functions trace_clock=global 'set_ftrace_filter=getname* rpc_*:mod:sunrpc' current_tracer=function
 instance graph 'set_ftrace_filter=getname* kmem_cache_alloc*' current_tracer=function_graph
 instance stacks trace_clock=boot events/sched/sched_process_exit/enable=1 options/stacktrace=1 \
 	options/userstacktrace=1 options/sym-offset=1
@@ -51,20 +51,15 @@ instance drained events/sched/sched_switch/enable=1
 for switch in instances/*/tracing_on; do echo 1 >"$switch"; done
 {
 	ip link set lo up
-	ip link add lab0 type veth peer name lab1
-	brctl addbr lab && brctl addif lab lab0
-	ip address add 192.0.2.1/24 dev lab1
-	for link in lab lab0 lab1; do ip link set $link up; done
-	arping -c 1 -w 1 -I lab1 192.0.2.2
 	ping6 -c 1 ::1
 	nc -l -p 7000 -e echo hello &
 	usleep 200000
 	nc 127.0.0.1 7000
 	nc ::1 7001
-	ip link delete lab0
-	ip link delete lab
 
 	mkdir /disk
+	# No server answers, but trying is enough for a module's events.
+	timeout 1 mount -t nfs4 -o addr=127.0.0.1,vers=4.1,soft,timeo=1,retrans=1 127.0.0.1:/ /disk
 	truncate -s 4M /disk.img && mke2fs -F /disk.img && mount -t ext4 -o loop /disk.img /disk
 	cp /init /disk/a && sync && mv /disk/a /disk/b && truncate -s 10 /disk/b && rm /disk/b
 	umount /disk

@@ -27,6 +27,7 @@ VARIANTS = {
     "la57": "--cpu qemu64,+la57",
     "nonote": "--no-vmcoreinfo",
     "onecpu": "--cpus 1",
+    "tracers": "--tracers",
     "pauth": "--cpu max,pauth-impdef=on",
 }
 
@@ -36,7 +37,7 @@ FEW = [
     "amd64-6.1-kdump-oops",
     "amd64-6.1-qemu-nmi+la57+nonote",
     "amd64-6.1-kdump-null-call",
-    "amd64-6.12-qemu-overflow+bare",
+    "amd64-6.12-qemu-overflow+bare+tracers",
     "amd64-6.12-kdump-hang+bare",
     "arm64-6.12-qemu-irq+bare+pauth",
 ]
@@ -53,6 +54,8 @@ OTHER_BUILDS = [
     "amd64-6.1generic-kdump-oops+bare+onecpu",
     "amd64-6.12generic-qemu-hang+bare",
     "arm64-6.12generic-qemu-oops+bare",
+    "amd64-6.1-kdump-sysrq+tracers",
+    "arm64-6.12-qemu-sysrq+bare+tracers",
 ]
 CORES = list(dict.fromkeys(FEW + OTHER_BUILDS + EVERY_SCENARIO)) if os.environ.get("KT_LINUX_MATRIX") else FEW
 

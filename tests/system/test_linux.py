@@ -13,7 +13,7 @@ import pytest
 from harness import KTINSPECT, functions, ktinspect, must, row, rows, run, value
 from lab import CORES, LAB, lab, manifest, truth
 
-CHECKS = ["log", "panic", "threads", "stacks", "account", "modules", "sysctl"]
+CHECKS = ["log", "panic", "threads", "stacks", "account", "modules", "sysctl", "trace"]
 TICK_NS = 10_000_000
 # These dumps do not lead to the kernel's variables, and the message says why.
 NEED_VMLINUX = {"arm64-6.1-": "CONFIG_KALLSYMS_ALL", "amd64-5.10-": "before Linux 6.0"}

@@ -276,7 +276,7 @@ def test_dwarf_serves_a_kernel_that_has_no_btf(scratch: Path) -> None:
         file.seek(file.seek(-4 * PAGE, os.SEEK_END) + file.read().index(b".BTF\0"))
         file.write(b".XXX")
     assert " .BTF " not in must("readelf", "-SW", image)
-    must(sys.executable, LAB / "score-linux-core", KTINSPECT, scratch, "panic", "stacks", "account", "modules", "sysctl")
+    must(sys.executable, LAB / "score-linux-core", KTINSPECT, scratch, "panic", "stacks", "account", "modules", "sysctl", "trace")
 
 
 def test_the_log_of_before_5_10_reads_as_makedumpfile_reads_it(copy: Copy) -> None:

@@ -133,9 +133,9 @@ static uint32_t debugid_of(struct writer *writer, const struct kti_event *event)
 {
 	if (event->debugid >= 0)
 		return (uint32_t)event->debugid;
-	kti_map_add(&writer->spare_ids, event->name, 0,
+	kti_map_add(&writer->spare_ids, kti_interval_of(event), 0,
 		    (void *)(uintptr_t)(SPARE_CLASS | writer->spare_ids.count << 2));
-	return (uint32_t)(uintptr_t)kti_map_get(&writer->spare_ids, event->name, 0) |
+	return (uint32_t)(uintptr_t)kti_map_get(&writer->spare_ids, kti_interval_of(event), 0) |
 	       (event->kind == KTI_EVENT_BEGIN ? KT_DEBUGID_BEGIN
 		: event->kind == KTI_EVENT_END ? KT_DEBUGID_END
 					       : 0);
@@ -155,7 +155,7 @@ static void put_plain(struct writer *writer, const struct kti_event *event,
 						    : 0;
 	}
 	writer->clipped += details->args.count > ARGS;
-	put_record(writer, event, debugid, event->name, args);
+	put_record(writer, event, debugid, kti_interval_of(event), args);
 }
 
 static void put_event(struct writer *writer, const struct kti_event *event)
@@ -232,6 +232,7 @@ struct kti_error *kti_export_kdebug(struct kti_timeline *timeline, const char *p
 
 	if (!strcmp(path, "-"))
 		return kti_error(KTI_EUSAGE, "kdebug is two files, so -o needs a name");
+	KTI_TRY(kti_timeline_need_time(timeline, "kdebug"));
 	KTI_TRY(kti_output_open(call, path, false, &raw));
 
 	struct kti_error *err = kti_output_open(

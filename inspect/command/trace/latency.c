@@ -33,18 +33,22 @@ static struct tally *tally_of(struct tallies *tallies, const char *name)
 	return tally;
 }
 
-/* After a gap, an end could be that of a later begin which was lost. */
-static void forget(struct tallies *tallies, bool is_end_of_trace)
+static void forget(struct tallies *tallies, struct kti_strand *strand, bool is_end_of_trace)
 {
-	KTI_EACH(strand, &tallies->strands.all) {
-		KTI_EACH(begun, &(*strand)->open) {
-			if (begun->is_selected && is_end_of_trace)
-				tally_of(tallies, begun->name)->open++;
-			else if (begun->is_selected)
-				tally_of(tallies, begun->name)->unpaired++;
-		}
-		(*strand)->open.count = 0;
+	KTI_EACH(begun, &strand->open) {
+		if (begun->is_selected && is_end_of_trace)
+			tally_of(tallies, begun->name)->open++;
+		else if (begun->is_selected)
+			tally_of(tallies, begun->name)->unpaired++;
 	}
+	strand->open.count = 0;
+}
+
+/* After a gap, an end could be that of a later begin which was lost. */
+static void forget_all(struct tallies *tallies, bool is_end_of_trace)
+{
+	KTI_EACH(strand, &tallies->strands.all)
+		forget(tallies, *strand, is_end_of_trace);
 }
 
 static void count(struct tallies *tallies, const struct kti_event *event, bool is_selected,
@@ -54,19 +58,21 @@ static void count(struct tallies *tallies, const struct kti_event *event, bool i
 	struct kti_begun *begun =
 		can_pair && event->kind == KTI_EVENT_END ? kti_strand_find(strand, event) : NULL;
 
+	if (event->is_outermost)
+		forget(tallies, strand, false);
 	if (can_pair && event->kind == KTI_EVENT_BEGIN) {
 		*KTI_PUSH(tallies->arena, &strand->open) =
-			(struct kti_begun){ event->name, event->time_ns, is_selected };
+			(struct kti_begun){ kti_interval_of(event), event->time_ns, is_selected };
 	} else if (begun) {
 		if (begun->is_selected) {
-			struct tally *tally = tally_of(tallies, event->name);
+			struct tally *tally = tally_of(tallies, kti_interval_of(event));
 
 			tally->total_ns += *KTI_PUSH(tallies->arena, &tally->durations) =
 				(uint64_t)(event->time_ns - begun->time_ns);
 		}
 		kti_strand_remove(strand, begun);
 	} else if (is_selected) {
-		tally_of(tallies, event->name)->unpaired++;
+		tally_of(tallies, kti_interval_of(event))->unpaired++;
 	}
 }
 
@@ -109,15 +115,16 @@ struct kti_error *kti_list_latencies(struct kti_timeline *timeline)
 	struct tallies tallies = { .arena = &call->arena, .strands.arena = &call->arena };
 	bool is_selected;
 
+	KTI_TRY(kti_timeline_need_time(timeline, "--latency"));
 	for (const struct kti_event *event;
 	     (event = kti_timeline_next_any(timeline, &is_selected));) {
 		if (kti_event_breaks_pairs(event))
-			forget(&tallies, false);
+			forget_all(&tallies, false);
 		else if (event->kind == KTI_EVENT_BEGIN || event->kind == KTI_EVENT_END)
 			count(&tallies, event, is_selected,
 			      kti_merge_is_complete(&timeline->merge, event));
 	}
-	forget(&tallies, true);
+	forget_all(&tallies, true);
 	kti_map_free(&tallies.by_name);
 	kti_map_free(&tallies.strands.by_thread);
 	KTI_SORT(&tallies.all, by_total);

@@ -2,11 +2,14 @@
 #include <string.h>
 #include <time.h>
 
+#include "inspect/base/buffer.h"
+#include "inspect/base/text.h"
 #include "inspect/command/fields.h"
 #include "inspect/command/trace/timeline.h"
 
 #define NS_PER_SECOND 1000000000
 #define THREAD_WIDTH 22
+#define MAX_PENDING 128
 
 struct item {
 	struct kti_event event;
@@ -20,6 +23,7 @@ struct lister {
 	struct kti_listing how;
 	bool shows_instances;
 	bool was_complete;
+	struct kti_buffer pending; /* the start of a line, which is quicker written in one piece */
 };
 
 static const char *phase_of(const struct kti_event *event)
@@ -61,8 +65,9 @@ static struct kti_error *emit_row(struct lister *lister, const struct item *item
 	const struct kti_event *event = &item->event;
 	const struct kti_details *details = &item->details;
 	struct kti_value *row = kti_row(&timeline->scratch);
+	enum kti_time_scale scale = event->stream->scale;
 
-	kti_put_known(row, "time_ns", event->time_ns);
+	kti_put_known(row, "time_ns", scale == KTI_NS_SINCE_BOOT ? event->time_ns : KTI_UNKNOWN);
 	kti_put_known(row, "cpu", event->stream->cpu);
 	kti_put_known(row, "tid", event->tid);
 	kti_put_known(row, "pid", event->pid);
@@ -79,33 +84,109 @@ static struct kti_error *emit_row(struct lister *lister, const struct item *item
 	kti_put(row, "line", details->line ? KTI_UNSIGNED : KTI_NULL, details->line);
 	kti_put(row, "caller", details->caller ? KTI_ADDRESS : KTI_NULL, details->caller);
 	kti_put_known(row, "wall_ns", wall_ns(&timeline->trace, event));
-	kti_put_known(row, "delta_ns", item->delta_ns);
+	kti_put_known(row, "delta_ns", scale == KTI_TICKS ? KTI_UNKNOWN : item->delta_ns);
 	kti_put(row, "complete", KTI_TRUTH, item->is_complete);
 	kti_put_text(row, "instance", event->stream->instance);
+	if (event->stream->clock) {
+		kti_put_text(row, "clock", event->stream->clock);
+		kti_put_known(row, "timestamp", event->time_ns);
+		kti_put_text(row, "context", details->context);
+		kti_put_text(row, "reason", details->reason);
+	}
 	if (event->kind == KTI_EVENT_SAMPLE)
 		kti_put_stack(row, &details->stack);
 	return kti_emit(timeline->call, row);
 }
 
-static void show_time(const struct lister *lister, struct kti_screen *screen,
-		      const struct item *item)
+static void flush(struct lister *lister, enum kti_style style)
+{
+	kti_write(lister->timeline->call->screen, style, lister->pending.start,
+		  kti_buffer_len(&lister->pending));
+	lister->pending.at = lister->pending.start;
+}
+
+static void end_part(struct lister *lister, enum kti_style style)
+{
+	kti_buffer_char(&lister->pending, ' ');
+	if (lister->timeline->call->screen->colour)
+		flush(lister, style);
+}
+
+static void show_time(struct lister *lister, struct kti_screen *screen, const struct item *item)
 {
 	int64_t ns = lister->how.wall ? wall_ns(&lister->timeline->trace, &item->event)
 				      : item->event.time_ns;
+	uint64_t time = (uint64_t)item->event.time_ns;
 	char day[40];
 
 	if (lister->how.wall && ns >= 0) {
 		strftime(day, sizeof(day), "%FT%T",
 			 gmtime_r(&(time_t){ ns / NS_PER_SECOND }, &(struct tm){ 0 }));
 		kti_print(screen, KTI_PATH, "%s.%09" PRId64 "Z ", day, ns % NS_PER_SECOND);
+	} else if (item->event.stream->scale == KTI_TICKS) {
+		kti_print(screen, KTI_PATH, "%15" PRIu64 " ", time);
 	} else if (!lister->how.relative) {
-		kti_print(screen, KTI_PATH, "%5" PRId64 ".%09" PRId64 " ",
-			  item->event.time_ns / NS_PER_SECOND, item->event.time_ns % NS_PER_SECOND);
+		kti_buffer_number(&lister->pending, time / NS_PER_SECOND, 10, 5, ' ');
+		kti_buffer_char(&lister->pending, '.');
+		kti_buffer_number(&lister->pending, time % NS_PER_SECOND, 10, 9, '0');
+		end_part(lister, KTI_PATH);
 	}
 	ns = KTI_MAX(item->delta_ns, 0);
 	if (lister->how.relative)
 		kti_print(screen, KTI_PATH, "%+5" PRId64 ".%09" PRId64 " ", ns / NS_PER_SECOND,
 			  ns % NS_PER_SECOND);
+}
+
+static void show_cpu(struct lister *lister, struct kti_screen *screen,
+		     const struct kti_stream *stream)
+{
+	kti_buffer_text(&lister->pending, "cpu");
+	kti_buffer_number(&lister->pending, (uint64_t)stream->cpu, 10, 0, 0);
+	if (stream->cpu < 10)
+		kti_buffer_char(&lister->pending, ' ');
+	end_part(lister, KTI_FAINT);
+	if (lister->shows_instances) {
+		flush(lister, KTI_PLAIN);
+		kti_print(screen, KTI_FAINT, "%s: ", stream->instance);
+	}
+}
+
+static void show_thread(struct lister *lister, struct kti_screen *screen, int64_t tid,
+			const char *name)
+{
+	struct kti_buffer *pending = &lister->pending;
+	size_t column = screen->column + kti_buffer_len(pending) + THREAD_WIDTH, len = strlen(name);
+
+	kti_buffer_number(pending, (uint64_t)tid, 10, 5, ' ');
+	kti_buffer_char(pending, ' ');
+	if (len < THREAD_WIDTH && kti_printable_len(name, len) == len) {
+		kti_buffer_add(pending, name, len);
+	} else { /* Only the screen knows how wide it is. */
+		flush(lister, KTI_PLAIN);
+		kti_write(screen, KTI_PLAIN, name, len);
+	}
+	kti_buffer_fill(pending, ' ',
+			KTI_MAX((ptrdiff_t)(column - screen->column - kti_buffer_len(pending)), 1));
+	flush(lister, KTI_PLAIN);
+}
+
+/* Its later lines are indented, so that none can pass for an event. */
+static void show_whole_text(struct kti_screen *screen, const char *text)
+{
+	size_t column = screen->column, len = 0;
+
+	while (screen->colour && kti_is_name_char(text[len]))
+		len++;
+	if (len)
+		kti_write(screen, KTI_NAME, text, len);
+	for (text += len;; text += len + 1) {
+		len = (size_t)(strchrnul(text, '\n') - text);
+		kti_write(screen, KTI_PLAIN, text, len);
+		if (!text[len])
+			return;
+		kti_newline(screen);
+		kti_tab(screen, column);
+	}
 }
 
 static void show_source(struct kti_timeline *timeline, const struct kti_details *details)
@@ -122,16 +203,16 @@ static void show_source(struct kti_timeline *timeline, const struct kti_details 
 		kti_print(screen, KTI_FAINT, "  from 0x%" PRIx64, details->caller);
 }
 
-static void show_event(const struct lister *lister, struct kti_screen *screen,
-		       const struct item *item)
+static void show_event(struct lister *lister, struct kti_screen *screen, const struct item *item)
 {
 	const struct kti_event *event = &item->event;
 	const struct kti_details *details = &item->details;
-	size_t column = screen->column + THREAD_WIDTH;
 
-	kti_print(screen, KTI_PLAIN, "%5" PRId64 " %s", event->tid,
-		  details->thread_name ? details->thread_name : "");
-	kti_tab(screen, column);
+	show_thread(lister, screen, event->tid, details->thread_name ? details->thread_name : "");
+	if (details->text_is_whole) {
+		show_whole_text(screen, details->text);
+		return;
+	}
 	kti_print(screen, KTI_NAME, "%s", event->name);
 	if (phase_of(event))
 		kti_print(screen, KTI_PLAIN, " %s", phase_of(event));
@@ -142,6 +223,16 @@ static void show_event(const struct lister *lister, struct kti_screen *screen,
 			  details->text ? details->text : "(unreadable)");
 	if (lister->how.lines)
 		show_source(lister->timeline, details);
+}
+
+static void show_gap(struct lister *lister, struct kti_screen *screen, int64_t lost)
+{
+	flush(lister, KTI_PLAIN);
+	if (lost < 0)
+		kti_print(screen, KTI_ALARM, "(events were lost here)");
+	else
+		kti_print(screen, KTI_ALARM, "(%" PRId64 " event%s lost here)", lost,
+			  lost == 1 ? " was" : "s were");
 }
 
 static void show_mark(struct lister *lister, struct kti_screen *screen, bool is_complete)
@@ -168,16 +259,11 @@ static struct kti_error *emit(struct lister *lister, const struct item *item)
 	KTI_TRY(kti_check_output(call));
 	show_mark(lister, screen, item->is_complete);
 	show_time(lister, screen, item);
-	kti_print(screen, KTI_FAINT, "cpu%-2d %s%s", event->stream->cpu,
-		  lister->shows_instances ? event->stream->instance : "",
-		  lister->shows_instances ? ": " : "");
-	if (event->kind != KTI_EVENT_LOST)
-		show_event(lister, screen, item);
-	else if (event->lost < 0)
-		kti_print(screen, KTI_ALARM, "(events were lost here)");
+	show_cpu(lister, screen, event->stream);
+	if (event->kind == KTI_EVENT_LOST)
+		show_gap(lister, screen, event->lost);
 	else
-		kti_print(screen, KTI_ALARM, "(%" PRId64 " event%s lost here)", event->lost,
-			  event->lost == 1 ? " was" : "s were");
+		show_event(lister, screen, item);
 	kti_newline(screen);
 	call->rows++;
 	return NULL;
@@ -186,29 +272,29 @@ static struct kti_error *emit(struct lister *lister, const struct item *item)
 struct kti_error *kti_list_events(struct kti_timeline *timeline, struct kti_listing how)
 {
 	struct kti_call *call = timeline->call;
+	char pending[MAX_PENDING];
 	struct lister lister = { timeline, how,
-				 timeline->instance && !strcmp(timeline->instance, "all"), false };
+				 timeline->instance && !strcmp(timeline->instance, "all"), false,
+				 KTI_BUFFER(pending) };
 	KTI_VECTOR(struct item) held = { 0 };
 	int64_t before_ns = KTI_UNKNOWN;
 
 	if (how.wall && timeline->trace.boot_wall_ns < 0)
-		return kti_error(KTI_ENOTFOUND, "the kernel did not record the time of day");
+		return kti_error(KTI_ENOTFOUND, "the trace does not have the time of day");
+	if (how.relative)
+		KTI_TRY(kti_timeline_need_time(timeline, "--relative"));
 	for (const struct kti_event *event; (event = kti_timeline_next(timeline));) {
-		struct item item = {
-			.event = *event,
-			.delta_ns = before_ns < 0 ? KTI_UNKNOWN : event->time_ns - before_ns,
-			.is_complete = kti_merge_is_complete(&timeline->merge, event),
-		};
+		struct item one, *item = how.reverse ? KTI_PUSH(&call->arena, &held) : &one;
 
+		item->event = *event;
+		item->delta_ns = before_ns < 0 ? KTI_UNKNOWN : event->time_ns - before_ns;
+		item->is_complete = kti_merge_is_complete(&timeline->merge, event);
 		before_ns = event->time_ns;
-		if (!how.reverse) {
-			item.details = kti_timeline_describe(timeline, event);
-			KTI_TRY(emit(&lister, &item));
-			continue;
-		}
-		if (event->kind != KTI_EVENT_LOST)
-			event->stream->ops->describe(event, &call->arena, &item.details);
-		*KTI_PUSH(&call->arena, &held) = item;
+		kti_arena_reset(&timeline->scratch);
+		kti_describe(event, !call->json, how.reverse ? &call->arena : &timeline->scratch,
+			     &item->details);
+		if (!how.reverse)
+			KTI_TRY(emit(&lister, item));
 	}
 	while (held.count) {
 		kti_arena_reset(&timeline->scratch);

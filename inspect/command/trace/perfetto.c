@@ -2,6 +2,7 @@
  * for each thread. */
 #include <kt/abi/thread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "inspect/command/trace/protobuf.h"
 #include "inspect/command/trace/timeline.h"
@@ -11,7 +12,8 @@
 /* clang-format off */
 enum { TRACE_PACKET = 1 };
 enum { PACKET_FTRACE = 1, PACKET_CLOCKS = 6, PACKET_TIME = 8, PACKET_SEQUENCE = 10, PACKET_EVENT = 11,
-       PACKET_TRACK = 60 };
+       PACKET_SYSTEM = 45, PACKET_TRACK = 60 };
+enum { SYSTEM_UTSNAME = 1, UTSNAME_SYSTEM = 1, UTSNAME_RELEASE = 3 };
 enum { CLOCKS_CLOCK = 1, CLOCK_ID = 1, CLOCK_TIME = 2, CLOCK_WALL = 1, CLOCK_BOOT = 6 };
 enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD = 4 };
 enum { PROCESS_PID = 1, PROCESS_NAME = 6 };
@@ -20,7 +22,8 @@ enum { EVENT_ANNOTATION = 4, EVENT_TYPE = 9, EVENT_TRACK = 11, EVENT_NAME = 23, 
 enum { SOURCE_FILE = 2, SOURCE_LINE = 4 };
 enum { NOTE_UNSIGNED = 3, NOTE_SIGNED = 4, NOTE_TEXT = 6, NOTE_ADDRESS = 7, NOTE_NAME = 10 };
 enum { BUNDLE_CPU = 1, BUNDLE_EVENT = 2, FTRACE_TIME = 1, FTRACE_PID = 2, FTRACE_SWITCH = 4 };
-enum { PREV_NAME = 1, PREV_TID = 2, PREV_STATE = 4, NEXT_NAME = 5, NEXT_TID = 6 };
+enum { PREV_NAME = 1, PREV_TID = 2, PREV_PRIORITY = 3, PREV_STATE = 4, NEXT_NAME = 5, NEXT_TID = 6,
+       NEXT_PRIORITY = 7 };
 enum type { SLICE_BEGIN = 1, SLICE_END = 2, INSTANT = 3 };
 /* clang-format on */
 
@@ -66,6 +69,23 @@ static void write_clocks(struct writer *writer, uint64_t boot_wall_ns)
 		kti_proto_end(out, clock);
 	}
 	kti_proto_end(out, clocks);
+	end_packet(writer);
+}
+
+/* What the bits of a thread's state mean depends on the release. */
+static void write_release(struct writer *writer, const char *release)
+{
+	struct kti_proto *out = &writer->out;
+
+	begin_packet(writer);
+
+	size_t system = kti_proto_begin(out, PACKET_SYSTEM),
+	       names = kti_proto_begin(out, SYSTEM_UTSNAME);
+
+	kti_proto_text(out, UTSNAME_SYSTEM, "Linux");
+	kti_proto_text(out, UTSNAME_RELEASE, release);
+	kti_proto_end(out, names);
+	kti_proto_end(out, system);
 	end_packet(writer);
 }
 
@@ -191,7 +211,8 @@ static void write_event(struct writer *writer, struct kti_strand *strand,
 
 	if (!strand->is_announced)
 		announce(writer, strand, event->stream->cpu, details.thread_name);
-	begin_event(writer, strand, event->time_ns, type, event->name);
+	begin_event(writer, strand, event->time_ns, type,
+		    type == INSTANT ? event->name : kti_interval_of(event));
 	put_details(writer, event, &details, type == SLICE_END ? "end_" : "");
 	if (type == INSTANT && (event->kind == KTI_EVENT_BEGIN || event->kind == KTI_EVENT_END))
 		annotate_text(&writer->out, "unpaired",
@@ -262,10 +283,16 @@ static void write_switch(struct writer *writer, const struct kti_event *event)
 	kti_proto_number(out, FTRACE_PID, tid);
 
 	size_t fields = kti_proto_begin(out, FTRACE_SWITCH);
+	const struct kti_linux_switch *exact = details.linux_switch;
 
-	kti_proto_text(out, PREV_NAME, details.thread_name);
+	kti_proto_text(out, PREV_NAME, exact ? exact->left_name : details.thread_name);
 	kti_proto_number(out, PREV_TID, tid);
-	kti_proto_number(out, PREV_STATE, linux_state(details.next.left_state));
+	kti_proto_number(out, PREV_STATE,
+			 exact ? exact->left_state : linux_state(details.next.left_state));
+	if (exact) {
+		kti_proto_number(out, PREV_PRIORITY, (uint64_t)exact->left_priority);
+		kti_proto_number(out, NEXT_PRIORITY, (uint64_t)exact->next_priority);
+	}
 	kti_proto_text(out, NEXT_NAME, details.next.name);
 	kti_proto_number(out, NEXT_TID, details.next.is_idle ? 0 : (uint64_t)details.next.tid);
 	kti_proto_end(out, fields);
@@ -273,6 +300,13 @@ static void write_switch(struct writer *writer, const struct kti_event *event)
 	kti_proto_end(out, bundle);
 	end_packet(writer);
 	writer->count++;
+}
+
+static void abandon(struct writer *writer, struct kti_strand *strand, const struct kti_event *event,
+		    const char *why)
+{
+	write_edges(writer, strand, 0, event->time_ns, SLICE_END, why);
+	strand->open.count = 0;
 }
 
 static void write_any(struct writer *writer, const struct kti_event *event, bool is_selected)
@@ -283,14 +317,14 @@ static void write_any(struct writer *writer, const struct kti_event *event, bool
 		can_pair && event->kind == KTI_EVENT_END ? kti_strand_find(strand, event) : NULL;
 	bool begins = can_pair && event->kind == KTI_EVENT_BEGIN;
 
-	for (size_t i = 0; kti_event_breaks_pairs(event) && i < writer->strands.all.count; i++) {
-		write_edges(writer, writer->strands.all.items[i], 0, event->time_ns, SLICE_END,
-			    "events are missing, so its end is not known");
-		writer->strands.all.items[i]->open.count = 0;
-	}
+	for (size_t i = 0; kti_event_breaks_pairs(event) && i < writer->strands.all.count; i++)
+		abandon(writer, writer->strands.all.items[i], event,
+			"events are missing, so its end is not known");
+	if (event->is_outermost)
+		abandon(writer, strand, event, "its end was not traced");
 	if (begins)
 		*KTI_PUSH(writer->strands.arena, &strand->open) =
-			(struct kti_begun){ event->name, event->time_ns, is_selected };
+			(struct kti_begun){ kti_interval_of(event), event->time_ns, is_selected };
 	if (begun)
 		end_slice(writer, strand, begun, event);
 	else if (is_selected && event->kind == KTI_EVENT_SWITCH)
@@ -321,9 +355,13 @@ struct kti_error *kti_export_perfetto(struct kti_timeline *timeline, const char 
 	struct kti_output output;
 	bool is_selected;
 
+	KTI_TRY(kti_timeline_need_time(timeline, "perfetto"));
 	KTI_TRY(kti_output_open(timeline->call, path, false, &output));
 	writer.file = output.file;
-	find_idle_threads(&writer);
+	if (!strcmp(timeline->call->target->kernel, "linux"))
+		write_release(&writer, timeline->call->target->release);
+	else
+		find_idle_threads(&writer);
 	if (timeline->trace.boot_wall_ns >= 0)
 		write_clocks(&writer, (uint64_t)timeline->trace.boot_wall_ns);
 	for (const struct kti_event *event;

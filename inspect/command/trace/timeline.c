@@ -122,15 +122,54 @@ const struct kti_event *kti_timeline_next(struct kti_timeline *timeline)
 	return event;
 }
 
+void kti_describe(const struct kti_event *event, bool only_text, struct kti_arena *arena,
+		  struct kti_details *details)
+{
+	const struct kti_stream_ops *ops = event->stream->ops;
+
+	*details = (struct kti_details){ 0 };
+	if (event->kind == KTI_EVENT_LOST)
+		return;
+	ops->describe(event, arena, details);
+	if (ops->elaborate && !only_text)
+		ops->elaborate(event, arena, details);
+}
+
 struct kti_details kti_timeline_describe(struct kti_timeline *timeline,
 					 const struct kti_event *event)
 {
-	struct kti_details details = { 0 };
+	struct kti_details details;
 
 	kti_arena_reset(&timeline->scratch);
-	if (event->kind != KTI_EVENT_LOST)
-		event->stream->ops->describe(event, &timeline->scratch, &details);
+	kti_describe(event, false, &timeline->scratch, &details);
 	return details;
+}
+
+struct kti_error *kti_timeline_need_time(const struct kti_timeline *timeline, const char *what)
+{
+	KTI_EACH(stream, &timeline->merge.streams)
+		if ((*stream)->scale == KTI_TICKS)
+			return kti_error(KTI_EFAILED,
+					 "%s needs times, but the instance %s has the clock \"%s\"",
+					 what, (*stream)->instance, (*stream)->clock);
+	return NULL;
+}
+
+static void note_clocks(const struct kti_timeline *timeline)
+{
+	const struct kti_stream *first = NULL;
+
+	KTI_EACH(stream, &timeline->merge.streams) {
+		first = first ? first : *stream;
+		if (first->clock && strcmp(first->clock, (*stream)->clock) != 0) {
+			kti_report_note(
+				timeline->call->report,
+				"the instances' clocks differ, as %s and %s do, so the order "
+				"between them is not exact",
+				first->clock, (*stream)->clock);
+			return;
+		}
+	}
 }
 
 static void find_the_last(struct kti_timeline *timeline)
@@ -209,7 +248,7 @@ static struct kti_error *choose_instances(struct kti_timeline *timeline)
 		       : kti_error(KTI_ENOTFOUND, "the trace has no CPU %" PRIu64, timeline->cpu);
 }
 
-struct kti_error *kti_timeline_open(struct kti_timeline *timeline)
+static struct kti_error *open_trace(struct kti_timeline *timeline)
 {
 	struct kti_call *call = timeline->call;
 
@@ -222,7 +261,12 @@ struct kti_error *kti_timeline_open(struct kti_timeline *timeline)
 	if (err && !timeline->trace.instances.count)
 		return err;
 	kti_report_damage(call->report, err);
+	if (timeline->only_samples && timeline->trace.has_no_samples)
+		return kti_unsupported(call);
 	KTI_TRY(choose_instances(timeline));
+	if (timeline->last_ns != ANY)
+		KTI_TRY(kti_timeline_need_time(timeline, "--last"));
+	note_clocks(timeline);
 	kti_timeline_rewind(timeline);
 	if (call->report->damaged && !timeline->merge.heap.count)
 		return kti_error(KTI_ECORRUPT, "none of the trace can be read");
@@ -230,7 +274,18 @@ struct kti_error *kti_timeline_open(struct kti_timeline *timeline)
 	return NULL;
 }
 
+struct kti_error *kti_timeline_open(struct kti_timeline *timeline)
+{
+	struct kti_error *err = open_trace(timeline);
+
+	if (err)
+		kti_timeline_close(timeline);
+	return err;
+}
+
 void kti_timeline_close(struct kti_timeline *timeline)
 {
+	if (timeline->trace.close)
+		timeline->trace.close(&timeline->trace);
 	kti_arena_free(&timeline->scratch);
 }

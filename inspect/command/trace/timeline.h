@@ -37,7 +37,14 @@ const struct kti_event *kti_timeline_next(struct kti_timeline *timeline);
 /* The next event, selected or not, for pairing. */
 const struct kti_event *kti_timeline_next_any(struct kti_timeline *timeline, bool *is_selected);
 
-/* They last until this is called again. */
+/* Fails, for `what`, unless the streams' clocks count nanoseconds. */
+KTI_CHECKED struct kti_error *kti_timeline_need_time(const struct kti_timeline *timeline,
+						     const char *what);
+
+/* Describe an event into that arena, and in full unless only its text is wanted. */
+void kti_describe(const struct kti_event *event, bool only_text, struct kti_arena *arena,
+		  struct kti_details *details);
+/* In full. They last until this is called again. */
 struct kti_details kti_timeline_describe(struct kti_timeline *timeline,
 					 const struct kti_event *event);
 
@@ -55,6 +62,6 @@ void kti_show_latency(struct kti_screen *screen, const struct kti_value *row, bo
 
 typedef struct kti_error *kti_export_fn(struct kti_timeline *timeline, const char *path);
 
-kti_export_fn kti_export_perfetto, kti_export_kdebug;
+kti_export_fn kti_export_perfetto, kti_export_kdebug, kti_export_ftrace, kti_export_trace_dat;
 
 #endif

@@ -7,6 +7,8 @@ static const struct {
 	kti_export_fn *write;
 } exports[] = {
 	{ "perfetto", kti_export_perfetto },
+	{ "ftrace", kti_export_ftrace },
+	{ "trace.dat", kti_export_trace_dat },
 	{ "kdebug", kti_export_kdebug },
 };
 
@@ -20,7 +22,8 @@ static struct kti_error *take_export(struct kti_call *call, kti_export_fn **expo
 		if (!strcmp(format, exports[i].name))
 			*export = exports[i].write;
 	if (format && !*export)
-		return kti_error(KTI_EUSAGE, "--export takes perfetto or kdebug");
+		return kti_error(KTI_EUSAGE,
+				 "--export takes perfetto, ftrace, trace.dat or kdebug");
 	return !format == !*path ? NULL : kti_error(KTI_EUSAGE, "--export and -o go together");
 }
 
@@ -63,22 +66,24 @@ const struct kti_command kti_trace_command = {
 	.name = "trace",
 	.usage = "[SELECTION] [LISTING | --latency | --export FORMAT -o FILE]",
 	.summary = "what led up to it: the traced events of all CPUs, oldest first",
-	.details = "Selection:\n"
-		   "  -f FILTER         classes and subclasses, as in C2,S0x040C\n"
-		   "  --event NAMES     names or groups, joined by commas, with * and ?\n"
-		   "  -p, --pid PID     one process\n"
-		   "  --tid TID         one thread\n"
-		   "  --cpu N           one CPU\n"
-		   "  -n COUNT          only the last events\n"
-		   "  --last SECONDS    only those this close to the newest\n"
-		   "  --instance NAME   another instance of the tracer, or all\n"
-		   "Listing:\n"
-		   "  --reverse         newest first\n"
-		   "  --relative        each time as that since the event before\n"
-		   "  --wall            each time as the time of day, in UTC\n"
-		   "  --lines           each event's file and line, and its caller if recorded\n"
-		   "--latency pairs each begin with its end, and shows how long they took.\n"
-		   "--export takes perfetto, or kdebug, which also writes FILE.codes.\n",
+	.details =
+		"Selection:\n"
+		"  -f FILTER         classes and subclasses, as in C2,S0x040C\n"
+		"  --event NAMES     names or groups, joined by commas, with * and ?\n"
+		"  -p, --pid PID     one process\n"
+		"  --tid TID         one thread\n"
+		"  --cpu N           one CPU\n"
+		"  -n COUNT          only the last events\n"
+		"  --last SECONDS    only those this close to the newest\n"
+		"  --instance NAME   another instance of the tracer, or all\n"
+		"Listing:\n"
+		"  --reverse         newest first\n"
+		"  --relative        each time as that since the event before\n"
+		"  --wall            each time as the time of day, in UTC\n"
+		"  --lines           each event's file and line, and its caller if recorded\n"
+		"--latency pairs each begin with its end, and shows how long they took.\n"
+		"--export takes perfetto; ftrace, the text of Linux's trace file; trace.dat, for\n"
+		"trace-cmd; or kdebug, which also writes FILE.codes.\n",
 	.needs = KTI_NEEDS_PROGRAM,
 	.run = run,
 	.show = show,

@@ -160,7 +160,7 @@ static void describe(const struct kti_event *event, struct kti_arena *arena,
 		details->thread_name = entry->thread->text;
 }
 
-static const struct kti_stream_ops stream_ops = { rewind_stream, next, describe };
+static const struct kti_stream_ops stream_ops = { rewind_stream, next, describe, NULL };
 
 /* ---- Opening */
 

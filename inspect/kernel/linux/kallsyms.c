@@ -198,7 +198,7 @@ static struct kti_error *read_tables(struct tables *tables, struct kti_symtab *s
 	return NULL;
 }
 
-struct kti_error *kti_linux_read_kallsyms(struct kti_program *program)
+struct kti_error *kti_linux_read_kallsyms(struct kti_program *program, struct kti_symtab *found)
 {
 	struct kti_symtab symtab = { 0 };
 
@@ -216,7 +216,7 @@ struct kti_error *kti_linux_read_kallsyms(struct kti_program *program)
 	struct kti_error *err = read_tables(tables, &symtab);
 
 	if (!err)
-		program->kernel.symtab = symtab;
+		*found = symtab;
 	kti_arena_free(&tables->scratch);
 	free(tables);
 	return kti_error_wrap(err, "the kernel's own table of symbols");

@@ -65,7 +65,8 @@ uint64_t kti_linux_read(struct kti_program *program, const char *name, size_t si
 			struct kti_error **err);
 
 /* kallsyms.c */
-KTI_CHECKED struct kti_error *kti_linux_read_kallsyms(struct kti_program *program);
+KTI_CHECKED struct kti_error *kti_linux_read_kallsyms(struct kti_program *program,
+						      struct kti_symtab *found);
 
 /* types.c, whose table says which variables have a type without DWARF */
 KTI_CHECKED struct kti_error *kti_linux_read_btf(struct kti_program *program);
@@ -134,6 +135,10 @@ const char *kti_linux_taint(struct kti_program *program, uint64_t mask, struct k
 struct kti_error *kti_linux_sysctls(struct kti_target *target, const struct kti_sysctl_view *view,
 				    struct kti_arena *arena, kti_sysctls *sysctls);
 struct kti_object kti_linux_pid_namespace(struct kti_object task, struct kti_error **err);
+
+/* ftrace/open.c */
+struct kti_error *kti_linux_trace(struct kti_target *target, struct kti_arena *arena,
+				  struct kti_trace *trace);
 
 /* printk.c */
 struct kti_error *kti_linux_log(struct kti_target *target, struct kti_arena *arena,

@@ -75,8 +75,9 @@ void kti_linux_load(struct kti_program *program)
 
 	use_image(kernel);
 
+	struct kti_symtab *symtab = &program->kernel.symtab;
 	struct kti_error *err =
-		program->kernel.symtab.symbols.count ? NULL : kti_linux_read_kallsyms(program);
+		symtab->symbols.count ? NULL : kti_linux_read_kallsyms(program, symtab);
 
 	if (!err)
 		err = kti_linux_read_btf(program);

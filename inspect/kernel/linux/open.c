@@ -47,6 +47,7 @@ static const struct kti_target_ops ops = {
 	.find_waits = kti_linux_waits,
 	.vitals = kti_linux_vitals,
 	.usage = kti_linux_usage,
+	.trace = kti_linux_trace,
 };
 
 static const char *release_of(struct kti_image *image)
