@@ -9,7 +9,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvl
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all kernel demo test unit-test system-test bench lint install clean help
+.PHONY: all kernel kernels demo test unit-test system-test bench lint install clean help
 
 ifdef V
 say = @:

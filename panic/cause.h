@@ -18,4 +18,7 @@ extern struct kt_cause *_Atomic kt_causes[KT_MAX_CPUS];
  * next call. A bad format or argument spoils only the rest of the message. */
 const char *kt_cause_message(unsigned cpu);
 
+/* Set once a panic has stopped the world, for good. */
+extern bool kt_is_dying;
+
 #endif

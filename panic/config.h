@@ -3,6 +3,7 @@
 #define KT_PANIC_CONFIG_H
 
 #include <kt/panic.h>
+#include <kt/stackshot.h>
 
 #define KT_BUILD_ID_MAX 64
 
@@ -13,7 +14,7 @@ struct kt_settings {
 	char image_path[256];
 	uint8_t build_id[KT_BUILD_ID_MAX];
 	size_t build_id_len;
-	void (*take_stackshot)(void); /* NULL unless the kernel wants one */
+	const struct kt_stackshot *(*take_stackshot)(void); /* NULL unless the kernel wants one */
 };
 
 extern struct kt_settings kt_settings;

@@ -1,7 +1,5 @@
 #include "panic/console.h"
 
-#include <kt/abi/armour.h>
-
 #include "panic/cause.h"
 #include "panic/config.h"
 #include "panic/encode.h"
@@ -23,7 +21,7 @@ void kt_console_print(const char *format, ...)
 	kt_port_console_write(text, len);
 }
 
-static void print_armour_line(const uint8_t raw[KT_ARMOUR_RAW_SIZE])
+void kt_console_base64(const char *mark, const uint8_t raw[KT_ARMOUR_RAW_SIZE])
 {
 	char digits[KT_ARMOUR_DIGITS + 1] = { 0 };
 
@@ -33,7 +31,7 @@ static void print_armour_line(const uint8_t raw[KT_ARMOUR_RAW_SIZE])
 
 		digits[i] = KT_ARMOUR_ALPHABET[bits >> (18 - i % 4 * 6) & 63];
 	}
-	kt_console_print(KT_ARMOUR_MARK "%s\n", digits);
+	kt_console_print("%s%s\n", mark, digits);
 }
 
 void kt_console_armour(const struct kt_record *record)
@@ -51,7 +49,7 @@ void kt_console_armour(const struct kt_record *record)
 		for (size_t i = 4; i < crc_at && done < record->len; i++)
 			raw[i] = record->bytes[done++];
 		kt_store_le(raw + crc_at, kt_crc32(0, raw, crc_at), 4);
-		print_armour_line(raw);
+		kt_console_base64(KT_ARMOUR_MARK, raw);
 	}
 }
 

@@ -2,6 +2,8 @@
 #ifndef KT_PANIC_CONSOLE_H
 #define KT_PANIC_CONSOLE_H
 
+#include <kt/abi/armour.h>
+
 #include "panic/record.h"
 
 void kt_console_print(const char *format, ...) KT_PRINTF(1, 2);
@@ -11,5 +13,8 @@ void kt_console_armour(const struct kt_record *record);
 
 /* The same facts for people: the log's tail, then each CPU. */
 void kt_console_report(void);
+
+/* One line of armour. */
+void kt_console_base64(const char *mark, const uint8_t raw[KT_ARMOUR_RAW_SIZE]);
 
 #endif

@@ -1,5 +1,5 @@
 /* The file is written front to back, so its parts are measured first:
- * header, progress note, [section 0], segment table, notes, memory. */
+ * header, progress note, record, [section 0], segment table, other notes, memory. */
 #include "panic/core.h"
 
 #include <kt/abi/core.h>
@@ -8,18 +8,17 @@
 #include "panic/disk.h"
 #include "panic/elf.h"
 #include "panic/index.h"
+#include "panic/pages.h"
+#include "stub/base/format.h"
 #include "stub/stop/threads.h"
 
-#define PAGE_SIZE 4096 /* the smallest that any machine maps */
-#define MAX_REGIONS (1 << 24)
 #define NOTE_SEGMENTS 2
 #define ROUND_UP(value, unit) (((uint64_t)(value) + (unit)-1) / (unit) * (unit))
 #define NOTE_SIZE(owner, size) \
 	(sizeof(struct kt_elf_note) + ROUND_UP(sizeof(owner), 4) + ROUND_UP(size, 4))
 
 #define PROGRESS_AT sizeof(struct kt_elf_header)
-#define SECTION_AT (PROGRESS_AT + NOTE_SIZE(KT_NOTE_OWNER, 8))
-#define SEGMENTS_AT (SECTION_AT + sizeof(struct kt_elf_section))
+#define RECORD_AT (PROGRESS_AT + NOTE_SIZE(KT_NOTE_OWNER, 8))
 
 enum {
 	LINUX_SIGABRT = 6,
@@ -30,48 +29,12 @@ struct core {
 	struct kt_disk disk;
 	const struct kt_record *record;
 	uint16_t signal;
+	bool is_minimal;
 	size_t index_len;
 	size_t threads;
 	size_t runs;
 	uint64_t runs_hash;
 };
-
-/* A walk over runs of readable memory. A guard page must be absent from a core, not zeros. */
-struct run {
-	uint64_t address, size;
-	uint64_t hash; /* of the runs so far, to notice if two walks disagree */
-	struct kt_region rest;
-	unsigned regions_done;
-};
-
-static bool next_run(struct run *run)
-{
-	for (run->size = 0;;) {
-		struct kt_region *rest = &run->rest;
-		uint64_t step = PAGE_SIZE - rest->address % PAGE_SIZE;
-		uint8_t byte;
-		bool readable = rest->size && kt_port_read(&byte, rest->address, 1);
-
-		if (!readable && run->size) {
-			run->hash = (run->hash * 31 + run->address) * 31 + run->size;
-			return true;
-		}
-		if (!rest->size) {
-			*rest = (struct kt_region){ 0 };
-			if (run->regions_done == MAX_REGIONS ||
-			    !kt_port_dump_region(run->regions_done++, rest))
-				return false;
-			continue;
-		}
-		step = step < rest->size ? step : rest->size;
-		if (readable) {
-			run->address = rest->address - run->size;
-			run->size += step;
-		}
-		rest->address += step;
-		rest->size -= step;
-	}
-}
 
 /* A debugger cannot be told that a register is unknown, but it can do without the thread. */
 static bool next_thread_with_regs(struct kt_thread_walk *walk)
@@ -84,25 +47,40 @@ static bool next_thread_with_regs(struct kt_thread_walk *walk)
 
 static void measure(struct core *core)
 {
-	struct run run = { 0 };
+	struct kt_run run = { .is_minimal = core->is_minimal };
 
+	kt_find_stacks();
 	core->index_len = kt_index_write(NULL, NULL, SIZE_MAX);
 	for (struct kt_thread_walk walk = { 0 }; next_thread_with_regs(&walk);)
 		core->threads++;
-	while (next_run(&run))
+	while (kt_run_next(&run))
 		core->runs++;
 	core->runs_hash = run.hash;
 }
 
+static uint64_t record_end(const struct core *core)
+{
+	return RECORD_AT + NOTE_SIZE(KT_NOTE_OWNER, core->record->len);
+}
+
+static uint64_t section_at(const struct core *core)
+{
+	return ROUND_UP(record_end(core), 8);
+}
+
+static uint64_t segments_at(const struct core *core)
+{
+	return section_at(core) + sizeof(struct kt_elf_section);
+}
+
 static uint64_t notes_at(const struct core *core)
 {
-	return SEGMENTS_AT + (NOTE_SEGMENTS + core->runs) * sizeof(struct kt_elf_segment);
+	return segments_at(core) + (NOTE_SEGMENTS + core->runs) * sizeof(struct kt_elf_segment);
 }
 
 static uint64_t notes_size(const struct core *core)
 {
-	return NOTE_SIZE(KT_NOTE_OWNER, core->record->len) +
-	       NOTE_SIZE(KT_NOTE_OWNER, core->index_len) +
+	return NOTE_SIZE(KT_NOTE_OWNER, core->index_len) +
 	       core->threads * NOTE_SIZE("CORE", sizeof(struct kt_elf_prstatus));
 }
 
@@ -132,8 +110,8 @@ static void write_header(struct core *core)
 		.type = KT_ET_CORE,
 		.machine = KT_ARCH_ELF_MACHINE,
 		.version = 1,
-		.segments_at = SEGMENTS_AT,
-		.sections_at = many ? SECTION_AT : 0,
+		.segments_at = segments_at(core),
+		.sections_at = many ? section_at(core) : 0,
 		.header_size = sizeof(header),
 		.segment_size = sizeof(struct kt_elf_segment),
 		.segments = many ? KT_PN_XNUM : (uint16_t)segments,
@@ -143,9 +121,12 @@ static void write_header(struct core *core)
 
 	kt_disk_write(&core->disk, &header, sizeof(header));
 	kt_disk_pad_to(&core->disk, begin_note(&core->disk, KT_NOTE_OWNER, KT_NOTE_PROGRESS, 8));
+	begin_note(&core->disk, KT_NOTE_OWNER, KT_NOTE_PANIC, core->record->len);
+	kt_disk_write(&core->disk, core->record->bytes, core->record->len);
+	kt_disk_pad_to(&core->disk, section_at(core));
 	if (many)
 		kt_disk_write(&core->disk, &section, sizeof(section));
-	kt_disk_pad_to(&core->disk, SEGMENTS_AT);
+	kt_disk_pad_to(&core->disk, segments_at(core));
 }
 
 static void write_note_segment(struct core *core, uint64_t offset, uint64_t size)
@@ -158,29 +139,26 @@ static void write_note_segment(struct core *core, uint64_t offset, uint64_t size
 }
 
 /* A silent CPU can change the mappings between walks. Better no memory than the wrong memory. */
-static void check_walk(struct core *core, const struct run *run)
+static void check_walk(struct core *core, const struct kt_run *run)
 {
-	if (run->hash != core->runs_hash && !core->disk.error) {
-		core->disk.error = KT_EIO;
-		if (core->disk.stored > memory_at(core))
-			core->disk.stored = memory_at(core);
-	}
+	if (run->hash != core->runs_hash)
+		kt_disk_distrust(&core->disk, memory_at(core));
 }
 
 static void write_segments(struct core *core)
 {
 	uint64_t offset = memory_at(core);
-	struct run run = { 0 };
+	struct kt_run run = { .is_minimal = core->is_minimal };
 
-	write_note_segment(core, PROGRESS_AT, SECTION_AT - PROGRESS_AT);
+	write_note_segment(core, PROGRESS_AT, record_end(core) - PROGRESS_AT);
 	write_note_segment(core, notes_at(core), notes_size(core));
-	for (; next_run(&run); offset += run.size) {
+	for (; kt_run_next(&run); offset += run.omission ? 0 : run.size) {
 		struct kt_elf_segment segment = {
-			.type = KT_PT_LOAD,
-			.flags = KT_PF_RWX,
+			.type = run.omission ? KT_PT_OMITTED : KT_PT_LOAD,
+			.flags = run.omission ? run.omission : KT_PF_RWX,
 			.offset = offset,
 			.address = run.address,
-			.file_size = run.size,
+			.file_size = run.omission ? 0 : run.size,
 			.memory_size = run.size,
 			.align = 1,
 		};
@@ -194,12 +172,8 @@ static void write_notes(struct core *core)
 {
 	struct kt_disk *disk = &core->disk;
 	struct kt_thread_walk walk = { 0 };
-	uint64_t end = begin_note(disk, KT_NOTE_OWNER, KT_NOTE_PANIC, core->record->len);
+	uint64_t end = begin_note(disk, KT_NOTE_OWNER, KT_NOTE_INDEX, core->index_len);
 
-	kt_disk_write(disk, core->record->bytes, core->record->len);
-	kt_disk_pad_to(disk, end);
-
-	end = begin_note(disk, KT_NOTE_OWNER, KT_NOTE_INDEX, core->index_len);
 	kt_index_write(kt_disk_write, disk, core->index_len);
 	kt_disk_pad_to(disk, end);
 
@@ -219,32 +193,44 @@ static void write_notes(struct core *core)
 static void write_file(void *arg)
 {
 	struct core *core = arg;
-	struct run run = { 0 };
+	struct kt_run run = { .is_minimal = core->is_minimal };
 
 	measure(core);
 	write_header(core);
 	write_segments(core);
 	write_notes(core);
-	while (!core->disk.error && next_run(&run))
-		kt_disk_copy(&core->disk, run.address, run.size);
+	while (!core->disk.error && kt_run_next(&run))
+		kt_disk_copy(&core->disk, run.address, run.omission ? 0 : run.size);
 	check_walk(core, &run);
 }
 
-int kt_core_write(const struct kt_record *record, bool after_trap, uint64_t *stored)
+static int write_to(struct core *core, enum kt_disk_form form)
 {
 	const struct kt_panic_config *config = &kt_settings.config;
+
+	core->threads = core->runs = 0;
+	kt_disk_open(&core->disk, config->dump_buffer, config->dump_size, RECORD_AT - 8, form, core->record->crc);
+	if (!kt_stop_try(write_file, core))
+		core->disk.error = KT_EIO;
+	return kt_disk_close(&core->disk);
+}
+
+const char *kt_core_dump(const struct kt_record *record, bool after_trap, unsigned flags)
+{
+	static char outcome[80];
 	struct core core = { .record = record,
-			     .signal = after_trap ? LINUX_SIGSEGV : LINUX_SIGABRT };
+			     .signal = after_trap ? LINUX_SIGSEGV : LINUX_SIGABRT,
+			     .is_minimal = flags & KT_DUMP_MINIMAL };
+	int error = KT_ENODEV;
 
-	*stored = 0;
-	if (!config->dump_buffer)
-		return KT_ENODEV;
-	kt_disk_open(&core.disk, config->dump_buffer, config->dump_size, SECTION_AT - 8);
-	if (!kt_stop_try(write_file, &core))
-		core.disk.error = KT_EIO;
-
-	int error = kt_disk_close(&core.disk);
-
-	*stored = core.disk.stored;
-	return error;
+	if (kt_settings.config.dump_buffer)
+		error = write_to(&core, flags & KT_DUMP_COMPRESSED ? KT_DISK_FRAMED : KT_DISK_PLAIN);
+	if (kt_settings.config.dump_buffer && error == KT_ENODEV && flags & KT_DUMP_TO_CONSOLE)
+		error = write_to(&core, KT_DISK_CONSOLE);
+	if (error == KT_ENODEV)
+		return "No core: there is no dump device";
+	kt_format(outcome, sizeof(outcome), "Core %s: %llu bytes%s",
+		  !error ? "written" : error == KT_EFULL ? "cut short by a full device" : "cut short by an error",
+		  (unsigned long long)core.disk.stored, core.disk.form == KT_DISK_CONSOLE ? ", in the lines above" : "");
+	return outcome;
 }

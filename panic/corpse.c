@@ -29,6 +29,7 @@ int kt_corpses_init(void *buffer, size_t size)
 	if (size < KT_CORPSES_MIN_SIZE || !kt_ring_init(&kt_corpses.ring, buffer, size))
 		return KT_EINVAL;
 	kt_layouts_publish(&layouts);
+	kt_buffer_publish(buffer, size);
 	return 0;
 }
 

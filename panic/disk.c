@@ -1,35 +1,39 @@
 #include "panic/disk.h"
+#include "panic/console.h"
+#include "panic/frame.h"
 
 #define COUNT_EVERY ((uint64_t)4 << 20)
 
-void kt_disk_open(struct kt_disk *disk, void *buffer, size_t size, size_t count_at)
+void kt_disk_open(struct kt_disk *disk, void *buffer, size_t size, size_t count_at, enum kt_disk_form form, uint32_t id)
 {
 	*disk = (struct kt_disk){
+		.form = form,
+		.id = id,
 		.count_at = count_at,
-		.first_block = buffer,
+		.spare_block = buffer,
 		.buffer = (uint8_t *)buffer + KT_DUMP_BLOCK,
 		.size = (size / KT_DUMP_BLOCK - 1) * KT_DUMP_BLOCK,
 	};
 }
 
+/* ---- Plain */
+
 static void store_count(struct kt_disk *disk)
 {
-	kt_store_le(disk->first_block + disk->count_at, disk->stored, 8);
+	kt_store_le(disk->spare_block + disk->count_at, disk->stored, 8);
 
-	int error = kt_port_dump_write(0, disk->first_block, KT_DUMP_BLOCK);
+	int error = kt_port_dump_write(0, disk->spare_block, KT_DUMP_BLOCK);
 
 	disk->counted = disk->stored;
 	if (!disk->error)
 		disk->error = error;
 }
 
-static void flush(struct kt_disk *disk)
+static void flush_plain(struct kt_disk *disk, size_t len)
 {
-	size_t len = (size_t)(disk->len - disk->stored), step = len;
-
 	if (!disk->stored)
-		__builtin_memcpy(disk->first_block, disk->buffer, KT_DUMP_BLOCK);
-	for (size_t done = 0; done < len && !disk->error;) {
+		__builtin_memcpy(disk->spare_block, disk->buffer, KT_DUMP_BLOCK);
+	for (size_t done = 0, step = len; done < len && !disk->error;) {
 		int error = kt_port_dump_write(disk->stored, disk->buffer + done, step);
 
 		if (!error) {
@@ -45,13 +49,64 @@ static void flush(struct kt_disk *disk)
 		store_count(disk);
 }
 
+/* ---- Framed */
+
+/* Pass on the bytes, or with NULL zeros up to the end of a block or line. */
+static void send(struct kt_disk *disk, const uint8_t *bytes, size_t len)
+{
+	size_t unit = disk->form == KT_DISK_CONSOLE ? KT_ARMOUR_RAW_SIZE : KT_DUMP_BLOCK;
+
+	while ((bytes ? len-- : disk->waiting) && !disk->error) {
+		disk->spare_block[disk->waiting++] = bytes ? *bytes++ : 0;
+		if (disk->waiting < unit)
+			continue;
+		disk->waiting = 0;
+		if (disk->form == KT_DISK_CONSOLE)
+			kt_console_base64(KT_CORE_MARK, disk->spare_block);
+		else
+			disk->error = kt_port_dump_write(disk->stored, disk->spare_block, unit);
+		disk->stored += disk->error ? 0 : unit;
+	}
+}
+
+static void send_frame(struct kt_disk *disk, uint64_t offset, const uint8_t *block)
+{
+	size_t len;
+	const uint8_t *frame = kt_frame(disk->id, (uint32_t)(offset / KT_FRAME_BLOCK), block, &len);
+
+	send(disk, frame, len);
+}
+
+static void flush(struct kt_disk *disk)
+{
+	size_t len = (size_t)(disk->len - disk->flushed);
+
+	if (disk->form == KT_DISK_PLAIN) {
+		flush_plain(disk, len);
+	} else {
+		if (!disk->flushed)
+			kt_store_le(disk->buffer + disk->count_at, UINT64_MAX, 8);
+		for (size_t done = 0; done < len && !disk->error; done += KT_FRAME_BLOCK)
+			send_frame(disk, disk->flushed + done, disk->buffer + done);
+	}
+	disk->flushed = disk->len;
+}
+
+static void end_frames(struct kt_disk *disk, uint64_t len)
+{
+	send_frame(disk, len, NULL);
+	send(disk, NULL, 0);
+}
+
+/* ---- The stream */
+
 /* Append bytes from `data`, or else from kernel memory at *address, or else zeros. */
 static void append(struct kt_disk *disk, const uint8_t *data, const uint64_t *address, uint64_t len)
 {
 	uint64_t done = 0;
 
 	while (done < len && !disk->error) {
-		size_t used = (size_t)(disk->len - disk->stored), room = disk->size - used;
+		size_t used = (size_t)(disk->len - disk->flushed), room = disk->size - used;
 		size_t step = len - done < room ? (size_t)(len - done) : room;
 		uint8_t *to = disk->buffer + used;
 
@@ -85,12 +140,25 @@ void kt_disk_copy(struct kt_disk *disk, uint64_t address, uint64_t len)
 	append(disk, NULL, &address, len);
 }
 
+void kt_disk_distrust(struct kt_disk *disk, uint64_t len)
+{
+	if (disk->error)
+		return;
+	if (disk->form != KT_DISK_PLAIN)
+		end_frames(disk, len);
+	else if (disk->stored > len)
+		disk->stored = len;
+	disk->error = KT_EIO;
+}
+
 int kt_disk_close(struct kt_disk *disk)
 {
 	kt_disk_pad_to(disk, disk->len + (0 - disk->len) % KT_DUMP_BLOCK);
 	if (!disk->error)
 		flush(disk);
-	if (disk->stored != disk->counted)
+	if (disk->form != KT_DISK_PLAIN)
+		end_frames(disk, disk->len);
+	else if (disk->stored != disk->counted)
 		store_count(disk);
 	return disk->error;
 }

@@ -8,8 +8,8 @@
 #include "stub/stop/debugger.h"
 #include "stub/stop/stop.h"
 
-static struct kt_record record;
-static bool dying;
+struct kt_record kt_last_record;
+bool kt_is_dying;
 
 static bool after_trap(void)
 {
@@ -24,7 +24,12 @@ static void withdraw_breakpoints(void)
 
 static void build_record(void)
 {
-	kt_record_build(&record);
+	kt_record_build(&kt_last_record);
+}
+
+static void persist_record(void)
+{
+	kt_port_persist(kt_last_record.bytes, kt_last_record.len);
 }
 
 static void print_message(void)
@@ -34,7 +39,7 @@ static void print_message(void)
 
 static void print_record(void)
 {
-	kt_console_armour(&record);
+	kt_console_armour(&kt_last_record);
 }
 
 static void take_stackshot(void)
@@ -45,17 +50,7 @@ static void take_stackshot(void)
 
 static void write_core(void)
 {
-	uint64_t stored;
-	int error = kt_core_write(&record, after_trap(), &stored);
-
-	if (error == KT_ENODEV)
-		kt_console_print("No core: there is no dump device\n");
-	else
-		kt_console_print("Core %s: %llu bytes\n",
-				 !error              ? "written"
-				 : error == KT_EFULL ? "cut short by a full device"
-						     : "cut short by an error",
-				 (unsigned long long)stored);
+	kt_console_print("%s\n", kt_core_dump(&kt_last_record, after_trap(), kt_settings.config.dump_flags));
 }
 
 static void announce_wait(void)
@@ -83,6 +78,7 @@ static const struct step {
 	{ "removing breakpoints", withdraw_breakpoints },
 	{ "printing the message", print_message },
 	{ "building the record", build_record },
+	{ "flushing the record", persist_record },
 	{ "printing the record", print_record },
 	{ "printing the report", kt_console_report },
 	{ "taking a stackshot", take_stackshot },
@@ -111,7 +107,7 @@ static KT_NORETURN void spin(void)
 static void die(void *arg)
 {
 	(void)arg;
-	dying = true;
+	kt_is_dying = true;
 	for (size_t i = 0; i < KT_COUNT(steps); i++) {
 		struct step step = steps[i];
 
@@ -131,7 +127,7 @@ static KT_NORETURN void panic(struct kt_cause *cause, struct kt_regs *regs, uint
 		kt_causes[kt_port_cpu()] = cause;
 	kt_stop_enter(regs, known_regs);
 	if (kt_stop_is_mine()) {
-		if (dying)
+		if (kt_is_dying)
 			spin();
 		die(NULL);
 	}

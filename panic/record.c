@@ -177,6 +177,8 @@ void kt_record_build(struct kt_record *record)
 
 	if (!builder.bytes)
 		return;
+	/* A reset may cut this one short, and it must not run on into an older one's items. */
+	__builtin_memset(builder.bytes, 0, kt_settings.config.record_size);
 	kt_encode_begin(&builder.encoder, store, &builder, kt_settings.config.record_size);
 	kt_stop_try(add_time, &builder); /* A record with no time is still whole. */
 	add(&builder, add_system);

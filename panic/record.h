@@ -13,4 +13,7 @@ struct kt_record {
 /* Build it in the kernel's buffer, most useful items first. The world must be stopped. */
 void kt_record_build(struct kt_record *record);
 
+/* That of the panic, or of a dump that the monitor has asked for. */
+extern struct kt_record kt_last_record;
+
 #endif

@@ -52,9 +52,10 @@ int kt_stackshot(enum kt_caller caller, struct kt_stackshot *shot)
 	return entered ? 0 : KT_EBUSY;
 }
 
-static void take_last(void)
+static const struct kt_stackshot *take_last(void)
 {
 	kt_snapshot(&kt_last_stackshot.shot);
+	return &kt_last_stackshot.shot;
 }
 
 int kt_stackshot_at_panic(void *buffer, size_t size)
@@ -63,6 +64,7 @@ int kt_stackshot_at_panic(void *buffer, size_t size)
 		return KT_EINVAL;
 	kt_last_stackshot.shot = (struct kt_stackshot){ .buffer = buffer, .size = size };
 	kt_layouts_publish(&layouts);
+	kt_buffer_publish(buffer, size);
 	kt_settings.take_stackshot = take_last;
 	return 0;
 }

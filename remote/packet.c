@@ -1,4 +1,11 @@
 #include "remote/packet.h"
+#include "remote/code.h"
+
+KT_STUB_CODE;
+
+/* A count of repeats is sent plus this, as a printable byte. */
+#define RUN_BIAS 29
+#define MAX_REPEATS ('~' - RUN_BIAS)
 
 enum {
 	BETWEEN_PACKETS,
@@ -7,7 +14,7 @@ enum {
 	IN_SUM_LOW,
 };
 
-static const char hex_digits[] = "0123456789abcdef";
+const char kt_hex_digits[] = "0123456789abcdef";
 
 static int hex_value(int c)
 {
@@ -20,10 +27,12 @@ static int hex_value(int c)
 enum kt_packet_event kt_packet_feed(struct kt_packet_reader *reader, uint8_t byte)
 {
 	if (byte == '$') {
+		bool broke_off = reader->state != BETWEEN_PACKETS;
+
 		kt_packet_clear(&reader->packet);
 		reader->sum = 0;
 		reader->state = IN_BODY;
-		return KT_PACKET_NONE;
+		return broke_off ? KT_PACKET_ACK : KT_PACKET_NONE;
 	}
 	switch (reader->state) {
 	case IN_BODY:
@@ -45,21 +54,37 @@ enum kt_packet_event kt_packet_feed(struct kt_packet_reader *reader, uint8_t byt
 			return KT_PACKET_READY;
 		return KT_PACKET_CORRUPT;
 	default:
-		return byte == '-'                   ? KT_PACKET_RESEND
+		return byte == '+' ? KT_PACKET_ACK : byte == '-'                   ? KT_PACKET_RESEND
 		       : byte == KT_PACKET_INTERRUPT ? KT_PACKET_BREAK
 						     : KT_PACKET_NONE;
 	}
+}
+
+/* Clients disagree on what an escaped byte repeats as, so none begins a run. */
+static size_t repeats_at(const struct kt_packet *packet, size_t at)
+{
+	size_t count = 0;
+
+	if (at && packet->data[at - 1] == '}')
+		return 0;
+	while (count < MAX_REPEATS && at + count + 1 < packet->len && packet->data[at + count + 1] == packet->data[at])
+		count++;
+	if (count + RUN_BIAS == '#' || count + RUN_BIAS == '$')
+		return '"' - RUN_BIAS;
+	return count < 3 ? 0 : count;
 }
 
 void kt_packet_send(const struct kt_packet *packet, kt_packet_send_fn *send, void *context)
 {
 	uint8_t sum = 0;
 
-	for (size_t i = 0; i < packet->len; i++)
-		sum += (uint8_t)packet->data[i];
 	send(context, "$", 1);
-	send(context, packet->data, packet->len);
-	send(context, (char[]){ '#', hex_digits[sum >> 4], hex_digits[sum & 15] }, 3);
+	for (size_t i = 0, repeats; i < packet->len; i += 1 + repeats) {
+		repeats = repeats_at(packet, i);
+		send(context, (char[]){ packet->data[i], '*', (char)(repeats + RUN_BIAS) }, repeats ? 3 : 1);
+		sum += (uint8_t)(packet->data[i] + (repeats ? '*' + repeats + RUN_BIAS : 0));
+	}
+	send(context, (char[]){ '#', kt_hex_digits[sum >> 4], kt_hex_digits[sum & 15] }, 3);
 }
 
 void kt_packet_clear(struct kt_packet *packet)
@@ -82,31 +107,23 @@ void kt_packet_put_text(struct kt_packet *packet, const char *text)
 		kt_packet_put_char(packet, *text++);
 }
 
-void kt_packet_put_number(struct kt_packet *packet, uint64_t value)
+void kt_packet_put_field(struct kt_packet *packet, const char *text, uint64_t value)
 {
 	int shift = 60;
 
+	kt_packet_put_text(packet, text);
 	while (shift && !(value >> shift))
 		shift -= 4;
 	for (; shift >= 0; shift -= 4)
-		kt_packet_put_char(packet, hex_digits[value >> shift & 15]);
+		kt_packet_put_char(packet, kt_hex_digits[value >> shift & 15]);
 }
 
 void kt_packet_put_hex(struct kt_packet *packet, const void *bytes, size_t len)
 {
 	for (const uint8_t *byte = bytes; len--; byte++) {
-		kt_packet_put_char(packet, hex_digits[*byte >> 4]);
-		kt_packet_put_char(packet, hex_digits[*byte & 15]);
+		kt_packet_put_char(packet, kt_hex_digits[*byte >> 4]);
+		kt_packet_put_char(packet, kt_hex_digits[*byte & 15]);
 	}
-}
-
-void kt_packet_put_binary(struct kt_packet *packet, uint8_t byte)
-{
-	if (byte == '$' || byte == '#' || byte == '}' || byte == '*') {
-		kt_packet_put_char(packet, '}');
-		byte ^= 0x20;
-	}
-	kt_packet_put_char(packet, (char)byte);
 }
 
 bool kt_scan_accept(struct kt_scan *scan, const char *text)

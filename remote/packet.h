@@ -8,6 +8,8 @@
 
 #define KT_PACKET_INTERRUPT 0x03 /* Ctrl-C, sent outside any packet */
 
+extern const char kt_hex_digits[];
+
 /* A packet's body, without the '$' and the checksum. */
 struct kt_packet {
 	char *data;
@@ -18,7 +20,7 @@ struct kt_packet {
 
 struct kt_packet_reader {
 	struct kt_packet packet;
-	uint8_t state;
+	uint8_t state; /* 0 between packets */
 	uint8_t sum;
 	int claimed_sum;
 };
@@ -27,6 +29,7 @@ enum kt_packet_event {
 	KT_PACKET_NONE,
 	KT_PACKET_READY,   /* reader->packet holds a body whose checksum is right */
 	KT_PACKET_CORRUPT, /* ask the peer to send it again */
+	KT_PACKET_ACK,     /* or a packet broke off, and may have swallowed one */
 	KT_PACKET_RESEND,  /* the peer asks for our last packet */
 	KT_PACKET_BREAK,   /* KT_PACKET_INTERRUPT came between packets */
 };
@@ -36,15 +39,15 @@ enum kt_packet_event kt_packet_feed(struct kt_packet_reader *reader, uint8_t byt
 
 typedef void kt_packet_send_fn(void *context, const char *bytes, size_t len);
 
+/* Runs of one byte are sent as a count. */
 void kt_packet_send(const struct kt_packet *packet, kt_packet_send_fn *send, void *context);
 
 void kt_packet_clear(struct kt_packet *packet);
 void kt_packet_put_char(struct kt_packet *packet, char c);
 void kt_packet_put_text(struct kt_packet *packet, const char *text);
-void kt_packet_put_number(struct kt_packet *packet, uint64_t value);
+/* The text, and then the value in hex. */
+void kt_packet_put_field(struct kt_packet *packet, const char *text, uint64_t value);
 void kt_packet_put_hex(struct kt_packet *packet, const void *bytes, size_t len);
-/* Append one byte of binary data, which takes two if it has to be escaped. */
-void kt_packet_put_binary(struct kt_packet *packet, uint8_t byte);
 
 /* A cursor over a body. Any failure sets `bad` for good, so a caller checks once, at the end. */
 struct kt_scan {

@@ -1,7 +1,7 @@
 # Each tests/unit/test_*.c is a program. They link libkt built for the host, over a fake machine.
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
-HOSTED_LIBKT := $(filter-out stub/arch/x86_64/cpu.c stub/base/port.c,$(LIBKT_SOURCES)) \
+HOSTED_LIBKT := $(filter-out stub/arch/x86_64/cpu.c stub/base/port.c,$(KT_SOURCES)) \
 	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 
 .PHONY: unit-test-programs

@@ -2,10 +2,12 @@
 #ifndef BOARD_H
 #define BOARD_H
 
+#include <kt/drivers.h>
 #include <kt/regs.h>
 
 #define MAX_CPUS 32
 #define PAGE_SIZE 4096UL
+#define RAM_PAGES 8192
 #define TICK_NS 4000000UL
 
 /* For code that libkt needs in order to handle a breakpoint. See kt_port_can_break. */
@@ -21,22 +23,30 @@ void board_init(void);
 void board_cpu_init(unsigned cpu, uintptr_t stop_stack_top, uintptr_t fault_stack_top);
 void board_cpu_start(unsigned cpu, uintptr_t stack_top);
 void board_power_off(void);
+void board_reset(void);
 
 /* ---- CPUs */
 
 unsigned board_cpu(void);
 void board_cpu_stop(unsigned cpu);
 uint64_t board_time_ns(void);
+/* A counter with a constant rate. */
 uint64_t board_cycles(void);
 uint64_t board_cycles_per_second(void);
 /* Seconds since 1970. */
 uint64_t board_wall_time(void);
+/* Interrupt this CPU once after that long, or with 0 never. Returns what was left. */
+uint32_t board_timer_set(uint32_t ns);
 void board_relax(void);
 /* Turn interrupts on, and wait for one. */
 void board_idle(void);
 /* Returns whether they were on. */
 bool board_interrupts_off(void);
 void board_interrupts_restore(bool on);
+/* In a trap: let watchpoints and board_cpu_stop through again. */
+void board_debug_traps_on(void);
+/* Mask all that can be masked, for good. */
+void board_go_deaf(void);
 
 /* ---- Threads */
 
@@ -49,8 +59,9 @@ void board_switch(uintptr_t *save_sp, uintptr_t sp, uintptr_t stack_top, struct 
 		  struct thread *next);
 /* The registers that board_switch saved at `sp`: KT_REGS_SWITCHED. */
 void board_switched_regs(uintptr_t sp, struct kt_regs *regs);
-/* The registers that a trap from user mode left at the top of a kernel stack. False if none has. */
-bool board_user_regs(uintptr_t stack_top, struct kt_regs *regs);
+/* Only user mode uses these registers. */
+void board_float_save(struct kt_float_regs *regs);
+void board_float_load(const struct kt_float_regs *regs);
 KT_NORETURN void board_enter_user(void (*run)(void), uintptr_t stack_top);
 
 /* ---- Paging. All RAM has one fixed address, and each page is mapped there or not at all. */
@@ -63,7 +74,7 @@ enum page_flags {
 };
 
 /* From the linker script. */
-extern char text_start[], text_end[], rodata_end[], user_end[], data_end[], percpu_start[],
+extern char ram_start[], physical_offset[], kept_start[], text_start[], text_end[], rodata_end[], user_end[], data_end[], percpu_start[],
 	percpu_end[], boot_stack[], boot_stack_top[], ram_end[];
 extern const char build_id_note[], no_break_start[], no_break_end[];
 
@@ -71,7 +82,7 @@ extern const char build_id_note[], no_break_start[], no_break_end[];
 void board_map(uintptr_t start, uintptr_t end, enum page_flags flags);
 enum page_flags board_page_flags(uint64_t address);
 void board_paging_on(void);
-/* Store to a mapped page, even a read-only one. */
+/* Store to a mapped page, even a read-only one, and keep the instruction cache right. */
 void board_poke(uintptr_t address, uint8_t byte);
 
 /* ---- Devices, all polled */
@@ -84,7 +95,7 @@ enum serial_line {
 void board_serial_put(enum serial_line line, uint8_t byte);
 int board_serial_get(enum serial_line line);
 
-/* Returns 0 or a kt_error. */
-int board_disk_write(uint64_t offset, const void *data, size_t len);
+/* Fill in `device` and `is_pci`, if there is a disk. */
+void board_find_disk(struct kt_virtio_disk *disk);
 
 #endif

@@ -1,37 +1,47 @@
-# The example kernel, and libkt built as a kernel would build it.
+# The example kernel for ARCH, and libkt built as any kernel would build it.
 
-KERNEL_DIR := $(BUILD)/x86_64
-KERNEL_CC ?= $(CC)
+ARCHES := x86_64 aarch64 riscv64
+ARCH ?= x86_64
+KERNEL_DIR := $(BUILD)/$(ARCH)
 KERNEL_CFLAGS ?= -O2 -g
+KERNEL_CC ?= $(if $(findstring clang,$(CC)),$(CC) --target=$(ARCH)-linux-gnu,$(if \
+	$(filter $(ARCH),$(shell uname -m)),$(CC),$(ARCH)-linux-gnu-gcc))
 
-# Backtraces in a panic record follow frame pointers. A trap would overwrite the red zone.
-FREESTANDING := -std=c11 -ffreestanding -fno-pie -fno-stack-protector -fcf-protection=none \
-	-fno-omit-frame-pointer -fno-optimize-sibling-calls -fno-asynchronous-unwind-tables \
-	-mcmodel=kernel -mno-red-zone -mgeneral-regs-only -U_FORTIFY_SOURCE -Istub/include
+# A trap would overwrite the red zone, and saves no floating-point register.
+FLAGS_x86_64 := -fcf-protection=none -mcmodel=kernel -mno-red-zone -mgeneral-regs-only
+FLAGS_aarch64 := -mgeneral-regs-only -mno-outline-atomics -mstrict-align -mbranch-protection=none
+FLAGS_riscv64 := -march=rv64gc -mabi=lp64 -mcmodel=medany -msmall-data-limit=0 -mno-relax
 
-LIBKT_SOURCES := $(wildcard remote/*.c stub/*/*.c stub/arch/x86_64/*.c panic/*.c)
-LIBKT_OBJECTS := $(LIBKT_SOURCES:%=$(KERNEL_DIR)/%.o)
-KERNEL_SOURCES := $(wildcard examples/kernel/*.c examples/kernel/x86_64/*.[cS])
+# Backtraces in a panic record follow frame pointers.
+FREESTANDING := -std=c11 -ffreestanding -fno-pie -fno-stack-protector -fno-omit-frame-pointer \
+	-fno-optimize-sibling-calls -fno-asynchronous-unwind-tables -fno-unwind-tables -U_FORTIFY_SOURCE $(FLAGS_$(ARCH))
+
+KT_ARCH := $(ARCH)
+KT_BUILD_DIR := $(KERNEL_DIR)
+KT_CC = $(KERNEL_CC)
+KT_CFLAGS = $(FREESTANDING) $(WARNINGS) $(KERNEL_CFLAGS)
+include libkt.mk
+
+BOARD := $(addprefix examples/kernel/,$(ARCH) $(if $(filter x86_64,$(ARCH)),,virt))
+KERNEL_SOURCES := $(wildcard examples/kernel/*.c $(BOARD:=/*.[cS]))
 KERNEL_OBJECTS := $(KERNEL_SOURCES:%=$(KERNEL_DIR)/%.o)
 
 # The kernel is not given the path to libkt's private headers.
-$(LIBKT_OBJECTS): INCLUDES := -I.
-$(KERNEL_OBJECTS): INCLUDES := -Iexamples/kernel
+KERNEL_INCLUDES := $(KT_INCLUDES) -Iexamples/kernel $(BOARD:%=-I%)
 
 kernel: $(KERNEL_DIR)/kernel.elf
 
-$(KERNEL_DIR)/%.o: % examples/kernel/build.mk
+kernels:
+	for arch in $(ARCHES); do $(MAKE) ARCH=$$arch kernel || exit; done
+
+$(KT_OBJECTS): examples/kernel/build.mk
+
+$(KERNEL_OBJECTS): $(KERNEL_DIR)/%.o: % examples/kernel/build.mk
 	$(call say,CC)
 	mkdir -p $(@D)
-	$(KERNEL_CC) $(FREESTANDING) $(INCLUDES) $(WARNINGS) $(KERNEL_CFLAGS) -MMD -MP -c $< -o $@
+	$(KERNEL_CC) $(KT_CFLAGS) $(KERNEL_INCLUDES) -MMD -MP -c $< -o $@
 
-# An archive, so that a kernel links only the facilities that it calls.
-$(KERNEL_DIR)/libkt.a: $(LIBKT_OBJECTS)
-	$(call say,AR)
-	rm -f $@
-	$(AR) qcs $@ $^
-
-$(KERNEL_DIR)/kernel.elf: examples/kernel/x86_64/kernel.ld $(KERNEL_OBJECTS) $(KERNEL_DIR)/libkt.a
+$(KERNEL_DIR)/kernel.elf: examples/kernel/$(ARCH)/board.ld examples/kernel/kernel.ld $(KERNEL_OBJECTS) $(KT_LIB)
 	$(call say,LD)
 	$(KERNEL_CC) -nostdlib -static -Wl,--build-id=sha1,-z,max-page-size=4096,-z,noexecstack \
-		-T $^ -o $@
+		$(addprefix -T,$(filter %.ld,$^)) $(filter-out %.ld,$^) -o $@

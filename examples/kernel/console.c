@@ -1,11 +1,18 @@
 #include "console.h"
 
+#include <kt/gdb.h>
 #include <kt/log.h>
 
 #include "thread.h"
 
+bool console_is_shared;
+
 void console_write(const char *text, size_t len)
 {
+	if (console_is_shared) {
+		kt_gdb_console_write(text, len);
+		return;
+	}
 	for (; len--; text++) {
 		if (*text == '\n')
 			board_serial_put(SERIAL_CONSOLE, '\r');

@@ -1,5 +1,7 @@
 #include "cpu.h"
 
+#include <kt/trap.h>
+
 uintptr_t percpu_offsets[MAX_CPUS];
 atomic_uint cpus_online;
 
@@ -7,8 +9,8 @@ bool spin_lock(struct spinlock *lock)
 {
 	bool interrupts_were_on = board_interrupts_off();
 
-	while (atomic_exchange(&lock->held, true))
-		board_relax();
+	for (; atomic_exchange(&lock->held, true); board_relax())
+		kt_poll_stop(); /* On RISC-V nothing else can stop this CPU now. */
 	return interrupts_were_on;
 }
 

@@ -19,7 +19,7 @@ extern atomic_uint cpus_online;
 
 /* Interrupts are off while one is held. */
 struct spinlock {
-	atomic_bool held;
+	atomic_uint held;
 };
 
 /* Returns what to give to spin_unlock. */

@@ -1,7 +1,11 @@
-/* Boot. The command line is: scenario=NAME cpus=N [gdb=on|wait] [SYSCTL=VALUE...] [image=PATH],
- * with image last. */
+/* Boot. The command line is these words, with image last:
+ *
+ *	scenario=NAME cpus=N [gdb=on|wait] [line=shared] [dump=minimal] [dump=compressed] [dump=console]
+ *	[SYSCTL=VALUE...] [image=PATH]
+ */
 #include <kt/gdb.h>
 #include <kt/log.h>
+#include <kt/monitor.h>
 #include <kt/panic.h>
 #include <kt/sysctl.h>
 
@@ -14,7 +18,6 @@
 
 #define RELEASE "libkt example 1.0"
 #define LOG_SIZE (32 * 1024UL)
-#define RECORD_SIZE (6 * 1024UL + MAX_CPUS * 1536UL)
 #define DUMP_BUFFER_SIZE (68 * 1024UL)
 
 /* What follows `key` in the command line, or "". */
@@ -29,6 +32,11 @@ static const char *option(const char *line, const char *key)
 			return word + len;
 	}
 	return "";
+}
+
+static bool has(const char *line, const char *word)
+{
+	return *option(line, word) == ' ';
 }
 
 static size_t word_len(const char *word)
@@ -55,17 +63,46 @@ static void diagnostics_init(const char *command_line)
 		.release = RELEASE,
 		.image_path = option(command_line, "image="),
 		.build_id_note = build_id_note,
-		.record_buffer = memory_alloc(RECORD_SIZE, 0),
-		.record_size = RECORD_SIZE,
+		.record_buffer = kept_start,
+		.record_size = KEPT_SIZE,
 		.dump_buffer = memory_alloc(DUMP_BUFFER_SIZE, 0),
 		.dump_size = DUMP_BUFFER_SIZE,
 		.percpu_start = (uintptr_t)percpu_start,
 		.percpu_size = (uintptr_t)percpu_end - (uintptr_t)percpu_start,
 		.percpu_offsets = percpu_offsets,
+		.dump_flags = (has(command_line, "dump=minimal") ? KT_DUMP_MINIMAL : 0) |
+			      (has(command_line, "dump=compressed") ? KT_DUMP_COMPRESSED : 0) |
+			      (has(command_line, "dump=console") ? KT_DUMP_TO_CONSOLE : 0),
 	};
 
 	if (kt_log_init(memory_alloc(LOG_SIZE, 0), LOG_SIZE) || kt_panic_init(&config))
 		kt_panic("libkt refused its configuration");
+}
+
+/* A real kernel would store the record, and go on. */
+static void report_last_panic(void)
+{
+	static const char news[] = "The last boot panicked\n";
+
+	if (!kt_panic_fetch(NULL, 0))
+		return;
+	console_write(news, sizeof(news) - 1);
+	kt_panic_print_kept();
+	kt_panic_clear();
+	if (kt_panic_fetch(NULL, 0))
+		kt_panic("the last boot's record is still there");
+	board_power_off();
+}
+
+static void debugger_init(void)
+{
+	kt_monitor_enable();
+	kt_monitor_add(&kt_command_log);
+	kt_monitor_add(&kt_command_trace);
+	kt_monitor_add(&kt_command_sysctl);
+	kt_monitor_add(&kt_command_stackshot);
+	kt_monitor_add(&kt_command_dump);
+	kt_gdb_enable(NULL);
 }
 
 static void cpu_init(void)
@@ -73,6 +110,7 @@ static void cpu_init(void)
 	unsigned cpu = cpus_online;
 	void *copy = memory_alloc((uintptr_t)percpu_end - (uintptr_t)percpu_start, 0);
 
+	memory_mark(copy, KT_PAGE_ESSENTIAL);
 	percpu_offsets[cpu] = (uintptr_t)copy - (uintptr_t)percpu_start;
 	board_cpu_init(cpu, memory_alloc_stack(0), memory_alloc_stack(0));
 	thread_become_idle();
@@ -99,7 +137,9 @@ void kernel_main(const char *command_line)
 
 	memory_init();
 	board_init();
+	console_is_shared = has(command_line, "line=shared");
 	diagnostics_init(command_line);
+	report_last_panic();
 	kt_log(KT_LOG_NOTICE, RELEASE " is booting");
 	thread_init(cpus_wanted(command_line));
 	cpu_init();
@@ -113,7 +153,7 @@ void kernel_main(const char *command_line)
 		kt_panic("a sysctl is ill-defined");
 	kt_sysctl_apply(command_line);
 	if (*gdb)
-		kt_gdb_enable();
+		debugger_init();
 	if (*gdb == 'w')
 		kt_gdb_break();
 

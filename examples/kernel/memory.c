@@ -5,6 +5,7 @@
 #include "cpu.h"
 
 static atomic_uintptr_t next_free;
+static uint8_t kinds[RAM_PAGES];
 
 void memory_init(void)
 {
@@ -13,6 +14,9 @@ void memory_init(void)
 	board_map((uintptr_t)rodata_end, (uintptr_t)user_end, PAGE_READ | PAGE_EXECUTE | PAGE_USER);
 	board_map((uintptr_t)user_end, (uintptr_t)data_end, PAGE_READ | PAGE_WRITE);
 	board_map((uintptr_t)boot_stack, (uintptr_t)boot_stack_top, PAGE_READ | PAGE_WRITE);
+	board_map((uintptr_t)kept_start, (uintptr_t)kept_start + KEPT_SIZE, PAGE_READ | PAGE_WRITE);
+	for (const char *page = text_end; page < data_end; page += PAGE_SIZE)
+		memory_mark(page, KT_PAGE_ESSENTIAL);
 	board_paging_on();
 	next_free = (uintptr_t)boot_stack_top;
 }
@@ -23,10 +27,20 @@ void *memory_alloc(size_t size, enum page_flags flags)
 
 	uintptr_t start = atomic_fetch_add(&next_free, PAGE_SIZE + size) + PAGE_SIZE;
 
-	if (start + size > (uintptr_t)ram_end)
+	if (start + size > (uintptr_t)kept_start)
 		kt_panic("out of memory for %zu bytes", size);
 	board_map(start, start + size, flags | PAGE_READ | PAGE_WRITE);
 	return __builtin_memset((void *)start, 0, size);
+}
+
+void memory_mark(const void *page, enum kt_page_kind kind)
+{
+	kinds[((uintptr_t)page - (uintptr_t)ram_start) / PAGE_SIZE] = (uint8_t)kind;
+}
+
+enum kt_page_kind memory_kind(uint64_t address)
+{
+	return kinds[(address - (uintptr_t)ram_start) / PAGE_SIZE];
 }
 
 uintptr_t memory_alloc_stack(enum page_flags flags)

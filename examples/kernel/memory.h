@@ -2,15 +2,22 @@
 #ifndef MEMORY_H
 #define MEMORY_H
 
+#include <kt/port.h>
+
 #include "board.h"
 
 #define STACK_SIZE (4 * PAGE_SIZE)
+#define KEPT_SIZE (16 * PAGE_SIZE) /* at kept_start */
 
 /* Map the kernel's image, and turn paging on. */
 void memory_init(void);
 
 /* Zeroed pages, with an unmapped guard page below them. */
 void *memory_alloc(size_t size, enum page_flags flags);
+
+/* What a core should make of a page. */
+void memory_mark(const void *page, enum kt_page_kind kind);
+enum kt_page_kind memory_kind(uint64_t address);
 
 /* Returns the top of a new stack. */
 uintptr_t memory_alloc_stack(enum page_flags flags);

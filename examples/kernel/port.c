@@ -4,6 +4,7 @@
 
 #include "console.h"
 #include "memory.h"
+#include "settings.h"
 #include "thread.h"
 
 /* A loop, not memcpy: libkt calls this while breakpoints are in memory. */
@@ -25,12 +26,12 @@ size_t kt_port_write(uint64_t dst, const void *src, size_t len)
 
 int kt_port_gdb_getc(void)
 {
-	return board_serial_get(SERIAL_GDB);
+	return board_serial_get(console_is_shared ? SERIAL_CONSOLE : SERIAL_GDB);
 }
 
 void kt_port_gdb_putc(uint8_t byte)
 {
-	board_serial_put(SERIAL_GDB, byte);
+	board_serial_put(console_is_shared ? SERIAL_CONSOLE : SERIAL_GDB, byte);
 }
 
 bool kt_port_can_break(uint64_t address)
@@ -124,9 +125,23 @@ void kt_port_thread_describe(uintptr_t handle, struct kt_thread *description)
 
 bool kt_port_user_regs(uintptr_t handle, struct kt_regs *regs)
 {
-	const struct thread *thread = (const struct thread *)handle;
+	const struct kt_regs *saved = ((const struct thread *)handle)->user_regs;
 
-	return thread->pid && board_user_regs(thread->stack_top, regs);
+	if (saved)
+		*regs = *saved;
+	return saved;
+}
+
+struct kt_float_regs *kt_port_float_regs(uintptr_t handle)
+{
+	struct thread *thread = (struct thread *)handle;
+
+	return thread->user_regs ? &thread->float_regs : NULL;
+}
+
+void kt_port_resumed(uint64_t ns)
+{
+	stopped_ns += ns;
 }
 
 /* All tasks share one address space. */
@@ -146,7 +161,17 @@ bool kt_port_dump_region(unsigned index, struct kt_region *region)
 
 int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 {
-	return board_disk_write(offset, data, len);
+	static _Alignas(PAGE_SIZE) char memory[KT_VIRTIO_MEMORY_SIZE];
+	static struct kt_virtio_disk disk = { .memory = memory, .virtual_offset = (uintptr_t)physical_offset };
+
+	if (!disk.device.base)
+		board_find_disk(&disk);
+	return kt_virtio_write(&disk, offset, data, len);
+}
+
+enum kt_page_kind kt_port_page_kind(uint64_t address)
+{
+	return memory_kind(address);
 }
 
 void kt_port_counters(struct kt_usage *totals)
@@ -167,6 +192,7 @@ bool kt_port_permits(enum kt_action action, const char *name)
 
 void kt_port_halt(enum kt_halt_reason reason)
 {
-	(void)reason;
+	if (reason == KT_HALT_REBOOT || (reason == KT_HALT_PANIC && reboot_on_panic))
+		board_reset();
 	board_power_off();
 }

@@ -77,6 +77,41 @@ static void double_panic(void)
 	demo_double_panic();
 }
 
+static atomic_uint is_deaf;
+
+static DEMO void demo_go_deaf(void)
+{
+	board_go_deaf();
+	for (is_deaf = true;;)
+		board_relax();
+}
+
+/* Two CPUs panic while a third is deaf, and the scheduler's lock is held. */
+static DEMO void demo_panic_together(void)
+{
+	static atomic_uint arrived;
+
+	while (!is_deaf)
+		thread_sleep(1);
+	board_interrupts_off();
+	if (++arrived == 2) {
+		thread_lock_all();
+		arrived++;
+	}
+	while (arrived < 3)
+		board_relax();
+	kt_panic("%s gave up", thread_self()->name);
+}
+
+static void deaf_cpu(void)
+{
+	if (cpus_online < 3)
+		kt_panic("this scenario needs three CPUs");
+	thread_start("deaf", demo_go_deaf);
+	thread_start("accomplice", demo_panic_together);
+	demo_panic_together();
+}
+
 static void faulty_hook(struct kt_panic_part *part)
 {
 	part->size = (size_t)missing_request->id;
@@ -146,6 +181,7 @@ static const struct scenario {
 	{ "stack-overflow", stack_overflow },
 	{ "double-panic", double_panic },
 	{ "nested-panic", nested_panic },
+	{ "deaf-cpu", deaf_cpu },
 	{ "deadlock", deadlock },
 	{ "recorder", recorder_tour },
 }, *chosen;

@@ -20,6 +20,9 @@ long syscall_dispatch(uintptr_t number, uintptr_t first, uintptr_t second);
 /* The user's side, which each board writes. */
 long user_syscall(enum syscall number, uintptr_t first, uintptr_t second);
 
+/* Put these bits in floating-point register 1, for a debugger to find. */
+void user_set_float(uint64_t bits);
+
 /* How many lines they have logged, and how many they log as they start. */
 extern _Atomic unsigned user_lines_logged;
 #define USER_FIRST_LINES 5

@@ -26,6 +26,20 @@ static struct thread *last_picked;
 
 static struct kt_account kernel_account;
 
+_Atomic uint64_t stopped_ns;
+
+/* A stop between the two readings must not make it jump. */
+static uint64_t running_ns(void)
+{
+	uint64_t stopped, now;
+
+	do {
+		stopped = stopped_ns;
+		now = board_time_ns();
+	} while (stopped != stopped_ns);
+	return now - stopped;
+}
+
 /* QEMU's CPUs are all alike. We call every other one a different kind, to show the split. */
 void thread_init(unsigned cpus)
 {
@@ -145,7 +159,7 @@ struct thread *thread_start_user(const char *name, void (*run)(void))
 static struct thread *pick_next(void)
 {
 	struct thread *start = last_picked ? last_picked : all_threads, *thread = start;
-	uint64_t now = board_time_ns();
+	uint64_t now = running_ns();
 
 	do {
 		thread = thread->next ? thread->next : all_threads;
@@ -195,7 +209,7 @@ void thread_sleep(unsigned ms)
 {
 	bool interrupts = spin_lock(&scheduler_lock);
 
-	this_cpu(current_thread)->wake_ns = board_time_ns() + ms * 1000000UL;
+	this_cpu(current_thread)->wake_ns = running_ns() + ms * 1000000UL;
 	schedule(KT_THREAD_SLEEPING);
 	spin_unlock(&scheduler_lock, interrupts);
 }
@@ -213,7 +227,7 @@ void thread_join(struct thread *thread)
 	bool interrupts = spin_lock(&scheduler_lock);
 
 	while (thread->state != KT_THREAD_EXITED) {
-		this_cpu(current_thread)->wake_ns = board_time_ns() + TICK_NS;
+		this_cpu(current_thread)->wake_ns = running_ns() + TICK_NS;
 		schedule(KT_THREAD_SLEEPING);
 	}
 	while (*link != thread)
@@ -226,6 +240,11 @@ void thread_join(struct thread *thread)
 		kt_account_close(&thread->task_account);
 		kt_trace_release(&kt_trace_default, KT_CALLER_KERNEL, thread->pid);
 	}
+}
+
+void thread_lock_all(void)
+{
+	spin_lock(&scheduler_lock);
 }
 
 void mutex_lock(struct mutex *mutex)

@@ -26,12 +26,18 @@ struct thread {
 	uintptr_t stack_top;
 	uintptr_t saved_sp;
 	void (*run)(void);
+	/* While a user task is in the kernel, these are how it left user mode. */
+	struct kt_regs *volatile user_regs;
+	struct kt_float_regs float_regs;
 	struct kt_account account, task_account;
 	struct kt_usage tracks[CPU_KINDS], task_tracks[CPU_KINDS];
 };
 
 extern struct thread *_Atomic all_threads;
 extern struct thread *current_thread PER_CPU;
+
+/* How long the debugger has kept the world stopped. Sleeps leave that out. */
+extern _Atomic uint64_t stopped_ns;
 
 void thread_init(unsigned cpus);
 
@@ -52,6 +58,9 @@ void thread_yield(void);
 void thread_sleep(unsigned ms);
 /* Called by the timer interrupt. */
 void thread_tick(void);
+
+/* Take the lock of the list of threads, for good. */
+void thread_lock_all(void);
 
 void mutex_lock(struct mutex *mutex);
 void mutex_unlock(struct mutex *mutex);

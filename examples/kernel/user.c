@@ -30,6 +30,7 @@ void user_clock(void)
 	try_to_set_a_sysctl();
 	for (;;) {
 		for (int i = 0; i < 500; i++) {
+			user_set_float(0x4004000000000000); /* 2.5 */
 			user_syscall(SYS_GETPID, 0, 0);
 			sleep_ms(20);
 		}

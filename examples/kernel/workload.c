@@ -1,10 +1,12 @@
 #include "workload.h"
 
 #include <kt/log.h>
+#include <kt/monitor.h>
 #include <kt/panic.h>
 #include <kt/sysctl.h>
 #include <kt/trace.h>
 
+#include "memory.h"
 #include "syscall.h"
 #include "thread.h"
 
@@ -89,10 +91,32 @@ static void report_balances(struct kt_panic_part *part)
 	part->size = sizeof(balances);
 }
 
+/* Pages that a core should leave out. */
+char *demo_secret, *demo_freed;
+
+static char *marked_page(enum kt_page_kind kind)
+{
+	char *page = memory_alloc(PAGE_SIZE, 0);
+
+	memory_mark(page, kind);
+	return __builtin_memset(page, '0' + (int)kind, PAGE_SIZE);
+}
+
+static void show_balances(const char *args)
+{
+	(void)args;
+	for (size_t i = 0; i < 3; i++)
+		kt_monitor_print("%s has %ld\n", demo_bank.accounts[i].owner, demo_bank.accounts[i].balance);
+}
+
 void workload_start(void)
 {
 	static struct kt_panic_part balances = { .name = "bank balances", .hook = report_balances };
+	static struct kt_command command = { .name = "bank", .summary = "show the balances", .run = show_balances };
 
+	kt_monitor_add(&command);
+	demo_secret = marked_page(KT_PAGE_SECRET);
+	demo_freed = marked_page(KT_PAGE_FREE);
 	kt_panic_register(&balances);
 	thread_start("ticker", ticker);
 	for (unsigned i = 0; i < tellers; i++)

@@ -2,6 +2,7 @@
  * tracks. So each set of tracks has one writer at a time, and a sequence lock is enough. */
 #include "stub/account/account.h"
 
+#include "stub/base/clock.h"
 #include "stub/base/layout.h"
 #include "stub/base/lock.h"
 
@@ -60,6 +61,12 @@ static const struct kt_layout rows[] = {
 
 static struct kt_layouts layouts = KT_LAYOUTS(kt_accounts, rows);
 
+static void forgive_stop(uint64_t ns)
+{
+	for (unsigned cpu = 0; cpu < kt_accounts.cpu_count; cpu++)
+		__atomic_fetch_add(&kt_accounts.cpus[cpu].charged_at, ns, __ATOMIC_RELAXED);
+}
+
 int kt_account_init(const struct kt_account_config *config)
 {
 	struct kt_accounts *all = &kt_accounts;
@@ -86,6 +93,7 @@ int kt_account_init(const struct kt_account_config *config)
 	all->cpu_count = config->cpus;
 	all->granularity = config->granularity;
 	all->metrics = TIMES | config->counters;
+	kt_forgive_stop = forgive_stop;
 	kt_layouts_publish(&layouts);
 	return 0;
 }
@@ -166,28 +174,36 @@ int kt_account_close(struct kt_account *account)
 	return error;
 }
 
+/* Move `charged_at` up to now, and return how far. The debugger may move it too, at any instruction. */
+static uint64_t catch_up(struct kt_cpu_account *cpu, uint64_t now)
+{
+	uint64_t was = __atomic_load_n(&cpu->charged_at, __ATOMIC_RELAXED);
+
+	while (was < now && !__atomic_compare_exchange_n(&cpu->charged_at, &was, now, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		continue;
+	return was < now ? now - was : 0;
+}
+
 static void charge(struct kt_cpu_account *cpu)
 {
 	struct kt_account *thread = cpu->thread;
 	struct kt_usage counters = { 0 }, used = { 0 };
 	uint64_t now = kt_port_time_ns();
 
-	if (now < cpu->charged_at)
-		now = cpu->charged_at;
 	if (kt_accounts.metrics != TIMES)
 		kt_port_counters(&counters);
 	for (size_t i = KT_INSTRUCTIONS; i < KT_METRICS; i++)
 		used.of[i] =
 			kt_accounts.metrics >> i & 1 ? counters.of[i] - cpu->counters.of[i] : 0;
-	used.of[cpu->mode] = now - cpu->charged_at;
 	cpu->counters = counters;
 	if (!thread) {
-		cpu->charged_at = now;
+		catch_up(cpu, now);
 		return;
 	}
 	advance(&cpu->sequence);
 	advance(&thread->sequence);
-	cpu->charged_at = thread->active_ns = now;
+	used.of[cpu->mode] = catch_up(cpu, now);
+	thread->active_ns = now;
 	add(&thread->tracks[cpu->track], &used);
 	add(&cpu->usage, &used);
 	advance(&thread->sequence);

@@ -2,20 +2,8 @@
 #ifndef KT_STUB_ARCH_H
 #define KT_STUB_ARCH_H
 
-#include "remote/target.h"
+#include "remote/machine.h"
 #include "stub/base/base.h"
-
-/* It defines KT_ARCH_ELF_MACHINE, KT_ARCH_CORE_REGS, KT_ARCH_MAX_BREAKPOINT; the slots KT_ARCH_PC,
- * KT_ARCH_SP and KT_ARCH_FP; KT_ARCH_FRAME_RECORD, how far from the frame pointer the caller's
- *lies, before the return address; and these:
- *
- *	bool kt_arch_is_user_mode(const struct kt_regs *regs);
- *	bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new);
- *
- * The last is a compare-and-swap that is atomic at least against this CPU's interrupts. */
-#if defined(__x86_64__)
-#include "stub/arch/x86_64/inline.h"
-#endif
 
 /* Portable code sees struct kt_regs as an array of words, and calls an index a slot. */
 #define KT_ARCH_SLOT(name) (offsetof(struct kt_regs, name) / sizeof(uintptr_t))
@@ -25,6 +13,28 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
 {
 	return (uintptr_t *)regs + slot;
 }
+
+/* inline.h defines:
+ *
+ *	KT_ARCH_ELF_MACHINE, KT_ARCH_CORE_REGS, KT_ARCH_TRIPLE
+ *	KT_ARCH_PC, KT_ARCH_SP, KT_ARCH_FP; KT_ARCH_LINK, which is 0 if calls push their return address
+ *	KT_ARCH_FRAME_RECORD: how far from the frame pointer the caller's lies, before the return address
+ *	KT_ARCH_MAX_BREAKPOINT, in bytes; KT_ARCH_MAX_POINTS, of hardware slots
+ *
+ *	bool kt_arch_is_user_mode(const struct kt_regs *regs);
+ *	void kt_arch_break(void);
+ *	bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new);
+ *	void kt_arch_go_on(bool stepping);
+ *
+ * The swap is atomic at least against this CPU's interrupts. The last is called as a CPU enters and
+ * leaves libkt, so that it sees changed code, and has its part of a KT_STEP_BY_TRAP set or not. */
+#if defined(__x86_64__)
+#include "stub/arch/x86_64/inline.h"
+#elif defined(__aarch64__)
+#include "stub/arch/aarch64/inline.h"
+#else
+#include "stub/arch/riscv64/inline.h"
+#endif
 
 /* ---- cpu.c: for stopping the world */
 
@@ -44,14 +54,21 @@ KT_NORETURN void kt_arch_abandon(uintptr_t mark);
 /* Change a trap's registers so that resuming them calls kt_arch_abandon(mark). */
 void kt_arch_abandon_on_return(struct kt_regs *regs, uintptr_t mark);
 
+#define KT_ASM_FUNCTION(name) ".globl " #name "\n.type " #name ", %function\n" #name ":\n"
+#define KT_ASM_END(name) ".size " #name ", . - " #name "\n"
+
 /* ---- debug.c: for gdb */
 
-/* A register's `slot` is negative if struct kt_regs lacks it. */
 extern const struct kt_remote_machine kt_arch_machine;
 
-void kt_arch_break(void);
+/* Rows for that. */
+#define KT_GENERAL_REGS(first, count, size, type, name) \
+	{ first, count, size, type, KT_REMOTE_GENERAL, size, offsetof(struct kt_regs, name) }
+#define KT_FLOAT_REGS(count, size, type, kept, offset) \
+	{ 0, count, size, type, KT_REMOTE_FLOAT, kept, offset }
 
-/* Store the breakpoint instruction of gdb's `kind`, and return its size; 0 if there is none. */
+/* Store the breakpoint instruction of gdb's `kind`, and return its size; 0 if there is none. Kind 0
+ * fits any instruction. */
 size_t kt_arch_breakpoint(unsigned kind, uint8_t code[KT_ARCH_MAX_BREAKPOINT]);
 
 /* The address of the instruction that raised a breakpoint trap. */
@@ -60,24 +77,63 @@ uintptr_t kt_arch_breakpoint_address(const struct kt_regs *regs);
 /* If memory holds a breakpoint instruction at that address, the address after it; else 0. */
 uintptr_t kt_arch_after_breakpoint(uintptr_t address);
 
-/* Whether the next instruction is a system call or the like. A step over one lasts until it
- * returns, perhaps much later and on another CPU, so it only sets the trap and masks nothing. */
-bool kt_arch_step_is_long(const struct kt_regs *regs);
-/* Returns whether it was set before. */
-bool kt_arch_set_step_trap(struct kt_regs *regs, bool on);
+enum kt_step_way {
+	KT_STEP_NONE,
+	KT_STEP_BY_TRAP, /* the hardware raises KT_TRAP_DEBUG after one instruction */
+	KT_STEP_SHORT,   /* a breakpoint at `next` is hit after one instruction */
+	/* The thread comes to `next` perhaps much later, and on another CPU, as after a system call.
+	 * Nothing is masked, and the functions below are not called. */
+	KT_STEP_LONG,
+};
+
+/* How to step the next instruction. `instead` is where to go if `next` can have no breakpoint, or 0. */
+struct kt_step_plan {
+	enum kt_step_way way;
+	uintptr_t next, instead;
+};
+
+struct kt_step_plan kt_arch_plan_step(const struct kt_regs *regs);
 
 struct kt_arch_step {
 	uintptr_t pc;
 	uintptr_t saved;
+	uintptr_t reserved_at, reserved; /* these two last from one step to the next */
 	uint8_t kind;
 };
 
-/* Make the registers run one instruction, with no interrupt, and raise KT_TRAP_DEBUG. */
+/* Make the registers run one instruction, with no interrupt. */
 void kt_arch_step_begin(struct kt_regs *regs, struct kt_arch_step *step);
-/* Undo what that changed, in the debug trap. */
-void kt_arch_step_end(struct kt_regs *regs, const struct kt_arch_step *step);
-/* Undo it and return true if these are the stepped registers, and they have yet to run. */
-bool kt_arch_step_cancel(struct kt_regs *regs, const struct kt_arch_step *step);
+/* Undo what that changed, whether or not the instruction has run. */
+void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step);
+/* False if a stop has caught the CPU in some trap, with the step's own still to come. */
+bool kt_arch_step_can_end(const struct kt_regs *regs, const struct kt_arch_step *step);
+
+/* ---- hardware.c: for gdb's hardware breakpoints and watchpoints */
+
+/* As the protocol numbers them. */
+enum kt_point_type {
+	KT_POINT_UNUSED,
+	KT_POINT_EXECUTE,
+	KT_POINT_WRITE,
+	KT_POINT_READ,
+	KT_POINT_ACCESS,
+};
+
+struct kt_point {
+	uint64_t address;
+	uint8_t size; /* 1, 2, 4 or 8, and the address is a multiple of it */
+	uint8_t type;
+};
+
+bool kt_arch_slot_takes(unsigned slot, enum kt_point_type type);
+
+/* Set this CPU's slots from KT_ARCH_MAX_POINTS points, or with NULL turn them off. */
+void kt_arch_load_points(const struct kt_point *points);
+
+/* In KT_TRAP_DEBUG: the slot that raised it, KT_NO_POINT, or KT_STALE_POINT for one that is gone. */
+#define KT_NO_POINT (-1)
+#define KT_STALE_POINT (-2)
+int kt_arch_point_hit(const struct kt_regs *regs, const struct kt_point *points);
 
 /* ---- dump.c: for panics */
 

@@ -11,4 +11,7 @@ struct kt_clock {
 
 extern struct kt_clock kt_clock;
 
+/* If set, the debugger calls this just as it does kt_port_resumed. */
+extern void (*kt_forgive_stop)(uint64_t ns);
+
 #endif

@@ -10,6 +10,7 @@ struct kt_stack kt_stack_at(const struct kt_regs *regs, uint64_t known_regs)
 	return (struct kt_stack){ .pc = known(regs, known_regs, KT_ARCH_PC),
 				  .sp = known(regs, known_regs, KT_ARCH_SP),
 				  .fp = known(regs, known_regs, KT_ARCH_FP),
+				  .link = KT_ARCH_LINK ? known(regs, known_regs, KT_ARCH_LINK) : 0,
 				  .exists = known_regs >> KT_ARCH_PC & 1 };
 }
 
@@ -41,16 +42,33 @@ static size_t read(const struct kt_stack *stack, void *dst, uintptr_t src, size_
 bool kt_stack_top(const struct kt_stack *stack, void *top)
 {
 	__builtin_memset(top, 0, KT_STACK_TOP_SIZE);
+	if (KT_ARCH_LINK) {
+		__builtin_memcpy(top, &stack->link, sizeof(stack->link));
+		return stack->link;
+	}
 	return read(stack, top, stack->sp, KT_STACK_TOP_SIZE) >= sizeof(uintptr_t);
 }
 
+/* On RISC-V gcc gives a leaf only the caller's frame pointer, where the return address would be. */
+static uintptr_t past_leaf(const struct kt_stack *stack, uintptr_t fp)
+{
+	const uintptr_t largest_frame = 16384;
+	uintptr_t word = 0;
+
+	if (KT_ARCH_FRAME_RECORD && fp)
+		read(stack, &word, fp - sizeof(word), sizeof(word));
+	return word > fp && word - fp < largest_frame && word % 16 == 0 ? word : fp;
+}
+
 /* A caller's frame need not lie higher: a trap may have changed stacks. */
-static bool step(const struct kt_stack *stack, uintptr_t *pc, uintptr_t *fp)
+bool kt_stack_step(const struct kt_stack *stack, uintptr_t *pc, uintptr_t *fp)
 {
 	struct {
 		uintptr_t fp, pc;
 	} caller;
 
+	if (!stack->user_pc || *fp != stack->user_fp)
+		*fp = past_leaf(stack, *fp);
 	if (!*fp || *fp % sizeof(*fp) || (stack->user_pc && *fp == stack->user_fp) ||
 	    read(stack, &caller, *fp + KT_ARCH_FRAME_RECORD, sizeof(caller)) < sizeof(caller) ||
 	    !caller.pc || caller.fp == *fp || caller.pc == stack->user_pc)
@@ -65,7 +83,7 @@ size_t kt_stack_walk(const struct kt_stack *stack, uint64_t *pcs, size_t room, b
 	uintptr_t pc = stack->pc, fp = stack->fp;
 	size_t count = 0;
 
-	for (*cut = stack->exists; *cut && count < room; *cut = step(stack, &pc, &fp))
+	for (*cut = stack->exists; *cut && count < room; *cut = kt_stack_step(stack, &pc, &fp))
 		pcs[count++] = pc;
 	return count;
 }

@@ -9,6 +9,7 @@
 /* Where a walk starts, and how it reads memory. */
 struct kt_stack {
 	uintptr_t pc, sp, fp;
+	uintptr_t link; /* 0 if there is no such register, or it is not known */
 	bool exists, is_user;
 	uintptr_t thread;
 	uintptr_t user_pc, user_fp; /* where a kernel stack ends, if user_pc is not 0 */
@@ -21,9 +22,13 @@ struct kt_stack kt_stack_at(const struct kt_regs *regs, uint64_t known_regs);
 void kt_stacks_of(uintptr_t thread, const struct kt_regs *regs, uint64_t known_regs,
 		  struct kt_stack *kernel, struct kt_stack *user);
 
-/* Copy what lies at the stack pointer, with zeros after the stack's end. False if nothing does. */
+/* Copy what finds the caller of a function with no frame: the link register if there is one, or else
+ * what lies at the stack pointer. Zeros follow. False if there is nothing. */
 #define KT_STACK_TOP_SIZE 16
 bool kt_stack_top(const struct kt_stack *stack, void *top);
+
+/* Move to the caller. False if there is none. */
+bool kt_stack_step(const struct kt_stack *stack, uintptr_t *pc, uintptr_t *fp);
 
 /* Store the pc and each return address, and return how many. *cut tells whether there are more. */
 size_t kt_stack_walk(const struct kt_stack *stack, uint64_t *pcs, size_t room, bool *cut);

@@ -42,4 +42,9 @@ extern struct kt_layouts *_Atomic kt_published_layouts;
 /* Context: any. Publishing again does nothing. */
 void kt_layouts_publish(struct kt_layouts *layouts);
 
+/* The memory that a core should hold before the rest. Context: any. */
+#define KT_MAX_BUFFERS 32
+void kt_buffer_publish(const void *buffer, size_t size);
+bool kt_buffer_overlaps(uint64_t address, size_t size);
+
 #endif

@@ -7,8 +7,12 @@
 
 #include "stub/base/base.h"
 
+/* While this is 0 and the world is stopped, any of them can be taken at once. */
+extern atomic_uint kt_locks_wanted;
+
 static inline void kt_lock(atomic_uint *lock)
 {
+	kt_locks_wanted++;
 	while (atomic_exchange_explicit(lock, true, memory_order_acquire))
 		kt_port_yield();
 }
@@ -16,6 +20,7 @@ static inline void kt_lock(atomic_uint *lock)
 static inline void kt_unlock(atomic_uint *lock)
 {
 	atomic_store_explicit(lock, false, memory_order_release);
+	kt_locks_wanted--;
 }
 
 #endif

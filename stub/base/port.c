@@ -1,10 +1,24 @@
 /* The defaults of the optional port functions. */
+#include "remote/code.h"
 #include "stub/base/base.h"
+
+KT_STUB_CODE;
 
 KT_WEAK bool kt_port_can_break(uint64_t address)
 {
 	(void)address;
 	return true;
+}
+
+KT_WEAK struct kt_float_regs *kt_port_float_regs(uintptr_t thread)
+{
+	(void)thread;
+	return NULL;
+}
+
+KT_WEAK void kt_port_resumed(uint64_t stopped_ns)
+{
+	(void)stopped_ns;
 }
 
 KT_WEAK uint64_t kt_port_time_ns(void)
@@ -78,6 +92,18 @@ KT_WEAK int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 	(void)data;
 	(void)len;
 	return KT_ENODEV;
+}
+
+KT_WEAK enum kt_page_kind kt_port_page_kind(uint64_t address)
+{
+	(void)address;
+	return KT_PAGE_ORDINARY;
+}
+
+KT_WEAK void kt_port_persist(const void *data, size_t len)
+{
+	(void)data;
+	(void)len;
 }
 
 KT_WEAK void kt_port_counters(struct kt_usage *totals)

@@ -1,4 +1,8 @@
 #include "stub/gdb/breakpoint.h"
+#include "remote/code.h"
+#include "stub/stop/stop.h"
+
+KT_STUB_CODE;
 
 #ifndef KT_MAX_BREAKPOINTS
 #define KT_MAX_BREAKPOINTS 128
@@ -6,17 +10,23 @@
 
 static struct breakpoint {
 	uint64_t address;
-	uint8_t size; /* 0 for a free entry */
+	uint16_t owner; /* 0 for a free entry */
+	uint8_t size;
 	bool planted;
 	uint8_t code[KT_ARCH_MAX_BREAKPOINT];
 	uint8_t original[KT_ARCH_MAX_BREAKPOINT];
 } table[KT_MAX_BREAKPOINTS];
 
-static struct breakpoint *find(uint64_t address)
+static bool is_of(const struct breakpoint *point, unsigned owner)
 {
-	for (size_t i = 0; i < KT_COUNT(table); i++)
-		if (table[i].size && table[i].address == address)
-			return &table[i];
+	return point->owner && (point->owner == owner || owner == KT_FOR_ANYONE);
+}
+
+static struct breakpoint *find(unsigned owner, uint64_t address)
+{
+	for (struct breakpoint *point = table; point < table + KT_COUNT(table); point++)
+		if (is_of(point, owner) && (point->address == address || address == KT_ANYWHERE))
+			return point;
 	return NULL;
 }
 
@@ -25,65 +35,56 @@ static bool save_original(struct breakpoint *point)
 	return kt_port_read(point->original, point->address, point->size) == point->size;
 }
 
-static bool restore_original(const struct breakpoint *point)
+static bool store(const struct breakpoint *point, const uint8_t *bytes)
 {
-	return kt_port_write(point->address, point->original, point->size) == point->size;
+	return kt_port_write(point->address, bytes, point->size) == point->size;
 }
 
-bool kt_breakpoint_add(uint64_t address, unsigned kind)
+bool kt_breakpoint_add(unsigned owner, uint64_t address, unsigned kind)
 {
-	struct breakpoint point = { .address = address };
+	struct breakpoint *point = table;
 
-	if (find(address))
-		return true;
-	point.size = (uint8_t)kt_arch_breakpoint(kind, point.code);
+	kt_breakpoint_remove(owner, address);
+	while (point->owner)
+		if (++point == table + KT_COUNT(table))
+			return false;
+	point->address = address;
+	point->size = (uint8_t)kt_arch_breakpoint(kind, point->code);
 	/* Writing the same bytes back proves now that planting will work later. */
-	if (!point.size || !save_original(&point) || !restore_original(&point))
-		return false;
-	for (size_t i = 0; i < KT_COUNT(table); i++) {
-		if (!table[i].size) {
-			table[i] = point;
-			return true;
-		}
-	}
-	return false;
+	if (point->size && kt_can_break(address) && save_original(point) && store(point, point->original))
+		point->owner = (uint16_t)owner;
+	return point->owner;
 }
 
-void kt_breakpoint_remove(uint64_t address)
+void kt_breakpoint_remove(unsigned owner, uint64_t address)
 {
-	struct breakpoint *point = find(address);
-
-	if (point)
-		point->size = 0;
+	for (struct breakpoint *point; (point = find(owner, address));)
+		point->owner = 0;
 }
 
-void kt_breakpoint_remove_all(void)
+bool kt_breakpoint_is_at(unsigned owner, uint64_t address)
 {
-	for (size_t i = 0; i < KT_COUNT(table); i++)
-		table[i].size = 0;
+	return find(owner, address);
 }
 
-bool kt_breakpoint_is_at(uint64_t address)
+/* Every original is saved before any is overwritten, since two may overlap. */
+void kt_breakpoint_plant(unsigned owner)
 {
-	return find(address);
+	for (struct breakpoint *point = table; point < table + KT_COUNT(table); point++)
+		point->planted = is_of(point, owner) && save_original(point);
+	kt_breakpoint_hide_all(false);
 }
 
-void kt_breakpoint_plant_all(void)
+void kt_breakpoint_hide_all(bool hide)
 {
-	for (struct breakpoint *point = table; point < table + KT_COUNT(table); point++) {
-		if (point->size && !point->planted && save_original(point)) {
-			point->planted = true;
-			kt_port_write(point->address, point->code, point->size);
-		}
-	}
+	for (const struct breakpoint *point = table; point < table + KT_COUNT(table); point++)
+		if (point->planted)
+			store(point, hide ? point->original : point->code);
 }
 
 void kt_breakpoint_lift_all(void)
 {
-	for (struct breakpoint *point = table; point < table + KT_COUNT(table); point++) {
-		if (point->planted) {
-			restore_original(point);
-			point->planted = false;
-		}
-	}
+	kt_breakpoint_hide_all(true);
+	for (struct breakpoint *point = table; point < table + KT_COUNT(table); point++)
+		point->planted = false;
 }

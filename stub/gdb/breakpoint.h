@@ -5,13 +5,30 @@
 
 #include "stub/arch/arch.h"
 
-/* False if the table is full or the memory cannot be written, which is then unchanged. */
-bool kt_breakpoint_add(uint64_t address, unsigned kind);
-void kt_breakpoint_remove(uint64_t address);
-void kt_breakpoint_remove_all(void);
-bool kt_breakpoint_is_at(uint64_t address);
+/* Several owners may have one at an address. */
+enum kt_owner_of_breakpoint {
+	KT_FOR_ANYONE,
+	KT_FOR_GDB,
+	KT_FOR_LONG_STEP,
+	KT_FOR_CPU, /* plus its number: for its short step */
+};
 
-void kt_breakpoint_plant_all(void);
+#define KT_ANYWHERE UINT64_MAX
+
+/* ---- With the world stopped */
+
+/* False if the table is full, or no breakpoint can be there. Memory is then unchanged. */
+bool kt_breakpoint_add(unsigned owner, uint64_t address, unsigned kind);
+void kt_breakpoint_remove(unsigned owner, uint64_t address);
+
+void kt_breakpoint_plant(unsigned owner);
 void kt_breakpoint_lift_all(void);
+
+/* ---- At any time */
+
+bool kt_breakpoint_is_at(unsigned owner, uint64_t address);
+
+/* Take the planted ones out of memory for a moment, or put them back. */
+void kt_breakpoint_hide_all(bool hide);
 
 #endif

@@ -1,13 +1,14 @@
 /* Turns traps into stops, and serves the debugger while each lasts. */
-#include <kt/gdb.h>
+#include "stub/gdb/gdb.h"
 
-#include <stdatomic.h>
-
-#include "remote/server.h"
+#include "remote/code.h"
+#include "stub/base/clock.h"
 #include "stub/gdb/breakpoint.h"
 #include "stub/gdb/resume.h"
-#include "stub/gdb/target.h"
+#include "stub/gdb/step.h"
 #include "stub/stop/debugger.h"
+
+KT_STUB_CODE;
 
 #ifndef KT_GDB_PACKET_SIZE
 #define KT_GDB_PACKET_SIZE 4096
@@ -15,199 +16,288 @@
 
 #define ACKNOWLEDGEMENT_SPINS 2000000
 
-static struct kt_remote server;
-static char packets[2 * KT_GDB_PACKET_SIZE];
-static struct kt_gdb_kernel kernel;
+struct kt_gdb kt_gdb;
+
 static atomic_uint stops_served;
+static unsigned planted_for; /* whose breakpoints go into memory after this stop */
+static bool has_hidden_breakpoints[KT_MAX_CPUS];
 
 struct event {
 	struct kt_remote_stop stop;
+	bool recurs;         /* if it is dropped, as a breakpoint does */
 	uintptr_t resume_at; /* if not 0, the pc once this CPU has won the stop */
-	enum kt_remote_outcome outcome;
+
+	/* If this is set, gdb hears of the event only if that step cannot be taken. */
+	enum kt_step_purpose step;
+	bool after_fault;
+	struct kt_step_range range;
 };
 
-static void answer(void *arg)
-{
-	struct event *event = arg;
+/* ---- With the world stopped */
 
-	event->outcome = kt_remote_answer(&server);
+static void answer(void *outcome)
+{
+	*(enum kt_remote_outcome *)outcome = kt_remote_answer(&kt_gdb.server);
 }
 
-/* Report the stop, and answer requests until one ends it. */
-static void serve(struct event *event)
+/* Returns whether the client, or someone at a terminal, wants the world stopped. */
+static bool take(int byte, bool is_stopped)
 {
+	if (kt_gdb.asks_for_prompt && !kt_gdb.server.in.state && kt_gdb.asks_for_prompt((uint8_t)byte, is_stopped))
+		return kt_gdb.prompt_waits = true;
+	return kt_remote_feed(&kt_gdb.server, (uint8_t)byte);
+}
+
+static bool poll_line(void)
+{
+	const struct kt_remote *server = &kt_gdb.server;
+	bool wanted = server->request_waits || (server->interrupt_waits && server->client_waits) || kt_gdb.prompt_waits;
+
+	for (int byte; !wanted && !kt_stop_is_asked() && (byte = kt_port_gdb_getc()) >= 0;)
+		wanted = take(byte, false);
+	return wanted;
+}
+
+/* A request means a new client, which takes SIGTRAP to mean that nothing happened. */
+static enum kt_remote_signal asked_signal(void)
+{
+	return kt_gdb.server.request_waits ? KT_REMOTE_SIGTRAP : KT_REMOTE_SIGINT;
+}
+
+/* Report the stop, and answer requests until one ends it. Returns whether that was a kill. */
+static bool serve(struct kt_remote_stop *stop)
+{
+	enum kt_remote_outcome outcome = KT_REMOTE_STAY;
 	uint64_t own = kt_gdb_target_stopped();
 
-	if (!event->stop.thread)
-		event->stop.thread = own;
+	if (!stop->thread)
+		stop->thread = own;
 	stops_served++;
-	kt_remote_stopped(&server, event->stop);
-	for (event->outcome = KT_REMOTE_STAY; event->outcome == KT_REMOTE_STAY;) {
+	kt_gdb.server.client_waits &= !kt_gdb.prompt_waits;
+	kt_remote_stopped(&kt_gdb.server, stop);
+	while (outcome == KT_REMOTE_STAY) {
 		int byte;
 
-		if (server.request_waits) {
-			if (!kt_stop_try(answer, event))
-				kt_remote_refuse(&server);
-		} else if ((byte = kt_port_gdb_getc()) >= 0) {
-			kt_remote_feed(&server, (uint8_t)byte);
-		} else {
+		if (kt_gdb.prompt_waits)
+			outcome = kt_gdb.prompt();
+		else if (!kt_gdb.server.request_waits && (byte = kt_port_gdb_getc()) >= 0)
+			take(byte, true);
+		else if (!kt_gdb.server.request_waits)
 			kt_arch_relax();
-		}
+		else if (!kt_stop_try(answer, &outcome))
+			kt_remote_refuse(&kt_gdb.server);
 	}
-}
-
-/* If the machine is gone before gdb has acknowledged our last reply, gdb reports an error. */
-static void await_acknowledgement(void)
-{
-	for (unsigned long spins = 0; spins < ACKNOWLEDGEMENT_SPINS && kt_port_gdb_getc() < 0;
-	     spins++)
+	/* If the machine is gone before gdb has acknowledged our last reply, gdb reports an error. */
+	for (unsigned spins = 0; outcome == KT_REMOTE_KILL && !kt_gdb.server.skips_acks &&
+	     spins < ACKNOWLEDGEMENT_SPINS && kt_port_gdb_getc() < 0; spins++)
 		kt_arch_relax();
+	return outcome == KT_REMOTE_KILL;
 }
 
-static void withdraw(void)
+/* To pass a breakpoint this CPU steps alone, so that no other can slip by while it is lifted. */
+static bool step_quietly(const struct event *event)
 {
-	kt_breakpoint_lift_all();
-	kt_resume_cancel_steps();
+	unsigned cpu = kt_port_cpu();
+	enum kt_step_way way = kt_step_begin(cpu, event->step, &event->range, event->after_fault);
+
+	if (way == KT_STEP_LONG)
+		kt_stop_end_holds();
+	if (way && event->step == KT_STEP_IS_TO_PASS) {
+		planted_for = KT_FOR_CPU + cpu;
+		kt_stop_go_alone();
+	}
+	return way;
 }
 
 static void serve_living(void *arg)
 {
 	struct event *event = arg;
 
-	kt_stop_end_holds();
-	event->stop.thread = server.client_waits ? kt_resume_lone_tid() : 0;
-	if (event->stop.thread && event->stop.at_breakpoint &&
-	    event->stop.thread != kt_gdb_target_stopped()) {
-		/* gdb believes that this thread is frozen, so it has to get past in silence. */
-		kt_breakpoint_lift_all();
+	/* Quiet steps may go on for ever with interrupts masked, so the line is read between them. */
+	if (event->step && poll_line() && !event->after_fault)
+		event->stop = (struct kt_remote_stop){ .signal = asked_signal() };
+	else if ((event->step && step_quietly(event)) || !event->stop.signal)
 		return;
-	}
-	withdraw();
+
+	uint64_t began = kt_stop_time_ns();
+
+	event->stop.thread = kt_gdb.server.client_waits ? kt_resume_lone_tid() : 0;
+	if (kt_resume_is_stranger())
+		event->stop.reason = NULL;
+	kt_stop_end_holds();
+	kt_step_cancel_all();
 	if (event->resume_at)
 		*kt_reg(kt_stop_cpu(kt_port_cpu())->regs, KT_ARCH_PC) = event->resume_at;
-	serve(event);
-	if (event->outcome == KT_REMOTE_KILL) {
-		await_acknowledgement();
+	if (serve(&event->stop))
 		kt_port_halt(KT_HALT_KILLED);
-	}
-	kt_breakpoint_plant_all();
+
+	uint64_t ended = kt_stop_time_ns();
+
+	if (ended == KT_NO_TIME || ended < began)
+		return;
+	if (kt_forgive_stop)
+		kt_forgive_stop(ended - began);
+	kt_port_resumed(ended - began);
 }
 
 /* A dead kernel cannot run, so resuming it reports the same stop again. */
 static void post_mortem(bool after_trap)
 {
-	struct event event = { .stop.signal = after_trap ? KT_REMOTE_SIGSEGV : KT_REMOTE_SIGABRT };
+	struct kt_remote_stop stop = { .signal = after_trap ? KT_REMOTE_SIGSEGV : KT_REMOTE_SIGABRT,
+				       .thread = kt_gdb.server.client_waits ? kt_resume_lone_tid() : 0 };
 
-	kernel.dead = true;
-	while (event.outcome != KT_REMOTE_KILL)
-		serve(&event);
-	await_acknowledgement();
+	kt_gdb.dead = true;
+	while (!serve(&stop))
+		stop.thread = 0;
 }
 
-/* Read the line while the world runs, and return whether the client wants it stopped. Nobody
- * serves meanwhile: a CPU that stops the world first waits for this one to park. */
-static bool poll_line(void)
+static void arm_memory(bool on)
 {
-	static atomic_uint busy;
-	bool wanted = false;
-
-	if (atomic_exchange(&busy, true))
-		return false;
-	for (int byte; !wanted && !server.request_waits && !kt_stop_is_asked() &&
-		       (byte = kt_port_gdb_getc()) >= 0;)
-		wanted = kt_remote_feed(&server, (uint8_t)byte);
-	busy = false;
-	return wanted;
+	if (on)
+		kt_breakpoint_plant(planted_for);
+	else
+		kt_breakpoint_lift_all();
+	planted_for = KT_FOR_ANYONE;
 }
 
-/* An event that loses to another CPU's is dropped, if gdb heard of that one. A breakpoint is
- * dropped in any case, and simply hit again. */
-static void stop_for(struct event event)
+/* ---- In a trap */
+
+static void arm_cpu(bool on)
 {
-	for (unsigned before = stops_served; !kt_stop_world(serve_living, &event);)
-		if (stops_served != before || event.stop.at_breakpoint)
+	bool *has_hidden = &has_hidden_breakpoints[kt_port_cpu()];
+
+	if (on && *has_hidden) {
+		*has_hidden = false;
+		kt_breakpoint_hide_all(false);
+	}
+	if (kt_gdb.hardware)
+		kt_gdb.hardware->arm_cpu(on);
+	kt_arch_go_on(on && kt_step_is_by_trap());
+}
+
+/* An event that loses to another CPU's is dropped, if gdb heard of that one or if it recurs. A
+ * watchpoint's is kept for as long as the watchpoint is. */
+static void stop_for(struct event *event)
+{
+	for (unsigned before = stops_served; !kt_stop_world(serve_living, event);)
+		if (event->recurs || (stops_served != before && !(event->stop.address && kt_gdb.hardware->is_set(&event->stop))))
 			return;
 }
 
-/* A held CPU does this too: those that run may be spinning, deaf, on a lock that it holds. */
-static void listen(void)
+/* Nobody serves while this reads the line: a CPU that stops the world first waits for this one to
+ * park. A held CPU listens too, as those that run may be spinning, deaf, on a lock that it holds. */
+void kt_gdb_listen(void)
 {
-	if (!poll_line())
+	if (atomic_exchange(&kt_gdb.line_is_busy, true))
 		return;
-	/* A request means a new client, which takes SIGTRAP to mean that nothing happened. */
-	stop_for((struct event){ .stop.signal = server.request_waits ? KT_REMOTE_SIGTRAP
-								     : KT_REMOTE_SIGINT });
+
+	bool wanted = poll_line();
+
+	kt_gdb.line_is_busy = false;
+	if (wanted)
+		stop_for(&(struct event){ .stop.signal = asked_signal() });
 }
 
-static bool on_breakpoint(struct kt_regs *regs, bool nested)
+/* Returns whether the trap ended a step. */
+static bool end_step(enum kt_trap trap, struct kt_regs *regs)
 {
-	uintptr_t address = kt_arch_breakpoint_address(regs);
+	struct event event = { .after_fault = trap == KT_TRAP_FAULT };
+	enum kt_step_purpose purpose = kt_step_end(trap, regs, &event.range);
+	uintptr_t pc = *kt_reg(regs, KT_ARCH_PC);
+
+	if (purpose == KT_STEP_IS_FOR_GDB) {
+		/* The kernel handles the fault, and the instruction is then stepped again. */
+		if (event.after_fault && !event.range.end)
+			event.range = (struct kt_step_range){ pc, pc + 1 };
+		event.stop.signal = event.after_fault ? 0 : KT_REMOTE_SIGTRAP;
+		if (event.after_fault || (pc >= event.range.start && pc < event.range.end && !kt_breakpoint_is_at(KT_FOR_GDB, pc)))
+			event.step = purpose;
+	}
+	if (purpose >= KT_STEP_IS_FOR_GDB)
+		stop_for(&event);
+	return purpose;
+}
+
+static bool on_breakpoint(enum kt_trap trap, struct kt_regs *regs, bool nested)
+{
+	uintptr_t *pc = kt_reg(regs, KT_ARCH_PC), address = kt_arch_breakpoint_address(regs);
 	uintptr_t after = kt_arch_after_breakpoint(address);
-	bool planted = kt_breakpoint_is_at(address);
+	bool planted = kt_breakpoint_is_at(KT_FOR_ANYONE, address);
+	struct event event = { .stop.signal = KT_REMOTE_SIGTRAP, .recurs = true };
 
 	if (after && !planted && kt_arch_is_user_mode(regs))
 		return false;
+	*pc = address;
 	if (nested) {
-		/* libkt cannot debug itself. Give up the breakpoints until the next resume. */
-		kt_breakpoint_lift_all();
-		*kt_reg(regs, KT_ARCH_PC) = after && !planted ? after : address;
+		/* libkt cannot debug itself, so the breakpoints are gone until this CPU leaves it. */
+		has_hidden_breakpoints[kt_port_cpu()] = true;
+		kt_breakpoint_hide_all(true);
+		*pc = after && !planted ? after : address;
 		return true;
 	}
-	*kt_reg(regs, KT_ARCH_PC) = address;
-	/* With no breakpoint there now, gdb removed it while this CPU was on its way here. */
-	if (after)
-		stop_for((struct event){
-			.stop = { .signal = KT_REMOTE_SIGTRAP, .at_breakpoint = planted },
-			.resume_at = planted ? 0 : after,
-		});
+	/* With no breakpoint there now, it was removed while this CPU was on its way here. */
+	if ((planted && end_step(trap, regs)) || !after)
+		return true;
+	if (!planted)
+		event.resume_at = after;
+	else if (kt_breakpoint_is_at(KT_FOR_GDB, address))
+		event.stop.reason = "swbreak";
+	if (planted && (!event.stop.reason || kt_resume_is_stranger()))
+		event.stop.signal = 0;
+	if (planted && (!event.stop.signal || (kt_gdb.condition_holds && !kt_gdb.condition_holds(regs))))
+		event.step = KT_STEP_IS_TO_PASS;
+	stop_for(&event);
 	return true;
 }
 
-static bool on_step(struct kt_regs *regs, bool nested)
+static bool on_debug(struct kt_regs *regs, bool nested)
 {
-	enum kt_step_end end = kt_resume_end_step(regs);
+	struct event event = { .stop.signal = KT_REMOTE_SIGTRAP };
 
-	if (end == KT_STEP_DONE && !nested)
-		stop_for((struct event){ .stop.signal = KT_REMOTE_SIGTRAP });
-	return end != KT_STEP_NOT_OURS;
+	if (nested)
+		return true;
+	if (!kt_gdb.hardware || !kt_gdb.hardware->hit(regs, &event.stop))
+		return end_step(KT_TRAP_DEBUG, regs);
+	if (!event.stop.reason)
+		return true;
+	kt_step_end(KT_TRAP_DEBUG, regs, &event.range);
+	stop_for(&event);
+	return true;
 }
 
 /* A function that gdb calls returns to a breakpoint on the stack, which may not be executable. */
-static bool on_fault(struct kt_regs *regs, bool nested)
+static bool on_fault(struct kt_regs *regs)
 {
-	if (nested || !kt_breakpoint_is_at(*kt_reg(regs, KT_ARCH_PC)))
+	if (end_step(KT_TRAP_FAULT, regs) || !kt_breakpoint_is_at(KT_FOR_GDB, *kt_reg(regs, KT_ARCH_PC)))
 		return false;
-	stop_for((struct event){ .stop = { .signal = KT_REMOTE_SIGTRAP, .at_breakpoint = true } });
+	stop_for(&(struct event){ .stop = { .signal = KT_REMOTE_SIGTRAP, .reason = "swbreak" }, .recurs = true });
 	return true;
 }
 
 static bool on_trap(enum kt_trap trap, struct kt_regs *regs, bool nested)
 {
 	if (trap == KT_TRAP_BREAKPOINT)
-		return on_breakpoint(regs, nested);
+		return on_breakpoint(trap, regs, nested);
 	if (trap == KT_TRAP_DEBUG)
-		return on_step(regs, nested);
+		return on_debug(regs, nested);
 	if (trap == KT_TRAP_FAULT)
-		return on_fault(regs, nested);
+		return !nested && on_fault(regs);
 	if (!nested)
-		listen();
+		kt_gdb_listen();
 	return true;
 }
 
-void kt_gdb_enable(void)
+static void withdraw(void)
 {
-	static const struct kt_debugger debugger = { on_trap, withdraw, post_mortem };
-
-	if (kt_debugger)
-		return;
-	kernel.while_held = listen;
-	kt_remote_init(&server, &kt_gdb_target, &kt_arch_machine, &kernel, packets,
-		       sizeof(packets));
-	kt_debugger = &debugger;
+	kt_breakpoint_lift_all();
+	kt_step_cancel_all();
 }
 
-void kt_gdb_break(void)
+void kt_gdb_enable_minimal(void)
 {
-	if (kt_debugger)
-		kt_arch_break();
+	static const struct kt_debugger debugger = { on_trap, arm_cpu, arm_memory, withdraw, post_mortem };
+	static char packets[2 * KT_GDB_PACKET_SIZE];
+
+	kt_remote_init(&kt_gdb.server, &kt_gdb_target, &kt_arch_machine, NULL, packets, sizeof(packets));
+	kt_debugger = &debugger;
 }

@@ -1,7 +1,10 @@
-#include "stub/gdb/target.h"
+#include "remote/code.h"
 #include "stub/gdb/breakpoint.h"
+#include "stub/gdb/gdb.h"
 #include "stub/gdb/resume.h"
 #include "stub/stop/threads.h"
+
+KT_STUB_CODE;
 
 static struct kt_thread_walk listed, selected;
 
@@ -15,13 +18,17 @@ static void send(void *context, const char *bytes, size_t len)
 static void reset(void *context)
 {
 	(void)context;
-	kt_breakpoint_remove_all();
+	kt_resume_clear_plan();
+	kt_breakpoint_remove(KT_FOR_GDB, KT_ANYWHERE);
+	if (kt_gdb.hardware)
+		kt_gdb.hardware->reset();
 }
 
 uint64_t kt_gdb_target_stopped(void)
 {
-	listed = selected = (struct kt_thread_walk){ 0 };
+	selected = (struct kt_thread_walk){ 0 };
 	kt_threads_next(&selected);
+	listed.left = 0; /* It may lead to a thread that has gone since. */
 	return selected.thread.tid;
 }
 
@@ -59,32 +66,28 @@ static bool select_thread(void *context, uint64_t id)
 	return false;
 }
 
-/* Where a register of `reg->size` bytes lies in its word. */
-static uint8_t *reg_bytes(struct kt_regs *regs, const struct kt_remote_reg *reg)
-{
-	size_t skip = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? sizeof(uintptr_t) - reg->size : 0;
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a register's low bytes come first");
 
-	return (uint8_t *)kt_reg(regs, (size_t)reg->slot) + skip;
+static uint8_t *bank_of(const struct kt_remote_reg *reg, bool write)
+{
+	if (reg->bank == KT_REMOTE_FLOAT && selected.handle)
+		return (uint8_t *)kt_port_float_regs(selected.handle);
+	if (reg->bank != KT_REMOTE_GENERAL || !(selected.thread.known_regs >> reg->offset / sizeof(uintptr_t) & 1))
+		return NULL;
+	if (selected.cpu != KT_NO_CPU && selected.thread.known_regs == KT_REGS_ALL)
+		return (uint8_t *)kt_stop_cpu(selected.cpu)->regs;
+	/* These are a copy, so a write would be lost. */
+	return write ? NULL : (uint8_t *)&selected.thread.regs;
 }
 
-static bool read_reg(void *context, const struct kt_remote_reg *reg, uint8_t *value)
+static bool copy_reg(void *context, const struct kt_remote_reg *reg, uint8_t *value, bool write)
 {
-	(void)context;
-	if (reg->slot < 0 || !(selected.thread.known_regs >> reg->slot & 1))
-		return false;
-	__builtin_memcpy(value, reg_bytes(&selected.thread.regs, reg), reg->size);
-	return true;
-}
+	uint8_t *bank = bank_of(reg, write);
 
-static bool write_reg(void *context, const struct kt_remote_reg *reg, const uint8_t *value)
-{
 	(void)context;
-	/* The registers of a thread that is off the CPUs are a copy, so a write would be lost. */
-	if (reg->slot < 0 || selected.cpu == KT_NO_CPU || selected.thread.known_regs != KT_REGS_ALL)
-		return false;
-	__builtin_memcpy(reg_bytes(&selected.thread.regs, reg), value, reg->size);
-	*kt_stop_cpu(selected.cpu)->regs = selected.thread.regs;
-	return true;
+	if (bank)
+		__builtin_memcpy(write ? bank + reg->offset : value, write ? value : bank + reg->offset, reg->kept);
+	return bank;
 }
 
 static size_t read_memory(void *context, uint64_t address, void *bytes, size_t len)
@@ -119,28 +122,31 @@ static bool breakpoint(void *context, uint64_t address, unsigned kind, bool inse
 {
 	(void)context;
 	if (insert)
-		return kt_port_can_break(address) && kt_breakpoint_add(address, kind);
-	kt_breakpoint_remove(address);
+		return kt_breakpoint_add(KT_FOR_GDB, address, kind);
+	kt_breakpoint_remove(KT_FOR_GDB, address);
 	return true;
 }
 
-static bool plan(void *context, bool first, uint64_t id, bool step)
+static bool plan(void *context, bool first, const struct kt_remote_action *action)
 {
 	if (first)
 		kt_resume_clear_plan();
-	if (id == KT_REMOTE_ALL_THREADS)
-		return kt_resume_plan(KT_NO_CPU, id, step);
-	if (!select_thread(context, id))
-		return false;
+	if (kt_gdb.dead)
+		return true;
+	if (action->thread == KT_REMOTE_ALL_THREADS)
+		return kt_resume_plan(KT_NO_CPU, action);
 	/* Only the kernel's scheduler can put a thread on a CPU. */
-	return selected.cpu == KT_NO_CPU ? !step : kt_resume_plan(selected.cpu, id, step);
+	if (select_thread(context, action->thread) &&
+	       (selected.cpu == KT_NO_CPU ? !action->step : kt_resume_plan(selected.cpu, action)))
+		return true;
+	kt_resume_clear_plan();
+	return false;
 }
 
 static bool resume(void *context)
 {
-	const struct kt_gdb_kernel *kernel = context;
-
-	return kernel->dead || kt_resume_commit(kernel->while_held);
+	(void)context;
+	return kt_gdb.dead || kt_resume_commit(kt_gdb_listen);
 }
 
 const struct kt_remote_ops kt_gdb_target = {
@@ -148,8 +154,7 @@ const struct kt_remote_ops kt_gdb_target = {
 	.reset = reset,
 	.list_thread = list_thread,
 	.select_thread = select_thread,
-	.read_reg = read_reg,
-	.write_reg = write_reg,
+	.copy_reg = copy_reg,
 	.read = read_memory,
 	.write = write_memory,
 	.breakpoint = breakpoint,

@@ -30,6 +30,7 @@ int kt_log_init(void *buffer, size_t size)
 	if (size < KT_LOG_MIN_SIZE || !kt_ring_init(&kt_log_ring.ring, buffer, size))
 		return KT_EINVAL;
 	kt_layouts_publish(&layouts);
+	kt_buffer_publish(buffer, size);
 	return 0;
 }
 

@@ -7,7 +7,11 @@
 struct kt_debugger {
 	/* Like kt_trap. Unless `nested`, the caller has entered the stop. */
 	bool (*trap)(enum kt_trap trap, struct kt_regs *regs, bool nested);
-	/* A panic has stopped the world: take breakpoints out of memory. */
+	/* Called as a CPU enters and leaves: turn its debug hardware off and on. */
+	void (*arm_cpu)(bool on);
+	/* Called as any stop begins and ends: take breakpoints out of memory, and put them back. */
+	void (*arm_memory)(bool on);
+	/* A panic has stopped the world: give up the steps that are under way. */
 	void (*withdraw)(void);
 	/* Serve clients on the dead kernel. Returns when one kills it. */
 	void (*post_mortem)(bool after_trap);

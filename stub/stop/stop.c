@@ -2,12 +2,19 @@
 
 #include <stdatomic.h>
 
+#include "remote/code.h"
+#include "stub/stop/debugger.h"
+
+KT_STUB_CODE;
+
 #ifndef KT_STOP_STACK_SIZE
 #define KT_STOP_STACK_SIZE 16384
 #endif
 
 /* Long, because a virtual CPU may be off its host's processor for a while. */
 #define TIMEOUT_NS 2000000000
+/* For one that did not answer last time, or each step would take that long. */
+#define IMPATIENT_NS (TIMEOUT_NS / 16)
 /* The timeout when the clock stands still, as a tick count does with interrupts off. */
 #define TIMEOUT_SPINS 10000000
 
@@ -34,18 +41,32 @@ static struct cpu {
 	unsigned reminders;
 	bool online;
 	bool answered; /* fixed for a whole stop, even if the CPU parks late */
+	bool was_silent;
 	bool held;
 	atomic_uint watching; /* it is held, and runs `watch` in place of parking */
 } cpus[KT_MAX_CPUS];
 
 static atomic_uint owner; /* a CPU's number plus one */
 static void (*watch)(void);
+static bool goes_alone;
 static uintptr_t try_mark;
 static _Alignas(16) char stack[KT_STOP_STACK_SIZE];
 
 static struct cpu *this_cpu(void)
 {
 	return &cpus[kt_port_cpu()];
+}
+
+static void arm_cpu(bool on)
+{
+	if (kt_debugger)
+		kt_debugger->arm_cpu(on);
+}
+
+static void arm_memory(bool on)
+{
+	if (kt_debugger)
+		kt_debugger->arm_memory(on);
 }
 
 static void park_if_asked(struct cpu *cpu)
@@ -63,6 +84,7 @@ bool kt_stop_enter(struct kt_regs *regs, uint64_t known_regs)
 
 	if (atomic_exchange(&cpu->entered, true))
 		return false;
+	arm_cpu(false);
 	cpu->stopped = (struct kt_stopped_cpu){ regs, known_regs, 0, *kt_reg(regs, KT_ARCH_SP) };
 	cpu->stopped.thread = kt_port_thread_self();
 	return true;
@@ -78,11 +100,13 @@ void kt_stop_leave(void)
 			watch();
 			kt_arch_relax();
 		}
+		arm_cpu(true);
 		cpu->entered = false;
 		/* An interrupt that came just before that store took itself for nested. */
 		if (cpu->state != ASKED)
 			return;
 		cpu->entered = true;
+		arm_cpu(false);
 		cpu->stopped = stopped;
 	}
 }
@@ -97,21 +121,37 @@ bool kt_stop_take_interrupt(void)
 	return atomic_exchange(&this_cpu()->interrupt_sent, false);
 }
 
+bool kt_is_stub_code(uint64_t address)
+{
+	extern const struct kt_code kt_code_start[] __asm__("__start_kt_stub_code") KT_WEAK;
+	extern const struct kt_code kt_code_stop[] __asm__("__stop_kt_stub_code") KT_WEAK;
+
+	for (const struct kt_code *code = kt_code_start; (uintptr_t)code < (uintptr_t)kt_code_stop; code++)
+		if (address >= code->start && address < code->end)
+			return true;
+	return false;
+}
+
+bool kt_can_break(uint64_t address)
+{
+	return !kt_is_stub_code(address) && kt_port_can_break(address);
+}
+
 bool kt_stop_defer(struct kt_regs *regs)
 {
 	struct cpu *cpu = this_cpu();
 
 	if (cpu->entered || cpu->state != ASKED || cpu->deferrals >= MAX_DEFERRALS ||
-	    kt_port_can_break(*kt_reg(regs, KT_ARCH_PC)))
+	    kt_can_break(*kt_reg(regs, KT_ARCH_PC)))
 		return false;
 	cpu->deferrals++;
 	return true;
 }
 
-static bool anyone_is_asked(void)
+static bool anyone_is_awaited(uint64_t waited_ns)
 {
-	for (unsigned i = 0; i < KT_MAX_CPUS; i++)
-		if (cpus[i].state == ASKED)
+	for (const struct cpu *cpu = cpus; cpu < cpus + KT_MAX_CPUS; cpu++)
+		if (cpu->state == ASKED && waited_ns < (cpu->was_silent ? IMPATIENT_NS : TIMEOUT_NS))
 			return true;
 	return false;
 }
@@ -127,7 +167,7 @@ static void ask(void *arg)
 {
 	struct cpu *cpu = arg;
 
-	if (cpu->online || !(cpu->online = kt_port_cpu_online((unsigned)(cpu - cpus))))
+	if (!(cpu->online = kt_port_cpu_online((unsigned)(cpu - cpus))))
 		return;
 	cpu->reminders = 0;
 	cpu->deferrals = 0;
@@ -151,34 +191,45 @@ static void read_clock(void *now)
 	*(uint64_t *)now = kt_port_time_ns();
 }
 
+uint64_t kt_stop_time_ns(void)
+{
+	uint64_t now = KT_NO_TIME;
+
+	kt_stop_try(read_clock, &now);
+	return now;
+}
+
 static void await_answers(void)
 {
-	uint64_t now = 0;
-	bool has_clock = kt_stop_try(read_clock, &now);
+	uint64_t start = kt_stop_time_ns(), now = start;
 
-	for (uint64_t start = now, spins = 1, moved_at = 0; anyone_is_asked(); spins++) {
-		uint64_t before = now;
+	for (unsigned spins = 1, moved_at = 0; anyone_is_awaited(now - start) && spins - moved_at < TIMEOUT_SPINS; spins++) {
+		uint64_t later = start == KT_NO_TIME ? start : kt_stop_time_ns();
 
 		kt_arch_relax();
-		has_clock = has_clock && kt_stop_try(read_clock, &now);
-		moved_at = now == before ? moved_at : spins;
-		if (now - start > TIMEOUT_NS || spins - moved_at > TIMEOUT_SPINS)
-			return;
+		if (later != KT_NO_TIME && later != now) {
+			now = later;
+			moved_at = spins;
+		}
 		if (spins % DEFERRAL_SPINS == 0)
 			kt_stop_try(remind, NULL);
 	}
 }
 
 /* What crashed may be the very clock or interrupt controller that the port uses here. */
-static void stop_others(unsigned self)
+static void stop_others(const struct cpu *self)
 {
-	for (unsigned i = 0; i < KT_MAX_CPUS; i++) {
-		cpus[i].online = i == self || cpus[i].state == PARKED;
-		kt_stop_try(ask, &cpus[i]);
+	for (struct cpu *cpu = cpus; cpu < cpus + KT_MAX_CPUS; cpu++) {
+		cpu->online = cpu == self || cpu->state == PARKED;
+		if (KT_MAX_CPUS > 1 && !cpu->online)
+			kt_stop_try(ask, cpu);
 	}
-	await_answers();
-	for (unsigned i = 0; i < KT_MAX_CPUS; i++)
-		cpus[i].answered = i == self || cpus[i].state == PARKED;
+	if (KT_MAX_CPUS > 1)
+		await_answers();
+	for (struct cpu *cpu = cpus; cpu < cpus + KT_MAX_CPUS; cpu++) {
+		cpu->answered = cpu == self || cpu->state == PARKED;
+		cpu->was_silent = cpu->online && !cpu->answered;
+	}
 }
 
 static void release_others(struct cpu *self)
@@ -205,8 +256,13 @@ static void run_stopped(void *arg)
 {
 	const struct job *job = arg;
 
-	stop_others(kt_port_cpu());
+	goes_alone = false;
+	stop_others(this_cpu());
+	arm_memory(false);
 	job->run(job->arg);
+	arm_memory(true);
+	if (!goes_alone)
+		release_others(this_cpu());
 }
 
 bool kt_stop_world(void (*run)(void *), void *arg)
@@ -224,7 +280,6 @@ bool kt_stop_world(void (*run)(void *), void *arg)
 		kt_arch_relax();
 	}
 	kt_arch_call(run_stopped, &(struct job){ run, arg }, stack + sizeof(stack), &unused);
-	release_others(&cpus[self]);
 	owner = NOBODY;
 	return true;
 }
@@ -244,6 +299,11 @@ void kt_stop_end_holds(void)
 {
 	for (struct cpu *cpu = cpus; cpu < cpus + KT_MAX_CPUS; cpu++)
 		cpu->held = false;
+}
+
+void kt_stop_go_alone(void)
+{
+	goes_alone = true;
 }
 
 const struct kt_stopped_cpu *kt_stop_cpu(unsigned cpu)

@@ -27,6 +27,11 @@ bool kt_stop_take_interrupt(void);
  * way into or out of libkt: gdb would take those registers for the thread's own progress. */
 bool kt_stop_defer(struct kt_regs *regs);
 
+bool kt_is_stub_code(uint64_t address);
+
+/* False there, and where the port says so. */
+bool kt_can_break(uint64_t address);
+
 /* ---- For the CPU that stopped the world */
 
 bool kt_stop_is_mine(void);
@@ -36,6 +41,12 @@ bool kt_stop_is_mine(void);
  */
 void kt_stop_hold(unsigned cpu, void (*while_held)(void));
 void kt_stop_end_holds(void);
+
+/* Let only this CPU go on after this stop. It must stop the world again within an instruction. */
+void kt_stop_go_alone(void);
+
+/* kt_port_time_ns, or KT_NO_TIME if that faults. */
+uint64_t kt_stop_time_ns(void);
 
 struct kt_stopped_cpu {
 	struct kt_regs *regs;

@@ -1,4 +1,7 @@
 #include "stub/stop/threads.h"
+#include "remote/code.h"
+
+KT_STUB_CODE;
 
 #define MAX_THREADS (1 << 20)
 

@@ -1,5 +1,8 @@
 #include "stub/stop/debugger.h"
 #include "stub/stop/stop.h"
+#include "remote/code.h"
+
+KT_STUB_CODE;
 
 const struct kt_debugger *_Atomic kt_debugger;
 

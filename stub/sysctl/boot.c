@@ -1,6 +1,7 @@
 /* Sysctls from boot arguments. */
 #include <kt/log.h>
-#include <kt/sysctl.h>
+
+#include "stub/sysctl/tree.h"
 
 struct word {
 	char text[KT_SYSCTL_NAME_MAX + 1 + KT_SYSCTL_TEXT_MAX + 1];
@@ -33,14 +34,6 @@ static const char *scan_word(const char *at, struct word *word)
 	return *at ? at + 1 : at;
 }
 
-static const char *explain(int error)
-{
-	return error == KT_ENOENT   ? "there is no such sysctl"
-	       : error == KT_EPERM  ? "it is read-only"
-	       : error == KT_ERANGE ? "that is out of its range"
-				    : "that is not a value it takes";
-}
-
 int kt_sysctl_apply(const char *boot_arguments)
 {
 	int first_error = 0;
@@ -55,7 +48,7 @@ int kt_sysctl_apply(const char *boot_arguments)
 
 		if (error)
 			kt_log(KT_LOG_WARNING, "sysctl: %s=%s: %s", word.text, word.value,
-			       explain(error));
+			       kt_sysctl_explain(error));
 		first_error = first_error ? first_error : error;
 	}
 	return first_error;

@@ -18,4 +18,6 @@ extern struct kt_sysctl_tree kt_sysctl_tree;
 struct kt_sysctl *kt_sysctl_hold(const char *wanted, char name[KT_SYSCTL_NAME_MAX + 1]);
 void kt_sysctl_release(struct kt_sysctl *node);
 
+const char *kt_sysctl_explain(int error);
+
 #endif

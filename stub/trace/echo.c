@@ -2,10 +2,10 @@
 #include "stub/base/format.h"
 #include "stub/trace/tracer.h"
 
-#define LINE_MAX 240
+#define LINE_MAX KT_EVENT_TEXT_SIZE
 
 struct line {
-	char text[LINE_MAX];
+	char *text;
 	size_t len;
 };
 
@@ -32,24 +32,32 @@ static void append_text(struct line *line, const struct kt_recorded *event)
 	}
 }
 
-/* One write for each line, so that a console that locks can keep the CPUs' lines apart. */
-static void print(const struct kt_recorded *event)
+size_t kt_trace_spell(const struct kt_recorded *event, bool with_place, char *text)
 {
 	static const char phases[][7] = { "", " begin", " end", "" };
 	const struct kt_trace_site *site = event->site;
-	struct line line = { .len = 0 };
+	struct line line = { text, 0 };
 
-	APPEND(&line, kt_format, "cpu%u ", event->pin->cpu);
-	if (site && KT_LOAD(kt_tracing.verbose) > 1)
+	if (site && with_place)
 		APPEND(&line, kt_format, "%s:%u ", site->file, (unsigned)site->line);
-	if (site)
+	if (site || (site = kt_site_of_raw(event->debugid)))
 		APPEND(&line, kt_format, "%s.%s", site->group->name, site->name);
 	else
 		APPEND(&line, kt_format, "0x%08x", (unsigned)KT_DEBUGID_EVENT(event->debugid));
 	APPEND(&line, kt_format, "%s: ", phases[event->debugid & 3]);
 	append_text(&line, event);
-	line.text[line.len++] = '\n';
-	kt_port_console_write(line.text, line.len);
+	return line.len;
+}
+
+/* One write for each line, so that a console that locks can keep the CPUs' lines apart. */
+static void print(const struct kt_recorded *event)
+{
+	char text[16 + KT_EVENT_TEXT_SIZE];
+	size_t len = kt_format(text, 16, "cpu%u ", event->pin->cpu);
+
+	len += kt_trace_spell(event, KT_LOAD(kt_tracing.verbose) > 1, text + len);
+	text[len++] = '\n';
+	kt_port_console_write(text, len);
 }
 
 /* The console's driver may trace. */
@@ -58,7 +66,7 @@ static void echo(const struct kt_recorded *event)
 	if (event->pin->cpu >= event->tracer->cpu_count)
 		return;
 
-	bool *echoing = &event->tracer->cpus[event->pin->cpu].echoing;
+	unsigned *echoing = &event->tracer->cpus[event->pin->cpu].echoing;
 
 	if (__atomic_exchange_n(echoing, true, __ATOMIC_ACQUIRE))
 		return;

@@ -195,21 +195,23 @@ void kt_trace_emit_(const struct kt_trace_site *site, const uint64_t *args, cons
 	kt_port_unpin(&pin);
 }
 
-/* A raw event that KT_TRACE_EVENT has named obeys its group's mask. */
-static bool is_masked(const struct kt_trace *instance, uint32_t debugid)
+const struct kt_trace_site *kt_site_of_raw(uint32_t debugid)
 {
 	KT_EACH_GROUP(group) {
-		uint32_t enable = KT_LOAD(group->enable);
-
-		if (enable == UINT32_MAX || group->type != debugid >> 16 ||
-		    group->instance != instance)
+		if (group->type != debugid >> 16)
 			continue;
 		KT_EACH_SITE(site, group)
-			if (site->flags & KT_SITE_FIXED &&
-			    site->debugid == KT_DEBUGID_EVENT(debugid))
-				return !(enable >> site->bit & 1);
+			if (site->flags & KT_SITE_FIXED && site->debugid == KT_DEBUGID_EVENT(debugid))
+				return site;
 	}
-	return false;
+	return NULL;
+}
+
+static bool is_masked(uint32_t debugid)
+{
+	const struct kt_trace_site *site = kt_site_of_raw(debugid);
+
+	return site && !(KT_LOAD(site->group->enable) >> site->bit & 1);
 }
 
 void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const uint64_t *args,
@@ -218,7 +220,7 @@ void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const
 	struct kt_pin pin;
 
 	if (!__atomic_load_n(&instance->recording, __ATOMIC_ACQUIRE) ||
-	    !kt_type_passes(instance->tracer, debugid) || is_masked(instance, debugid))
+	    !kt_type_passes(instance->tracer, debugid) || is_masked(debugid))
 		return;
 	kt_port_pin(&pin);
 	write_thoroughly(&(struct kt_recorded){ instance->tracer, &pin, NULL, debugid, NULL,

@@ -4,7 +4,7 @@
 #include "stub/base/format.h"
 #include "stub/trace/tracer.h"
 
-#define SETTING (KT_SYSCTL_WRITABLE | KT_SYSCTL_SET_STORES)
+#define SETTING (KT_SYSCTL_WRITABLE | KT_SYSCTL_SET_STORES | KT_SYSCTL_NEVER_WAITS)
 
 struct node {
 	struct kt_sysctl sysctl;
@@ -96,6 +96,7 @@ int kt_trace_add_sysctls(void *buffer, size_t size)
 
 	if ((uintptr_t)buffer % 8)
 		return KT_EINVAL;
+	kt_buffer_publish(buffer, size);
 	kt_lock(&kt_tracing.lock);
 	if (!branch.registered) {
 		pool.error = kt_sysctl_register(&branch);

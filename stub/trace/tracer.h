@@ -20,7 +20,7 @@ struct kt_trace_cpu {
 	uint64_t synced_at; /* in its ticks */
 	uint64_t sync_span; /* for how many the offset is good; 0 before its first event */
 	uint64_t timer_due_ns[KT_SAMPLE_MAX_TRIGGERS];
-	bool echoing;
+	unsigned echoing;
 };
 
 /* Each is one word, so that an interrupt can read it while it is being set. */
@@ -107,6 +107,15 @@ void kt_trace_write(struct kt_tracer *tracer, const struct kt_pin *pin, uint64_t
 void kt_trace_mark(struct kt_tracer *tracer, uint32_t change, const char *text, uint64_t number);
 
 bool kt_trace_passes_pid(const struct kt_tracer *tracer, uint64_t pid);
+
+/* The site that names a raw event, or NULL. */
+const struct kt_trace_site *kt_site_of_raw(uint32_t debugid);
+
+/* ---- echo.c */
+
+/* The event's name and text, in at most KT_EVENT_TEXT_SIZE bytes. Returns their length. */
+#define KT_EVENT_TEXT_SIZE 240
+size_t kt_trace_spell(const struct kt_recorded *event, bool with_place, char *text);
 
 /* ---- sites.c: with the lock */
 

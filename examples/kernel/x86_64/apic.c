@@ -31,11 +31,11 @@ void x86_timer_init(void)
 	out8(PIC_MASK, 0xff);
 	TIMER_DIVIDER = DIVIDE_BY_1;
 	TIMER = VECTOR_TIMER;
-	x86_timer_set(TICK_NS);
+	board_timer_set(TICK_NS);
 }
 
 /* QEMU's timer counts nanoseconds. */
-NO_BREAK uint32_t x86_timer_set(uint32_t ns)
+NO_BREAK uint32_t board_timer_set(uint32_t ns)
 {
 	uint32_t left = TIMER_LEFT;
 

@@ -21,7 +21,7 @@ boot_entry: /* %ebx is the start information, or 0 on a later CPU */
 	mov %eax, %ds
 	mov %eax, %es
 	mov %eax, %ss
-	mov $1 << 5, %eax /* PAE */
+	mov $1 << 5 | 1 << 9, %eax /* PAE, SSE */
 	mov %eax, %cr4
 	mov $LOW(boot_pml4), %eax
 	mov %eax, %cr3

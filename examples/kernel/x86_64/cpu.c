@@ -69,7 +69,6 @@ void board_init(void)
 {
 	x86_clock_init();
 	x86_serial_init();
-	x86_disk_init();
 }
 
 void board_cpu_init(unsigned cpu, uintptr_t stop_stack_top, uintptr_t fault_stack_top)
@@ -123,6 +122,26 @@ void board_interrupts_restore(bool on)
 {
 	if (on)
 		__asm__ volatile("sti" ::: "memory");
+}
+
+/* Neither can be masked. */
+void board_debug_traps_on(void)
+{
+}
+
+void board_go_deaf(void)
+{
+	board_interrupts_off();
+}
+
+NO_BREAK void board_float_save(struct kt_float_regs *regs)
+{
+	__asm__ volatile("fxsave %0" : "=m"(*regs));
+}
+
+NO_BREAK void board_float_load(const struct kt_float_regs *regs)
+{
+	__asm__ volatile("fxrstor %0" : : "m"(*regs));
 }
 
 /* As x86_switch pushes them. */

@@ -1,4 +1,4 @@
-/* The clocks, the serial lines and the power switch. */
+/* The clocks, the serial lines, the disk and the power switch. */
 #include "x86.h"
 
 #define HPET(offset) (*DEVICE(0xfed00000 + (offset)))
@@ -14,18 +14,17 @@
 #define ACPI_CONTROL 0x604
 #define ACPI_POWER_OFF 0x2000
 
-enum {
-	UART_DATA = 0,
-	UART_FIFO = 2,
-	UART_FORMAT = 3,
-	UART_STATUS = 5,
-	FIFO_DEEPEST = 0xc1,
-	EIGHT_BITS = 3,
-	HAS_INPUT = 1 << 0,
-	HAS_ROOM = 1 << 5,
-};
+#define RESET_CONTROL 0xcf9
+#define RESET_ALL 6
 
-static const uint16_t uarts[] = { [SERIAL_CONSOLE] = 0x3f8, [SERIAL_GDB] = 0x2f8 };
+#define PCI_ADDRESS 0xcf8
+#define PCI_DATA 0xcfc
+#define PCI_COMMAND 4
+#define PCI_BAR0 16
+#define VIRTIO_BLOCK_ID 0x10011af4
+#define IO_AND_DMA_WITHOUT_INTERRUPT 0x405
+
+static const struct kt_device uarts[] = { [SERIAL_CONSOLE] = { .base = 0x3f8, .is_port = true }, [SERIAL_GDB] = { .base = 0x2f8, .is_port = true } };
 static uint64_t period_ns, cycles_per_second;
 
 struct reading {
@@ -112,22 +111,44 @@ uint64_t board_time_ns(void)
 
 void x86_serial_init(void)
 {
-	for (size_t line = 0; line < sizeof(uarts) / sizeof(*uarts); line++) {
-		out8(uarts[line] + UART_FORMAT, EIGHT_BITS);
-		out8(uarts[line] + UART_FIFO, FIFO_DEEPEST);
-	}
+	kt_16550_init(&uarts[SERIAL_CONSOLE]);
+	kt_16550_init(&uarts[SERIAL_GDB]);
 }
 
 void board_serial_put(enum serial_line line, uint8_t byte)
 {
-	while (!(in8(uarts[line] + UART_STATUS) & HAS_ROOM))
-		board_relax();
-	out8(uarts[line] + UART_DATA, byte);
+	kt_16550_put(&uarts[line], byte);
 }
 
 int board_serial_get(enum serial_line line)
 {
-	return in8(uarts[line] + UART_STATUS) & HAS_INPUT ? in8(uarts[line] + UART_DATA) : -1;
+	return kt_16550_get(&uarts[line]);
+}
+
+static void pci_select(uint32_t slot, uint32_t offset)
+{
+	out32(PCI_ADDRESS, 1U << 31 | slot << 11 | offset);
+}
+
+void board_find_disk(struct kt_virtio_disk *disk)
+{
+	for (uint32_t slot = 0; slot < 32; slot++) {
+		pci_select(slot, 0);
+		if (in32(PCI_DATA) != VIRTIO_BLOCK_ID)
+			continue;
+		pci_select(slot, PCI_COMMAND);
+		out16(PCI_DATA, IO_AND_DMA_WITHOUT_INTERRUPT);
+		pci_select(slot, PCI_BAR0);
+		disk->device = (struct kt_device){ .base = in32(PCI_DATA) & 0xfffc, .is_port = true };
+		disk->is_pci = true;
+	}
+}
+
+void board_reset(void)
+{
+	out8(RESET_CONTROL, RESET_ALL);
+	for (;;)
+		board_relax();
 }
 
 void board_power_off(void)

@@ -1,19 +1,6 @@
 /* Traps, context switches and the way into user mode, with unwind information for debuggers. */
+#include "asm.inc"
 #include "x86.h"
-
-	.cfi_sections .eh_frame /* In .debug_frame, clang cannot mark a frame as a trap's. */
-
-.macro function name
-	.globl \name
-	.type \name, @function
-\name:
-	.cfi_startproc
-.endm
-
-.macro end name
-	.cfi_endproc
-	.size \name, . - \name
-.endm
 
 /* The caller is whatever the CPU interrupted. */
 .macro interrupted

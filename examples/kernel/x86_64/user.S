@@ -1,23 +1,15 @@
 /* The user programs' run-time library. */
+#include "asm.inc"
 #include "x86.h"
 
-	.cfi_sections .debug_frame
 	.text
-
-	.globl user_entry
-	.type user_entry, @function
-user_entry:
-	.cfi_startproc
+function user_entry
 	.cfi_undefined rip
 	call *%rdi
 	ud2
-	.cfi_endproc
-	.size user_entry, . - user_entry
+end user_entry
 
-	.globl user_syscall
-	.type user_syscall, @function
-user_syscall:
-	.cfi_startproc
+function user_syscall
 	push %rbp
 	.cfi_adjust_cfa_offset 8
 	.cfi_rel_offset rbp, 0
@@ -27,5 +19,9 @@ user_syscall:
 	.cfi_adjust_cfa_offset -8
 	.cfi_restore rbp
 	ret
-	.cfi_endproc
-	.size user_syscall, . - user_syscall
+end user_syscall
+
+function user_set_float
+	movq %rdi, %xmm1
+	ret
+end user_set_float

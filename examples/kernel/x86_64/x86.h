@@ -2,7 +2,7 @@
 #ifndef X86_H
 #define X86_H
 
-#define KERNEL_BASE 0xffffffff80000000 /* where physical address 0 is mapped; also in kernel.ld */
+#define KERNEL_BASE 0xffffffff80000000 /* where physical address 0 is mapped; also in board.ld */
 #define RAM_SIZE 0x2000000
 #define TRAMPOLINE 0x8000 /* where the other CPUs start, in real mode */
 
@@ -43,12 +43,9 @@ void x86_trap(struct trap_frame *frame);
 void x86_debug_trap(struct trap_frame *frame);
 void x86_switch(uintptr_t *save_sp, uintptr_t sp, struct thread **current, struct thread *next);
 void x86_timer_init(void);
-/* Interrupt once after that long, or with 0 never. Returns what was left. */
-uint32_t x86_timer_set(uint32_t ns);
 void x86_end_of_interrupt(void);
 void x86_clock_init(void);
 void x86_serial_init(void);
-void x86_disk_init(void);
 
 static inline uint64_t physical(const volatile void *address)
 {

@@ -1,4 +1,7 @@
+#include "remote/code.h"
 #include "stub/arch/arch.h"
+
+KT_STUB_CODE;
 
 void kt_arch_relax(void)
 {
@@ -29,13 +32,10 @@ _Static_assert(KT_ARCH_SLOT(rbx) == 3 && KT_ARCH_SLOT(rbp) == 6 && KT_ARCH_SLOT(
 		       KT_ARCH_SLOT(r12) == 12 && KT_ARCH_SLOT(rip) == 16,
 	       "kt_arch_capture stores by slot");
 
-#define FUNCTION(name) ".globl " #name "\n.type " #name ", @function\n" #name ":\n"
-#define END(name) ".size " #name ", . - " #name "\n"
-
 /* clang-format off */
 __asm__(".pushsection .text\n"
 
-	FUNCTION(kt_arch_capture)
+	KT_ASM_FUNCTION(kt_arch_capture)
 	"	mov %rbx, 3*8(%rdi)\n"
 	"	mov %rbp, 6*8(%rdi)\n"
 	"	lea 8(%rsp), %rax\n"
@@ -47,10 +47,10 @@ __asm__(".pushsection .text\n"
 	"	mov (%rsp), %rax\n"
 	"	mov %rax, 16*8(%rdi)\n"
 	"	ret\n"
-	END(kt_arch_capture)
+	KT_ASM_END(kt_arch_capture)
 
 	/* The mark is the frame pointer, below which the callee-saved registers lie. */
-	FUNCTION(kt_arch_call)
+	KT_ASM_FUNCTION(kt_arch_call)
 	"	push %rbp\n"
 	"	mov %rsp, %rbp\n"
 	"	push %rbx; push %r12; push %r13; push %r14; push %r15\n"
@@ -66,13 +66,13 @@ __asm__(".pushsection .text\n"
 	"	pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx\n"
 	"	pop %rbp\n"
 	"	ret\n"
-	END(kt_arch_call)
+	KT_ASM_END(kt_arch_call)
 
-	FUNCTION(kt_arch_abandon)
+	KT_ASM_FUNCTION(kt_arch_abandon)
 	"	mov %rdi, %rbp\n"
 	"	xor %eax, %eax\n"
 	"	jmp 1b\n"
-	END(kt_arch_abandon)
+	KT_ASM_END(kt_arch_abandon)
 
 	".popsection\n");
 /* clang-format on */

@@ -1,4 +1,7 @@
+#include "remote/code.h"
 #include "stub/arch/arch.h"
+
+KT_STUB_CODE;
 
 #define FLAG_TRAP ((uintptr_t)1 << 8)
 
@@ -19,37 +22,30 @@ enum opcode {
 };
 
 /* clang-format off */
-#define SAVED(name, size, type) { #name, size, KT_REMOTE_##type, KT_ARCH_SLOT(name) }
-#define ABSENT(name, size, type) { #name, size, KT_REMOTE_##type, -1 }
+#define SAVED(name, size, type) KT_GENERAL_REGS(0, 0, size, KT_REMOTE_##type, name)
+#define FLOAT(kept, offset) KT_FLOAT_REGS(0, 4, KT_REMOTE_INT, kept, offset)
+#define ABSENT { .size = 4 }
 
-/* gdb rejects a description that lacks the x87 registers, so they are listed as unavailable. */
-static const struct kt_remote_reg regs_for_gdb[] = {
-	SAVED(rax, 8, INT), SAVED(rbx, 8, INT), SAVED(rcx, 8, INT), SAVED(rdx, 8, INT),
+/* gdb rejects a description that lacks any of these. FXSAVE has no whole tag word or segments. */
+static const struct kt_remote_reg rows[] = {
+	SAVED(rax, 8, FEATURE), SAVED(rbx, 8, INT), SAVED(rcx, 8, INT), SAVED(rdx, 8, INT),
 	SAVED(rsi, 8, INT), SAVED(rdi, 8, INT), SAVED(rbp, 8, DATA_PTR), SAVED(rsp, 8, DATA_PTR),
-	SAVED(r8, 8, INT), SAVED(r9, 8, INT), SAVED(r10, 8, INT), SAVED(r11, 8, INT),
-	SAVED(r12, 8, INT), SAVED(r13, 8, INT), SAVED(r14, 8, INT), SAVED(r15, 8, INT),
-	SAVED(rip, 8, CODE_PTR), { "eflags", 4, KT_REMOTE_INT, KT_ARCH_SLOT(rflags) },
-	SAVED(cs, 4, INT), SAVED(ss, 4, INT),
-	ABSENT(ds, 4, INT), ABSENT(es, 4, INT), ABSENT(fs, 4, INT), ABSENT(gs, 4, INT),
-	ABSENT(st0, 10, I387_EXT), ABSENT(st1, 10, I387_EXT), ABSENT(st2, 10, I387_EXT),
-	ABSENT(st3, 10, I387_EXT), ABSENT(st4, 10, I387_EXT), ABSENT(st5, 10, I387_EXT),
-	ABSENT(st6, 10, I387_EXT), ABSENT(st7, 10, I387_EXT),
-	ABSENT(fctrl, 4, INT), ABSENT(fstat, 4, INT), ABSENT(ftag, 4, INT), ABSENT(fiseg, 4, INT),
-	ABSENT(fioff, 4, INT), ABSENT(foseg, 4, INT), ABSENT(fooff, 4, INT), ABSENT(fop, 4, INT),
+	KT_GENERAL_REGS(8, 8, 8, KT_REMOTE_INT, r8),
+	SAVED(rip, 8, CODE_PTR), SAVED(rflags, 4, INT), SAVED(cs, 4, INT), SAVED(ss, 4, INT),
+	ABSENT, ABSENT, ABSENT, ABSENT,
+	KT_FLOAT_REGS(8, 10, KT_REMOTE_I387_EXT, 10, 32),
+	FLOAT(2, 0), FLOAT(2, 2), ABSENT, ABSENT, FLOAT(4, 8), ABSENT, FLOAT(4, 16), FLOAT(2, 6),
+	KT_FLOAT_REGS(16, 16, KT_REMOTE_FEATURE | KT_REMOTE_UINT128, 16, 160), FLOAT(4, 24),
 };
-/* clang-format on */
 
 const struct kt_remote_machine kt_arch_machine = {
-	.architecture = "i386:x86-64",
-	.feature = "org.gnu.gdb.i386.core",
-	.regs = regs_for_gdb,
-	.reg_count = KT_COUNT(regs_for_gdb),
+	"i386:x86-64\0i386.core\0"
+	"rax\0rbx\0rcx\0rdx\0rsi\0rdi\0rbp\0rsp\0r\0rip\0eflags\0cs\0ss\0ds\0es\0fs\0gs\0"
+	"st\0fctrl\0fstat\0ftag\0fiseg\0fioff\0foseg\0fooff\0fop\0"
+	"i386.sse\0xmm\0mxcsr",
+	rows, KT_COUNT(rows),
 };
-
-void kt_arch_break(void)
-{
-	__asm__ volatile("int3" ::: "memory");
-}
+/* clang-format on */
 
 size_t kt_arch_breakpoint(unsigned kind, uint8_t code[KT_ARCH_MAX_BREAKPOINT])
 {
@@ -77,22 +73,17 @@ uintptr_t kt_arch_after_breakpoint(uintptr_t address)
 	return code[0] == OP_INT && code[1] == 3 ? address + 2 : 0;
 }
 
-bool kt_arch_step_is_long(const struct kt_regs *regs)
+struct kt_step_plan kt_arch_plan_step(const struct kt_regs *regs)
 {
 	uint8_t code[2] = { 0 };
 
 	kt_port_read(code, regs->rip, sizeof(code));
-	return code[0] == OP_INT ? code[1] != 3
+
+	bool is_call = code[0] == OP_INT ? code[1] != 3
 				 : code[0] == OP_TWO_BYTES &&
 					   (code[1] == OP_SYSCALL || code[1] == OP_SYSENTER);
-}
 
-bool kt_arch_set_step_trap(struct kt_regs *regs, bool on)
-{
-	bool was_on = regs->rflags & FLAG_TRAP;
-
-	regs->rflags = (regs->rflags & ~FLAG_TRAP) | (on ? FLAG_TRAP : 0);
-	return was_on;
+	return (struct kt_step_plan){ is_call ? KT_STEP_LONG : KT_STEP_BY_TRAP, regs->rip + 2, 0 };
 }
 
 /* A step runs with interrupts masked, and some instructions would notice. */
@@ -130,38 +121,32 @@ __asm__(".pushsection .text\nkt_x86_nop: nop; ud2\n.popsection");
 
 void kt_arch_step_begin(struct kt_regs *regs, struct kt_arch_step *step)
 {
-	*step = (struct kt_arch_step){ .saved = regs->rflags, .pc = regs->rip };
+	step->saved = regs->rflags;
+	step->pc = regs->rip;
 	step->kind = classify(regs);
 	regs->rflags = (regs->rflags | FLAG_TRAP) & ~KT_X86_INTERRUPTS;
 	if (step->kind >= STEP_HALTS)
 		regs->rip = (uintptr_t)kt_x86_nop;
 }
 
-void kt_arch_step_end(struct kt_regs *regs, const struct kt_arch_step *step)
+bool kt_arch_step_can_end(const struct kt_regs *regs, const struct kt_arch_step *step)
 {
+	return regs->rflags & FLAG_TRAP && regs->rip == (step->kind >= STEP_HALTS ? (uintptr_t)kt_x86_nop : step->pc);
+}
+
+void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step)
+{
+	bool has_run = !kt_arch_step_can_end(regs, step);
+	enum step_kind effect = has_run ? step->kind : STEP_PLAIN;
 	uint16_t pushed;
 
-	if (step->kind == STEP_SETS_MASK)
-		regs->rflags &= ~FLAG_TRAP;
-	else
-		regs->rflags = unstepped(regs->rflags, step);
+	regs->rflags = effect == STEP_SETS_MASK ? regs->rflags & ~FLAG_TRAP : unstepped(regs->rflags, step);
 	if (step->kind >= STEP_HALTS)
-		regs->rip = step->pc + 1;
-	if (step->kind == STEP_UNMASKS)
+		regs->rip = step->pc + has_run;
+	if (effect == STEP_UNMASKS)
 		regs->rflags |= KT_X86_INTERRUPTS;
-	if (step->kind == STEP_PUSHES_FLAGS && kt_port_read(&pushed, regs->rsp, 2) == 2) {
+	if (effect == STEP_PUSHES_FLAGS && kt_port_read(&pushed, regs->rsp, 2) == 2) {
 		pushed = (uint16_t)unstepped(pushed, step);
 		kt_port_write(regs->rsp, &pushed, 2);
 	}
-}
-
-bool kt_arch_step_cancel(struct kt_regs *regs, const struct kt_arch_step *step)
-{
-	uintptr_t start = step->kind >= STEP_HALTS ? (uintptr_t)kt_x86_nop : step->pc;
-
-	if (!(regs->rflags & FLAG_TRAP) || regs->rip != start)
-		return false;
-	regs->rflags = unstepped(regs->rflags, step);
-	regs->rip = step->pc;
-	return true;
 }

@@ -3,11 +3,14 @@
 
 #define KT_ARCH_ELF_MACHINE 62
 #define KT_ARCH_CORE_REGS 27
+#define KT_ARCH_TRIPLE "x86_64-unknown-none"
 #define KT_ARCH_MAX_BREAKPOINT 1
+#define KT_ARCH_MAX_POINTS 4
 
 #define KT_ARCH_PC KT_ARCH_SLOT(rip)
 #define KT_ARCH_SP KT_ARCH_SLOT(rsp)
 #define KT_ARCH_FP KT_ARCH_SLOT(rbp)
+#define KT_ARCH_LINK 0
 #define KT_ARCH_FRAME_RECORD 0
 
 #define KT_X86_INTERRUPTS ((uintptr_t)1 << 9)
@@ -15,6 +18,17 @@
 static inline bool kt_arch_is_user_mode(const struct kt_regs *regs)
 {
 	return regs->cs & 3;
+}
+
+static inline void kt_arch_break(void)
+{
+	__asm__ volatile("int3" ::: "memory");
+}
+
+/* The return from the trap does it all. */
+static inline void kt_arch_go_on(bool stepping)
+{
+	(void)stepping;
 }
 
 /* With no lock prefix it takes a few cycles. */

@@ -12,6 +12,14 @@ KT_BEGIN_DECLS
 #define KT_PANIC_PART_MAX 2048   /* bytes; a longer part is cut, and marked so */
 #define KT_PANIC_MIN_RECORD_SIZE 2048
 
+enum kt_dump_flags {
+	/* Only the threads' stacks, libkt's buffers and the pages that the port calls essential. */
+	KT_DUMP_MINIMAL = 1 << 0,
+	KT_DUMP_COMPRESSED = 1 << 1,
+	/* If there is no dump device, print the core on the console, compressed and armoured. */
+	KT_DUMP_TO_CONSOLE = 1 << 2,
+};
+
 /* Name the members that you set: later versions add more, for which zero keeps today's behaviour.
  * Whatever a member points to must last for good. */
 struct kt_panic_config {
@@ -22,7 +30,8 @@ struct kt_panic_config {
 	uint64_t load_offset; /* run-time address less link-time address */
 
 	/* 6 KiB, and 1.5 KiB for each CPU, holds everything but the parts below. With
-	 * less, the log's tail, then the parts, and then the last CPUs are left out. */
+	 * less, the log's tail, then the parts, and then the last CPUs are left out.
+	 * In RAM that a reset keeps, the record is there for the next boot. */
 	void *record_buffer;
 	size_t record_size;
 
@@ -35,11 +44,22 @@ struct kt_panic_config {
 	uintptr_t percpu_start;
 	size_t percpu_size;
 	const uintptr_t *percpu_offsets;
+
+	unsigned dump_flags; /* enum kt_dump_flags */
 };
 
 /* Copy the configuration. Until then a panic prints its message and backtraces, but no record.
  * Returns 0, or KT_EINVAL if a buffer is too small or the note is no build id. */
 int kt_panic_init(const struct kt_panic_config *config);
+
+/* The record that an earlier boot left in the record buffer. ktinspect reads it as a file.
+ * Context: after kt_panic_init. The next panic or dump replaces it.
+ *
+ * Copy up to `size` bytes of it, and return its whole length, or 0 if there is none. */
+size_t kt_panic_fetch(void *buffer, size_t size);
+/* Print it on the console, armoured. */
+void kt_panic_print_kept(void);
+void kt_panic_clear(void);
 
 /* Context: any, including NMI and another panic. */
 KT_NORETURN void kt_panic(const char *format, ...) KT_PRINTF(1, 2);

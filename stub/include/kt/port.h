@@ -34,11 +34,21 @@ void kt_port_gdb_putc(uint8_t byte);
 
 /* ---- Optional: where gdb may break. By default anywhere. */
 
-/* Return false for the code that handles a breakpoint: your way from that trap to kt_trap; libkt's
- * remote/, stub/arch/, stub/gdb/ and stub/stop/; and kt_port_cpu, kt_port_read and kt_port_write.
- * A breakpoint there would trap for ever. libkt also avoids stopping a CPU there, where gdb would
- * mistake it for the thread having moved. */
+/* Return false for your own code that handles a breakpoint: the way from that trap to kt_trap and
+ * back; kt_port_cpu, kt_port_read and kt_port_write; and any that a trap would corrupt. libkt knows its
+ * own. It also avoids stopping a CPU there, where gdb would mistake it for the thread having moved. */
 bool kt_port_can_break(uint64_t address);
+
+/* ---- Optional: floating point, for gdb. By default those registers are unavailable. */
+
+/* Where that thread's are saved now, or NULL. gdb may change them. */
+struct kt_float_regs *kt_port_float_regs(uintptr_t thread);
+
+/* ---- Optional: the debugger's stops. By default the kernel is not told. */
+
+/* The world is about to go on, after the debugger has kept it stopped for this long by
+ * kt_port_time_ns. Put watchdogs off. libkt's own accounts leave that time out. */
+void kt_port_resumed(uint64_t stopped_ns);
 
 /* ---- The console: for panics */
 
@@ -146,6 +156,23 @@ bool kt_port_dump_region(unsigned index, struct kt_region *region);
  * written more than once. Returns 0, KT_EFULL past the device's end, KT_EIO or KT_ENODEV. */
 int kt_port_dump_write(uint64_t offset, const void *data, size_t len);
 
+/* ---- Optional: which pages matter, for cores. By default all are ordinary. */
+
+enum kt_page_kind {
+	KT_PAGE_ORDINARY,
+	KT_PAGE_ESSENTIAL, /* written early, and in a minimal core: at least the kernel's data and constants */
+	KT_PAGE_FREE,      /* these two are left out */
+	KT_PAGE_SECRET,
+};
+
+/* The kind of the 4 KiB at that address, within a region. It is asked several times for each. */
+enum kt_page_kind kt_port_page_kind(uint64_t address);
+
+/* ---- Optional: a record that outlives a reset. By default caches are left alone. */
+
+/* Write these bytes back from the caches to RAM. */
+void kt_port_persist(const void *data, size_t len);
+
 /* ---- Optional: counters, for accounts and samples. By default there are none. */
 
 struct kt_usage;
@@ -178,6 +205,7 @@ bool kt_port_permits(enum kt_action action, const char *name);
 enum kt_halt_reason {
 	KT_HALT_PANIC,  /* the panic path is done; if you return, this CPU spins */
 	KT_HALT_KILLED, /* gdb's `kill`; if you return, it acts as `detach` */
+	KT_HALT_REBOOT, /* the monitor's `reboot`; if you return, it says that it cannot */
 };
 
 /* Power off or reset the machine. */

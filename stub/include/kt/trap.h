@@ -6,12 +6,13 @@
 
 KT_BEGIN_DECLS
 
+/* docs/porting.md says which trap is which on each architecture. */
 enum kt_trap {
-	KT_TRAP_BREAKPOINT, /* #BP on x86; in user mode libkt takes only those that gdb set */
-	KT_TRAP_DEBUG,      /* a finished single step: #DB on x86 */
-	KT_TRAP_STOP,       /* what kt_port_cpu_interrupt raises: the NMI on x86 */
+	KT_TRAP_BREAKPOINT, /* the instruction; in user mode libkt takes only those that gdb set */
+	KT_TRAP_DEBUG,      /* a hardware step, breakpoint or watchpoint */
+	KT_TRAP_STOP,       /* what kt_port_cpu_interrupt raises */
 	KT_TRAP_GDB_INPUT,  /* the debugger's line may have input: its interrupt, or a timer tick */
-	KT_TRAP_FAULT,      /* any other exception in kernel mode, before the kernel handles it */
+	KT_TRAP_FAULT,      /* any other exception but a system call, before the kernel handles it */
 };
 
 /* Offer a trap to libkt. `regs` is the interrupted state, exactly as the CPU reported it.
@@ -20,6 +21,10 @@ enum kt_trap {
  * Returns true if the trap was libkt's: resume from *regs, which may have changed. Otherwise *regs
  * is unchanged and the trap is the kernel's to handle, perhaps with kt_panic_trap. */
 bool kt_trap(enum kt_trap trap, struct kt_regs *regs);
+
+/* Stop here if another CPU is stopping the world. If kt_port_cpu_interrupt cannot reach a CPU whose
+ * interrupts are off, call this in the loop of each spin lock. Context: any. */
+void kt_poll_stop(void);
 
 KT_END_DECLS
 

@@ -16,4 +16,9 @@ struct kt_regs {
 	(KT_REG(rip) | KT_REG(rsp) | KT_REG(rbp) | KT_REG(rbx) | KT_REG(r12) | KT_REG(r13) | \
 	 KT_REG(r14) | KT_REG(r15))
 
+/* As FXSAVE stores them. */
+struct kt_float_regs {
+	uint8_t bytes[512];
+} __attribute__((aligned(16)));
+
 #endif

@@ -1,0 +1,2 @@
+ram_start = 0x80000000;
+physical_offset = 0;

@@ -1,0 +1,24 @@
+/* Where a board's trap handlers come. Each trap is offered to libkt first. */
+#ifndef TRAP_H
+#define TRAP_H
+
+#include <kt/trap.h>
+
+#include "board.h"
+
+struct trap {
+	enum { TRAP_TIMER, TRAP_SYSCALL, TRAP_PAGE_FAULT, TRAP_STACK_OVERFLOW, TRAP_OTHER } kind;
+	bool from_user;
+	uintptr_t *args[3]; /* of a system call, whose result replaces *result */
+	uintptr_t *result;
+	const char *access; /* of a page fault, as in "read of" */
+	uint64_t address;
+	unsigned long number, code; /* as the CPU gave them */
+};
+
+void kernel_trap(struct kt_regs *regs, const struct trap *trap);
+
+/* For the traps that only libkt wants. No code on the way here may have a breakpoint. */
+void kernel_debug_trap(enum kt_trap trap, struct kt_regs *regs, bool from_user);
+
+#endif

@@ -1,0 +1,35 @@
+# For a kernel's Makefile:
+#
+#	KT_ARCH := riscv64	# or x86_64, or aarch64
+#	include path/to/libkt.mk
+#
+# Link $(KT_LIB) after your own objects, and give your own code $(KT_INCLUDES). libkt is compiled with
+# $(KT_CC) and $(KT_CFLAGS), which are your CC and CFLAGS unless you set them.
+
+KT_ROOT := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
+KT_BUILD_DIR ?= libkt
+KT_CC ?= $(CC)
+KT_CFLAGS ?= $(CFLAGS)
+
+KT_INCLUDES := -I$(KT_ROOT)/stub/include
+KT_SOURCES := $(patsubst $(KT_ROOT)/%,%,$(wildcard \
+	$(addprefix $(KT_ROOT)/,remote/*.c stub/*/*.c stub/arch/$(KT_ARCH)/*.c panic/*.c)))
+KT_OBJECTS := $(KT_SOURCES:%.c=$(KT_BUILD_DIR)/%.o)
+KT_LIB := $(KT_BUILD_DIR)/libkt.a
+
+# The stub knows its own code by each file's being in one piece. See remote/code.h.
+KT_OWN_FLAGS := -I$(KT_ROOT) $(KT_INCLUDES) -ffreestanding -fno-function-sections -fno-lto
+
+KT_GOAL := $(.DEFAULT_GOAL)
+
+$(KT_BUILD_DIR)/%.o: $(KT_ROOT)/%.c
+	@mkdir -p $(@D)
+	$(KT_CC) $(KT_CFLAGS) $(KT_OWN_FLAGS) -MMD -MP -c $< -o $@
+
+# An archive, so that a kernel links only the facilities that it calls. Some files share a name.
+$(KT_LIB): $(KT_OBJECTS)
+	rm -f $@
+	$(AR) qcs $@ $^
+
+-include $(KT_OBJECTS:.o=.d)
+.DEFAULT_GOAL := $(KT_GOAL)

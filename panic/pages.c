@@ -1,0 +1,156 @@
+#include "panic/pages.h"
+
+#include <kt/abi/core.h>
+
+#include "stub/base/frames.h"
+#include "stub/base/layout.h"
+#include "stub/stop/threads.h"
+
+#define PAGE_SIZE 4096 /* the smallest that any machine maps */
+#define MAX_REGIONS (1 << 24)
+#define MAX_STACKS 256
+#define MAX_FRAMES 4096
+#define LARGEST_FRAME 65536
+#define ABOVE_SP 8192 /* for a kernel with no frame pointers */
+#define ABOVE_FP 1024 /* for the rest of a frame, and a trap's registers */
+#define THREAD_SIZE 1024
+
+/* Memory is walked once for each. */
+enum rank {
+	STACKS,
+	ESSENTIALS,
+	THE_REST,
+	OMITTED,
+	RANKS,
+};
+
+/* In pages, sorted and apart. */
+static struct span {
+	uint64_t first, last;
+} stacks[MAX_STACKS + 1];
+static size_t stack_count;
+
+static void join(size_t index)
+{
+	if (stacks[index].last < stacks[index + 1].last)
+		stacks[index].last = stacks[index + 1].last;
+	__builtin_memmove(&stacks[index + 1], &stacks[index + 2], (--stack_count - index - 1) * sizeof(*stacks));
+}
+
+static size_t count_up_to(uint64_t page)
+{
+	size_t low = 0;
+
+	for (size_t high = stack_count; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (stacks[middle].first <= page)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* If there are too many, the two that are closest become one. */
+static void add(uint64_t start, uint64_t size)
+{
+	struct span span = { start / PAGE_SIZE, start / PAGE_SIZE + (start % PAGE_SIZE + size - 1) / PAGE_SIZE };
+	size_t at = count_up_to(span.first), closest = 0;
+
+	__builtin_memmove(&stacks[at + 1], &stacks[at], (stack_count++ - at) * sizeof(*stacks));
+	stacks[at] = span;
+	for (size_t i = 0; i + 1 < stack_count; i++) {
+		while (i + 1 < stack_count && stacks[i + 1].first <= stacks[i].last + 1)
+			join(i);
+		if (i + 1 < stack_count && stacks[i + 1].first - stacks[i].last < stacks[closest + 1].first - stacks[closest].last)
+			closest = i;
+	}
+	if (stack_count > MAX_STACKS)
+		join(closest);
+}
+
+static void add_thread(void *arg)
+{
+	const struct kt_thread_walk *walk = arg;
+	struct kt_stack stack = kt_stack_at(&walk->thread.regs, walk->thread.known_regs);
+	uintptr_t pc = stack.pc, fp = stack.fp, low = stack.sp, high = low + ABOVE_SP;
+
+	add(walk->handle, THREAD_SIZE);
+	for (size_t depth = 0; fp && depth < MAX_FRAMES; depth++) {
+		/* A trap may have changed stacks. */
+		if (fp - low >= high - low + LARGEST_FRAME) {
+			add(low, high - low);
+			low = high = fp - ABOVE_FP;
+		}
+		high = high > fp + ABOVE_FP ? high : fp + ABOVE_FP;
+		if (!kt_stack_step(&stack, &pc, &fp))
+			break;
+	}
+	add(low, high - low);
+}
+
+void kt_find_stacks(void)
+{
+	stack_count = 0;
+	for (struct kt_thread_walk walk = { 0 }; kt_threads_next(&walk);)
+		kt_stop_try(add_thread, &walk);
+}
+
+static enum rank rank_of(uint64_t address, bool is_minimal, unsigned *omission)
+{
+	enum kt_page_kind kind = kt_port_page_kind(address);
+	size_t count = count_up_to(address / PAGE_SIZE);
+
+	*omission = kind == KT_PAGE_FREE ? KT_OMITTED_FREE : kind == KT_PAGE_SECRET ? KT_OMITTED_SECRET : 0;
+	if (*omission)
+		return OMITTED;
+	if (count && address / PAGE_SIZE <= stacks[count - 1].last)
+		return STACKS;
+	if (kind == KT_PAGE_ESSENTIAL || kt_buffer_overlaps(address, PAGE_SIZE - address % PAGE_SIZE))
+		return ESSENTIALS;
+	*omission = is_minimal ? KT_OMITTED_MINIMAL : 0;
+	return is_minimal ? OMITTED : THE_REST;
+}
+
+/* False after the last rank's last. */
+static bool next_region(struct kt_run *run)
+{
+	for (; run->rank < RANKS; run->rank++, run->regions_done = 0) {
+		run->rest = (struct kt_region){ 0 };
+		if (run->regions_done < MAX_REGIONS && kt_port_dump_region(run->regions_done++, &run->rest))
+			return true;
+	}
+	run->rest.size = 0;
+	return false;
+}
+
+bool kt_run_next(struct kt_run *run)
+{
+	for (run->size = 0;;) {
+		struct kt_region *rest = &run->rest;
+		uint64_t step = PAGE_SIZE - rest->address % PAGE_SIZE;
+		unsigned omission = 0;
+		uint8_t byte;
+		bool belongs = rest->size && rank_of(rest->address, run->is_minimal, &omission) == run->rank &&
+			       (omission == KT_OMITTED_SECRET || kt_port_read(&byte, rest->address, 1));
+
+		if (run->size && (!belongs || omission != run->omission)) {
+			run->hash = (run->hash * 31 + run->address) * 31 + run->size;
+			return true;
+		}
+		if (!rest->size) {
+			if (!next_region(run))
+				return false;
+			continue;
+		}
+		step = step < rest->size ? step : rest->size;
+		if (belongs) {
+			run->address = rest->address - run->size;
+			run->size += step;
+			run->omission = omission;
+		}
+		rest->address += step;
+		rest->size -= step;
+	}
+}

@@ -1,0 +1,59 @@
+#ifndef KT_STUB_ARCH_AARCH64_INLINE_H
+#define KT_STUB_ARCH_AARCH64_INLINE_H
+
+#define KT_ARCH_ELF_MACHINE 183
+#define KT_ARCH_CORE_REGS 34
+#define KT_ARCH_TRIPLE "aarch64-unknown-none"
+#define KT_ARCH_MAX_BREAKPOINT 4
+#define KT_ARCH_MAX_POINTS 16 /* eight for breakpoints, and then eight for watchpoints */
+
+#define KT_ARCH_PC KT_ARCH_SLOT(pc)
+#define KT_ARCH_SP KT_ARCH_SLOT(sp)
+#define KT_ARCH_FP KT_ARCH_SLOT(x29)
+#define KT_ARCH_LINK KT_ARCH_SLOT(x30)
+#define KT_ARCH_FRAME_RECORD 0
+
+#define KT_ARM_READ(name, variable) __asm__ volatile("mrs %0, " #name : "=r"(variable))
+#define KT_ARM_WRITE(name, value) __asm__ volatile("msr " #name ", %0" : : "r"((uint64_t)(value)) : "memory")
+
+/* Bits of PSTATE, and of MDSCR_EL1. */
+#define KT_ARM_MASK_IRQ 0x80UL
+#define KT_ARM_MASK_DEBUG 0x200UL
+#define KT_ARM_STEPS 1UL
+#define KT_ARM_DEBUGS_KERNEL 0x2000UL
+#define KT_ARM_HAS_POINTS 0x8000UL
+
+static inline bool kt_arch_is_user_mode(const struct kt_regs *regs)
+{
+	return !(regs->pstate & 0xc);
+}
+
+static inline void kt_arch_break(void)
+{
+	__asm__ volatile("brk #0" ::: "memory");
+}
+
+static inline bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new)
+{
+	return __atomic_compare_exchange_n(word, &old, new, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+}
+
+/* Debug exceptions are locked out from reset until the OS lock is cleared. */
+static inline void kt_arm_set_debug(uint64_t bit, bool on)
+{
+	uint64_t control;
+
+	KT_ARM_READ(mdscr_el1, control);
+	if (on)
+		KT_ARM_WRITE(oslar_el1, 0);
+	if (on || control & bit)
+		KT_ARM_WRITE(mdscr_el1, on ? control | bit | KT_ARM_DEBUGS_KERNEL : control & ~bit);
+	__asm__ volatile("isb" ::: "memory");
+}
+
+static inline void kt_arch_go_on(bool stepping)
+{
+	kt_arm_set_debug(KT_ARM_STEPS, stepping);
+}
+
+#endif

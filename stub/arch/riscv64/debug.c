@@ -1,0 +1,252 @@
+/* S-mode has no hardware step, so a step is a breakpoint on the instruction that comes next. */
+#include "remote/code.h"
+#include "stub/arch/arch.h"
+
+KT_STUB_CODE;
+
+#define EBREAK 0x00100073
+#define SHORT_EBREAK 0x9002
+#define ECALL 0x00000073
+#define WFI 0x10500073
+#define SSTATUS 0x100
+#define SEPC 0x141
+
+enum opcode {
+	OP_ATOMIC = 0x2f,
+	OP_BRANCH = 0x63,
+	OP_JALR = 0x67,
+	OP_JAL = 0x6f,
+	OP_SYSTEM = 0x73,
+};
+
+enum {
+	LOAD_RESERVED = 2,
+	STORE_CONDITIONAL = 3,
+	CSR_WRITE = 1,
+	CSR_SET = 2,
+};
+
+/* clang-format off */
+static const struct kt_remote_reg rows[] = {
+	{ 0, 1, 8, KT_REMOTE_FEATURE, KT_REMOTE_GENERAL, 0, 0 },
+	KT_GENERAL_REGS(1, 1, 8, KT_REMOTE_CODE_PTR, ra),
+	KT_GENERAL_REGS(2, 3, 8, KT_REMOTE_DATA_PTR, sp),
+	KT_GENERAL_REGS(5, 27, 8, KT_REMOTE_INT, t0),
+	KT_GENERAL_REGS(0, 0, 8, KT_REMOTE_CODE_PTR, pc),
+	KT_FLOAT_REGS(32, 8, KT_REMOTE_FEATURE | KT_REMOTE_IEEE_DOUBLE, 8, 0),
+	KT_FLOAT_REGS(0, 4, KT_REMOTE_INT, 4, offsetof(struct kt_float_regs, fcsr)),
+	KT_GENERAL_REGS(0, 0, 8, KT_REMOTE_FEATURE, sstatus),
+};
+
+const struct kt_remote_machine kt_arch_machine = {
+	"riscv:rv64\0riscv.cpu\0x\0x\0x\0x\0pc\0riscv.fpu\0f\0fcsr\0riscv.csr\0sstatus", rows, KT_COUNT(rows),
+};
+/* clang-format on */
+
+static bool is_short(uint32_t code)
+{
+	return (code & 3) != 3;
+}
+
+static uint32_t fetch(uintptr_t address)
+{
+	uint32_t code = 0;
+
+	kt_port_read(&code, address, sizeof(code));
+	return is_short(code) ? (uint16_t)code : code;
+}
+
+size_t kt_arch_breakpoint(unsigned kind, uint8_t code[KT_ARCH_MAX_BREAKPOINT])
+{
+#ifdef __riscv_compressed
+	size_t size = kind ? kind : 2;
+#else
+	size_t size = kind ? kind : 4;
+#endif
+
+	__builtin_memcpy(code, &(uint32_t){ size == 2 ? SHORT_EBREAK : EBREAK }, 4);
+	return size == 2 || size == 4 ? size : 0;
+}
+
+uintptr_t kt_arch_breakpoint_address(const struct kt_regs *regs)
+{
+	return regs->pc;
+}
+
+uintptr_t kt_arch_after_breakpoint(uintptr_t address)
+{
+	uint32_t code = fetch(address);
+
+	return code == EBREAK ? address + 4 : code == SHORT_EBREAK ? address + 2 : 0;
+}
+
+/* ---- Where an instruction goes */
+
+static uint32_t field(uint32_t code, unsigned at, unsigned width)
+{
+	return code >> at & ((1U << width) - 1);
+}
+
+static uint64_t x(const struct kt_regs *regs, unsigned number)
+{
+	return number ? ((const uint64_t *)regs)[number] : 0;
+}
+
+/* A jump's offset is scattered. `places` has, for its bits from 1 up, where each is in the code. */
+static uint64_t offset_in(uint32_t code, const char *places)
+{
+	uint64_t offset = 0, bit = 2;
+
+	for (; *places; places++, bit <<= 1)
+		if (code >> *places & 1)
+			offset += places[1] ? bit : 0 - bit;
+	return offset;
+}
+
+static bool is_taken(const struct kt_regs *regs, uint32_t code)
+{
+	uint64_t left = x(regs, field(code, 15, 5)), right = x(regs, field(code, 20, 5));
+	unsigned test = field(code, 13, 2);
+
+	return field(code, 12, 1) != (!test ? left == right : test == 2 ? (int64_t)left < (int64_t)right : left < right);
+}
+
+/* clang-format off */
+static const char in_jal[] = { 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 20, 12, 13, 14, 15, 16, 17, 18, 19, 31, 0 };
+static const char in_branch[] = { 8, 9, 10, 11, 25, 26, 27, 28, 29, 30, 7, 31, 0 };
+static const char in_short_jump[] = { 3, 4, 5, 11, 2, 7, 6, 9, 10, 8, 12, 0 };
+static const char in_short_branch[] = { 3, 4, 10, 11, 2, 5, 6, 12, 0 };
+/* clang-format on */
+
+static struct kt_step_plan plan_short(const struct kt_regs *regs, uint32_t code)
+{
+	struct kt_step_plan plan = { KT_STEP_SHORT, regs->pc + 2, 0 };
+
+	if ((code & 0xe003) == 0xa001) { /* c.j */
+		plan.next = regs->pc + offset_in(code, in_short_jump);
+	} else if ((code & 0xc003) == 0xc001) { /* c.beqz, c.bnez */
+		if (field(code, 13, 1) != !x(regs, 8 + field(code, 7, 3)))
+			plan.next = regs->pc + offset_in(code, in_short_branch);
+	} else if ((code & 0xe07f) == 0x8002 && field(code, 7, 5)) { /* c.jr, c.jalr */
+		plan.instead = field(code, 12, 1) ? plan.next : 0;
+		plan.next = x(regs, field(code, 7, 5)) & ~1UL;
+	}
+	return plan;
+}
+
+static unsigned csr_action(uint32_t code, unsigned csr)
+{
+	return field(code, 0, 7) == OP_SYSTEM && code >> 20 == csr ? field(code, 12, 2) : 0;
+}
+
+static uint64_t csr_operand(const struct kt_regs *regs, uint32_t code)
+{
+	return field(code, 14, 1) ? field(code, 15, 5) : x(regs, field(code, 15, 5));
+}
+
+static struct kt_step_plan plan_whole(const struct kt_regs *regs, uint32_t code)
+{
+	struct kt_step_plan plan = { code == ECALL && kt_arch_is_user_mode(regs) ? KT_STEP_LONG : KT_STEP_SHORT, regs->pc + 4, 0 };
+	unsigned opcode = field(code, 0, 7);
+
+	if ((opcode == OP_JAL || opcode == OP_JALR) && field(code, 7, 5))
+		plan.instead = plan.next;
+	if (opcode == OP_JAL)
+		plan.next = regs->pc + offset_in(code, in_jal);
+	else if (opcode == OP_JALR)
+		plan.next = (x(regs, field(code, 15, 5)) + (uint64_t)((int32_t)code >> 20)) & ~1UL;
+	else if (opcode == OP_BRANCH && is_taken(regs, code))
+		plan.next = regs->pc + offset_in(code, in_branch);
+	/* Any trap overwrites sepc, so from its being set to the sret is one step. */
+	if (csr_action(code, SEPC) == CSR_WRITE)
+		plan = (struct kt_step_plan){ KT_STEP_LONG, csr_operand(regs, code), 0 };
+	return plan;
+}
+
+/* Interrupts cannot be masked in user mode. */
+struct kt_step_plan kt_arch_plan_step(const struct kt_regs *regs)
+{
+	uint32_t code = fetch(regs->pc);
+	struct kt_step_plan plan = is_short(code) ? plan_short(regs, code) : plan_whole(regs, code);
+
+	if (kt_arch_is_user_mode(regs))
+		plan.way = KT_STEP_LONG;
+	return plan;
+}
+
+/* ---- Instructions that would notice being stepped */
+
+static void set_result(struct kt_regs *regs, uint32_t code, uint64_t value)
+{
+	if (field(code, 7, 5))
+		*kt_reg(regs, field(code, 7, 5)) = value;
+}
+
+static void emulate_sstatus(struct kt_regs *regs, uint32_t code)
+{
+	const uint64_t of_trap = KT_RISCV_INTERRUPTS | KT_RISCV_HAD_INTERRUPTS | KT_RISCV_WAS_KERNEL;
+	uint64_t old = regs->sstatus | KT_RISCV_HAD_INTERRUPTS, operand = csr_operand(regs, code);
+	unsigned action = csr_action(code, SSTATUS);
+
+	old = (old & ~KT_RISCV_WAS_KERNEL) | (regs->sstatus & KT_RISCV_HAD_INTERRUPTS ? KT_RISCV_INTERRUPTS : 0);
+
+	uint64_t new = action == CSR_WRITE ? operand : action == CSR_SET ? old | operand : old & ~operand;
+
+	regs->sstatus = (new & ~of_trap) | KT_RISCV_WAS_KERNEL | (new & KT_RISCV_INTERRUPTS ? KT_RISCV_HAD_INTERRUPTS : 0);
+	set_result(regs, code, old);
+}
+
+static bool is_atomic(uint32_t code, unsigned which)
+{
+	return field(code, 0, 7) == OP_ATOMIC && code >> 27 == which;
+}
+
+/* A trap ends a reservation, so this succeeds if memory is as the stepped load found it. */
+static void emulate_store(struct kt_regs *regs, uint32_t code, struct kt_arch_step *step)
+{
+	uint64_t value = x(regs, field(code, 20, 5)), wide = step->reserved;
+	uint32_t narrow = (uint32_t)wide;
+	void *at = (void *)step->reserved_at;
+
+	step->reserved_at = 0;
+	set_result(regs, code, field(code, 12, 1) ?
+		!__atomic_compare_exchange_n((uint64_t *)at, &wide, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST) :
+		!__atomic_compare_exchange_n((uint32_t *)at, &narrow, (uint32_t)value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+}
+
+void kt_arch_step_begin(struct kt_regs *regs, struct kt_arch_step *step)
+{
+	uint32_t code = fetch(step->pc = regs->pc);
+	uint64_t address = x(regs, field(code, 15, 5));
+
+	regs->pc += 4;
+	if (csr_action(code, SSTATUS))
+		emulate_sstatus(regs, code);
+	else if (is_atomic(code, STORE_CONDITIONAL) && address && address == step->reserved_at)
+		emulate_store(regs, code, step);
+	else if (code != WFI)
+		regs->pc = step->pc;
+	if (is_atomic(code, LOAD_RESERVED))
+		step->reserved_at = address;
+	step->saved = regs->sstatus;
+	regs->sstatus &= ~KT_RISCV_HAD_INTERRUPTS;
+}
+
+void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step)
+{
+	uint32_t code = fetch(step->pc);
+
+	regs->sstatus |= step->saved & KT_RISCV_HAD_INTERRUPTS;
+	if (is_atomic(code, LOAD_RESERVED) && regs->pc != step->pc)
+		step->reserved = x(regs, field(code, 7, 5));
+	else if (is_atomic(code, LOAD_RESERVED))
+		step->reserved_at = 0;
+}
+
+/* No interrupt comes between a step's start and its breakpoint. */
+bool kt_arch_step_can_end(const struct kt_regs *regs, const struct kt_arch_step *step)
+{
+	(void)regs;
+	(void)step;
+	return true;
+}

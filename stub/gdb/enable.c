@@ -1,0 +1,20 @@
+#include "stub/gdb/gdb.h"
+#include "stub/stop/debugger.h"
+
+void kt_gdb_enable(const struct kt_gdb_config *config)
+{
+	struct kt_remote *server = &kt_gdb.server;
+
+	if (kt_debugger)
+		return;
+	if (config) {
+		server->load_offset = config->load_offset;
+		server->image_start = config->image_start;
+		server->keeps_acks = config->line_is_noisy;
+	}
+	server->triple = KT_ARCH_TRIPLE;
+	server->parts[KT_GDB_EXTRAS] = &kt_remote_extras;
+	kt_gdb_add_hardware();
+	kt_gdb_add_conditions();
+	kt_gdb_enable_minimal();
+}

@@ -1,0 +1,131 @@
+/* Hardware breakpoints and watchpoints. Each CPU loads them as it leaves libkt. */
+#include "remote/code.h"
+#include "stub/gdb/gdb.h"
+
+KT_STUB_CODE;
+
+#define WIDEST 8
+
+static struct kt_point points[KT_ARCH_MAX_POINTS];
+static struct kt_range asked[KT_ARCH_MAX_POINTS]; /* of which each point is a piece */
+static bool is_loaded[KT_MAX_CPUS];
+static unsigned used;
+
+static const char reasons[][8] = { "", "hwbreak", "watch", "rwatch", "awatch" };
+
+static void arm_cpu(bool on)
+{
+	bool *loaded = &is_loaded[kt_port_cpu()];
+
+	if (*loaded || (on && used))
+		kt_arch_load_points(on && used ? points : NULL);
+	*loaded = on && used;
+}
+
+static void reset(void)
+{
+	__builtin_memset(points, 0, sizeof(points));
+	used = 0;
+}
+
+static bool hit(const struct kt_regs *regs, struct kt_remote_stop *stop)
+{
+	int slot = kt_arch_point_hit(regs, points);
+
+	if (slot >= 0) {
+		stop->reason = reasons[points[slot].type];
+		stop->address = points[slot].type == KT_POINT_EXECUTE ? 0 : asked[slot].address;
+	}
+	return slot != KT_NO_POINT;
+}
+
+static bool is_set(const struct kt_remote_stop *stop)
+{
+	for (size_t slot = 0; slot < KT_COUNT(points); slot++)
+		if (stop->reason == reasons[points[slot].type] && stop->address == asked[slot].address)
+			return true;
+	return false;
+}
+
+static void remove(enum kt_point_type type, struct kt_range range)
+{
+	for (size_t slot = 0; slot < KT_COUNT(points); slot++) {
+		if (points[slot].type == type && asked[slot].address == range.address && asked[slot].len == range.len) {
+			points[slot].type = KT_POINT_UNUSED;
+			used--;
+		}
+	}
+}
+
+/* A range takes a slot for each aligned piece. */
+static bool insert(enum kt_point_type type, struct kt_range range)
+{
+	struct kt_range rest = { range.address, type == KT_POINT_EXECUTE ? 1 : range.len };
+
+	for (unsigned slot = 0; slot < KT_COUNT(points) && rest.len; slot++) {
+		uint8_t size = WIDEST;
+
+		if (points[slot].type || !kt_arch_slot_takes(slot, type))
+			continue;
+		while (size > rest.len || rest.address % size)
+			size /= 2;
+		points[slot] = (struct kt_point){ rest.address, size, (uint8_t)type };
+		asked[slot] = range;
+		used++;
+		rest.address += size;
+		rest.len -= size;
+	}
+	if (rest.len)
+		remove(type, range);
+	return !rest.len;
+}
+
+static bool has_slots_for(enum kt_point_type type)
+{
+	for (unsigned slot = 0; slot < KT_COUNT(points); slot++)
+		if (kt_arch_slot_takes(slot, type))
+			return true;
+	return false;
+}
+
+/* A condition after the range is left to gdb. */
+static enum kt_request_result change(struct kt_remote *server, struct kt_scan *args)
+{
+	enum kt_point_type type = (enum kt_point_type)(server->in.packet.data[1] - '0');
+	struct kt_range range = kt_scan_range(args);
+
+	if (!has_slots_for(type))
+		return KT_REQUEST_DATA;
+	if (args->bad || !range.len)
+		return KT_REQUEST_ERROR;
+	remove(type, range);
+	return kt_request_ok_if(*server->in.packet.data == 'z' ||
+				((type != KT_POINT_EXECUTE || kt_can_break(range.address)) && insert(type, range)));
+}
+
+/* lldb asks. */
+static enum kt_request_result count_slots(struct kt_remote *server, struct kt_scan *args)
+{
+	unsigned count = 0;
+
+	(void)args;
+	for (unsigned slot = 0; slot < KT_COUNT(points); slot++)
+		count += kt_arch_slot_takes(slot, KT_POINT_WRITE);
+	kt_packet_put_field(&server->reply, "num:", count);
+	kt_packet_put_char(&server->reply, ';');
+	return KT_REQUEST_DATA;
+}
+
+void kt_gdb_add_hardware(void)
+{
+	static const struct kt_request requests[] = {
+		{ "Z1,", change }, { "Z2,", change }, { "Z3,", change }, { "Z4,", change },
+		{ "z1,", change }, { "z2,", change }, { "z3,", change }, { "z4,", change },
+		{ "qWatchpointSupportInfo", count_slots }, { 0 },
+	};
+	static const struct kt_remote_part part = { requests, ";hwbreak+" };
+	static const struct kt_gdb_hardware hardware = { arm_cpu, reset, hit, is_set };
+
+	kt_gdb.server.parts[KT_GDB_HARDWARE] = &part;
+	kt_gdb.hardware = &hardware;
+}
