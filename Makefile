@@ -32,7 +32,8 @@ demo:
 
 test:
 	tools/packages build demo test
-	$(MAKE) -j$(JOBS) all kernel unit-test-programs
+	$(MAKE) -j$(JOBS) all unit-test-programs
+	$(MAKE) -j$(JOBS) kernels
 	$(MAKE) unit-test system-test
 
 bench:

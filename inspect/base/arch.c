@@ -24,6 +24,16 @@ static const int8_t arm64_prstatus[] = {
 	17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33,
 };
 
+static const char *const riscv_names[] = {
+	"zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1", "a2", "a3", "a4", "a5", "a6", "a7",
+	"s2", "s3", "s4", "s5", "s6", "s7", "s8", "s9", "s10", "s11", "t3", "t4", "t5", "t6", "pc", "sstatus",
+};
+
+static const int8_t riscv_prstatus[] = {
+	32, 1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
+	16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
+};
+
 static const struct kti_arch architectures[] = {
 	{
 		.name = "x86_64",
@@ -47,9 +57,25 @@ static const struct kti_arch architectures[] = {
 		.pc = KTI_ARM64_PC,
 		.sp = KTI_ARM64_SP,
 		.fp = KTI_X29,
+		.link = KTI_X30,
 		.callee_saved = 0x7ff << KTI_X19,
 		.prstatus_regs = arm64_prstatus,
 		.prstatus_reg_count = KTI_COUNT(arm64_prstatus),
+	},
+	{
+		.name = "riscv64",
+		.elf_machine = EM_RISCV,
+		.word_size = 8,
+		.reg_names = riscv_names,
+		.reg_count = KTI_COUNT(riscv_names),
+		.pc = 32,
+		.sp = 2,
+		.fp = 8,
+		.link = 1,
+		.frame_record = -16,
+		.callee_saved = 3 << 8 | 0x3ff << 18,
+		.prstatus_regs = riscv_prstatus,
+		.prstatus_reg_count = KTI_COUNT(riscv_prstatus),
 	},
 };
 

@@ -3,6 +3,7 @@
 #include "inspect/debug/cfi.h"
 
 #define MAX_FRAMES 10000
+#define LARGEST_FRAME 16384
 #define NULL_PAGE_SIZE 4096
 
 static const char frame_may_be_missing[] =
@@ -95,7 +96,7 @@ static bool is_bad_code_address(struct kti_program *program, uint64_t pc)
 	return pc < NULL_PAGE_SIZE || (unmapped && !place_of(program, pc).symbol);
 }
 
-/* A call through a bad pointer has pushed its return address, and done nothing else. */
+/* A call through a bad pointer has left its return address, and done nothing else. */
 static struct kti_error *step_from_bad_call(struct kti_unwinder *unwinder)
 {
 	struct kti_program *program = unwinder->program;
@@ -106,12 +107,17 @@ static struct kti_error *step_from_bad_call(struct kti_unwinder *unwinder)
 	if (!unwinder->is_exact || !kti_regs_has(regs, arch->sp) ||
 	    !is_bad_code_address(program, regs->value[arch->pc]))
 		return NULL;
-	KTI_TRY(kti_program_read_number(program, sp, arch->word_size, &caller));
+	if (arch->link && !kti_regs_has(regs, arch->link))
+		return NULL;
+	if (arch->link)
+		caller = regs->value[arch->link] | program->code_bits;
+	else
+		KTI_TRY(kti_program_read_number(program, sp, arch->word_size, &caller));
 	if (kti_program_has_names(program) && !place_of(program, caller - 1).symbol)
 		return NULL;
 	regs->known &= arch->callee_saved;
 	kti_regs_set(regs, arch->pc, caller);
-	kti_regs_set(regs, arch->sp, sp + arch->word_size);
+	kti_regs_set(regs, arch->sp, sp + (arch->link ? 0 : arch->word_size));
 	unwinder->is_exact = false;
 	unwinder->step = KTI_STEP_TO_CALLER;
 	return NULL;
@@ -121,19 +127,23 @@ static struct kti_error *step_by_frame_pointer(struct kti_unwinder *unwinder)
 {
 	struct kti_program *program = unwinder->program;
 	const struct kti_arch *arch = program->arch;
-	uint64_t fp = unwinder->regs.value[arch->fp], caller_fp = 0, pc = 0;
+	uint64_t fp = unwinder->regs.value[arch->fp], record = 0, caller_fp = 0, pc = 0;
 
 	if (!kti_regs_has(&unwinder->regs, arch->fp))
 		return NULL;
-	if (fp) {
-		KTI_TRY(kti_program_read_number(program, fp, arch->word_size, &caller_fp));
-		KTI_TRY(kti_program_read_number(program, fp + arch->word_size, arch->word_size,
-						&pc));
+	for (int tries = 0; fp && tries < 2; tries++) {
+		record = fp + (uint64_t)(int64_t)arch->frame_record;
+		KTI_TRY(kti_program_read_number(program, record, arch->word_size, &caller_fp));
+		KTI_TRY(kti_program_read_number(program, record + arch->word_size, arch->word_size, &pc));
+		/* On RISC-V gcc gives a leaf only its caller's frame pointer, in place of the pc. */
+		if (!arch->frame_record || pc <= fp || pc - fp >= LARGEST_FRAME || pc % 16)
+			break;
+		fp = pc;
 	}
 	unwinder->regs.known = 0;
 	kti_regs_set(&unwinder->regs, arch->pc, pc);
 	kti_regs_set(&unwinder->regs, arch->fp, caller_fp);
-	kti_regs_set(&unwinder->regs, arch->sp, fp + 2 * arch->word_size);
+	kti_regs_set(&unwinder->regs, arch->sp, record + 2 * arch->word_size);
 	unwinder->is_exact = false;
 	unwinder->step = pc ? KTI_STEP_TO_CALLER : KTI_STEP_OUTERMOST;
 	return NULL;
@@ -266,6 +276,29 @@ static bool add_frameless_callers(struct kti_unwinder unwinder, struct kti_arena
 	return false;
 }
 
+/* The same where a call leaves its return address in a register. `row` may be NULL. */
+static bool add_linked_caller(struct kti_unwinder unwinder, const struct kti_cfi_row *row, uint64_t next_pc,
+			      struct kti_arena *arena, struct kti_stack *stack)
+{
+	const struct kti_arch *arch = unwinder.program->arch;
+	const uint64_t *value = unwinder.regs.value;
+	uint64_t cfa = 0, record = value[arch->fp] + (uint64_t)(int64_t)arch->frame_record;
+	bool is_saved = row && row->regs[row->return_reg].kind != KTI_RULE_SAME;
+
+	if (!kti_regs_has(&unwinder.regs, arch->link))
+		return is_saved;
+	if (row ? !kti_cfi_frame_address(&unwinder, &cfa) : value[arch->pc] >= NULL_PAGE_SIZE)
+		return false;
+	/* Its own record counts, unless that is a leaf's, which has no return address. */
+	if ((row && row->regs[row->return_reg].kind == KTI_RULE_UNDEFINED) ||
+	    (record + arch->word_size >= value[arch->sp] && record < cfa && (is_saved || value[arch->link] == next_pc)))
+		return true;
+	kti_regs_set(&unwinder.regs, arch->pc, value[arch->link]);
+	unwinder.is_exact = false;
+	add_frames(&unwinder, arena, stack);
+	return true;
+}
+
 void kti_unwind_listed(struct kti_program *program, const struct kti_regs *regs, bool is_exact,
 		       const uint64_t *pcs, size_t count, struct kti_arena *arena,
 		       struct kti_stack *stack)
@@ -282,8 +315,9 @@ void kti_unwind_listed(struct kti_program *program, const struct kti_regs *regs,
 		bool has_frame = has_row && row.cfa.kind == KTI_RULE_REGISTER &&
 				 row.cfa.reg == program->arch->fp;
 
-		if (unwinder.is_exact && !has_frame &&
-		    (i || !add_frameless_callers(unwinder, arena, stack)))
+		if (unwinder.is_exact && !(program->arch->link ?
+			add_linked_caller(unwinder, has_row ? &row : NULL, i + 1 < count ? pcs[i + 1] : 0, arena, stack) :
+			has_frame || (!i && add_frameless_callers(unwinder, arena, stack))))
 			stack->note = frame_may_be_missing;
 		unwinder.regs.known = 0;
 		unwinder.is_exact = has_row && row.is_trap;

@@ -146,6 +146,7 @@ struct kti_target {
 	kti_files parts; /* the other files of a split dump */
 
 	const char *kernel; /* "kt" or "linux"; NULL for a text with no panic in it */
+	const struct kti_core *own_core; /* if it is one of libkt's */
 	const char *format; /* of the file, for people */
 	const char *release;
 	const char *build_id;

@@ -1,6 +1,7 @@
 #include "inspect/source/armour.h"
 
 #include <kt/abi/armour.h>
+#include <kt/abi/core.h>
 #include <kt/abi/record.h>
 #include <string.h>
 
@@ -34,13 +35,12 @@ static int next_char(struct kti_cursor *text)
 	return 0;
 }
 
-static bool decode_line(struct kti_cursor text, struct line *line)
+static bool decode(struct kti_cursor text, const char *mark, uint8_t raw[KT_ARMOUR_RAW_SIZE])
 {
 	static const char alphabet[] = KT_ARMOUR_ALPHABET;
-	uint8_t raw[KT_ARMOUR_RAW_SIZE];
 	uint32_t bits = 0;
 
-	for (const char *mark = KT_ARMOUR_MARK; *mark; mark++)
+	for (; *mark; mark++)
 		if (next_char(&text) != *mark)
 			return false;
 	for (size_t i = 0, out = 0; i < KT_ARMOUR_DIGITS; i++) {
@@ -52,6 +52,15 @@ static bool decode_line(struct kti_cursor text, struct line *line)
 		if (i % 4)
 			raw[out++] = (uint8_t)(bits >> (6 - i % 4 * 2));
 	}
+	return true;
+}
+
+static bool decode_line(struct kti_cursor text, struct line *line)
+{
+	uint8_t raw[KT_ARMOUR_RAW_SIZE];
+
+	if (!decode(text, KT_ARMOUR_MARK, raw))
+		return false;
 	line->id = (unsigned)kti_decode(raw, 2, false);
 	line->number = (unsigned)kti_decode(raw + 2, 2, false);
 	memcpy(line->data, raw + 4, sizeof(line->data));
@@ -69,7 +78,7 @@ static struct kti_armoured assemble(struct kti_arena *arena, const struct assemb
 	bool *seen = kti_arena_alloc(arena, count, sizeof(*seen));
 	struct kti_armoured record = { { .at = bytes, .left = count * KT_ARMOUR_DATA_SIZE },
 				       count,
-				       assembly->last_at };
+				       assembly->id, assembly->last_at };
 
 	KTI_EACH(line, &assembly->lines) {
 		memcpy(bytes + (size_t)line->number * KT_ARMOUR_DATA_SIZE, line->data,
@@ -100,4 +109,18 @@ void kti_armour_extract(struct kti_arena *arena, struct kti_cursor text, kti_arm
 	}
 	KTI_EACH(assembly, &assemblies)
 		*KTI_PUSH(arena, found) = assemble(arena, assembly);
+}
+
+struct kti_cursor kti_armour_extract_core(struct kti_arena *arena, struct kti_cursor text)
+{
+	KTI_VECTOR(struct raw { uint8_t bytes[KT_ARMOUR_RAW_SIZE]; }) lines = { 0 };
+
+	for (const uint8_t *at; text.left && (at = memchr(text.at, KT_CORE_MARK[0], text.left)); kti_take(&text, 1)) {
+		struct raw line;
+
+		kti_take_bytes(&text, (size_t)(at - text.at));
+		if (decode(text, KT_CORE_MARK, line.bytes))
+			*KTI_PUSH(arena, &lines) = line;
+	}
+	return (struct kti_cursor){ .at = (const uint8_t *)lines.items, .left = lines.count * sizeof(struct raw) };
 }

@@ -82,6 +82,8 @@ static void add_memory(struct reader *reader, struct kti_segment rest, uint64_t 
 			part.size = part.stored = part.bytes.left;
 			*KTI_PUSH(reader->arena, &core->ranges) =
 				(struct kti_span){ physical, part.size };
+		} else if (kti_pieces_gap(reader->stream, offset) < rest.stored && offset < reader->size) {
+			part.size = part.stored = kti_pieces_gap(reader->stream, offset);
 		}
 		kti_segments_add(&core->by_virtual, reader->arena, part);
 		part.start = physical;
@@ -94,36 +96,52 @@ static void add_memory(struct reader *reader, struct kti_segment rest, uint64_t 
 	}
 }
 
+static void add_notes(struct reader *reader, struct kti_cursor bytes)
+{
+	for (struct kti_note note; kti_take_note(&bytes, &note);) {
+		*KTI_PUSH(reader->arena, &reader->core->notes) = note;
+		heed_progress(reader, note);
+	}
+}
+
+/* libkt's record follows the header, so it may be there when the table that leads to it is not. */
+static void add_first_notes(struct reader *reader, uint64_t table_at)
+{
+	struct kti_cursor bytes = slice(reader, sizeof(Elf64_Ehdr), table_at - sizeof(Elf64_Ehdr)), scout = bytes;
+	struct kti_note note;
+
+	if (kti_take_note(&scout, &note) && note.type == KT_NOTE_PROGRESS)
+		add_notes(reader, bytes);
+}
+
+static void add_omitted(struct reader *reader, uint64_t address, uint64_t size, unsigned why)
+{
+	kti_segments_add(&reader->core->by_virtual, reader->arena,
+		(struct kti_segment){ address, size, why == KT_OMITTED_LOST ? size : 0, { 0 }, 0, why });
+	if (why == KT_OMITTED_LOST)
+		reader->core->truncation = "truncated: it was saved from a dump that had lost some memory";
+}
+
 static void add_segment(struct reader *reader, struct kti_cursor entry)
 {
-	struct kti_core *core = reader->core;
 	size_t word = reader->word;
-	uint64_t type = kti_take(&entry, 4);
-
-	kti_take(&entry, word == 8 ? 4 : 0); /* flags */
-
+	uint64_t type = kti_take(&entry, 4), flags = kti_take(&entry, word == 8 ? 4 : 0);
 	uint64_t offset = kti_take(&entry, word), address = kti_take(&entry, word);
 	uint64_t physical = kti_take(&entry, word), stored = kti_take(&entry, word);
 	uint64_t size = kti_take(&entry, word);
 
+	if (!entry.bad && type == KT_PT_OMITTED)
+		add_omitted(reader, address, size, (unsigned)flags);
 	if (entry.bad || (type != PT_NOTE && type != PT_LOAD))
 		return;
 	/* QEMU gives memory that it did not dump an offset of -1. */
 	if (offset == UINT64_MAX)
 		stored = 0;
 	need(reader, offset, stored);
-	if (type == PT_LOAD) {
-		add_memory(reader, (struct kti_segment){ address, size, stored, { 0 }, 0 },
-			   physical, offset);
-		return;
-	}
-
-	struct kti_cursor bytes = slice(reader, offset, stored);
-
-	for (struct kti_note note; kti_take_note(&bytes, &note);) {
-		*KTI_PUSH(reader->arena, &core->notes) = note;
-		heed_progress(reader, note);
-	}
+	if (type == PT_LOAD)
+		add_memory(reader, (struct kti_segment){ address, size, stored, { 0 }, 0, 0 }, physical, offset);
+	else
+		add_notes(reader, slice(reader, offset, stored));
 }
 
 static struct kti_error *read_header(struct reader *reader, struct table *segments)
@@ -154,7 +172,7 @@ static struct kti_error *read_header(struct reader *reader, struct table *segmen
 	if (!reader->core->arch)
 		return kti_error(KTI_EFAILED,
 				 "the core is of ELF machine %" PRIu64
-				 ", and this version reads x86_64 and aarch64",
+				 ", and this version reads x86_64, aarch64 and riscv64",
 				 machine);
 	if (segments->entry_size < (word == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)))
 		return kti_error(KTI_ECORRUPT, "the ELF header is corrupt");
@@ -178,7 +196,7 @@ struct kti_error *kti_core_open(struct kti_core *core, struct kti_arena *arena,
 	struct table table = { 0 };
 
 	*core = (struct kti_core){
-		.format = stream->is_flattened ? "flattened ELF core" : "ELF core",
+		.format = stream->is_flattened ? "flattened ELF core" : stream->is_compressed ? "compressed ELF core" : "ELF core",
 		.physical = &core->by_physical.memory,
 		.by_virtual = { .noun = "address",
 				.hole_code = KTI_EUNMAPPED,
@@ -197,6 +215,8 @@ struct kti_error *kti_core_open(struct kti_core *core, struct kti_arena *arena,
 			core->by_virtual.hole_code = core->by_physical.hole_code = KTI_ETRUNCATED;
 			core->by_virtual.hole_text = core->by_physical.hole_text =
 				"cannot be found, because the dump's table of memory was cut off";
+			if (!i)
+				add_first_notes(&reader, table.offset);
 			break;
 		}
 		add_segment(&reader, entry);
@@ -208,6 +228,8 @@ struct kti_error *kti_core_open(struct kti_core *core, struct kti_arena *arena,
 						    "truncated: the dump is cut short at %" PRIu64
 						    " of %" PRIu64 " bytes",
 						    reader.size, reader.needed);
+	else if (stream->lost_bytes)
+		core->truncation = kti_arena_format(arena, "damaged: %" PRIu64 " of the dump's %" PRIu64 " bytes are lost", stream->lost_bytes, reader.size);
 	return NULL;
 }
 

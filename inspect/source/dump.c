@@ -6,7 +6,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "inspect/source/armour.h"
+#include "inspect/source/frames.h"
 #include "inspect/source/kdump.h"
+
+#define SECTOR 512
 
 struct parts {
 	const struct kti_pieces *first;
@@ -75,6 +79,46 @@ static void add_neighbours(struct parts *parts, const char *path)
 	closedir(listing);
 }
 
+static void open_stream(struct kti_pieces *stream, struct kti_arena *arena, const struct kti_file *file)
+{
+	if (kti_starts_with_frame(file->bytes))
+		kti_frames_unpack(stream, arena, file->bytes);
+	else
+		kti_pieces_open(stream, arena, file);
+}
+
+/* Any partition table or file system has a zero in its first sector, and a text has none. */
+static struct kti_error *search_disk(struct kti_cursor disk, struct kti_arena *arena, const struct kti_core **core)
+{
+	size_t at = disk.left % SECTOR || !memchr(disk.at, 0, SECTOR) ? disk.left : kti_find_core_on_disk(disk, 0);
+	struct kti_file part = { .path = "-", .bytes = kti_cursor_slice(disk, at, UINT64_MAX) };
+	struct kti_pieces *stream = KTI_NEW(arena, struct kti_pieces);
+	struct kti_core *found = KTI_NEW(arena, struct kti_core);
+
+	if (at == disk.left)
+		return NULL;
+	open_stream(stream, arena, &part);
+	KTI_TRY(kti_core_open(found, arena, stream));
+	found->format = kti_arena_format(arena, "%s at byte %zu of a disk", found->format, at);
+	*core = found;
+	return NULL;
+}
+
+struct kti_error *kti_dump_in_console(struct kti_cursor text, struct kti_arena *arena, uint32_t *id, const struct kti_core **core)
+{
+	struct kti_cursor frames = kti_armour_extract_core(arena, text);
+	struct kti_pieces *stream = KTI_NEW(arena, struct kti_pieces);
+	struct kti_core *found = KTI_NEW(arena, struct kti_core);
+
+	if (!frames.left)
+		return NULL;
+	*id = kti_frames_unpack_last(stream, arena, frames);
+	KTI_TRY(kti_core_open(found, arena, stream));
+	found->format = "console log with a core";
+	*core = found;
+	return NULL;
+}
+
 struct kti_error *kti_dump_open(const struct kti_file *file, const char *const *paths,
 				size_t path_count, struct kti_arena *arena, kti_files *opened,
 				const struct kti_core **core)
@@ -85,7 +129,7 @@ struct kti_error *kti_dump_open(const struct kti_file *file, const char *const *
 	char magic[sizeof(KTI_KDUMP_MAGIC)] = "";
 
 	*core = NULL;
-	kti_pieces_open(stream, arena, file);
+	open_stream(stream, arena, file);
 
 	size_t len = kti_pieces_copy(stream, 0, magic, sizeof(magic) - 1);
 
@@ -100,11 +144,10 @@ struct kti_error *kti_dump_open(const struct kti_file *file, const char *const *
 				       parts.streams.count));
 	else if (len && !memcmp(magic, ELFMAG, KTI_MIN(SELFMAG, len)))
 		KTI_TRY(kti_core_open(found, arena, stream));
-	else if (stream->is_cut)
-		return kti_error(KTI_ETRUNCATED,
-				 "truncated: the flattened dump is cut short before its header");
+	else if (stream->is_cut || stream->is_compressed)
+		return kti_error(KTI_ETRUNCATED, "truncated: the %s dump has lost its header", stream->is_cut ? "flattened" : "compressed");
 	else
-		return NULL;
+		return search_disk(file->bytes, arena, core);
 	*core = found;
 	return NULL;
 }

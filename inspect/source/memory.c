@@ -1,5 +1,6 @@
 #include "inspect/source/memory.h"
 
+#include <kt/abi/core.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,7 +48,9 @@ static struct kti_error *read_segments(struct kti_memory *memory, uint64_t addre
 			text = "is in the part of the dump that was cut off";
 		} else if (offset < segment->size && code != KTI_ETRUNCATED) {
 			code = KTI_EABSENT;
-			text = "was excluded from the dump";
+			text = segment->omission == KT_OMITTED_FREE ? "was excluded from the dump, as free memory" :
+ segment->omission == KT_OMITTED_SECRET ? "was excluded from the dump, as secret" :
+ segment->omission == KT_OMITTED_MINIMAL ? "was excluded from the dump, which is a minimal one" : "was excluded from the dump";
 		}
 	}
 	return kti_error(code, "%s 0x%" PRIx64 " %s", all->noun, address, text);

@@ -13,6 +13,11 @@ struct kti_piece {
 	uint64_t reach; /* the end of this or any earlier piece */
 };
 
+void kti_pieces_add(struct kti_pieces *stream, struct kti_arena *arena, uint64_t offset, struct kti_cursor bytes)
+{
+	*KTI_PUSH(arena, &stream->pieces) = (struct kti_piece){ offset, bytes, 0 };
+}
+
 static void read_pieces(struct kti_pieces *stream, struct kti_arena *arena, struct kti_cursor rest)
 {
 	rest.big_endian = true;
@@ -28,7 +33,7 @@ static void read_pieces(struct kti_pieces *stream, struct kti_arena *arena, stru
 		struct kti_cursor bytes = kti_cursor_slice(rest, 0, size);
 
 		bytes.big_endian = false;
-		*KTI_PUSH(arena, &stream->pieces) = (struct kti_piece){ offset, bytes, 0 };
+		kti_pieces_add(stream, arena, offset, bytes);
 		kti_take_bytes(&rest, size);
 	}
 }
@@ -41,7 +46,19 @@ void kti_pieces_open(struct kti_pieces *stream, struct kti_arena *arena,
 	if (stream->is_flattened)
 		read_pieces(stream, arena, file->bytes);
 	else
-		KTI_PUSH(arena, &stream->pieces)->bytes = file->bytes;
+		kti_pieces_add(stream, arena, 0, file->bytes);
+	kti_pieces_finish(stream);
+}
+
+uint64_t kti_pieces_gap(const struct kti_pieces *stream, uint64_t offset)
+{
+	size_t count = KTI_COUNT_UP_TO(&stream->pieces, offset);
+
+	return count < stream->pieces.count ? stream->pieces.items[count].offset - offset : UINT64_MAX;
+}
+
+void kti_pieces_finish(struct kti_pieces *stream)
+{
 	KTI_SORT(&stream->pieces, kti_compare_keys);
 	KTI_EACH(piece, &stream->pieces)
 		piece->reach = stream->size =

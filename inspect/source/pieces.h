@@ -8,13 +8,21 @@
 struct kti_pieces {
 	KTI_VECTOR(struct kti_piece) pieces;
 	uint64_t size;
-	bool is_flattened;
+	uint64_t lost_bytes; /* between the frames of a compressed one */
+	bool is_flattened, is_compressed;
 	bool is_cut; /* it is flattened, and lacks its end mark */
 };
 
 /* The file must outlive the stream. */
 void kti_pieces_open(struct kti_pieces *stream, struct kti_arena *arena,
 		     const struct kti_file *file);
+
+/* Or put one together, starting from zeros. */
+void kti_pieces_add(struct kti_pieces *stream, struct kti_arena *arena, uint64_t offset, struct kti_cursor bytes);
+void kti_pieces_finish(struct kti_pieces *stream);
+
+/* How far it is to the next piece that starts after the offset, or UINT64_MAX. */
+uint64_t kti_pieces_gap(const struct kti_pieces *stream, uint64_t offset);
 
 /* As much of a range as lies in one piece. Empty if its first byte is not there. */
 struct kti_cursor kti_pieces_run(const struct kti_pieces *stream, uint64_t offset, uint64_t len);

@@ -3,7 +3,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import Kernel, crash
+from harness import ARCHES, Kernel, crash
 
 
 @pytest.fixture(scope="session")
@@ -39,13 +39,20 @@ def tour(crashed):
     return crashed("recorder") / "core.vmcore"
 
 
+@pytest.fixture(params=ARCHES)
+def arch(request):
+    """A test that asks for this runs on each architecture, and `boot` then boots that."""
+    return ARCHES[request.param]
+
+
 @pytest.fixture
-def boot():
+def boot(request):
     # Not pytest's folder: a socket's path has to be short.
     folder, kernels = Path(tempfile.mkdtemp()), []
+    arch = request.getfixturevalue("arch") if "arch" in request.fixturenames else ARCHES["x86_64"]
 
     def start(scenario="idle", *options):
-        kernels.append(Kernel(folder, scenario, *options))
+        kernels.append(Kernel(folder, arch, scenario, *options))
         if "--wait" not in options:
             kernels[-1].wait_for(f"scenario: {scenario}" if scenario == "idle" else "Waiting for gdb")
         return kernels[-1]

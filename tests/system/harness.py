@@ -6,12 +6,33 @@ import socket
 import subprocess
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("KT_BUILD", "build")
 KTINSPECT = BUILD / "ktinspect"
 RUN = ROOT / "examples/kernel/run"
-LIMIT = 120
+LIMIT = int(os.environ.get("KT_TEST_LIMIT", 120))
+GDB, LLDB = os.environ.get("KT_GDB", "gdb-multiarch"), os.environ.get("KT_LLDB", "lldb")
+
+
+class Arch(NamedTuple):
+    name: str
+    pc: str  # the request that reads it
+    argument: str  # the register of a function's first
+    breakpoint_kind: int
+    syscall_at: int  # in user_syscall
+    outermost: str
+
+    def tool(self, name):
+        return f"{self.name}-linux-gnu-{name}"
+
+
+ARCHES = {arch.name: arch for arch in (
+    Arch("x86_64", "p10", "rdi", 1, 4, "x86_thread_entry|boot_long_mode"),
+    Arch("aarch64", "p20", "x0", 4, 8, "virt_thread_entry|boot_entry"),
+    Arch("riscv64", "p20", "a0", 2, 8, "virt_thread_entry|boot_entry"),
+)}
 
 
 def run(*command, timeout=LIMIT, **options):
@@ -68,7 +89,7 @@ def functions(stack):
 def gdb(*files, commands):
     """Everything that gdb printed. It goes on after a command fails."""
     script = [word for command in commands for word in ("-ex", command)]
-    return run("sh", "-c", 'exec "$@" 2>&1', "-", "gdb", "-nx", "-batch", "-iex", "set width 0", *files, *script).stdout
+    return run("sh", "-c", 'exec "$@" 2>&1', "-", GDB, "-nx", "-batch", "-iex", "set width 0", *files, *script).stdout
 
 
 def printed(output):
@@ -91,20 +112,26 @@ def crash(folder, scenario, *options, **environment):
 class Kernel:
     """The example kernel, running with libkt's stub on a socket."""
 
-    def __init__(self, folder, scenario, *options):
+    def __init__(self, folder, arch, scenario, *options):
+        self.arch = arch
         self.folder, self.socket, self.image = folder, folder / "gdb.sock", folder / "kernel.elf"
-        command = ["timeout", str(5 * LIMIT), RUN, "--out", folder, "--gdb", self.socket, *options, scenario]
+        command = ["timeout", str(5 * LIMIT), RUN, "--arch", arch.name, "--out", folder, "--gdb", self.socket, *options, scenario]
         self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
         wait_until(lambda: self.socket.exists() or self.process.poll() is not None, "QEMU to start")
 
     def console(self):
-        return (self.folder / "console.log").read_text()
+        return (self.folder / "console.log").read_text(errors="replace")
 
     def wait_for(self, text):
         wait_until(lambda: text in self.console(), repr(text))
 
     def gdb(self, *commands):
         return gdb(self.image, commands=["set remotetimeout 30", f"target remote {self.socket}", *commands])
+
+    def lldb(self, *commands):
+        script = [word for command in (f"process connect unix-connect://{self.socket}", *commands) for word in ("-o", command)]
+        done = run(LLDB, "--no-lldbinit", "--batch", self.image, *script)
+        return done.stdout + done.stderr
 
     def address(self, symbol):
         return int(re.search(rf"^(\w+) \w {symbol}$", must("nm", self.image), re.M)[1], 16)
@@ -114,27 +141,43 @@ class Kernel:
         self.process.wait(LIMIT)
 
 
-class Client:
-    """A bare protocol client, for what gdb cannot be made to do on cue."""
+class Line:
+    """The kernel's serial line."""
 
     def __init__(self, kernel):
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.settimeout(LIMIT)
         self.socket.connect(str(kernel.socket))
         self.received = b""
+
+    def expect(self, pattern):
+        while not (found := re.search(pattern, self.received, re.S)):
+            more = self.socket.recv(65536)
+            assert more, "the kernel is gone"
+            self.received += more
+        self.received = self.received[found.end():]
+        return found
+
+    def close(self):
+        self.socket.close()
+
+
+class Client(Line):
+    """A bare protocol client, for what gdb cannot be made to do on cue."""
+
+    def __init__(self, kernel):
+        super().__init__(kernel)
+        self.kernel, self.acknowledgement = kernel, b"+"
+        self.socket.sendall(b"+")
         self.ask("qSupported:swbreak+")
 
     def send(self, request):
-        self.socket.sendall(f"${request}#{sum(request.encode()) % 256:02x}".encode())
+        self.socket.sendall(f"${request}#{sum(request.encode('latin-1')) % 256:02x}".encode("latin-1"))
 
     def receive(self):
-        while not (packet := re.search(rb"\$([^#]*)#..", self.received)):
-            more = self.socket.recv(4096)
-            assert more, "the kernel is gone"
-            self.received += more
-        self.received = self.received[packet.end():]
-        self.socket.sendall(b"+")
-        return packet[1].decode()
+        body = self.expect(rb"\$([^#$]*)#..")[1].decode("latin-1")
+        self.socket.sendall(self.acknowledgement)
+        return re.sub(r"(.)\*(.)", lambda run: run[1] * (ord(run[2]) - 28), body, flags=re.S)
 
     def ask(self, request):
         self.send(request)
@@ -147,5 +190,23 @@ class Client:
     def word(self, request):
         return int.from_bytes(bytes.fromhex(self.ask(request)), "little")
 
-    def close(self):
-        self.socket.close()
+    def pc(self):
+        return self.word(self.kernel.arch.pc)
+
+    def set_pc(self, address):
+        assert self.ask(f"P{self.kernel.arch.pc[1:]}={address.to_bytes(8, 'little').hex()}") == "OK"
+
+    def breakpoint(self, address, action="Z"):
+        assert self.ask(f"{action}0,{address:x},{self.kernel.arch.breakpoint_kind}") == "OK"
+
+    def run_to(self, address):
+        """Returns the thread that got there."""
+        self.breakpoint(address)
+        reply = self.ask("vCont;c")
+        self.breakpoint(address, "z")
+        assert "swbreak" in reply and self.pc() == address
+        return thread_of(reply)
+
+
+def thread_of(stop_reply):
+    return re.search(r"thread:(\w+);", stop_reply)[1]

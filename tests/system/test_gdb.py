@@ -4,22 +4,10 @@ import time
 
 import pexpect
 import pytest
-from harness import LIMIT, ROOT, Client, functions, ktinspect, printed, row, rows, wait_until
+from harness import GDB, LIMIT, ROOT, Client, functions, ktinspect, printed, row, rows, thread_of, wait_until
 
 PC, FLAGS = "p10", "p11"
 TRAP_FLAG, INTERRUPT_FLAG = 1 << 8, 1 << 9
-
-
-def thread_of(stop_reply):
-    return re.search(r"thread:(\w+);", stop_reply)[1]
-
-
-def run_to(client, address):
-    assert client.ask(f"Z0,{address:x},1") == "OK"
-    reply = client.ask("vCont;c")
-    assert client.ask(f"z0,{address:x},1") == "OK"
-    assert "swbreak" in reply and client.word(PC) == address
-    return thread_of(reply)
 
 
 @pytest.mark.parametrize("cpus", ["1", "4"])
@@ -88,7 +76,7 @@ def test_the_kernel_runs_on_after_each_detach_and_stands_still_before(boot):
 @pytest.mark.parametrize("breakpoint", [None, "demo_tick if n == 0", "*(char *)user_syscall + 4 if $rdi == 99"])
 def test_ctrl_c_in_gdb_stops_the_kernel(boot, breakpoint):
     kernel = boot()
-    session = pexpect.spawn("gdb", ["-nx", "-q", str(kernel.image), "-iex", "set style enabled off", "-iex", "set height 0",
+    session = pexpect.spawn(GDB, ["-nx", "-q", str(kernel.image), "-iex", "set style enabled off", "-iex", "set height 0",
                                     "-ex", f"target remote {kernel.socket}", "-ex", "set debug remote 1"], timeout=LIMIT)
     try:
         session.expect_exact("(gdb) ")
@@ -119,11 +107,11 @@ def test_ctrl_c_works_a_hundred_times_running(boot):
 def test_steps_stay_on_their_thread_and_out_of_interrupts(boot):
     kernel = boot()
     client, vectors = Client(kernel), range(kernel.address("x86_vectors"), kernel.address("x86_debug_entry"))
-    thread = run_to(client, kernel.address("demo_tick"))
+    thread = client.run_to(kernel.address("demo_tick"))
     # A batch of ticks is long enough: the ticker sleeps only after each hundredth.
     while client.word("p5") % 100:
         client.ask(f"vCont;s:{thread}")
-        run_to(client, kernel.address("demo_tick"))
+        client.run_to(kernel.address("demo_tick"))
     for _ in range(300):
         assert client.ask(f"vCont;s:{thread};c") == f"T05thread:{thread};"
         assert client.word(PC) not in vectors
@@ -133,7 +121,7 @@ def test_steps_stay_on_their_thread_and_out_of_interrupts(boot):
 def test_a_step_leaves_the_interrupt_mask_as_the_code_set_it(boot):
     kernel = boot()
     client = Client(kernel)
-    thread = run_to(client, kernel.address("demo_tick"))
+    thread = client.run_to(kernel.address("demo_tick"))
     regs, scratch = client.ask("g").replace("x", "0"), kernel.address("ticker")
     saved = client.ask(f"m{scratch:x},8")
     # pushf; pop %rax; cli; nop; sti; hlt; nop
@@ -150,7 +138,7 @@ def test_a_step_leaves_the_interrupt_mask_as_the_code_set_it(boot):
 def test_resuming_one_thread_holds_the_other_cpus_and_still_hears_ctrl_c(boot):
     kernel = boot()
     client = Client(kernel)
-    ticker = run_to(client, kernel.address("demo_tick"))
+    ticker = client.run_to(kernel.address("demo_tick"))
     counter = f"m{kernel.address('demo_counter'):x},8"
     before, regs = client.word(counter), client.ask("g")
     other = client.ask("qfThreadInfo").split(",")[1]
@@ -176,7 +164,7 @@ def test_a_system_call_can_be_stopped_in_and_finished(boot):
 def test_ctrl_c_is_heard_while_the_only_cpu_that_runs_is_deaf(boot):
     kernel = boot()
     client, spin = Client(kernel), kernel.address("demo_tick")
-    thread = run_to(client, spin)
+    thread = client.run_to(spin)
     assert client.ask(f"M{spin:x},3:faebfe") == "OK"  # cli; jmp .
     client.send(f"vCont;c:{thread}")
     time.sleep(0.2)
@@ -186,7 +174,7 @@ def test_ctrl_c_is_heard_while_the_only_cpu_that_runs_is_deaf(boot):
 def test_a_breakpoint_on_a_system_call_is_hit_again_and_again(boot):
     output = boot().gdb("break *(char *)user_syscall + 4", "break thread_sleep", "ignore 2 9999", "ignore 1 20", "continue",
                         "delete", "stepi", "info symbol $pc", "break demo_tick", "continue")
-    assert "hit Breakpoint 1" in output and "user_syscall + 7" in output and "hit Breakpoint 3" in output, output
+    assert "hit Breakpoint 1" in output and "user_syscall + 6" in output and "hit Breakpoint 3" in output, output
 
 
 def test_a_breakpoint_that_would_trap_for_ever_is_refused(boot):

@@ -12,7 +12,7 @@ def test_a_core_has_what_the_boot_arguments_set_with_or_without_an_image(crashed
     assert found == rows("--no-debuginfo", folder / "core.vmcore", "sysctl")
     assert values(sysctl for sysctl in found if not sysctl["name"].startswith("debug.ktr.")) == {
         "bank.amount": "-7", "bank.hold_ms": "8", "bank.log_level": "7", "bank.tellers": "3", "kern.cpus": "2",
-        "kern.hostname": "a b", "kern.uptime_ms": None}
+        "kern.hostname": "a b", "kern.reboot_on_panic": "0", "kern.uptime_ms": None}
     console = (folder / "console.log").read_text()
     assert "moved -7 from" in console and "bank.tellers=1: it is read-only" in console
 

@@ -67,14 +67,16 @@ static struct kti_cursor note(const struct kti_core *core, enum kt_note_type typ
 	return found ? found->payload : (struct kti_cursor){ 0 };
 }
 
+/* A console's own copy of the panic record is used, if there is one. */
 static struct kti_error *read_core(struct kti_kt *kt, const struct kti_core *core)
 {
-	struct kti_cursor panic = note(core, KT_NOTE_PANIC);
 	struct kti_program *program = &kt->target.program;
 
 	kt->is_core = kt->target.has_all_threads = kt->target.has_waits = true;
+	kt->target.own_core = core;
 	kt->memory = core->by_virtual;
-	KTI_TRY(parse(kt, "the panic record", panic, KTI_PUSH(&program->arena, &kt->panics)));
+	if (!kt->panics.count)
+		KTI_TRY(parse(kt, "the panic record", note(core, KT_NOTE_PANIC), KTI_PUSH(&program->arena, &kt->panics)));
 	KTI_TRY(parse(kt, "the core's index", note(core, KT_NOTE_INDEX), &kt->index));
 	KTI_EACH(percpu, &kt->index.record.percpu)
 		program->kernel.percpu = (struct kti_span){ percpu->start, percpu->size };
@@ -163,13 +165,29 @@ static struct kti_error *identify(struct kti_kt *kt, const struct kti_input *inp
 	if (!(program->arch = kti_arch_of_elf_machine(system->machine)))
 		return kti_error(
 			KTI_EFAILED,
-			"the record is of ELF machine %u, and this version reads only x86_64",
+			"the record is of ELF machine %u, and this version reads x86_64, aarch64 and riscv64",
 			system->machine);
 	return kti_adapter_find_image(
 		target, input,
 		(struct kti_wanted_image){ .recorded_path = panic->image_path ? panic->image_path
 									      : index->image_path },
 		system->load_offset);
+}
+
+/* A core from an earlier boot than the last record's is left alone. */
+static void look_for_core(struct kti_input *input, const kti_armoured_list *found)
+{
+	const struct kti_core *core = NULL;
+	uint32_t id = 0;
+	struct kti_error *err = kti_dump_in_console(input->file.bytes, &input->arena, &id, &core);
+
+	if (err)
+		kti_report_note(input->options->report, "the core in this log cannot be read: %s", err->message);
+	else if (core && found->count && KTI_LAST(found)->id != (uint16_t)id)
+		kti_report_note(input->options->report, "the core in this log is not of its last panic, and is ignored");
+	else
+		input->core = core;
+	kti_error_free(err);
 }
 
 struct kti_error *kti_kt_open(struct kti_input *input, struct kti_target **target)
@@ -181,7 +199,9 @@ struct kti_error *kti_kt_open(struct kti_input *input, struct kti_target **targe
 		KTI_PUSH(&input->arena, &found)->bytes = input->file.bytes;
 	else if (!input->core)
 		kti_armour_extract(&input->arena, input->file.bytes, &found);
-	if (input->core ? !kti_core_note(input->core, KT_NOTE_OWNER, KT_NOTE_PROGRESS, NULL) &&
+	if (!is_bare && !input->core)
+		look_for_core(input, &found);
+	if (input->core && !found.count ? !kti_core_note(input->core, KT_NOTE_OWNER, KT_NOTE_PROGRESS, NULL) &&
 				  !kti_core_note(input->core, KT_NOTE_OWNER, KT_NOTE_INDEX, NULL)
 			: !found.count)
 		return NULL;
@@ -194,7 +214,10 @@ struct kti_error *kti_kt_open(struct kti_input *input, struct kti_target **targe
 	kt->target.program.has_frame_pointers = true;
 	if (!input->core)
 		kt->target.format = is_bare ? "panic record" : "console log";
-	KTI_TRY(input->core ? read_core(kt, input->core) : read_console(kt, &found));
+	if (found.count)
+		KTI_TRY(read_console(kt, &found));
+	if (input->core)
+		KTI_TRY(read_core(kt, input->core));
 	kt->last_panic = KTI_LAST(&kt->panics);
 	KTI_TRY(identify(kt, input));
 	kti_kt_use_layouts(kt);

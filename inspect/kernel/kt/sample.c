@@ -34,6 +34,8 @@ static void add_stack(struct kti_kt *kt, struct kti_cursor words, unsigned flags
 	kti_regs_set(&listed.regs, arch->fp, kti_take(&words, 8));
 	listed.top =
 		kti_cursor_slice(kti_take_bytes(&words, 16), 0, flags & KT_STACK_HAS_TOP ? 16 : 0);
+	if (arch->link && listed.top.left)
+		kti_regs_set(&listed.regs, arch->link, kti_take(&listed.top, 8));
 	while (words.left >= 8)
 		*KTI_PUSH(arena, &listed.pcs) = kti_take(&words, 8);
 	kti_kt_unwind_listed(kt, &listed, arena, &stack);

@@ -105,7 +105,7 @@ void kti_kt_unwind_listed(struct kti_kt *kt, const struct kti_listed *listed,
 	top.hole_code = KTI_EABSENT;
 	kti_segments_add(&top, arena,
 			 (struct kti_segment){ listed->top_address, listed->top.left,
-					       listed->top.left, listed->top, 0 });
+					       listed->top.left, listed->top, 0, 0 });
 	kti_segments_finish(&top);
 	program->memory = &top.memory;
 	kti_unwind_listed(program, &listed->regs, listed->is_exact, listed->pcs.items,

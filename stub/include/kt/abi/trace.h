@@ -71,7 +71,7 @@ enum kt_sample_part {
 enum kt_stack_word {
 	KT_STACK_SP,
 	KT_STACK_FP,
-	KT_STACK_TOP, /* two words of memory from there, to find a caller that has no frame record
+	KT_STACK_TOP, /* the link register, or two words from sp: for a caller with no frame record
 		       */
 	KT_STACK_PCS = KT_STACK_TOP + 2,
 };

@@ -1,0 +1,12 @@
+/* Writes a core of libkt's, whatever its form, as a plain ELF core. */
+#ifndef KTI_SAVE_H
+#define KTI_SAVE_H
+
+#include <stdio.h>
+
+#include "inspect/source/core.h"
+
+/* Memory that the core lacks is listed as such, never as zeros. Returns the file's size. */
+uint64_t kti_core_save(const struct kti_core *core, struct kti_arena *arena, FILE *file);
+
+#endif
