@@ -40,8 +40,9 @@ static DEMO void demo_null_call(void)
 
 static DEMO void demo_recurse(long depth) /* NOLINT(misc-no-recursion) */
 {
-	volatile long frame[32] = { depth };
+	volatile long frame[32];
 
+	frame[0] = depth;
 	if (frame[0] >= 0)
 		demo_recurse(depth + 1);
 }

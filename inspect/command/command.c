@@ -9,11 +9,13 @@
 #include "inspect/command/json.h"
 
 const struct kti_command *const kti_commands[] = {
-	&kti_summary_command, &kti_panic_command,   &kti_log_command,       &kti_threads_command,
-	&kti_bt_command,      &kti_stacks_command,  &kti_waits_command,     &kti_account_command,
-	&kti_trace_command,   &kti_profile_command, &kti_stackshot_command, &kti_corpses_command, &kti_save_command,
-	&kti_sysctl_command,  &kti_modules_command, &kti_print_command,     &kti_type_command,
-	&kti_sym_command,     &kti_memory_command,  &kti_help_command,      NULL,
+	&kti_summary_command, &kti_panic_command,     &kti_log_command,
+	&kti_threads_command, &kti_bt_command,        &kti_stacks_command,
+	&kti_waits_command,   &kti_account_command,   &kti_trace_command,
+	&kti_profile_command, &kti_stackshot_command, &kti_corpses_command, &kti_save_command,
+	&kti_sysctl_command,  &kti_modules_command,   &kti_print_command,
+	&kti_type_command,    &kti_sym_command,       &kti_memory_command,
+	&kti_kcdata_command,  &kti_help_command,      NULL,
 };
 
 const struct kti_command *kti_command_find(const char *name)
@@ -168,8 +170,10 @@ struct kti_error *kti_take_expr(struct kti_call *call, struct kti_expr *expr)
 struct kti_error *kti_list_threads(struct kti_call *call, kti_threads *threads)
 {
 	if (!call->target->has_all_threads)
-		kti_report_note(call->report, "a %s holds only the threads that were on a CPU",
-				call->target->format);
+		kti_report_note(call->report, "a %s %s", call->target->format,
+				call->target->is_snapshot
+					? "does not list every thread"
+					: "holds only the threads that were on a CPU");
 	return call->target->ops->threads(call->target, &call->arena, threads);
 }
 

@@ -7,14 +7,9 @@
 static struct kti_error *emit(struct kti_call *call, const struct kti_corpse *corpse)
 {
 	struct kti_value *row = kti_row(&call->arena);
+	struct kti_panic panic = kti_corpse_as_panic(corpse);
 
-	kti_put_panic(row, call->target,
-		      &(struct kti_panic){ .message = corpse->reason,
-					   .time_ns = corpse->time_ns,
-					   .cpu = corpse->cpu,
-					   .tid = corpse->tid,
-					   .name = corpse->name,
-					   .stack = corpse->stack });
+	kti_put_panic(row, call->target, &panic);
 	kti_put_known(row, "pid", corpse->pid);
 	kti_put_text(row, "task", corpse->task);
 	return kti_emit(call, row);

@@ -18,6 +18,8 @@ void kti_put_thread(struct kti_value *row, const struct kti_thread *thread)
 	kti_put(row, "on_cpu", KTI_TRUTH, thread->on_cpu);
 	kti_put_text(row, "thread", thread->id);
 	kti_put(row, "address", thread->address ? KTI_ADDRESS : KTI_NULL, thread->address);
+	if (thread->task)
+		kti_put_text(row, "task", thread->task);
 }
 
 bool kti_thread_is_called(const struct kti_thread *thread, const char *word)
@@ -40,6 +42,17 @@ void kti_show_thread(struct kti_screen *screen, const struct kti_value *row)
 		kti_print(screen, KTI_HEADING, " \"%s\"", name);
 }
 
+static void put_id(struct kti_value *row, const char *key, uint64_t id)
+{
+	kti_put(row, key, id ? KTI_UNSIGNED : KTI_NULL, id);
+}
+
+static void show_id(struct kti_screen *screen, const char *words, const struct kti_value *id)
+{
+	if (id->kind)
+		kti_print(screen, KTI_PLAIN, ", %s %" PRIu64, words, id->number);
+}
+
 void kti_put_wait(struct kti_value *row, struct kti_program *program, const struct kti_wait *wait)
 {
 	const struct kti_thread *thread = wait->thread;
@@ -47,23 +60,39 @@ void kti_put_wait(struct kti_value *row, struct kti_program *program, const stru
 	kti_put_known(row, "tid", thread->tid);
 	kti_put_text(row, "name", thread->name);
 	kti_put_text(row, "thread", thread->id);
-	kti_put(row, "object", KTI_ADDRESS, thread->waits_for);
+	kti_put(row, "object", thread->waits_for ? KTI_ADDRESS : KTI_NULL, thread->waits_for);
 	kti_put_text(row, "symbol", kti_symbol_at(program, thread->waits_for, row->arena));
-	kti_put(row, "owner", thread->owner ? KTI_UNSIGNED : KTI_NULL, thread->owner);
+	put_id(row, "owner", thread->owner);
 	kti_put_text(row, "owner_name", wait->owner ? wait->owner->name : NULL);
 	kti_put(row, "deadlock", KTI_TRUTH, wait->is_deadlocked);
+	if (!thread->wait.kind)
+		return;
+	kti_put_text(row, "kind", thread->wait.kind);
+	kti_put_text(row, "label", thread->wait.label);
+	put_id(row, "owner_pid", thread->wait.owner_pid);
+	put_id(row, "last_tid", thread->wait.last_tid);
+	put_id(row, "last_pid", thread->wait.last_pid);
 }
 
 void kti_show_wait(struct kti_screen *screen, const struct kti_value *row)
 {
+	const struct kti_value *object =
+		kti_get(row, kti_get(row, "symbol")->kind ? "symbol" : "object");
+	const char *kind = kti_get(row, "kind")->text;
+
 	kti_show_thread(screen, row);
-	kti_print(screen, KTI_PLAIN, " waits for ");
-	kti_print_scalar(screen, KTI_NAME,
-			 kti_get(row, kti_get(row, "symbol")->kind ? "symbol" : "object"));
-	if (kti_get(row, "owner")->kind)
-		kti_print(screen, KTI_PLAIN, ", held by %" PRIu64, kti_get(row, "owner")->number);
+	kti_print(screen, KTI_PLAIN, " waits for%s%s%s", kind ? " " : "", kind ? kind : "",
+		  object->kind ? " " : "");
+	if (object->kind)
+		kti_print_scalar(screen, KTI_NAME, object);
+	if (kti_get(row, "label")->text)
+		kti_print(screen, KTI_PLAIN, " \"%s\"", kti_get(row, "label")->text);
+	show_id(screen, "held by", kti_get(row, "owner"));
 	if (kti_get(row, "owner_name")->text)
 		kti_print(screen, KTI_PLAIN, " \"%s\"", kti_get(row, "owner_name")->text);
+	show_id(screen, "of pid", kti_get(row, "owner_pid"));
+	show_id(screen, "in the end for thread", kti_get(row, "last_tid"));
+	show_id(screen, "in the end for pid", kti_get(row, "last_pid"));
 }
 
 void kti_put_stack(struct kti_value *row, const struct kti_stack *stack)
@@ -260,10 +289,12 @@ void kti_show_cause(struct kti_screen *screen, const struct kti_value *row, size
 	show_text(screen, KTI_ALARM, kti_get_text(row, "message", "(the message is not known)"),
 		  indent);
 	kti_newline(screen);
-	if (!cpu->kind)
+	if (!cpu->kind && !kti_get(row, "tid")->kind)
 		return;
 	kti_tab(screen, indent);
-	kti_print(screen, KTI_PLAIN, "on CPU %" PRIu64 " in ", cpu->number);
+	if (cpu->kind)
+		kti_print(screen, KTI_PLAIN, "on CPU %" PRIu64 " ", cpu->number);
+	kti_print(screen, KTI_PLAIN, "in ");
 	kti_show_thread(screen, row);
 	if (time->kind)
 		kti_print(screen, KTI_PLAIN, ", %" PRIu64 ".%06" PRIu64 " s after boot",

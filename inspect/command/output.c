@@ -20,6 +20,16 @@ static bool is_same_file(const struct stat *file, const char *path)
 	       file->st_dev == other.st_dev && file->st_ino == other.st_ino;
 }
 
+static bool is_input(const struct kti_target *target, const struct stat *file)
+{
+	const struct kti_image *image = target->program.kernel.image;
+
+	KTI_EACH(part, &target->parts)
+		if (is_same_file(file, part->path))
+			return true;
+	return is_same_file(file, target->file.path) || (image && is_same_file(file, image->path));
+}
+
 static struct kti_error *failure(const struct kti_output *output)
 {
 	return kti_error(KTI_EFAILED, "cannot write %s: %s", output->path, strerror(errno));
@@ -40,7 +50,6 @@ static FILE *open_draft(struct kti_call *call, struct kti_output *output)
 struct kti_error *kti_output_open(struct kti_call *call, const char *path, bool is_text,
 				  struct kti_output *output)
 {
-	const struct kti_image *image = call->target->program.kernel.image;
 	struct stat old;
 	bool exists = !stat(path, &old);
 
@@ -50,9 +59,7 @@ struct kti_error *kti_output_open(struct kti_call *call, const char *path, bool 
 			       ? NULL
 			       : kti_error(KTI_EUSAGE,
 					   "that is not for a terminal; name a file with -o");
-	if (exists && S_ISREG(old.st_mode) &&
-	    (is_same_file(&old, call->target->file.path) ||
-	     (image && is_same_file(&old, image->path))))
+	if (exists && S_ISREG(old.st_mode) && is_input(call->target, &old))
 		return kti_error(KTI_EFAILED, "%s is an input, and is not overwritten", path);
 	output->file =
 		exists && !S_ISREG(old.st_mode) ? fopen(path, "we") : open_draft(call, output);

@@ -26,6 +26,8 @@ static struct kti_error *run(struct kti_call *call)
 	}
 	if (panics.count)
 		kti_note_missing_image(call);
+	else if (!err && call->target->is_snapshot)
+		kti_report_note(call->report, "a %s records no panic", call->target->format);
 	else if (!err)
 		kti_report_note(call->report, call->target->kernel
 						      ? "no panic: this kernel had not crashed"

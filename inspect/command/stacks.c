@@ -18,8 +18,12 @@ static const char *key_of(const struct kti_stack *stack, struct kti_arena *arena
 {
 	uint64_t *pcs = kti_arena_alloc(arena, stack->frames.count, sizeof(*pcs));
 
-	for (size_t i = 0; i < stack->frames.count; i++)
+	for (size_t i = 0; i < stack->frames.count; i++) {
 		pcs[i] = stack->frames.items[i].pc;
+		/* Two processes can have different images at one address. */
+		for (const char *name = stack->frames.items[i].module; name && *name; name++)
+			pcs[i] = pcs[i] * 131 + (uint8_t)*name;
+	}
 	return kti_arena_format(arena, "%s %d %s",
 				kti_arena_hex(arena, pcs, stack->frames.count * sizeof(*pcs)),
 				stack->from_user, stack->note ? stack->note : "");

@@ -1,30 +1,50 @@
+#include "inspect/command/stackshot.h"
+
 #include <string.h>
 
 #include "inspect/command/output.h"
-#include "inspect/kernel/shots.h"
 #include "inspect/source/kcdata.h"
+
+#define TRANSITIONING_TASK 0x930
+#define STILL_THREADS 0x917
+
+static int64_t ns_of(struct kti_timebase timebase, int64_t ticks)
+{
+	return ticks < 0 ? KTI_UNKNOWN : kti_ticks_to_ns(timebase, (uint64_t)ticks);
+}
 
 static void put_contents(struct kti_value *row, struct kti_cursor rest)
 {
-	int64_t time_ns = KTI_UNKNOWN, baseline_ns = KTI_UNKNOWN, left_out = KTI_UNKNOWN;
+	int64_t time = KTI_UNKNOWN, baseline = KTI_UNKNOWN, left_out = KTI_UNKNOWN;
+	struct kti_timebase timebase = { 0 };
+	bool is_delta = false;
 	uint64_t tasks = 0, threads = 0, brief = 0, flags = 0;
 
 	kti_put(row, "size", KTI_UNSIGNED, rest.left);
 	for (struct kti_kcdata_item item; kti_kcdata_take(&rest, &item);) {
 		if (item.type == KT_KCDATA_TIME)
-			time_ns = (int64_t)kti_take(&item.payload, 8);
+			time = (int64_t)kti_take(&item.payload, 8);
 		if (item.type == KT_KCDATA_BASELINE)
-			baseline_ns = (int64_t)kti_take(&item.payload, 8);
+			baseline = (int64_t)kti_take(&item.payload, 8);
+		if (item.type == KT_KCDATA_TIMEBASE) {
+			timebase.numer = kti_take(&item.payload, 4);
+			timebase.denom = kti_take(&item.payload, 4);
+		}
 		if (item.type == KT_KCDATA_OUTCOME) {
 			flags = kti_take(&item.payload, 4);
 			left_out = (int64_t)kti_take(&item.payload, 4);
 		}
-		tasks += item.type == KT_KCDATA_TASK || item.type == KT_KCDATA_DELTA_TASK;
+		is_delta |= item.type == KT_KCDATA_DELTA;
+		tasks += item.type == KT_KCDATA_TASK || item.type == TRANSITIONING_TASK ||
+			 item.type == KT_KCDATA_DELTA_TASK;
 		threads += item.type == KT_KCDATA_THREAD;
-		brief += item.type == KT_KCDATA_DELTA_THREAD ? item.count : 0;
+		brief += item.type == KT_KCDATA_DELTA_THREAD || item.type == STILL_THREADS
+				 ? item.count
+				 : 0;
 	}
-	kti_put_known(row, "time_ns", time_ns);
-	kti_put_known(row, "baseline_ns", baseline_ns);
+	kti_put_known(row, "time_ns", ns_of(timebase, time));
+	kti_put(row, "delta", KTI_TRUTH, is_delta);
+	kti_put_known(row, "baseline_ns", ns_of(timebase, baseline));
 	kti_put(row, "tasks", KTI_UNSIGNED, tasks);
 	kti_put(row, "threads", KTI_UNSIGNED, threads + brief);
 	kti_put(row, "unchanged", KTI_UNSIGNED, brief);
@@ -33,12 +53,14 @@ static void put_contents(struct kti_value *row, struct kti_cursor rest)
 	kti_put(row, "threads_missing", KTI_TRUTH, flags & KT_OUTCOME_THREADS_MISSING);
 }
 
-static struct kti_error *find(struct kti_call *call, const char *at, struct kti_shots *shots)
+struct kti_error *kti_take_stackshot(struct kti_call *call, struct kti_shots *shots)
 {
+	const char *at = kti_take_text(call, "--at");
 	struct kti_program *program = &call->target->program;
 	struct kti_expr expr = { .program = program, .arena = &call->arena };
 	uint64_t address;
 
+	KTI_TRY(kti_take_end(call));
 	if (!at)
 		return call->target->ops->stackshot
 			       ? call->target->ops->stackshot(call->target, &call->arena, shots)
@@ -50,13 +72,14 @@ static struct kti_error *find(struct kti_call *call, const char *at, struct kti_
 
 static struct kti_error *run(struct kti_call *call)
 {
-	const char *at = kti_take_text(call, "--at"), *path;
+	const char *path;
 	struct kti_value *row = kti_row(&call->arena);
 	struct kti_shots shots = { 0 };
 
 	KTI_TRY(kti_take_output(call, &path));
-	KTI_TRY(kti_take_end(call));
-	KTI_TRY(find(call, at, &shots));
+	KTI_TRY(kti_take_stackshot(call, &shots));
+	if (!shots.stackshot.left)
+		return kti_error(KTI_ENOTFOUND, "this %s has no stackshot", call->target->format);
 	if (path)
 		KTI_TRY(kti_output_bytes(call, path, shots.stackshot));
 	kti_put_text(row, "path", path);
@@ -80,7 +103,7 @@ static struct kti_error *run(struct kti_call *call)
 static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
 {
 	uint64_t threads = kti_get(row, "threads")->number, tasks = kti_get(row, "tasks")->number;
-	bool is_delta = kti_get(row, "baseline_ns")->kind;
+	bool is_delta = kti_get(row, "delta")->number;
 
 	(void)is_first;
 	kti_print(screen, KTI_PLAIN, "A %sstackshot of %" PRIu64 " thread%s in %" PRIu64 " task%s",

@@ -35,7 +35,8 @@ static const struct kti_panic *put_crash(struct kti_call *call, struct kti_value
 		}
 	}
 	kti_put_text(row, "panic", first ? first->message : NULL);
-	kti_put_known(row, "panics", err && !count ? KTI_UNKNOWN : (int64_t)count);
+	kti_put_known(row, "panics",
+		      (err || call->target->is_snapshot) && !count ? KTI_UNKNOWN : (int64_t)count);
 	part(call, err);
 
 	struct kti_value *crash = kti_put(row, "first_panic", first ? KTI_RECORD : KTI_NULL, 0);
@@ -83,7 +84,7 @@ static void put_log(struct kti_call *call, struct kti_value *row, const struct k
 	kti_lines lines = { 0 };
 	size_t before = 0;
 
-	if (call->target->kernel)
+	if (call->target->ops->log)
 		part(call, call->target->ops->log(call->target, &call->arena, &lines));
 	while (panic && before < lines.count && lines.items[before].time_ns < panic->time_ns)
 		before++;
@@ -167,10 +168,13 @@ static void show_count(struct kti_screen *screen, const struct kti_value *count,
 static void show_kernel(struct kti_screen *screen, const struct kti_value *row)
 {
 	bool is_linux = !strcmp(kti_get_text(row, "kernel", ""), "linux");
+	bool is_xnu = !strcmp(kti_get_text(row, "kernel", ""), "xnu");
+	const char *release = kti_get_text(row, "release", "(release not known)");
 
 	label(screen, "Kernel");
-	kti_print(screen, KTI_PLAIN, "%s%s, %s", is_linux ? "Linux " : "",
-		  kti_get_text(row, "release", "(release not known)"),
+	/* XNU's goes on to say when and where it was built, which would fill the line. */
+	kti_print(screen, KTI_PLAIN, "%s%.*s, %s", is_linux ? "Linux " : "",
+		  (int)strcspn(release, is_xnu ? ":" : ""), release,
 		  kti_get_text(row, "arch", "architecture not known"));
 	show_count(screen, kti_get(row, "cpus"), "CPU");
 	show_count(screen, kti_get(row, "threads"), "thread");
@@ -300,8 +304,9 @@ static int by_size(const void *left, const void *right)
 static void show_group(struct kti_screen *screen, const struct group *group,
 		       struct kti_arena *arena)
 {
-	label(screen,
-	      kti_arena_format(arena, "CPU %" PRIu64, kti_get(group->example, "cpu")->number));
+	const struct kti_value *cpu = kti_get(group->example, "cpu");
+
+	label(screen, cpu->kind ? kti_arena_format(arena, "CPU %" PRIu64, cpu->number) : "Running");
 	kti_show_thread(screen, group->example);
 	if (group->size > 1)
 		kti_print(screen, KTI_PLAIN, ", and %zu more like it", group->size - 1);

@@ -80,6 +80,8 @@ static struct kti_error *choose_crashed(struct kti_call *call, kti_threads *chos
 	kti_threads running = { 0 };
 	int cpu;
 
+	if (target->is_snapshot)
+		return target->ops->threads(target, &call->arena, chosen);
 	KTI_TRY(kti_error_wrap(target->ops->crashed_cpu(target, &cpu),
 			       "cannot tell which thread crashed"));
 
@@ -152,7 +154,7 @@ static void show_bt(struct kti_screen *screen, const struct kti_value *row, bool
 	if (!is_first)
 		kti_newline(screen);
 	kti_show_thread(screen, row);
-	if (kti_get(row, "on_cpu")->number)
+	if (kti_get(row, "on_cpu")->number && kti_get(row, "cpu")->kind)
 		kti_print(screen, KTI_PLAIN, ", on CPU %" PRIu64, kti_get(row, "cpu")->number);
 	else if (kti_get(row, "state")->text)
 		kti_print(screen, KTI_PLAIN, ", state %s", kti_get(row, "state")->text);

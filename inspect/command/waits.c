@@ -6,6 +6,11 @@ static struct kti_error *run(struct kti_call *call)
 	kti_waits waits = { 0 };
 
 	KTI_TRY(kti_take_end(call));
+	if (call->target->is_snapshot && !call->target->has_waits) {
+		kti_report_note(call->report, "this %s does not record what threads wait for",
+				call->target->format);
+		return NULL;
+	}
 	if (!call->target->has_all_threads)
 		return kti_error(KTI_EABSENT,
 				 "a %s holds only the threads that were on a CPU; use the core",

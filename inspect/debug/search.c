@@ -32,12 +32,20 @@ static bool same(const char *a, const char *b)
 	return a && b && !strcmp(a, b);
 }
 
+static bool is_of_machine(const struct kti_wanted_image *wanted, const struct kti_image *image)
+{
+	return !wanted->machine || image->machine == wanted->machine;
+}
+
 static bool matches(const struct search *search, struct kti_image *image)
 {
 	const struct kti_wanted_image *wanted = search->wanted;
 
-	if (image->machine != wanted->machine || image->is_relocatable != !!wanted->module)
+	if (!is_of_machine(wanted, image) || image->is_relocatable != !!wanted->module)
 		return false;
+	if (wanted->is_id_padded && image->build_id)
+		return !strncmp(wanted->build_id, image->build_id,
+				KTI_MIN(strlen(wanted->build_id), strlen(image->build_id)));
 	if (wanted->build_id || wanted->module)
 		return same(wanted->build_id, image->build_id);
 	return same(wanted->release, release_of(search, image));
@@ -236,7 +244,7 @@ static struct kti_error *try_named_file(struct search *search, const char *path,
 	bool cannot_tell = !wanted->build_id && !(wanted->release && wanted->release_of);
 
 	if (!search->best && !matches(search, image) && !image->is_relocatable &&
-	    image->machine == wanted->machine && (force || cannot_tell)) {
+	    is_of_machine(wanted, image) && (force || cannot_tell)) {
 		kti_report_note(report, "%s; names, lines and values may be wrong",
 				cannot_tell
 					? "the target has no build id to check the kernel image by"

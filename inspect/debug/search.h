@@ -15,8 +15,9 @@ struct kti_search_options {
 
 /* What the target says of its kernel. Each string may be NULL. */
 struct kti_wanted_image {
-	unsigned machine;
+	unsigned machine; /* 0 for any */
 	const char *build_id;
+	bool is_id_padded; /* it was cut to a fixed size, or padded to that with zeros */
 	const char *release;
 	const char *recorded_path;
 	const char *target_path; /* look beside this */

@@ -13,12 +13,16 @@ static const char usage[] =
 	"usage: ktinspect [OPTIONS] TARGET [COMMAND [ARGS]]\n"
 	"\n"
 	"TARGET is a libkt core, a console log with a libkt panic in it, a Linux vmcore,\n"
-	"or - for standard input. A kernel image may stand before or after it.\n"
+	"a stackshot, a corpse, a kdebug trace, or - for standard input.\n"
+	"A kernel image may stand before or after it.\n"
 	"With no command, ktinspect prints the summary and, on a terminal, opens a shell.\n"
 	"\n"
 	"  -k, --kernel PATH  a kernel image, a module, or a folder of them; may repeat\n"
 	"      --force        use that image even if it does not match the target\n"
 	"      --no-debuginfo use only what the target itself holds\n"
+	"      --baseline F   the stackshot that a delta stackshot is to be joined to\n"
+	"      --codes F      the names of a kdebug trace's events\n"
+	"      --timebase N/D the nanoseconds in a tick of a kdebug trace\n"
 	"      --json         print one JSON object a line\n"
 	"  -c 'CMD; CMD'      run several commands, going on after one fails\n"
 	"      --no-pager     never use a pager\n"
@@ -34,6 +38,7 @@ struct arguments {
 	struct kti_search_options images;
 	KTI_VECTOR(const char *) image_paths, parts, words;
 	const char *target, *script;
+	const char *baseline, *codes, *timebase;
 	bool json, no_pager, help, version;
 };
 
@@ -53,6 +58,40 @@ static bool take_flag(struct arguments *args, const char *word)
 		if (!strcmp(word, flags[i].name))
 			return *flags[i].value = true;
 	return false;
+}
+
+/* An option that has one value. It leaves *argv at the last word that it took. */
+static bool take_setting(struct arguments *args, char ***argv)
+{
+	const struct {
+		const char *name, **value;
+	} settings[] = { { "--baseline", &args->baseline },
+			 { "--codes", &args->codes },
+			 { "--timebase", &args->timebase } };
+
+	for (size_t i = 0; i < KTI_COUNT(settings); i++) {
+		const char *rest = kti_after(**argv, settings[i].name);
+
+		if (rest && (!*rest || *rest == '='))
+			return (*settings[i].value = *rest ? rest + 1 : (*argv)[1] ? *++*argv : "");
+	}
+	return false;
+}
+
+static struct kti_error *use_settings(struct arguments *args, struct kti_open_options *options)
+{
+	struct kti_timebase *timebase = &options->timebase;
+	char *denom = kti_arena_format(&args->arena, "%s", args->timebase ? args->timebase : "");
+
+	options->baseline = args->baseline;
+	options->codes = args->codes;
+	if ((args->baseline && !*args->baseline) || (args->codes && !*args->codes))
+		return kti_error(KTI_EUSAGE, "--baseline and --codes need a file");
+	if (args->timebase && !(kti_parse_number(strsep(&denom, "/"), &timebase->numer) &&
+				kti_parse_number(denom ? denom : "1", &timebase->denom) &&
+				kti_timebase_is_known(*timebase)))
+		return kti_error(KTI_EUSAGE, "--timebase needs a fraction, such as 125/3");
+	return NULL;
 }
 
 /* Our options may stand anywhere before "--". Others belong to the command, if it has begun. */
@@ -77,7 +116,7 @@ static struct kti_error *take_options(struct arguments *args, char **argv)
 			*KTI_PUSH(&args->arena, &args->image_paths) = value;
 		} else if (is_option && !strcmp(*argv, "--")) {
 			ended = true;
-		} else if (!is_option || !take_flag(args, *argv)) {
+		} else if (!is_option || !(take_flag(args, *argv) || take_setting(args, &argv))) {
 			if (is_option && !in_command)
 				return kti_error(KTI_EUSAGE, "unknown option %s", *argv);
 			in_command |= args->words.count && kti_command_find(*argv);
@@ -165,6 +204,7 @@ static enum kti_status run_commands(struct arguments *args, struct kti_session *
 static enum kti_status run(struct arguments *args, char **argv, struct kti_session *session)
 {
 	struct kti_error *err = take_options(args, argv);
+	struct kti_open_options options = { .report = &session->report };
 
 	*session = (struct kti_session){ .json = args->json,
 					 .no_pager = args->no_pager,
@@ -175,15 +215,14 @@ static enum kti_status run(struct arguments *args, char **argv, struct kti_sessi
 		return show_help(args, session);
 	if (!err && names_help(args))
 		return kti_session_run(session, args->words.items, args->words.count);
-	if (err || (err = take_files(args))) {
+	if (err || (err = take_files(args)) || (err = use_settings(args, &options))) {
 		kti_report_note(&session->report, "%s; see ktinspect --help",
 				kti_error_to_text(&args->arena, err));
 		return KTI_BAD_USAGE;
 	}
-
-	struct kti_open_options options = { args->images, &session->report, args->parts.items,
-					    args->parts.count };
-
+	options.parts = args->parts.items;
+	options.part_count = args->parts.count;
+	options.images = args->images;
 	options.images.paths = args->image_paths.items;
 	options.images.path_count = args->image_paths.count;
 	if ((err = kti_target_open(args->target, &options, &session->target))) {

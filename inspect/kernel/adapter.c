@@ -56,6 +56,7 @@ struct kti_error *kti_adapter_find_image(struct kti_target *target, const struct
 	struct kti_image *image;
 
 	KTI_TRY(kti_adapter_search(target, &input->options->images, wanted, &image));
+	target->program.kernel.bias = load_offset;
 	if (image)
 		kti_program_use_image(&target->program, image, load_offset);
 	return NULL;

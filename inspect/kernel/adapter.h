@@ -16,7 +16,7 @@ struct kti_input {
  * kti_adapter_new, and sets *target even if it then fails. */
 typedef struct kti_error *kti_adapter_fn(struct kti_input *input, struct kti_target **target);
 
-kti_adapter_fn kti_kt_open, kti_linux_open, kti_text_open;
+kti_adapter_fn kti_kt_open, kti_linux_open, kti_xnu_open, kti_text_open;
 
 /* Where a text shows a sign of a panic, as in: line 2 has "Oops". NULL if it shows none. A sign
  * that any kernel might print counts only from `from` on, and none that is in `known` counts. */

@@ -36,6 +36,10 @@ static struct kti_error *not_recognised(const struct kti_input *input)
 
 static struct kti_error *open_input(struct kti_input *input, struct kti_target **target)
 {
+	/* These come first, since they look inside gzip for themselves. */
+	KTI_TRY(kti_xnu_open(input, target));
+	if (*target)
+		return NULL;
 	for (size_t i = 0; i < KTI_COUNT(unreadable); i++)
 		if (kti_file_starts_with(&input->file, unreadable[i].magic, unreadable[i].len))
 			return kti_error(KTI_EFAILED, "this is %s", unreadable[i].description);

@@ -7,6 +7,7 @@
 #include "inspect/debug/unwind.h"
 #include "inspect/kernel/usage.h"
 #include "inspect/source/dump.h"
+#include "inspect/source/timebase.h"
 
 /* In these records a negative number, or a NULL string, is not known. */
 #define KTI_UNKNOWN (-1)
@@ -22,6 +23,14 @@ struct kti_thread {
 	uint64_t waits_for; /* the object on which it is blocked, or 0 */
 	uint64_t owner;     /* the tid that holds that, or 0 */
 	const void *own;    /* for the adapter */
+
+	const char *task; /* its process's name, where that is not its own */
+	/* What more XNU says of a wait. A number that is 0 is not known. */
+	struct {
+		const char *kind, *label;
+		uint64_t owner_pid;
+		uint64_t last_tid, last_pid; /* at the end of the chain of waits */
+	} wait;
 };
 
 struct kti_line {
@@ -102,6 +111,7 @@ struct kti_target_ops {
 	/* The first cause comes first. */
 	struct kti_error *(*panics)(struct kti_target *target, struct kti_arena *arena,
 				    kti_panics *panics);
+	/* NULL if the target is of a kind that has none. */
 	struct kti_error *(*log)(struct kti_target *target, struct kti_arena *arena,
 				 kti_lines *lines);
 	struct kti_error *(*threads)(struct kti_target *target, struct kti_arena *arena,
@@ -145,7 +155,7 @@ struct kti_target {
 	struct kti_file file;
 	kti_files parts; /* the other files of a split dump */
 
-	const char *kernel; /* "kt" or "linux"; NULL for a text with no panic in it */
+	const char *kernel; /* "kt", "linux" or "xnu"; NULL for a text with no panic in it */
 	const struct kti_core *own_core; /* if it is one of libkt's */
 	const char *format; /* of the file, for people */
 	const char *release;
@@ -155,6 +165,7 @@ struct kti_target {
 	bool has_waits;         /* its threads say what they wait for */
 	const char *damage;     /* what is wrong with the file as a whole, or NULL */
 	const char *why_absent; /* as in a report */
+	bool is_snapshot;     /* it would not say if the kernel had crashed */
 };
 
 struct kti_open_options {
@@ -162,6 +173,10 @@ struct kti_open_options {
 	struct kti_report *report; /* must outlive the target */
 	const char *const *parts;  /* of a split dump, if the user named them */
 	size_t part_count;
+
+	/* For XNU's formats. Each may be zero. */
+	const char *baseline, *codes;
+	struct kti_timebase timebase;
 };
 
 /* Tell the file's kind from its content, and find its kernel image. Errors name the path. */

@@ -24,6 +24,7 @@ struct kti_event {
 	const char *name;     /* lasts as long as the trace */
 	const char *interval; /* what a begin and its end have in common, if not their name */
 	bool is_outermost; /* a begin which shows that its thread's open intervals have all ended */
+	const char *process; /* its name, if the trace has such names and this one is known */
 	int64_t debugid;
 	int64_t lost;
 	struct kti_stream *stream;
@@ -150,6 +151,11 @@ struct kti_tracefs {
 struct kti_trace {
 	KTI_VECTOR(struct kti_instance) instances; /* the default one first */
 	int64_t boot_wall_ns;                      /* the time of boot since 1970, or negative */
+	bool has_processes;                        /* it names them */
+	bool shares_gaps;                          /* a gap on one CPU is a gap on all */
+
+	/* Set beforehand, for a trace that spreads strings and samples over several events. */
+	bool wants_strings, wants_samples;
 	bool has_no_samples;
 
 	/* These may be NULL. The files cover the events that have been described so far. */

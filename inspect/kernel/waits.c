@@ -34,7 +34,7 @@ void kti_waits_find(const kti_threads *threads, struct kti_arena *arena, kti_wai
 	KTI_EACH(thread, threads)
 		kti_map_add(&by_tid, NULL, (uint64_t)thread->tid, thread);
 	KTI_EACH(thread, threads)
-		if (thread->waits_for)
+		if (thread->waits_for || thread->wait.kind)
 			*KTI_PUSH(arena, waits) = (struct kti_wait){
 				.thread = thread,
 				.owner = thread->owner ? kti_map_get(&by_tid, NULL, thread->owner)

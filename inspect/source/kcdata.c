@@ -1,6 +1,30 @@
 #include "inspect/source/kcdata.h"
 
-#define MAX_SIZE ((size_t)256 << 20)
+#define OLD_ARRAY 0x11
+#define SHARED_CACHE 0x908
+
+/* An old array does not say how large its elements are. 0 for a type that none ever held. */
+static uint64_t old_element_size(uint32_t type)
+{
+	static const uint16_t sizes[][2] = { { 0x30, 20 },  { 0x31, 24 },  { 0x907, 4 },
+					     { 0x90a, 8 },  { 0x90b, 16 }, { 0x90c, 8 },
+					     { 0x90d, 16 }, { 0x941, 48 } };
+
+	for (size_t i = 0; i < KTI_COUNT(sizes); i++)
+		if (sizes[i][0] == type)
+			return sizes[i][1];
+	return 0;
+}
+
+/* Old kernels did not record it, and two structures have since grown into what was padding. */
+static uint64_t padding_of(uint32_t type, uint64_t size, uint64_t flags)
+{
+	if (flags & (KT_KCDATA_HAS_PADDING | 15))
+		return flags & 15;
+	return (type == KT_KCDATA_THREAD && size == 112) || (type == SHARED_CACHE && size == 32)
+		       ? 8
+		       : 0;
+}
 
 bool kti_kcdata_take(struct kti_cursor *buffer, struct kti_kcdata_item *item)
 {
@@ -8,15 +32,16 @@ bool kti_kcdata_take(struct kti_cursor *buffer, struct kti_kcdata_item *item)
 	uint64_t size = kti_take(buffer, 4), flags = kti_take(buffer, 8), padding = 0;
 
 	*item = (struct kti_kcdata_item){ .type = type, .payload = kti_take_bytes(buffer, size) };
-	if ((type & ~15U) == KT_KCDATA_ARRAY) {
+	if ((type & ~15U) == KT_KCDATA_ARRAY || type == OLD_ARRAY) {
 		item->is_array = true;
 		item->type = (uint32_t)(flags >> 32);
 		item->count = (uint32_t)flags;
-		padding = type & 15;
+		padding = type == OLD_ARRAY ? size - item->count * old_element_size(item->type)
+					    : type & 15;
 	} else if (type == KT_KCDATA_OPEN || type == KT_KCDATA_CLOSE) {
 		item->id = flags;
 	} else {
-		padding = flags & 15;
+		padding = padding_of(type, size, flags);
 	}
 	item->payload.left -= KTI_MIN(padding, item->payload.left);
 	return !buffer->bad && type != KT_KCDATA_END;
@@ -37,7 +62,7 @@ struct kti_error *kti_kcdata_read(struct kti_memory *memory, uint64_t address, b
 			return kti_error(KTI_EFAILED, "there is no stackshot at 0x%" PRIx64,
 					 address);
 		size += sizeof(header) + kti_decode(header + 4, 4, big_endian);
-		if (!type || size > MAX_SIZE)
+		if (!type || size > KTI_KCDATA_MAX_SIZE)
 			return kti_error(KTI_ECORRUPT, "the stackshot at 0x%" PRIx64 " has no end",
 					 address);
 	}

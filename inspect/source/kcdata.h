@@ -6,6 +6,14 @@
 
 #include "inspect/source/memory.h"
 
+#define KTI_KCDATA_MAX_SIZE ((size_t)256 << 20)
+
+/* The kinds of buffer that libkt does not write. */
+#define KTI_KCDATA_COMPRESSED 0x434f4d50U
+#define KTI_KCDATA_REASON 0x53a20900U
+#define KTI_KCDATA_BACKTRACE 0x46414e47U
+#define KTI_KCDATA_SELF_TESTS 0x1e21c09fU
+
 struct kti_kcdata_item {
 	uint32_t type; /* for an array, that of its elements */
 	bool is_array;

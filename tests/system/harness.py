@@ -30,8 +30,8 @@ class Arch(NamedTuple):
 
 ARCHES = {arch.name: arch for arch in (
     Arch("x86_64", "p10", "rdi", 1, 4, "x86_thread_entry|boot_long_mode"),
-    Arch("aarch64", "p20", "x0", 4, 8, "virt_thread_entry|boot_entry"),
-    Arch("riscv64", "p20", "a0", 2, 8, "virt_thread_entry|boot_entry"),
+    Arch("aarch64", "p20", "x0", 4, 8, "virt_thread_entry|cpu_start"),
+    Arch("riscv64", "p20", "a0", 2, 8, "virt_thread_entry|cpu_start"),
 )}
 
 

@@ -73,17 +73,19 @@ def test_the_kernel_runs_on_after_each_detach_and_stands_still_before(boot):
     assert counts[0] < counts[1] < counts[2]
 
 
-@pytest.mark.parametrize("breakpoint", [None, "demo_tick if n == 0", "*(char *)user_syscall + 4 if $rdi == 99"])
-def test_ctrl_c_in_gdb_stops_the_kernel(boot, breakpoint):
+@pytest.mark.parametrize("breakpoint, judge", [(None, None), ("demo_tick if n == 0", "host"), ("demo_tick if n == 0", "target"),
+                                               ("*(char *)user_syscall + 4 if $rdi == 99", "host")])
+def test_ctrl_c_in_gdb_stops_the_kernel(boot, breakpoint, judge):
     kernel = boot()
     session = pexpect.spawn(GDB, ["-nx", "-q", str(kernel.image), "-iex", "set style enabled off", "-iex", "set height 0",
                                     "-ex", f"target remote {kernel.socket}", "-ex", "set debug remote 1"], timeout=LIMIT)
     try:
         session.expect_exact("(gdb) ")
         if breakpoint:
+            session.sendline(f"set breakpoint condition-evaluation {judge}")
             session.sendline(f"break {breakpoint}")
         session.sendline("continue")
-        for _ in range(5 if breakpoint else 1):
+        for _ in range(5 if judge == "host" else 1):
             session.expect_exact("vCont;c")
             session.expect_exact("wait: exit")
         session.sendintr()
@@ -156,8 +158,8 @@ def test_a_system_call_can_be_stopped_in_and_finished(boot):
     source = (ROOT / "examples/kernel/syscall.c").read_text()
     line = source[:source.index("return thread_self()->pid")].count("\n") + 1
     output = boot().gdb("break *(char *)user_syscall + 4 if $rdi == SYS_GETPID", "continue", "delete", f"break syscall.c:{line}",
-                        "stepi", "delete", "finish", "stepi", "finish", "break demo_tick", "continue")
-    assert re.search(r"hit Breakpoint 2, syscall_dispatch(.|\n)*x86_trap (.|\n)*signal handler called", output), output
+                        "stepi", "delete", "finish", "stepi", "backtrace", "finish", "break demo_tick", "continue")
+    assert re.search(r"hit Breakpoint 2, (.|\n)*syscall_dispatch(.|\n)*x86_trap (.|\n)*signal handler called", output), output
     assert "hit Breakpoint 3" in output and "cannot run" not in output
 
 

@@ -62,7 +62,8 @@ def test_s15_two_cpus_panic_while_the_threads_are_locked_and_a_third_is_deaf(cra
 def test_the_next_boot_finds_the_record_in_ram(crashed, arch, tmp_path):
     folder = of(crashed, arch, "panic", "--append", "kern.reboot_on_panic=1")
     (tmp_path / "second.log").write_text((folder / "console.log").read_text().split("The last boot panicked")[1])
-    assert rows("-k", folder, tmp_path / "second.log", "panic") == rows(folder / "console.log", "panic")
+    (tmp_path / "first.log").write_text((folder / "console.log").read_text().split("The last boot panicked")[0])
+    assert rows(tmp_path / "second.log", "panic") == rows(tmp_path / "first.log", "panic") == rows(folder / "console.log", "panic")
     assert row(tmp_path / "second.log", "panic")["message"] == "the demo gave up after 300 ms"
 
 

@@ -9,16 +9,22 @@ function boot_entry
 	.cfi_undefined x30
 	ldr x0, =boot_stack_top
 	mov x1, 1
-	b 1f
-	.globl arm_cpu_entry
-arm_cpu_entry: /* x0 is its stack */
+	b cpu_start
+end boot_entry
+
+function arm_cpu_entry /* x0 is its stack */
+	.cfi_undefined x30
 	mov x1, 0
-1:	mov sp, x0
+end arm_cpu_entry
+
+function cpu_start
+	.cfi_undefined x30
+	mov sp, x0
 	mov x0, x1
 	mov x29, 0
 	bl arm_main
 	udf 0
-end boot_entry
+end cpu_start
 
 /* The caller is whatever the CPU interrupted. */
 .macro interrupted below

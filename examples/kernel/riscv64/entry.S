@@ -18,15 +18,21 @@ function boot_entry /* a0 is the hart, and a1 the device tree */
 	.cfi_undefined ra
 	la sp, boot_stack_top
 	li a2, 0
-	j 1f
-	.globl riscv_cpu_entry
-riscv_cpu_entry: /* a1 is its struct hart */
+	j cpu_start
+end boot_entry
+
+function riscv_cpu_entry /* a1 is its struct hart */
+	.cfi_undefined ra
 	ld sp, BOOT_STACK(a1)
 	mv a2, a1
-1:	li s0, 0
+end riscv_cpu_entry
+
+function cpu_start
+	.cfi_undefined ra
+	li s0, 0
 	call riscv_main
 	unimp
-end boot_entry
+end cpu_start
 
 /* The caller is whatever the CPU interrupted. DWARF has no pc, so that goes by the number of x0. */
 .macro interrupted

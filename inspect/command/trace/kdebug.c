@@ -1,8 +1,10 @@
 /* A kdebug file of version 2, the first that says how fast its clock is, and its codes file. */
+#include <kt/abi/thread.h>
 #include <string.h>
 
 #include "inspect/base/map.h"
 #include "inspect/command/trace/timeline.h"
+#include "inspect/source/kdebug.h"
 
 #define MAGIC 0x55aa0200
 #define ARGS 4
@@ -118,11 +120,13 @@ static void put_sample(struct writer *writer, const struct kti_event *event,
 		HAS_KERNEL_STACK = 4,
 		HAS_USER_STACK = 8
 	};
-	const uint64_t samplers[ARGS] = {
+	uint64_t samplers[ARGS] = {
 		(details->kernel_frames ? HAS_KERNEL_STACK : 0) |
 		(details->stack.frames.count > details->kernel_frames ? HAS_USER_STACK : 0)
 	};
 
+	if (strcmp(event->name, "sample.timer") != 0)
+		samplers[2] = put_string(writer, event, SAMPLE, event->name);
 	put_record(writer, event, SAMPLE | KT_DEBUGID_BEGIN, "PERF_Event", samplers);
 	put_stack(writer, event, details, true);
 	put_stack(writer, event, details, false);
@@ -158,6 +162,13 @@ static void put_plain(struct writer *writer, const struct kti_event *event,
 	put_record(writer, event, debugid, kti_interval_of(event), args);
 }
 
+/* One that was read from a kdebug file has the right arguments already. */
+static bool is_xnus_switch(const struct kti_details *details)
+{
+	return details->args.count == ARGS &&
+	       details->args.items[1].number == (uint64_t)details->next.tid;
+}
+
 static void put_event(struct writer *writer, const struct kti_event *event)
 {
 	struct kti_details details = kti_timeline_describe(writer->timeline, event);
@@ -172,9 +183,11 @@ static void put_event(struct writer *writer, const struct kti_event *event)
 	if (event->kind == KTI_EVENT_LOST)
 		put_record(writer, event, LOST, "TRACE_LOST_EVENTS",
 			   (uint64_t[ARGS]){ 1, (uint64_t)KTI_MAX(event->lost, 0) });
-	else if (event->kind == KTI_EVENT_SWITCH && details.next.tid >= 0)
+	else if (event->kind == KTI_EVENT_SWITCH && details.next.tid >= 0 &&
+		 !is_xnus_switch(&details))
 		put_record(writer, event, CONTEXT_SWITCH, "MACH_SCHED",
-			   (uint64_t[ARGS]){ 0, (uint64_t)details.next.tid });
+			   (uint64_t[ARGS]){ details.next.left_state <= KT_THREAD_RUNNABLE,
+					     (uint64_t)details.next.tid });
 	else if (event->kind == KTI_EVENT_SAMPLE)
 		put_sample(writer, event, &details);
 	else
@@ -185,6 +198,16 @@ struct mapped {
 	uint64_t tid, pid;
 	char name[NAME_SIZE];
 };
+
+static void put_origin(FILE *file, const struct kti_target *target)
+{
+	char spare[KTI_KDEBUG_SPARE_SIZE] = { 0 };
+
+	if (!strcmp(target->kernel, "kt"))
+		snprintf(spare, sizeof(spare), KTI_KDEBUG_LIBKT "%" PRIx64 " %s",
+			 target->program.kernel.bias, target->build_id ? target->build_id : "");
+	fwrite(spare, 1, sizeof(spare), file);
+}
 
 /* The map has the names of processes, and a thread's own is the nearest that we know. */
 static void put_header(struct writer *writer)
@@ -215,7 +238,7 @@ static void put_header(struct writer *writer)
 	put(writer->file, 0, 12);
 	put(writer->file, 1, 4); /* The records are 64-bit. */
 	put(writer->file, 1000000000, 8);
-	put(writer->file, 0, 256);
+	put_origin(writer->file, timeline->call->target);
 	KTI_EACH(thread, &threads) {
 		put(writer->file, thread->tid, 8);
 		put(writer->file, thread->pid, 4);

@@ -8,6 +8,7 @@
 #define ANY UINT64_MAX
 #define MAX_SECONDS 9e9
 
+
 static struct kti_error *take_filter(struct kti_call *call, struct kti_timeline *timeline)
 {
 	const char *filter = kti_take_text(call, "-f"),
@@ -38,11 +39,23 @@ static struct kti_error *take_seconds(struct kti_call *call, uint64_t *ns)
 	return NULL;
 }
 
+static struct kti_error *take_process(struct kti_call *call, struct kti_timeline *timeline)
+{
+	const char *text = kti_take_text(call, "-p");
+
+	if (text && !kti_parse_number(text, &timeline->pid)) {
+		timeline->pid = ANY;
+		timeline->process = text;
+	}
+	return !text || *text ? NULL : kti_error(KTI_EUSAGE, "-p needs a pid or a name");
+}
+
 struct kti_error *kti_timeline_take(struct kti_call *call, struct kti_timeline *timeline)
 {
 	*timeline = (struct kti_timeline){
 		.call = call, .pid = ANY, .tid = ANY, .cpu = ANY, .last_count = ANY
 	};
+	timeline->trace.wants_strings = kti_take_flag(call, "-S");
 	timeline->instance = kti_take_text(call, "--instance");
 	for (const char *list; (list = kti_take_text(call, "--event"));) {
 		char *rest = kti_arena_format(&call->arena, "%s", list);
@@ -53,7 +66,7 @@ struct kti_error *kti_timeline_take(struct kti_call *call, struct kti_timeline *
 			*KTI_PUSH(&call->arena, &timeline->patterns) = strsep(&rest, ",");
 	}
 	KTI_TRY(take_filter(call, timeline));
-	KTI_TRY(kti_take_option(call, "-p", &timeline->pid));
+	KTI_TRY(take_process(call, timeline));
 	KTI_TRY(kti_take_option(call, "--pid", &timeline->pid));
 	KTI_TRY(kti_take_option(call, "--tid", &timeline->tid));
 	KTI_TRY(kti_take_option(call, "--cpu", &timeline->cpu));
@@ -83,11 +96,15 @@ static bool matches(const struct kti_timeline *timeline, const struct kti_event 
 {
 	uint32_t type = KT_TYPE_OF(event->debugid);
 
-	if (!is(timeline->cpu, event->stream->cpu) || event->time_ns < timeline->from_ns)
+	if (event->time_ns < timeline->from_ns ||
+	    !(is(timeline->cpu, event->stream->cpu) ||
+	      (event->kind == KTI_EVENT_LOST && timeline->trace.shares_gaps)))
 		return false;
 	return event->kind == KTI_EVENT_LOST ||
 	       ((!timeline->only_samples || event->kind == KTI_EVENT_SAMPLE) &&
 		is(timeline->pid, event->pid) && is(timeline->tid, event->tid) &&
+		(!timeline->process ||
+		 (event->process && !strcmp(event->process, timeline->process))) &&
 		(!timeline->types ||
 		 (event->debugid >= 0 &&
 		  timeline->types[type >> 8][type % 256 / 8] >> type % 8 & 1)) &&
@@ -254,6 +271,7 @@ static struct kti_error *open_trace(struct kti_timeline *timeline)
 
 	if (!call->target->ops->trace)
 		return kti_unsupported(call);
+	timeline->trace.wants_samples = timeline->only_samples;
 
 	struct kti_error *err =
 		call->target->ops->trace(call->target, &call->arena, &timeline->trace);
@@ -261,6 +279,9 @@ static struct kti_error *open_trace(struct kti_timeline *timeline)
 	if (err && !timeline->trace.instances.count)
 		return err;
 	kti_report_damage(call->report, err);
+	if (timeline->process && !timeline->trace.has_processes)
+		return kti_error(KTI_EUSAGE,
+				 "this trace does not name processes, so -p needs a pid");
 	if (timeline->only_samples && timeline->trace.has_no_samples)
 		return kti_unsupported(call);
 	KTI_TRY(choose_instances(timeline));

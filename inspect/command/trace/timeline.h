@@ -11,7 +11,7 @@ struct kti_timeline {
 	struct kti_merge merge;
 
 	/* The selection. A number that is all ones, or a NULL, selects everything. */
-	const char *instance;
+	const char *instance, *process;
 	uint8_t (*types)[32];
 	KTI_VECTOR(const char *) patterns;
 	uint64_t pid, tid, cpu, last_count, last_ns;

@@ -5,6 +5,7 @@
 #include "inspect/base/map.h"
 #include "inspect/debug/object.h"
 #include "inspect/kernel/adapter.h"
+#include "inspect/kernel/listed.h"
 #include "inspect/source/record.h"
 
 struct kti_kt_record {
@@ -74,18 +75,7 @@ struct kti_error *kti_kt_sysctls(struct kti_target *target, struct kti_arena *ar
 /* log.c */
 struct kti_error *kti_kt_log(struct kti_target *target, struct kti_arena *arena, kti_lines *lines);
 
-/* A backtrace that the kernel made by frame pointers. */
-struct kti_listed {
-	KTI_VECTOR(uint64_t) pcs;
-	struct kti_regs regs;
-	bool is_exact;
-	uint64_t top_address;
-	struct kti_cursor top; /* the stack's memory there as it was then, or empty */
-};
-
 /* threads.c */
-void kti_kt_unwind_listed(struct kti_kt *kt, const struct kti_listed *listed,
-			  struct kti_arena *arena, struct kti_stack *stack);
 struct kti_error *kti_kt_panics(struct kti_target *target, struct kti_arena *arena,
 				kti_panics *panics);
 struct kti_error *kti_kt_threads(struct kti_target *target, struct kti_arena *arena,

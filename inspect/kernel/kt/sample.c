@@ -38,7 +38,7 @@ static void add_stack(struct kti_kt *kt, struct kti_cursor words, unsigned flags
 		kti_regs_set(&listed.regs, arch->link, kti_take(&listed.top, 8));
 	while (words.left >= 8)
 		*KTI_PUSH(arena, &listed.pcs) = kti_take(&words, 8);
-	kti_kt_unwind_listed(kt, &listed, arena, &stack);
+	kti_listed_unwind(&kt->target.program, &listed, arena, &stack);
 	KTI_EACH(frame, &stack.frames) {
 		frame->interrupted |= frame == stack.frames.items && details->stack.frames.count;
 		frame->regs = NULL;

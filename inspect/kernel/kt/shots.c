@@ -1,5 +1,9 @@
 /* The stackshot of the panic, and the corpses. */
 #include "inspect/kernel/shots.h"
+
+#include <stdlib.h>
+#include <string.h>
+
 #include "inspect/kernel/kt/kt.h"
 #include "inspect/kernel/kt/ring.h"
 #include "inspect/source/kcdata.h"
@@ -26,69 +30,40 @@ struct kti_error *kti_kt_stackshot(struct kti_target *target, struct kti_arena *
 			       &shots->stackshot);
 }
 
-static const char *text_of(struct kti_cursor bytes, struct kti_arena *arena)
+static uint8_t *put(uint8_t *at, uint64_t number, size_t size, bool big_endian)
 {
-	return kti_arena_text(arena, (const char *)bytes.at, bytes.left);
+	for (size_t i = 0; i < size; i++)
+		at[big_endian ? size - 1 - i : i] = (uint8_t)(number >> 8 * i);
+	return at + size;
 }
 
-static bool decode(struct kti_kt *kt, struct kti_cursor rest, struct kti_arena *arena,
-		   struct kti_corpse *corpse)
+/* Saved apart from its core, a corpse needs the item by which a stackshot names the kernel. */
+static struct kti_cursor with_image(const struct kti_target *target, struct kti_cursor corpse,
+				    struct kti_arena *arena)
 {
-	const struct kti_arch *arch = kt->target.program.arch;
-	struct kti_listed listed = { .is_exact = true };
-	struct kti_kcdata_item item;
-	uint64_t flags = 0;
+	enum {
+		ID_SIZE = 16,
+		PADDING = 8,
+		PAYLOAD = 8 + ID_SIZE + PADDING,
+		ADDED = KT_KCDATA_HEADER_SIZE + PAYLOAD
+	};
+	size_t body = corpse.left - KT_KCDATA_HEADER_SIZE;
+	const char *id = target->build_id;
 
-	*corpse = (struct kti_corpse){ rest,        KTI_UNKNOWN, KTI_UNKNOWN,
-				       KTI_UNKNOWN, KTI_UNKNOWN, .task = NULL };
-	if (!kti_kcdata_take(&rest, &item) || item.type != KT_KCDATA_CORPSE)
-		return false;
-	while (kti_kcdata_take(&rest, &item)) {
-		struct kti_cursor *in = &item.payload;
+	if (!id)
+		return corpse;
 
-		switch (item.type) {
-		case KT_KCDATA_TIME:
-			corpse->time_ns = kti_kt_time(kti_take(in, 8));
-			break;
-		case KT_KCDATA_PID:
-			corpse->pid = (int64_t)kti_take(in, 4);
-			break;
-		case KT_KCDATA_CRASHED_TID:
-			corpse->tid = (int64_t)kti_take(in, 8);
-			break;
-		case KT_KCDATA_TASK_NAME:
-			corpse->task = text_of(*in, arena);
-			break;
-		case KT_KCDATA_THREAD_NAME:
-			corpse->name = text_of(*in, arena);
-			break;
-		case KT_KCDATA_PLACE:
-			corpse->cpu = (int)kti_take(in, 4);
-			flags = kti_take(in, 4);
-			break;
-		case KT_KCDATA_FAULT:
-			listed.top = kti_take_bytes(in, KT_FAULT_TOP_SIZE);
-			corpse->reason = text_of(kti_take_bytes(in, KT_FAULT_REASON_SIZE), arena);
-			break;
-		case KT_KCDATA_REGS:
-			for (unsigned reg = 0; reg < arch->reg_count && in->left >= 8; reg++)
-				kti_regs_set(&listed.regs, reg, kti_take(in, 8));
-			break;
-		case KT_KCDATA_USER_STACK:
-			while (in->left >= 8)
-				*KTI_PUSH(arena, &listed.pcs) = kti_take(in, 8);
-			break;
-		default:
-			break;
-		}
-	}
-	corpse->bytes.left -= rest.left;
-	listed.top_address = listed.regs.value[arch->sp];
-	listed.top.left = flags & KT_PLACE_HAS_TOP ? listed.top.left : 0;
-	kti_kt_unwind_listed(kt, &listed, arena, &corpse->stack);
-	if (flags & KT_PLACE_USER_STACK_CUT)
-		corpse->stack.note = "stops early: a corpse keeps only the innermost frames";
-	return !rest.bad;
+	uint8_t *bytes = kti_arena_alloc(arena, corpse.left + ADDED, 1),
+		*at = mempcpy(bytes, corpse.at, body);
+
+	at = put(at, KT_KCDATA_ARRAY + PADDING, 4, corpse.big_endian);
+	at = put(at, PAYLOAD, 4, corpse.big_endian);
+	at = put(at, (uint64_t)KT_KCDATA_IMAGE << 32 | 1, 8, corpse.big_endian);
+	at = put(at, target->program.kernel.bias, 8, corpse.big_endian);
+	for (size_t i = 0; i < ID_SIZE && id[0] && id[1]; i++, id += 2)
+		at[i] = (uint8_t)strtoul((char[]){ id[0], id[1], 0 }, NULL, 16);
+	memcpy(bytes + body + ADDED, corpse.at + body, KT_KCDATA_HEADER_SIZE);
+	return (struct kti_cursor){ bytes, corpse.left + ADDED, corpse.big_endian, false };
 }
 
 struct kti_error *kti_kt_corpses(struct kti_target *target, struct kti_arena *arena,
@@ -108,10 +83,12 @@ struct kti_error *kti_kt_corpses(struct kti_target *target, struct kti_arena *ar
 		struct kti_corpse corpse;
 
 		shots->corpses_lost += record->lost_before;
-		if (decode(kti_kt_of(target), record->words, arena, &corpse))
-			*KTI_PUSH(arena, &shots->corpses) = corpse;
-		else
+		if (!kti_libkt_corpse(&target->program, record->words, arena, &corpse)) {
 			kti_fail(&err, kti_error(KTI_ECORRUPT, "one is corrupt"));
+			continue;
+		}
+		corpse.bytes = with_image(target, corpse.bytes, arena);
+		*KTI_PUSH(arena, &shots->corpses) = corpse;
 	}
 	return kti_error_wrap(err, "the corpses");
 }

@@ -94,25 +94,6 @@ static void bare_frames(const struct kti_record_thread *thread, struct kti_arena
 		*KTI_PUSH(arena, &stack->frames) = (struct kti_frame){ .pc = *pc, .has_pc = true };
 }
 
-void kti_kt_unwind_listed(struct kti_kt *kt, const struct kti_listed *listed,
-			  struct kti_arena *arena, struct kti_stack *stack)
-{
-	struct kti_program *program = &kt->target.program;
-	struct kti_memory *memory = program->memory;
-	struct kti_segments top = kt->memory;
-
-	top.list = (__typeof__(top.list)){ 0 };
-	top.hole_code = KTI_EABSENT;
-	kti_segments_add(&top, arena,
-			 (struct kti_segment){ listed->top_address, listed->top.left,
-					       listed->top.left, listed->top, 0, 0 });
-	kti_segments_finish(&top);
-	program->memory = &top.memory;
-	kti_unwind_listed(program, &listed->regs, listed->is_exact, listed->pcs.items,
-			  listed->pcs.count, arena, stack);
-	program->memory = memory;
-}
-
 /* A record from another boot can use the image if it has the same build id. */
 static void listed_stack(struct kti_kt *kt, const struct kti_record *record,
 			 const struct kti_record_thread *thread, struct kti_arena *arena,
@@ -139,7 +120,7 @@ static void listed_stack(struct kti_kt *kt, const struct kti_record *record,
 
 	KTI_EACH(pc, &thread->frames)
 		*KTI_PUSH(arena, &listed.pcs) = *pc + shift;
-	kti_kt_unwind_listed(kt, &listed, arena, stack);
+	kti_listed_unwind(program, &listed, arena, stack);
 	KTI_EACH(frame, &stack->frames) {
 		frame->pc -= shift;
 		frame->regs = frame == stack->frames.items ? &thread->regs : NULL;
