@@ -155,7 +155,7 @@ static void write_segments(struct core *core)
 	for (; kt_run_next(&run); offset += run.omission ? 0 : run.size) {
 		struct kt_elf_segment segment = {
 			.type = run.omission ? KT_PT_OMITTED : KT_PT_LOAD,
-			.flags = run.omission ? run.omission : KT_PF_RWX,
+			.flags = run.omission ? KT_PF_OMITTED | run.omission : KT_PF_RWX,
 			.offset = offset,
 			.address = run.address,
 			.file_size = run.omission ? 0 : run.size,

@@ -32,7 +32,7 @@ static struct kt_record find(void)
 			continue;
 		}
 		record.len = at + size;
-		record.crc = load_le(item + size - (type == KT_ITEM_END ? 8 : 4), 4);
+		record.crc = kt_crc32(record.crc, item + size - 4, 4);
 		if (type == KT_ITEM_END)
 			break;
 	}

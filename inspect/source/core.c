@@ -130,8 +130,8 @@ static void add_segment(struct reader *reader, struct kti_cursor entry)
 	uint64_t physical = kti_take(&entry, word), stored = kti_take(&entry, word);
 	uint64_t size = kti_take(&entry, word);
 
-	if (!entry.bad && type == KT_PT_OMITTED)
-		add_omitted(reader, address, size, (unsigned)flags);
+	if (!entry.bad && type == KT_PT_OMITTED && (flags & ~0xffU) == KT_PF_OMITTED)
+		add_omitted(reader, address, size, (uint8_t)flags);
 	if (entry.bad || (type != PT_NOTE && type != PT_LOAD))
 		return;
 	/* QEMU gives memory that it did not dump an offset of -1. */

@@ -75,7 +75,7 @@ static void put_header(FILE *file, const struct kti_core *core, uint64_t section
 static void put_entry(FILE *file, struct entry entry, uint64_t offset)
 {
 	put(file, entry.type, 4);
-	put(file, entry.flags, 4);
+	put(file, entry.flags | (entry.type == KT_PT_OMITTED ? KT_PF_OMITTED : 0), 4);
 	put(file, offset, 8);
 	put(file, entry.address, 8);
 	put(file, 0, 8);

@@ -7,8 +7,7 @@
 #define PAGE 4096
 #define MAX_QUEUE_SIZE 1024 /* a legacy PCI device chooses */
 #define OUR_QUEUE_SIZE 4
-#define TIMEOUT_NS 30000000000
-#define TIMEOUT_SPINS 2000000000 /* for a port with no clock */
+#define TIMEOUT_SPINS 1000000000 /* not a time, since what crashed may be the clock */
 
 /* clang-format off */
 enum {
@@ -138,10 +137,8 @@ static bool start(struct kt_virtio_disk *disk)
 
 static bool await(const struct kt_virtio_disk *disk)
 {
-	uint64_t began = kt_port_time_ns();
-
 	for (uint32_t spins = 0; uses(disk)->count != disk->offered; kt_arch_relax())
-		if (kt_port_time_ns() - began > TIMEOUT_NS || ++spins == TIMEOUT_SPINS)
+		if (++spins == TIMEOUT_SPINS)
 			return false;
 	atomic_thread_fence(memory_order_seq_cst);
 	return true;

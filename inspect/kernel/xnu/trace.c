@@ -182,7 +182,7 @@ struct builder {
 
 static struct stream *stream_of(struct builder *builder, uint32_t cpu)
 {
-	static const struct kti_stream_ops ops = { rewind_stream, next, describe };
+	static const struct kti_stream_ops ops = { .rewind = rewind_stream, .next = next, .describe = describe };
 	struct stream *stream = kti_map_get(&builder->by_cpu, NULL, cpu);
 
 	if (stream)

@@ -12,9 +12,10 @@ enum kt_note_type {
 	KT_NOTE_INDEX = 0x4b540003, /* a record of all threads and of libkt's own buffers */
 };
 
-/* A segment of this type is memory that was left out. Its flags say why. As a PT_LOAD with no
- * bytes, gdb would show it as zeros. */
-#define KT_PT_OMITTED 0x6b740001
+/* Memory that was left out is a PT_NULL segment, whose flags are this plus the reason. gdb would show a
+ * PT_LOAD with no bytes as zeros, and on aarch64 refuses a core that has a type of our own. */
+#define KT_PT_OMITTED 0
+#define KT_PF_OMITTED 0x04b00000U
 
 enum kt_omission {
 	KT_OMITTED_FREE = 1,
