@@ -34,7 +34,7 @@ test:
 	tools/packages build demo test
 	$(MAKE) -j$(JOBS) all unit-test-programs
 	$(MAKE) -j$(JOBS) kernels
-	$(MAKE) unit-test system-test
+	$(MAKE) unit-test fuzz system-test
 
 bench:
 	tools/packages build bench

@@ -39,3 +39,20 @@ $(BUILD)/bench/events: $(filter-out %/frames.o,$(BENCH_SOURCES:%.c=$(BUILD)/host
 .PHONY: bench-events
 bench-events: $(BUILD)/bench/events
 	tests/bench/events $<
+
+# Each has a seed, and with FUZZ_FLAGS=-max_total_time=300 runs for longer.
+FUZZ_FLAGS ?= -seed=1 -runs=200000
+
+$(BUILD)/fuzz/packets: $(wildcard remote/*.[ch]) tests/unit/toy.c
+$(BUILD)/fuzz/vm: stub/vm/vm.c
+$(BUILD)/fuzz/%: tests/fuzz/%.c
+	$(call say,CC)
+	mkdir -p $(@D)
+	clang $(HOST_FLAGS) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $(filter %.c,$^) -o $@
+
+.PHONY: fuzz
+fuzz: $(BUILD)/fuzz/packets $(BUILD)/fuzz/vm
+	for target in $^; do \
+		setarch -R timeout 900 $$target $(FUZZ_FLAGS) -timeout=60 -verbosity=0 -artifact_prefix=$$target- \
+			-seed_inputs=tests/fuzz/$${target##*/}.seed || exit; \
+	done

@@ -220,12 +220,24 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 	may_fault();
 	if (offset % KT_DUMP_BLOCK || len % KT_DUMP_BLOCK)
 		abort();
-	if (++wreck->writes >= machine.failing_write && machine.failing_write)
+	if (++wreck->writes == machine.failing_write || (machine.failing_write && !machine.fails_once && wreck->writes > machine.failing_write))
 		return KT_EIO;
 	if (offset + len > machine.disk_size)
 		return KT_EFULL;
 	memcpy(wreck->disk + offset, data, len);
 	return 0;
+}
+
+enum kt_page_kind kt_port_page_kind(uint64_t address)
+{
+	may_fault();
+	return address == MACHINE_RAM_AT + 4 * MACHINE_PAGE ? KT_PAGE_ESSENTIAL : KT_PAGE_ORDINARY;
+}
+
+void kt_port_persist(const void *data, size_t len)
+{
+	(void)data, (void)len;
+	may_fault();
 }
 
 void kt_port_counters(struct kt_usage *totals)
@@ -295,6 +307,7 @@ static void boot(size_t record_size)
 		    .record_size = record_size ? record_size : sizeof(wreck->record),
 		    .dump_buffer = machine.disk_size ? dump_buffer : NULL,
 		    .dump_size = sizeof(dump_buffer),
+		    .dump_flags = machine.dump_flags,
 	    }))
 		abort();
 	for (uintptr_t cpu = 1; cpu < machine.cpus; cpu++)

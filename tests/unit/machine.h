@@ -26,7 +26,9 @@ struct machine {
 	/* RAM, in which each odd page is unmapped, and each byte is its page's number. */
 	size_t pages;
 	size_t disk_size;
+	unsigned dump_flags;
 	unsigned failing_write; /* counted from 1; it and all later ones fail */
+	bool fails_once;
 	unsigned faulting_call; /* of a port function during the panic, counted from 1 */
 	void (*on_clock)(void);
 	uint64_t (*clock)(void); /* in place of the machine's own */

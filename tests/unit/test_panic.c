@@ -4,7 +4,9 @@
 
 #include "inspect/source/armour.h"
 #include "inspect/source/core.h"
+#include "inspect/source/frames.h"
 #include "inspect/source/record.h"
+#include "panic/frame.h"
 #include "tests/unit/machine.h"
 #include "tests/unit/test.h"
 
@@ -54,9 +56,14 @@ static struct kti_record whole_record(struct kti_cursor bytes)
 
 static struct kti_error *open_core(const struct wreck *wreck, struct kti_core *core)
 {
-	return kti_core_open(
-		core, &arena,
-		&(struct kti_file){ .bytes = { .at = wreck->disk, .left = machine.disk_size } });
+	struct kti_file file = { .bytes = { .at = wreck->disk, .left = machine.disk_size } };
+	struct kti_pieces *stream = KTI_NEW(&arena, struct kti_pieces);
+
+	if (machine.dump_flags & KT_DUMP_COMPRESSED)
+		kti_frames_unpack(stream, &arena, file.bytes);
+	else
+		kti_pieces_open(stream, &arena, &file);
+	return kti_core_open(core, &arena, stream);
 }
 
 static struct kti_record index_of(const struct wreck *wreck)
@@ -335,23 +342,89 @@ TEST(a_full_disk_keeps_all_that_fits)
 	}
 }
 
-TEST(a_fault_in_any_call_of_the_port_ends_and_keeps_the_cause)
+static void hook(struct kt_panic_part *part)
 {
+	part->size = kt_port_cpu_online(0); /* This call can be made to fault. */
+}
+
+static void crash_with_hooks(void)
+{
+	static struct kt_panic_part parts[] = { { .name = "a", .hook = hook }, { .name = "b", .hook = hook } };
+
+	if (kt_panic_register(&parts[0]) || kt_panic_register(&parts[1]))
+		abort();
+	crash();
+}
+
+static void assert_ends_and_keeps_the_cause(void)
+{
+	const struct wreck *wreck = machine_crash(0, crash_with_hooks);
+	struct kti_record record = whole_record((struct kti_cursor){ .at = wreck->record, .left = sizeof(wreck->record) });
 	struct kti_core core;
 
-	start(1);
-	for (unsigned call = 1, calls = machine_crash(0, crash)->calls; call <= calls; call++) {
-		machine.faulting_call = call;
+	assert_string_equal(record.causes.items->message, "it is 42");
+	assert_contains(wreck->console, "it is 42");
+	if (kti_succeeded(open_core(wreck, &core)))
+		count_right_pages(&core);
+}
 
-		const struct wreck *wreck = machine_crash(0, crash);
-		struct kti_record record = whole_record(
-			(struct kti_cursor){ .at = wreck->record, .left = sizeof(wreck->record) });
+TEST(a_fault_in_any_hook_or_call_of_the_port_and_any_failed_write_ends_and_keeps_the_cause)
+{
+	for (unsigned flags = 0; flags <= KT_DUMP_COMPRESSED; flags += KT_DUMP_COMPRESSED) {
+		start(1);
+		machine.dump_flags = flags;
 
-		assert_string_equal(record.causes.items->message, "it is 42");
-		assert_contains(wreck->console, "it is 42");
-		if (kti_succeeded(open_core(wreck, &core)))
-			count_right_pages(&core);
+		const struct wreck *sound = machine_crash(0, crash_with_hooks);
+		unsigned calls = sound->calls, writes = sound->writes;
+
+		for (machine.faulting_call = 1; machine.faulting_call <= calls; machine.faulting_call++)
+			assert_ends_and_keeps_the_cause();
+		machine.faulting_call = 0;
+		for (unsigned turn = 0; turn < 2 * writes; turn++) {
+			machine.failing_write = 1 + turn / 2;
+			machine.fails_once = turn % 2;
+			assert_ends_and_keeps_the_cause();
+		}
 	}
+}
+
+TEST(any_block_comes_back_from_its_frame)
+{
+	uint8_t block[KT_FRAME_BLOCK], back[KT_FRAME_BLOCK];
+	uint32_t noise = 1;
+
+	for (unsigned alphabet = 1; alphabet <= 256; alphabet++) {
+		struct kti_pieces stream;
+		struct kti_cursor frame = { 0 };
+
+		for (size_t i = 0; i < sizeof(block); i++) {
+			noise = noise * 1664525 + 1013904223;
+			block[i] = alphabet % 2 && i > alphabet && noise >> 26 ? block[i - alphabet] : (uint8_t)((noise >> 16) % alphabet);
+		}
+		frame.at = kt_frame(1, 0, block, &frame.left);
+		kti_frames_unpack(&stream, &arena, frame);
+		assert_int_equal(kti_pieces_copy(&stream, 0, back, sizeof(back)), sizeof(back));
+		assert_memory_equal(back, block, sizeof(block));
+	}
+}
+
+TEST(the_next_boot_fetches_what_a_reset_left_of_the_record)
+{
+	static uint8_t kept[sizeof(((struct wreck *)0)->record)], fetched[sizeof(kept)];
+
+	start(1);
+	memcpy(kept, machine_crash(0, crash)->record, sizeof(kept));
+	assert_int_equal(kt_panic_init(&(struct kt_panic_config){ .record_buffer = kept, .record_size = sizeof(kept) }), 0);
+
+	size_t len = kt_panic_fetch(fetched, sizeof(fetched));
+
+	assert_string_equal(whole_record((struct kti_cursor){ .at = fetched, .left = len }).causes.items->message, "it is 42");
+	kept[len / 2] ^= 1;
+	assert_int_equal(kt_panic_fetch(NULL, 0), len);
+	memset(kept + len / 2, 0, len - len / 2);
+	assert_in_range(kt_panic_fetch(NULL, 0), len / 4, len / 2);
+	kt_panic_clear();
+	assert_int_equal(kt_panic_fetch(NULL, 0), 0);
 }
 
 static void crash_with_parts(void)
@@ -419,7 +492,9 @@ int main(void)
 		cmocka_unit_test(a_core_may_have_more_segments_than_an_elf_header_can_count),
 		cmocka_unit_test(what_lies_on_a_disk_after_a_failed_write_never_passes_for_memory),
 		cmocka_unit_test(a_full_disk_keeps_all_that_fits),
-		cmocka_unit_test(a_fault_in_any_call_of_the_port_ends_and_keeps_the_cause),
+		cmocka_unit_test(a_fault_in_any_hook_or_call_of_the_port_and_any_failed_write_ends_and_keeps_the_cause),
+		cmocka_unit_test(any_block_comes_back_from_its_frame),
+		cmocka_unit_test(the_next_boot_fetches_what_a_reset_left_of_the_record),
 		cmocka_unit_test(a_part_that_is_not_all_there_is_marked_as_cut),
 		cmocka_unit_test(a_bad_configuration_is_refused),
 	};
