@@ -5,7 +5,7 @@ DWARF_CFLAGS ?= $(shell pkg-config --cflags libdwarf 2>/dev/null || echo -I/usr/
 DWARF_LIBS ?= $(shell pkg-config --libs libdwarf 2>/dev/null || echo -ldwarf)
 DWARF_INCLUDES := $(patsubst -I%,-isystem %,$(DWARF_CFLAGS))
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Istub/include
-HOST_LIBS := $(DWARF_LIBS) -lelf -ldeflate -llzo2 -lsnappy -lzstd -llzma -lz -ldl
+HOST_LIBS := $(DWARF_LIBS) -lelf -ldeflate -llzo2 -lsnappy -lzstd -llzma -lz -liberty -ljson-c -ldl
 
 FRONT_SOURCES := $(wildcard inspect/front/*.c)
 INSPECT_SOURCES := $(filter-out $(FRONT_SOURCES),$(wildcard inspect/*/*.c inspect/*/*/*.c inspect/*/*/*/*.c))
@@ -21,7 +21,7 @@ $(BUILD)/host/%.o: %.c inspect/build.mk | $(BUILD)/host/prerequisites
 $(BUILD)/host/prerequisites:
 	mkdir -p $(@D)
 	printf '#include <%s>\n' stdio.h gelf.h libdwarf.h readline/readline.h libdeflate.h lzo/lzo1x.h \
-		snappy-c.h zstd.h lzma.h zlib.h | \
+		snappy-c.h zstd.h lzma.h zlib.h libiberty/ansidecl.h json-c/json.h | \
 		$(CC) $(DWARF_INCLUDES) $(CPPFLAGS) -fsyntax-only -x c - || { tools/packages --list build; exit 1; }
 	touch $@
 

@@ -56,3 +56,9 @@ fuzz: $(BUILD)/fuzz/packets $(BUILD)/fuzz/vm
 		setarch -R timeout 900 $$target $(FUZZ_FLAGS) -timeout=60 -verbosity=0 -artifact_prefix=$$target- \
 			-seed_inputs=tests/fuzz/$${target##*/}.seed || exit; \
 	done
+
+.PHONY: bench-triage
+bench-triage:
+	tools/packages build bench
+	$(MAKE) -j1 all $(BUILD)/lab/usual/manifest
+	$(PYTHON) tests/bench/triage $(BUILD)/ktinspect $(BUILD)/lab/usual

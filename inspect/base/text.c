@@ -1,6 +1,5 @@
 #include "inspect/base/text.h"
 
-#include <ctype.h>
 #include <string.h>
 
 const char *kti_after(const char *text, const char *prefix)
@@ -55,7 +54,7 @@ size_t kti_printable_len(const char *text, size_t len)
 
 bool kti_is_name_char(char c)
 {
-	return (c > 0 && isalnum(c)) || c == '_';
+	return ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (c >= '0' && c <= '9') || c == '_';
 }
 
 bool kti_is_control(uint32_t character)

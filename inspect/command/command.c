@@ -15,7 +15,7 @@ const struct kti_command *const kti_commands[] = {
 	&kti_profile_command, &kti_stackshot_command, &kti_corpses_command, &kti_save_command,
 	&kti_sysctl_command,  &kti_modules_command,   &kti_print_command,
 	&kti_type_command,    &kti_sym_command,       &kti_memory_command,
-	&kti_kcdata_command,  &kti_help_command,      NULL,
+	&kti_kcdata_command, &kti_triage_command,  &kti_help_command,      NULL,
 };
 
 const struct kti_command *kti_command_find(const char *name)
@@ -39,7 +39,10 @@ static struct kti_error *run(struct kti_call *call)
 				 "the text has no panic in it, so there is nothing for %s to show",
 				 call->command->name);
 	if (call->command->needs >= KTI_NEEDS_PROGRAM && !call->target->program.arch)
-		return kti_error(KTI_EFAILED, "%s", call->target->program.no_dwarf_reason);
+		return kti_error(KTI_EFAILED, "%s",
+				 call->target->program.no_dwarf_reason
+					 ? call->target->program.no_dwarf_reason
+					 : "the text does not tell its architecture");
 	return call->command->run(call);
 }
 

@@ -19,6 +19,10 @@ struct kti_call {
 	bool json;
 	const char *line; /* if not NULL, each JSON row names the command and this line */
 	size_t rows;
+
+	/* For a command that opens targets of its own. `progress` may be NULL. */
+	const struct kti_search_options *images;
+	void (*progress)(size_t done, size_t total);
 };
 
 struct kti_command {
@@ -94,5 +98,6 @@ extern const struct kti_command kti_summary_command, kti_panic_command, kti_log_
 	kti_account_command, kti_trace_command, kti_profile_command, kti_stackshot_command,
 	kti_corpses_command, kti_save_command, kti_sysctl_command, kti_modules_command, kti_print_command,
 	kti_type_command, kti_sym_command, kti_memory_command, kti_kcdata_command, kti_help_command;
+extern const struct kti_command kti_triage_command;
 
 #endif

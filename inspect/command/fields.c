@@ -120,8 +120,14 @@ void kti_put_stack(struct kti_value *row, const struct kti_stack *stack)
 void kti_show_frame(struct kti_screen *screen, const struct kti_value *frame)
 {
 	const char *module = kti_get(frame, "module")->text, *file = kti_get(frame, "file")->text;
+	const char *function = kti_get(frame, "function")->text;
 
-	kti_print(screen, KTI_NAME, "%s", kti_get_text(frame, "function", "??"));
+	/* With no symbol, an offset is from the start of the image. */
+	if (!function && module && kti_get(frame, "offset")->kind) {
+		function = module;
+		module = NULL;
+	}
+	kti_print(screen, KTI_NAME, "%s", function ? function : "??");
 	if (kti_get(frame, "inlined")->number)
 		kti_print(screen, KTI_FAINT, " (inlined)");
 	else if (kti_get(frame, "offset")->kind)
@@ -257,6 +263,21 @@ static void put_attachments(struct kti_value *list, const struct kti_panic *pani
 	}
 }
 
+const char *kti_kind_of_panic(const struct kti_panic *panic)
+{
+	static const char *const names[] = { "panic", "oops",    "sanitizer", "bug",
+					     "stall", "warning", NULL };
+
+	return names[panic->kind];
+}
+
+const char *kti_title_of(const struct kti_value *row)
+{
+	const char *kind = kti_get_text(row, "kind", "");
+
+	return !row->kind || !strcmp(kind, "panic") || !strcmp(kind, "oops") ? "Panic" : "Report";
+}
+
 void kti_put_panic(struct kti_value *row, const struct kti_target *target,
 		   const struct kti_panic *panic)
 {
@@ -265,6 +286,7 @@ void kti_put_panic(struct kti_value *row, const struct kti_target *target,
 		arch && panic->stack.frames.count ? panic->stack.frames.items->regs : NULL;
 
 	kti_put_text(row, "message", panic->message);
+	kti_put_text(row, "kind", kti_kind_of_panic(panic));
 	kti_put_known(row, "time_ns", panic->time_ns);
 	kti_put_known(row, "cpu", panic->cpu);
 	kti_put_known(row, "tid", panic->tid);
@@ -274,8 +296,12 @@ void kti_put_panic(struct kti_value *row, const struct kti_target *target,
 	kti_put_text(row, "signature", kti_panic_signature(panic, row->arena));
 	put_attachments(kti_put(row, "data", KTI_LIST, 0), panic);
 
-	struct kti_value *registers = kti_put(row, "registers", regs ? KTI_RECORD : KTI_NULL, 0);
+	struct kti_value *registers = kti_put(
+		row, "registers", regs || panic->registers.count ? KTI_RECORD : KTI_NULL, 0);
 
+	for (size_t i = 0; !regs && i < panic->registers.count; i++)
+		kti_put(registers, panic->registers.items[i].name, KTI_ADDRESS,
+			panic->registers.items[i].value);
 	for (unsigned i = 0; regs && i < arch->reg_count; i++)
 		kti_put(registers, arch->reg_names[i],
 			kti_regs_has(regs, i) ? KTI_ADDRESS : KTI_NULL, regs->value[i]);
@@ -284,18 +310,22 @@ void kti_put_panic(struct kti_value *row, const struct kti_target *target,
 void kti_show_cause(struct kti_screen *screen, const struct kti_value *row, size_t indent)
 {
 	const struct kti_value *time = kti_get(row, "time_ns"), *cpu = kti_get(row, "cpu");
+	bool has_thread = kti_get(row, "tid")->kind || kti_get(row, "name")->kind;
 
 	kti_tab(screen, indent);
 	show_text(screen, KTI_ALARM, kti_get_text(row, "message", "(the message is not known)"),
 		  indent);
 	kti_newline(screen);
-	if (!cpu->kind && !kti_get(row, "tid")->kind)
+	if (!cpu->kind && !has_thread)
 		return;
 	kti_tab(screen, indent);
 	if (cpu->kind)
-		kti_print(screen, KTI_PLAIN, "on CPU %" PRIu64 " ", cpu->number);
-	kti_print(screen, KTI_PLAIN, "in ");
-	kti_show_thread(screen, row);
+		kti_print(screen, KTI_PLAIN, "on CPU %" PRIu64 "%s", cpu->number,
+			  has_thread ? " " : "");
+	if (has_thread) {
+		kti_print(screen, KTI_PLAIN, "in ");
+		kti_show_thread(screen, row);
+	}
 	if (time->kind)
 		kti_print(screen, KTI_PLAIN, ", %" PRIu64 ".%06" PRIu64 " s after boot",
 			  time->number / NS_PER_SECOND, time->number % NS_PER_SECOND / 1000);

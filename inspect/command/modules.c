@@ -17,8 +17,8 @@ static struct kti_error *run(struct kti_call *call)
 		kti_put_text(row, "name", module->name);
 		kti_put(row, "base", size ? KTI_ADDRESS : KTI_NULL,
 			size ? module->spans.items->start : 0);
-		kti_put(row, "size", KTI_UNSIGNED, size);
-		kti_put(row, "address", KTI_ADDRESS, module->address);
+		kti_put(row, "size", size ? KTI_UNSIGNED : KTI_NULL, size);
+		kti_put(row, "address", module->address ? KTI_ADDRESS : KTI_NULL, module->address);
 		kti_put_text(row, "taint", module->taint);
 		kti_fail(&err, kti_emit(call, row));
 	}

@@ -65,7 +65,7 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 
 	if (!is_first)
 		kti_newline(screen);
-	kti_print(screen, KTI_HEADING, "Panic:");
+	kti_print(screen, KTI_HEADING, "%s:", kti_title_of(row));
 	kti_show_cause(screen, row, INDENT);
 	kti_show_stack(screen, row);
 	for (const struct kti_value *reg = kti_get(row, "registers")->first; reg; reg = reg->next) {
@@ -85,7 +85,7 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 const struct kti_command kti_panic_command = {
 	.name = "panic",
 	.usage = "[--locals]",
-	.summary = "each panic or oops, the first cause first",
+	.summary = "each panic, oops or warning, the first cause first",
 	.details =
 		"Shows the message, the thread, the backtrace from the fault on, the registers,\n"
 		"and any data that the kernel attached. --locals is as for bt.\n",

@@ -22,14 +22,13 @@ static void part(struct kti_call *call, struct kti_error *err)
 
 static const struct kti_panic *put_crash(struct kti_call *call, struct kti_value *row)
 {
-	const struct kti_panic *first = NULL, *last = NULL;
 	kti_panics panics = { 0 };
 	struct kti_error *err = call->target->ops->panics(call->target, &call->arena, &panics);
+	const struct kti_panic *first = kti_panic_cause(&panics), *last = NULL;
 	size_t count = 0;
 
 	KTI_EACH(panic, &panics) {
-		if (!panic->from_earlier_boot) {
-			first = first ? first : panic;
+		if (!panic->from_earlier_boot && panic >= first) {
 			last = panic;
 			count++;
 		}
@@ -45,6 +44,7 @@ static const struct kti_panic *put_crash(struct kti_call *call, struct kti_value
 		kti_put_panic(crash, call->target, first);
 		kti_note_missing_image(call);
 	}
+	kti_put(row, "reports", KTI_UNSIGNED, panics.count);
 	kti_put_text(row, "last_panic", last ? last->message : NULL);
 	return first;
 }
@@ -167,13 +167,19 @@ static void show_count(struct kti_screen *screen, const struct kti_value *count,
 
 static void show_kernel(struct kti_screen *screen, const struct kti_value *row)
 {
-	bool is_linux = !strcmp(kti_get_text(row, "kernel", ""), "linux");
+	static const char *const titles[][2] = {
+		{ "linux", "Linux " },   { "xnu", "Darwin " },      { "freebsd", "FreeBSD " },
+		{ "netbsd", "NetBSD " }, { "openbsd", "OpenBSD " }, { "dragonfly", "DragonFly " },
+	};
+	const char *title = "", *release = kti_get_text(row, "release", "(release not known)");
 	bool is_xnu = !strcmp(kti_get_text(row, "kernel", ""), "xnu");
-	const char *release = kti_get_text(row, "release", "(release not known)");
 
+	for (size_t i = 0; i < KTI_COUNT(titles); i++)
+		if (!strcmp(kti_get_text(row, "kernel", ""), titles[i][0]))
+			title = titles[i][1];
 	label(screen, "Kernel");
-	/* XNU's goes on to say when and where it was built, which would fill the line. */
-	kti_print(screen, KTI_PLAIN, "%s%.*s, %s", is_linux ? "Linux " : "",
+	/* XNU's own words go on to say when and where it was built, which would fill the line. */
+	kti_print(screen, KTI_PLAIN, "%s%.*s, %s", strstr(release, title) ? "" : title,
 		  (int)strcspn(release, is_xnu ? ":" : ""), release,
 		  kti_get_text(row, "arch", "architecture not known"));
 	show_count(screen, kti_get(row, "cpus"), "CPU");
@@ -197,7 +203,7 @@ static void show_frames(struct kti_screen *screen, const struct kti_value *crash
 
 	for (; frame && (shown < most || !frame->next); frame = frame->next) {
 		label(screen, shown++ ? "" : "Stack");
-		if (kti_get(frame, "function")->text)
+		if (kti_get(frame, "function")->text || kti_get(frame, "offset")->kind)
 			kti_show_frame(screen, frame);
 		else
 			kti_print_scalar(screen, KTI_PLAIN, kti_get(frame, "pc"));
@@ -218,7 +224,7 @@ static void show_crash(struct kti_screen *screen, const struct kti_value *row)
 {
 	const struct kti_value *count = kti_get(row, "panics");
 
-	kti_print(screen, KTI_HEADING, "Panic");
+	kti_print(screen, KTI_HEADING, "%s", kti_title_of(kti_get(row, "first_panic")));
 	if (!count->number) {
 		kti_tab(screen, INDENT);
 		kti_print(screen, KTI_PLAIN,
@@ -361,7 +367,8 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 {
 	(void)is_first;
 	if (!kti_get(row, "kernel")->kind) {
-		kti_print(screen, KTI_PLAIN, "No panic was found in this text.");
+		kti_print(screen, KTI_PLAIN, "No panic was found in %s.",
+			  kti_get(row, "panics")->kind ? "this text" : "what could be read");
 		kti_newline(screen);
 		return;
 	}

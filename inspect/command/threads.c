@@ -90,6 +90,9 @@ static struct kti_error *choose_crashed(struct kti_call *call, kti_threads *chos
 	KTI_EACH(thread, &running)
 		if (cpu < 0 || thread->cpu == cpu)
 			*KTI_PUSH(&call->arena, chosen) = *thread;
+	/* A log may name the thread and not its CPU. */
+	if (cpu < 0 && chosen->count == 1 && !chosen->items->on_cpu)
+		return err;
 	if (cpu < 0) {
 		kti_report_note(call->report,
 				"no thread crashed, so these are the ones on the CPUs");

@@ -46,7 +46,7 @@ static bool matches(const struct search *search, struct kti_image *image)
 	if (wanted->is_id_padded && image->build_id)
 		return !strncmp(wanted->build_id, image->build_id,
 				KTI_MIN(strlen(wanted->build_id), strlen(image->build_id)));
-	if (wanted->build_id || wanted->module)
+	if (wanted->build_id || (wanted->module && !wanted->release_of))
 		return same(wanted->build_id, image->build_id);
 	return same(wanted->release, release_of(search, image));
 }
@@ -131,13 +131,6 @@ static void try_entry(struct search *search, const char *path, const char *name)
 	} else if (!module && kti_path_is_image(path)) {
 		try_path(search, path, kti_starts_with_any(name, kernel_names));
 	}
-}
-
-static bool is_folder(const char *path)
-{
-	struct stat status;
-
-	return !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
 /* Files first, then subfolders. Links to folders are not followed, since they can loop. */
@@ -264,7 +257,7 @@ static struct kti_error *run(struct search *search, const struct kti_search_opti
 	if (options->disabled)
 		return kti_error(KTI_ENOTFOUND, "--no-debuginfo rules out the kernel image");
 	for (size_t i = 0; i < options->path_count; i++) {
-		if (is_folder(options->paths[i]))
+		if (kti_path_is_folder(options->paths[i]))
 			try_folder(search, options->paths[i], MAX_FOLDER_DEPTH);
 		else
 			KTI_TRY(try_named_file(search, options->paths[i], options->force, report));
@@ -323,12 +316,12 @@ struct kti_error *kti_search_module(const struct kti_search_options *options,
 	struct kti_error *err = NULL;
 
 	*image = NULL;
-	if (!wanted->build_id)
+	if (!wanted->build_id && !wanted->release_of)
 		return kti_error(KTI_ENOTFOUND, "the dump has no build id to check its file by");
 	for (size_t i = 0; i < options->path_count; i++) {
 		const char *path = options->paths[i], *slash = strrchr(path, '/');
 
-		if (is_folder(path))
+		if (kti_path_is_folder(path))
 			try_folder(&search, path, MAX_FOLDER_DEPTH);
 		else
 			try_path(&search, path,

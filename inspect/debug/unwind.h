@@ -12,6 +12,7 @@ struct kti_frame {
 	const char *function; /* each string may be NULL */
 	uint64_t offset;      /* of the pc from the symbol, if has_offset */
 	bool has_offset;
+	uint64_t function_size; /* if a log gives it */
 	const char *module;
 	const char *file;
 	unsigned line;

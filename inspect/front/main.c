@@ -11,8 +11,9 @@
 
 static const char usage[] =
 	"usage: ktinspect [OPTIONS] TARGET [COMMAND [ARGS]]\n"
+	"       ktinspect [OPTIONS] triage PATH...\n"
 	"\n"
-	"TARGET is a libkt core, a console log with a libkt panic in it, a Linux vmcore,\n"
+	"TARGET is a libkt core, a Linux vmcore, a log or a panic report, a pstore folder,\n"
 	"a stackshot, a corpse, a kdebug trace, or - for standard input.\n"
 	"A kernel image may stand before or after it.\n"
 	"With no command, ktinspect prints the summary and, on a terminal, opens a shell.\n"
@@ -94,6 +95,11 @@ static struct kti_error *use_settings(struct arguments *args, struct kti_open_op
 	return NULL;
 }
 
+static bool is_triage(const char *word)
+{
+	return kti_command_find(word) == &kti_triage_command;
+}
+
 /* Our options may stand anywhere before "--". Others belong to the command, if it has begun. */
 static struct kti_error *take_options(struct arguments *args, char **argv)
 {
@@ -119,7 +125,8 @@ static struct kti_error *take_options(struct arguments *args, char **argv)
 		} else if (!is_option || !(take_flag(args, *argv) || take_setting(args, &argv))) {
 			if (is_option && !in_command)
 				return kti_error(KTI_EUSAGE, "unknown option %s", *argv);
-			in_command |= args->words.count && kti_command_find(*argv);
+			in_command |= args->words.count ? kti_command_find(*argv) != NULL
+							: is_triage(*argv);
 			*KTI_PUSH(&args->arena, &args->words) = *argv;
 		}
 	}
@@ -209,11 +216,14 @@ static enum kti_status run(struct arguments *args, char **argv, struct kti_sessi
 	*session = (struct kti_session){ .json = args->json,
 					 .no_pager = args->no_pager,
 					 .names_commands = args->script };
+	session->images = args->images;
+	session->images.paths = args->image_paths.items;
+	session->images.path_count = args->image_paths.count;
 	if (!err && args->version)
 		return puts("ktinspect " VERSION) < 0 ? KTI_NO_ANSWER : KTI_WHOLE;
 	if (!err && args->help)
 		return show_help(args, session);
-	if (!err && names_help(args))
+	if (!err && (names_help(args) || (args->words.count && is_triage(*args->words.items))))
 		return kti_session_run(session, args->words.items, args->words.count);
 	if (err || (err = take_files(args)) || (err = use_settings(args, &options))) {
 		kti_report_note(&session->report, "%s; see ktinspect --help",

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "inspect/front/terminal.h"
 
@@ -41,6 +42,11 @@ enum kti_status kti_session_run(struct kti_session *session, const char **words,
 		.word_count = count - 1,
 		.screen = &terminal.screen,
 		.json = session->json,
+		.images = &session->images,
+		/* Rows of JSON come as they are ready, and would run into it. */
+		.progress = isatty(STDERR_FILENO) && !(session->json && isatty(STDOUT_FILENO))
+				    ? kti_terminal_progress
+				    : NULL,
 	};
 
 	if (!call.command) {

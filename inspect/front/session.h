@@ -7,6 +7,7 @@
 struct kti_session {
 	struct kti_target *target;
 	struct kti_report report;
+	struct kti_search_options images;
 	bool json;
 	bool names_commands; /* in JSON rows */
 	bool no_pager;

@@ -34,6 +34,19 @@ void kti_terminal_buffer_output(void)
 		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
 }
 
+void kti_terminal_progress(size_t done, size_t total)
+{
+	static size_t shown = SIZE_MAX;
+	static int width;
+	size_t thousandths = done * 1000 / total;
+
+	if (done == total)
+		fprintf(stderr, "\r%*s\r", width, "");
+	else if (thousandths != shown)
+		width = fprintf(stderr, "\r%zu of %zu (%zu%%)", done, total, thousandths / 10);
+	shown = thousandths;
+}
+
 static bool is_capable_terminal(void)
 {
 	const char *kind = getenv("TERM");

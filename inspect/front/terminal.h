@@ -16,6 +16,9 @@ void kti_terminal_open(struct kti_terminal *terminal, bool may_page);
 /* Waits for the pager. Returns 0, or the errno of a write that failed. */
 int kti_terminal_close(struct kti_terminal *terminal);
 
+/* Keep a count on the last line of standard error, and wipe it when all is done. */
+void kti_terminal_progress(size_t done, size_t total);
+
 /* Make Ctrl-C set kti_interrupted. It also makes a system call that is waiting fail. */
 void kti_terminal_catch_interrupt(void);
 /* Write a long answer to a file or a pipe in large pieces. Call it before any output. */

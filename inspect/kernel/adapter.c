@@ -27,7 +27,7 @@ void *kti_adapter_new(struct kti_input *input, size_t size, const struct kti_tar
 struct kti_wanted_image kti_adapter_wanted(const struct kti_target *target,
 					   struct kti_wanted_image wanted)
 {
-	wanted.machine = target->program.arch->elf_machine;
+	wanted.machine = target->program.arch ? target->program.arch->elf_machine : 0;
 	wanted.build_id = wanted.module ? wanted.build_id : target->build_id;
 	wanted.release = target->release;
 	wanted.target_path = strcmp(target->file.path, "-") ? target->file.path : NULL;

@@ -10,6 +10,8 @@ struct kti_input {
 	kti_files parts;
 	struct kti_arena arena;
 	const struct kti_core *core; /* NULL unless the file is a core */
+	struct kti_cursor armour;    /* the lines of a text that may be of libkt's records */
+	const char *damage;          /* what a text lacks, or NULL */
 };
 
 /* An adapter leaves *target NULL if the input is not its kernel's. Otherwise it calls
@@ -17,11 +19,6 @@ struct kti_input {
 typedef struct kti_error *kti_adapter_fn(struct kti_input *input, struct kti_target **target);
 
 kti_adapter_fn kti_kt_open, kti_linux_open, kti_xnu_open, kti_text_open;
-
-/* Where a text shows a sign of a panic, as in: line 2 has "Oops". NULL if it shows none. A sign
- * that any kernel might print counts only from `from` on, and none that is in `known` counts. */
-const char *kti_sign_of_panic(struct kti_cursor text, size_t from, const char *known,
-			      struct kti_arena *arena);
 
 /* Allocate an adapter's structure of `size` bytes, which takes over the input's file and arena. */
 void *kti_adapter_new(struct kti_input *input, size_t size, const struct kti_target_ops *ops,

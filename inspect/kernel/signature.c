@@ -1,71 +1,344 @@
-/* Rule 1 is "1:KIND:FUNCTION|FUNCTION|FUNCTION". docs/commands.md states it. */
+/* Rule 1 is "1:KIND:FUNCTION|FUNCTION|FUNCTION". docs/logs.md states it. */
 #include <ctype.h>
 #include <string.h>
 
+#include "inspect/base/match.h"
 #include "inspect/base/text.h"
 #include "inspect/kernel/target.h"
 
 #define MAX_FUNCTIONS 3
+#define MAX_KIND 120
+#define LEAST_RECURSIONS 4
 
-/* These run in every crash, whatever the bug. */
+/* clang-format off */
+
+/* These report a bug, detect it, or merely trip over what their caller gave them. */
 static const char *const machinery[] = {
-	"kt_panic",  "kt_panic_with", "kt_vpanic",      "panic",    "vpanic",
-	"nmi_panic", "dump_stack",    "dump_stack_lvl", "oops_end", "die",
+	/* Panics, traces and traps, in any kernel */
+	"kt_panic", "kt_panic_with", "kt_vpanic", "panic", "vpanic", "nmi_panic", "panic_*", "Assert",
+	"assfail", "kern_assert", "__assert", "dump_stack*", "__dump_stack*", "dump_backtrace*",
+	"show_stack*", "unwind_backtrace", "walk_stackframe", "kdb_*", "db_*", "Debugger*",
+	"breakpoint", "handle_debugger_trap", "kdp_*", "trap", "trap_fatal", "trap_pfault",
+	"trap_check", "kerntrap", "kernel_trap", "pageflttrap", "kpageflttrap", "calltrap",
+	"alltraps*", "return_from_trap", "trap_from_kernel", "dblfault_handler", "Xdblfault",
+	"oops_end", "die", "__die*", "die_*", "do_trap*", "do_error_trap", "exc_*", "asm_exc_*",
+	"do_invalid_op", "invalid_op", "handle_bug", "report_bug", "fixup_bug", "bug_handler",
+	"handle_bad_stack", "__bad_stack", "__warn*", "warn_slowpath_*", "check_panic_on_warn", "end_report", "__stack_chk_fail",
+	"fortify_panic", "__fortify_*", "usercopy_abort", "add_taint", "rust_begin_unwind",
+	"rust_helper_BUG",
+	/* Apple's name for the image of a frame that has no symbol and is in no extension */
+	"kernel",
+	/* Watchdogs */
+	"nmi", "do_nmi", "default_do_nmi", "nmi_handle", "end_repeat_nmi", "*_nmi_error",
+	"nmi_cpu_backtrace*", "nmi_trigger_*", "watchdog_overflow_callback", "watchdog_hardlockup_*",
+	"__perf_event_overflow", "perf_event_overflow", "perf_event_nmi_handler", "*_pmu_handle_irq",
+	"handle_pmi_common",
+	/* Sanitizers and other checkers */
+	"kasan_*", "__kasan_*", "____kasan_*", "__asan_*", "__hwasan_*", "print_address_description",
+	"print_report", "check_memory_region*", "kmsan_*", "__msan_*", "kcsan_*", "__kcsan_*",
+	"__tsan_*", "kfence_*", "__kfence_*", "ubsan_*", "__ubsan_*", "handle_overflow",
+	"HandleTypeMismatch", "__sanitizer_*", "check_kcov_mode", "write_comp_data",
+	"__do_kernel_fault", "do_bad_area", "do_tag_check_fault", "do_mem_abort", "el1_abort",
+	"el1_sync*", "el1h_64_sync*", "__might_*", "___might_sleep", "__schedule_bug",
+	"check_preemption_disabled", "debug_smp_processor_id", "__this_cpu_preempt_check",
+	"debug_print_object", "debug_object_*", "__debug_object_*", "debug_check_*", "__debug_check_*",
+	"refcount_*", "__list_*", "__check_object_size", "__check_heap_object", "bad_page",
+	"print_trailer", "object_err", "check_bytes_and_report", "check_object", "lockdep_*",
+	"print_circular_bug*", "print_usage_bug", "print_unlock_imbalance_bug", "check_noncircular",
+	"check_prev*", "validate_chain", "mark_lock*", "register_lock_class", "assign_lock_key",
+	"__lock_*", "lock_acquire", "lock_release", "lock_is_held_type", "spin_bug", "spin_dump",
+	"witness_*", "_witness_*", "lockdebug_*",
+	/* Locks and sleeps */
+	"_raw_spin_*", "_raw_read_*", "_raw_write_*", "do_raw_*", "*queued_spin_lock_slowpath",
+	"mutex_lock*", "__mutex_*", "mutex_unlock", "mutex_vector_*", "rt_mutex_*", "__rt_mutex_*",
+	"rt_spin_lock", "rwsem_*", "down_read*", "down_write*", "_mtx_*", "__mtx_*", "__switch_to",
+	"context_switch", "__schedule", "schedule", "schedule_timeout*", "schedule_preempt_disabled",
+	"schedule_rtlock", "io_schedule*", "wait_for_completion*", "wait_for_common",
+	"__wait_for_common", "do_wait_for_common",
+	/* Memory and strings */
+	"memcpy*", "__memcpy*", "__pi_*", "memmove", "__memmove", "memset*", "__memset", "memcmp",
+	"bcopy", "bzero", "strlen", "strnlen", "strcmp", "strncmp", "strcpy", "strncpy", "strlcpy",
+	"strscpy", "kfree", "kvfree", "kmem_cache_free", "__kmem_cache_free", "slab_free_*",
+	NULL,
 };
 
-static bool is_machinery(const char *function, size_t len)
+/* Libraries that act for their caller. One counts only as the place of an oops's fault. */
+static const char *const libraries[] = {
+	"string", "string_nocheck", "hex_string", "pointer", "number", "format_decode", "*printf",
+	"*printk", "vprintk_*", "console_unlock", "kmalloc", "kmalloc_slab", "kmalloc_order*", "kmalloc_trace*", "kmalloc_large*",
+	"kmalloc_node*", "kmalloc_reserve", "__kmalloc*", "___kmalloc*", "kvmalloc*",
+	"__kvmalloc*", "krealloc*", "kmemdup*", "kstrdup*", "kmem_cache_alloc*", "__kmem_cache_alloc*",
+	"__slab_*", "___slab_alloc", "vmalloc*", "__vmalloc*", "alloc_page*", "__alloc_pages*",
+	"__alloc_frozen_pages*", "warn_alloc*", "free_unref_*", "kobject_*", "__kobject_*", "kref_*",
+	"device_add", "device_del", "device_unregister", "sysfs_remove_*", "__flush_work", "flush_work*",
+	"__cancel_work*", "cancel_work_sync", "cancel_delayed_work_sync",
+	"__queue_work", "queue_work_on", "try_to_grab_pending", "*_is_static_object", "init_timer_key",
+	"lock_timer_base", "del_timer*", "__timer_delete*", "__try_to_del_timer_sync", "synchronize_*",
+	"__synchronize_*", "__wait_rcu_gp", "__down*", "down", "bit_wait*", "__wait_on_bit*",
+	"out_of_line_wait_on_bit*", "wait_on_page_bit*", "folio_wait_*", "preempt_schedule*",
+	"*_cond_resched", "rcu_is_watching", "rcu_read_lock*", "debug_lockdep_rcu_enabled",
+	"trace_hardirqs_*", "mark_held_locks", "check_usage*", "check_irq_usage", "print_bad_*",
+	NULL,
+};
+
+/* What lies beyond these is whatever was interrupted, or the same for every bug. */
+static const char *const entries[] = {
+	"sysvec_*", "__sysvec_*", "asm_sysvec_*", "*common_interrupt", "*apic_timer_interrupt",
+	"do_IRQ", "__do_softirq", "handle_softirqs", "gic_handle_irq", "el1_interrupt", "el1_irq",
+	"el1h_64_irq*", "__irq_svc", "do_syscall_*", "x64_sys_call", "entry_SYS*", "system_call*",
+	"invoke_syscall", "el0_*", "ret_fast_syscall", "ret_from_fork*", "kthread", "fork_exit",
+	"fork_trampoline", "call_continuation", "hndl_allintrs", "Xsyscall", "Xsoftintr",
+	NULL,
+};
+
+/* Linux has many names for a system call's function. */
+static const char *const syscall_prefixes[] = {
+	"__x64_sys_", "__ia32_sys_", "__arm64_sys_", "__riscv_sys_", "__s390x_sys_", "__do_sys_",
+	"__se_sys_", "SyS_", "SYSC_",
+};
+
+/* Messages that name a task or a place, or that versions and architectures word differently. The
+ * kind is the name, then the pattern's first word if the name ends in a space. */
+static const char *const kinds[][2] = {
+	{ "BUG: kernel NULL pointer", "NULL pointer dereference" },
+	{ "BUG: Kernel NULL pointer", "NULL pointer dereference" },
+	{ "BUG: unable to handle kernel NULL", "NULL pointer dereference" },
+	{ "Unable to handle kernel NULL", "NULL pointer dereference" },
+	{ "BUG: unable to handle", "page fault" },
+	{ "BUG: Unable to handle", "page fault" },
+	{ "Unable to handle kernel", "page fault" },
+	{ "CPU %d Unable to handle kernel", "page fault" },
+	{ "Fatal trap %d: %s while in", " " },
+	{ "fatal %s in supervisor mode", " " },
+	{ "kernel: %s trap, code", " " },
+	{ "uvm_fault(", "page fault" },
+	{ "Kernel trap at %x, type %d=%s,", " " },
+	{ "Oops: general protection fault", "general protection fault" },
+	{ "general protection fault", "general protection fault" },
+	{ "kernel BUG at", "kernel BUG" },
+	{ "Kernel BUG at", "kernel BUG" },
+	{ "WARNING: CPU:", "WARNING" },
+	{ "WARNING: at", "WARNING" },
+	{ "WARNING: kernel stack", "bad kernel stack" },
+	{ "WARNING: %s:%d at", "WARNING" },
+	{ "BUG: KASAN: slab-use-after-free", "KASAN: use-after-free" },
+	{ "BUG: KASAN: %s in ", "KASAN: " },
+	{ "BUG: KMSAN: %s in ", "KMSAN: " },
+	{ "BUG: KCSAN: %s in ", "KCSAN: " },
+	{ "BUG: KFENCE: %s in ", "KFENCE: " },
+	{ "UBSAN: %s in ", "UBSAN: " },
+	{ "UBSan: %s in ", "UBSAN: " },
+	{ "%sBUG: soft lockup", "soft lockup" },
+	{ "Watchdog detected hard LOCKUP", "hard lockup" },
+	{ "INFO: rcu_", "RCU stall" },
+	{ "INFO: task", "hung task" },
+	{ "BUG: scheduling while atomic", "scheduling while atomic" },
+	{ "page allocation failure", "page allocation failure" },
+	{ "BUG: sleeping function", "sleeping while atomic" },
+	{ "BUG: using %s in preemptible", "preemptible " },
+	{ "BUG: Bad page %n", "bad page " },
+	{ "BUG: spinlock %s on CPU", "spinlock " },
+	{ "BUG: workqueue %n", "workqueue " },
+	{ "BUG %s): %s", "slab corruption" },
+	{ "%s still has locks held", "locks still held" },
+	{ "[ %n: %s ]", "" },
+	{ "Kernel panic - not syncing: stack-protector", "stack protector" },
+	{ "Kernel panic - not syncing: VFS: Unable to mount root", "VFS: Unable to mount root fs" },
+};
+
+/* clang-format on */
+
+/* Such as 12, ffff8000, cpu3 and Linux's stand-ins for a pointer. */
+static size_t len_before_number(const char *word, size_t len)
 {
-	for (size_t i = 0; i < KTI_COUNT(machinery); i++)
-		if (strlen(machinery[i]) == len && !strncmp(function, machinery[i], len))
-			return true;
-	return false;
+	if (isdigit((unsigned char)*word) ||
+	    (len >= 8 && strspn(word, "0123456789abcdef") >= len) ||
+	    kti_word_in((struct kti_word){ word, len },
+			(const char *[]){ "*ptrval____", "ptrval", NULL }))
+		return 0;
+	while (isdigit((unsigned char)word[len - 1]))
+		len--;
+	return len;
 }
 
-static bool is_number(const char *word, size_t len)
+/* As in "@/src/file.c:12" or "file.c", which depend on the build. */
+static size_t source_position_len(const char *text)
 {
-	return isdigit((unsigned char)*word) ||
-	       (len >= 8 && strspn(word, "0123456789abcdef") >= len);
+	static const char *const suffixes[] = { ".c", ".h", ".cpp", ".cc", ".rs", ".S", NULL };
+	size_t len = strcspn(text, " \":,)");
+	struct kti_match match;
+	const char *dot = memrchr(text, '.', len);
+
+	if (!dot || !kti_word_in((struct kti_word){ dot, (size_t)(text + len - dot) }, suffixes))
+		return 0;
+	while (kti_match(text + len, ":%d", &match))
+		len = (size_t)(match.rest - text);
+	return len;
 }
 
-/* The message's first line, with each number as N, and no source position. */
-static const char *kind_of(const char *message, struct kti_arena *arena)
+/* With each number as N, and with no source positions, quotes or runs of spaces. */
+static const char *generalise(const char *text, struct kti_arena *arena)
 {
-	char *kind = kti_arena_text(arena, message, strcspn(message, "\n")), *out = kind;
+	char *kind = kti_arena_alloc(arena, 1, MAX_KIND + 2), *out = kind;
 
-	if (kti_after(kind, "kernel BUG at "))
-		return "kernel BUG";
-	for (const char *word = kind; *word;) {
-		size_t len = 0;
-
-		while (kti_is_name_char(word[len]))
+	for (size_t len; *text && *text != '\n' && out < kind + MAX_KIND; text += KTI_MAX(len, 1)) {
+		if ((len = source_position_len(text)) || *text == '"' || *text == '@')
+			continue;
+		len = *text == '-' && isdigit((unsigned char)text[1]) &&
+		      (out == kind || strchr(" (=", out[-1]));
+		if (len)
+			continue;
+		while (kti_is_name_char(text[len]))
 			len++;
-		if (len && is_number(word, len))
+
+		size_t kept = len ? len_before_number(text, len) : 0;
+
+		out = mempcpy(out, text, KTI_MIN(kept, (size_t)(kind + MAX_KIND - out)));
+		if (kept < len)
 			*out++ = 'N';
-		else
-			out = (char *)memmove(out, word, KTI_MAX(len, 1)) + KTI_MAX(len, 1);
-		word += KTI_MAX(len, 1);
+		else if (!len && (*text != ' ' || (out > kind && out[-1] != ' ')))
+			*out++ = *text;
 	}
-	*out = '\0';
+	while (out > kind && out[-1] == ' ')
+		*--out = '\0';
 	return kind;
+}
+
+static const char *kind_of(const struct kti_panic *panic, struct kti_arena *arena)
+{
+	const char *message = panic->message;
+	struct kti_match match;
+
+	if (panic->stack.overflowed)
+		return "stack overflow";
+	for (size_t i = 0; i < KTI_COUNT(kinds); i++) {
+		const char *name = kinds[i][1];
+
+		if (!kti_match(message, kinds[i][0], &match))
+			continue;
+		if (!*name) /* as lockdep now words it */
+			message = kti_arena_format(arena, "WARNING: %s",
+						   kti_word_copy(arena, match.word[1]));
+		else if (name[strlen(name) - 1] == ' ')
+			message = kti_arena_format(arena, "%s%s", name,
+						   kti_word_copy(arena, match.word[0]));
+		else
+			return name;
+		break;
+	}
+	return generalise(kti_after(message, "Oops: ") ? message + strlen("Oops: ") : message,
+			  arena);
+}
+
+/* Without what compilers add, such as .cold and .isra.0, or a C++ function's parameters. */
+static struct kti_word stem_of(const char *function)
+{
+	return (struct kti_word){ function, *function ? 1 + strcspn(function + 1, ".($") : 0 };
+}
+
+static const char *name_of(const struct kti_frame *frame, struct kti_arena *arena)
+{
+	if (!frame->function)
+		return frame->module;
+
+	const char *name = kti_word_copy(arena, stem_of(frame->function));
+
+	for (size_t i = 0; i < KTI_COUNT(syscall_prefixes); i++)
+		if (kti_after(name, syscall_prefixes[i]))
+			return kti_arena_format(arena, "sys_%s",
+						name + strlen(syscall_prefixes[i]));
+	return name;
+}
+
+/* Which function runs out of stack is chance; the bug is in those that recur. */
+static size_t start_of_recursion(const struct kti_stack *stack)
+{
+	const struct kti_frame *frames = stack->frames.items;
+	size_t count = KTI_MIN(stack->frames.count, 256), best = 0;
+	bool found = false;
+
+	for (size_t i = 0; i < count; i++) {
+		size_t times = 0;
+
+		if (frames[i].inlined || !frames[i].function)
+			continue;
+		for (size_t j = i; j < count; j++)
+			times += frames[j].function && !frames[j].inlined &&
+				 !strcmp(frames[i].function, frames[j].function);
+		if (times >= LEAST_RECURSIONS &&
+		    (!found || strcmp(frames[i].function, frames[best].function) < 0))
+			best = i, found = true;
+	}
+	return best;
+}
+
+/* A return address at a function's very start is of a call that ends the function before. */
+static bool is_misnamed(const struct kti_frame *frame, const struct kti_stack *stack)
+{
+	return frame->function && frame->has_offset && !frame->offset && !frame->interrupted &&
+	       frame != stack->frames.items;
+}
+
+static size_t choose(const struct kti_panic *panic, const char **names, struct kti_arena *arena)
+{
+	const struct kti_stack *stack = &panic->stack;
+	bool is_at_fault = panic->kind == KTI_OOPS;
+	size_t count = 0;
+
+	for (size_t i = stack->overflowed ? start_of_recursion(stack) : 0;
+	     i < stack->frames.count && count < MAX_FUNCTIONS; i++) {
+		const struct kti_frame *frame = &stack->frames.items[i];
+		const char *name = name_of(frame, arena);
+		bool is_entry = kti_name_in(name, entries), is_repeat = false;
+
+		if (count && (frame->interrupted || (is_entry && !frame->inlined)))
+			break;
+		for (size_t j = 0; name && j < count; j++)
+			is_repeat |= !strcmp(name, names[j]);
+		if (name && !frame->inlined && !is_entry && !is_repeat &&
+		    !is_misnamed(frame, stack) && !kti_name_in(name, machinery) &&
+		    (is_at_fault || !kti_name_in(name, libraries)))
+			names[count++] = name;
+		is_at_fault &= frame->inlined;
+	}
+	return count;
+}
+
+static bool has_only_addresses(const struct kti_stack *stack)
+{
+	KTI_EACH(frame, &stack->frames)
+		if (frame->function || frame->module)
+			return false;
+	return stack->frames.count;
 }
 
 const char *kti_panic_signature(const struct kti_panic *panic, struct kti_arena *arena)
 {
-	const char *functions = NULL;
-	size_t count = 0;
+	const char *names[MAX_FUNCTIONS];
 
-	KTI_EACH(frame, &panic->stack.frames) {
-		/* Compilers add .cold, .isra.0 and the like. */
-		size_t len = frame->function ? strcspn(frame->function, ".") : 0;
-
-		if (!len || frame->inlined || count == MAX_FUNCTIONS ||
-		    (!count && is_machinery(frame->function, len)))
-			continue;
-		functions = kti_arena_format(arena, "%s%s%.*s", count ? functions : "",
-					     count ? "|" : "", (int)len, frame->function);
-		count++;
-	}
-	if (!functions || !panic->message)
+	panic -= panic->follows;
+	if (!panic->message || has_only_addresses(&panic->stack))
 		return NULL;
-	return kti_arena_format(arena, "1:%s:%s", kind_of(panic->message, arena), functions);
+
+	size_t count = choose(panic, names, arena);
+	const char *signature = kti_arena_format(arena, "1:%s:", kind_of(panic, arena));
+
+	for (size_t i = 0; i < count; i++)
+		signature = kti_arena_format(arena, "%s%s%s", signature, i ? "|" : "", names[i]);
+	return signature;
+}
+
+const struct kti_panic *kti_panic_cause(const kti_panics *panics)
+{
+	const struct kti_panic *gravest = NULL;
+
+	KTI_EACH(panic, panics) {
+		if (panic->from_earlier_boot)
+			continue;
+		if (kti_panic_is_fatal(panic))
+			return panic - panic->follows;
+		if (!gravest || panic->kind < gravest->kind)
+			gravest = panic;
+	}
+	return gravest;
 }

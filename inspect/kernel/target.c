@@ -3,26 +3,17 @@
 #include <string.h>
 
 #include "inspect/kernel/adapter.h"
-
-#define MAGIC(text) text, sizeof(text) - 1
+#include "inspect/source/pstore.h"
+#include "inspect/source/stream.h"
 
 static kti_adapter_fn *const adapters[] = { kti_kt_open, kti_linux_open, kti_text_open };
 
-/* Files that users are likely to try, so that they hear more than "unknown". */
-static const struct {
-	const char *magic;
-	size_t len;
-	const char *description;
-} unreadable[] = {
-	{ MAGIC("\x1f\x8b"), "compressed with gzip; unpack it first" },
-	{ MAGIC("\xfd"
-		"7zXZ\0"),
-	  "compressed with xz; unpack it first" },
-	{ MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd; unpack it first" },
-};
-
 static struct kti_error *not_recognised(const struct kti_input *input)
 {
+	if (kti_file_packing(&input->file))
+		return kti_error(KTI_EFAILED,
+				 "this is compressed with %s, and is no text; unpack it first",
+				 kti_file_packing(&input->file));
 	if (!input->core)
 		return kti_error(KTI_EFAILED, "unknown format: this is neither a core nor a text");
 	if (input->core->truncation)
@@ -40,9 +31,6 @@ static struct kti_error *open_input(struct kti_input *input, struct kti_target *
 	KTI_TRY(kti_xnu_open(input, target));
 	if (*target)
 		return NULL;
-	for (size_t i = 0; i < KTI_COUNT(unreadable); i++)
-		if (kti_file_starts_with(&input->file, unreadable[i].magic, unreadable[i].len))
-			return kti_error(KTI_EFAILED, "this is %s", unreadable[i].description);
 	KTI_TRY(kti_dump_open(&input->file, input->options->parts, input->options->part_count,
 			      &input->arena, &input->parts, &input->core));
 	for (size_t i = 0; i < KTI_COUNT(adapters) && !*target; i++)
@@ -50,11 +38,22 @@ static struct kti_error *open_input(struct kti_input *input, struct kti_target *
 	return *target ? NULL : not_recognised(input);
 }
 
+static struct kti_error *open_file(struct kti_input *input, const char *path)
+{
+	if (input->options->file) {
+		input->file = *input->options->file;
+		return NULL;
+	}
+	return kti_path_is_folder(path)
+		       ? kti_pstore_open(&input->file, path, &input->arena, &input->damage)
+		       : kti_file_open(&input->file, path);
+}
+
 struct kti_error *kti_target_open(const char *path, const struct kti_open_options *options,
 				  struct kti_target **target)
 {
 	struct kti_input input = { .options = options };
-	struct kti_error *err = kti_file_open(&input.file, path);
+	struct kti_error *err = open_file(&input, path);
 
 	*target = NULL;
 	if (!err)

@@ -52,6 +52,22 @@ struct kti_attachment {
 	bool faulted; /* the kernel faulted while making it */
 };
 
+/* The gravest first. */
+enum kti_panic_kind {
+	KTI_PANIC,
+	KTI_OOPS,
+	KTI_SANITIZER, /* a kernel runs on after these */
+	KTI_BUG,
+	KTI_STALL,
+	KTI_WARNING,
+	KTI_UNKNOWN_KIND, /* its beginning is lost */
+};
+
+struct kti_register {
+	const char *name;
+	uint64_t value;
+};
+
 struct kti_panic {
 	const char *message;
 	int64_t time_ns;
@@ -62,7 +78,15 @@ struct kti_panic {
 	struct kti_stack stack;
 	KTI_VECTOR(struct kti_attachment) attachments;
 	bool from_earlier_boot; /* a console log can hold several */
+	enum kti_panic_kind kind;
+	size_t follows; /* how far before it in its list is the report that led to it, or 0 */
+	KTI_VECTOR(struct kti_register) registers; /* as a log names them */
 };
+
+static inline bool kti_panic_is_fatal(const struct kti_panic *panic)
+{
+	return panic->kind <= KTI_OOPS;
+}
 
 struct kti_sysctl {
 	const char *name;
@@ -155,7 +179,7 @@ struct kti_target {
 	struct kti_file file;
 	kti_files parts; /* the other files of a split dump */
 
-	const char *kernel; /* "kt", "linux" or "xnu"; NULL for a text with no panic in it */
+	const char *kernel; /* such as "kt" or "linux"; NULL for a text with no panic in it */
 	const struct kti_core *own_core; /* if it is one of libkt's */
 	const char *format; /* of the file, for people */
 	const char *release;
@@ -173,6 +197,7 @@ struct kti_open_options {
 	struct kti_report *report; /* must outlive the target */
 	const char *const *parts;  /* of a split dump, if the user named them */
 	size_t part_count;
+	const struct kti_file *file; /* if the path is open already; it is taken over */
 
 	/* For XNU's formats. Each may be zero. */
 	const char *baseline, *codes;
@@ -185,7 +210,11 @@ KTI_CHECKED struct kti_error *kti_target_open(const char *path,
 					      struct kti_target **target);
 void kti_target_close(struct kti_target *target);
 
-/* A name for the bug that stays the same across boots and builds; NULL without function names. */
+/* The one that the target is about: what began the last crash, or else the gravest. May be NULL. */
+const struct kti_panic *kti_panic_cause(const kti_panics *panics);
+
+/* A name for the bug that stays the same across boots and builds. NULL if the message is lost, or
+ * the frames have no names. The panic must be in its list. */
 const char *kti_panic_signature(const struct kti_panic *panic, struct kti_arena *arena);
 
 #endif

@@ -15,7 +15,6 @@ struct line {
 struct assembly {
 	unsigned id;
 	KTI_VECTOR(struct line) lines;
-	size_t last_at;
 };
 
 /* The next character, less what terminals, mailers and editors put between a line's own. Skipping
@@ -77,8 +76,7 @@ static struct kti_armoured assemble(struct kti_arena *arena, const struct assemb
 	uint8_t *bytes = kti_arena_alloc(arena, count, KT_ARMOUR_DATA_SIZE);
 	bool *seen = kti_arena_alloc(arena, count, sizeof(*seen));
 	struct kti_armoured record = { { .at = bytes, .left = count * KT_ARMOUR_DATA_SIZE },
-				       count,
-				       assembly->id, assembly->last_at };
+				       count, assembly->id };
 
 	KTI_EACH(line, &assembly->lines) {
 		memcpy(bytes + (size_t)line->number * KT_ARMOUR_DATA_SIZE, line->data,
@@ -93,7 +91,6 @@ static struct kti_armoured assemble(struct kti_arena *arena, const struct assemb
 void kti_armour_extract(struct kti_arena *arena, struct kti_cursor text, kti_armoured_list *found)
 {
 	KTI_VECTOR(struct assembly) assemblies = { 0 };
-	const uint8_t *start = text.at;
 
 	for (const uint8_t *at; text.left && (at = memchr(text.at, KT_ARMOUR_MARK[0], text.left));
 	     kti_take(&text, 1)) {
@@ -105,7 +102,6 @@ void kti_armour_extract(struct kti_arena *arena, struct kti_cursor text, kti_arm
 		if (!assemblies.count || KTI_LAST(&assemblies)->id != line.id)
 			KTI_PUSH(arena, &assemblies)->id = line.id;
 		*KTI_PUSH(arena, &KTI_LAST(&assemblies)->lines) = line;
-		KTI_LAST(&assemblies)->last_at = (size_t)(at - start);
 	}
 	KTI_EACH(assembly, &assemblies)
 		*KTI_PUSH(arena, found) = assemble(arena, assembly);

@@ -8,7 +8,6 @@ struct kti_armoured {
 	struct kti_cursor bytes; /* with zeros in place of the lines that are lost */
 	size_t lost_lines;       /* before the last one found */
 	unsigned id;
-	size_t last_at;          /* where in the text that one starts */
 };
 
 typedef KTI_VECTOR(struct kti_armoured) kti_armoured_list;

@@ -12,11 +12,21 @@
 #include "inspect/base/text.h"
 
 #define MAX_STREAM_SIZE ((size_t)4 << 30)
+#define MAGIC_SIZE 32
 #define TEXT_SAMPLE_SIZE ((size_t)1 << 20)
 
 static struct kti_error *system_error(void)
 {
 	return kti_error(KTI_EFAILED, "%s", strerror(errno));
+}
+
+/* Every binary format has a control character within its first few bytes. */
+static bool is_surely_text(const struct kti_file *file)
+{
+	for (size_t i = 0; i < MAGIC_SIZE; i++)
+		if ((file->bytes.at[i] && file->bytes.at[i] < '\a') || file->bytes.at[i] == 0x7f)
+			return false;
+	return kti_file_is_text(file);
 }
 
 static struct kti_error *read_stream(struct kti_file *file, int fd)
@@ -27,6 +37,10 @@ static struct kti_error *read_stream(struct kti_file *file, int fd)
 		if (file->bytes.left == MAX_STREAM_SIZE)
 			return kti_error(KTI_EFAILED,
 					 "over 4 GiB from a stream; save it to a file");
+		if (file->bytes.left == TEXT_SAMPLE_SIZE && is_surely_text(file)) {
+			file->has_more = (file->pipe = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0;
+			return file->has_more ? NULL : system_error();
+		}
 		if (file->bytes.left == room) {
 			room = KTI_MAX(2 * room, 65536);
 			file->bytes.at = data = kti_realloc(data, room);
@@ -85,6 +99,8 @@ struct kti_error *kti_file_open(struct kti_file *file, const char *path)
 
 void kti_file_close(struct kti_file *file)
 {
+	if (file->has_more)
+		close(file->pipe);
 	if (file->mapped)
 		munmap((void *)file->bytes.at, file->bytes.left);
 	else
@@ -112,6 +128,13 @@ bool kti_file_is_text(const struct kti_file *file)
 	}
 	/* NULs count for neither: they are half of UTF-16, and a reset leaves runs of them. */
 	return text > 4 * other && text > len / 16;
+}
+
+bool kti_path_is_folder(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
 bool kti_path_is_image(const char *path)

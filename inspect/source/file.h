@@ -9,6 +9,8 @@ struct kti_file {
 	const char *path; /* not copied; "-" is standard input */
 	struct kti_cursor bytes;
 	bool mapped;
+	bool has_more; /* `bytes` is only the start of a long text, and stream.h reads on from */
+	int pipe;
 };
 
 /* An empty file is an error. Errors do not name the path. */
@@ -19,6 +21,8 @@ bool kti_file_starts_with(const struct kti_file *file, const char *magic, size_t
 
 /* Whether it reads as text, in UTF-8, UTF-16 or a one-byte code page, allowing for line noise. */
 bool kti_file_is_text(const struct kti_file *file);
+
+bool kti_path_is_folder(const char *path);
 
 /* Whether the path is a regular ELF file other than a core. */
 bool kti_path_is_image(const char *path);

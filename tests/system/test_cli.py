@@ -44,7 +44,7 @@ def test_each_command_has_text_and_json(core, command):
     (b"\x7fEL", "cut short"),
     (random.Random(1).randbytes(5000), "unknown format"),
     (bytes(5000), "unknown format"),
-    (gzip.compress(b"text"), "gzip"),
+    (gzip.compress(random.Random(1).randbytes(5000)), "gzip"),
     (b"KDUMP   " + bytes(100), "kdump-compressed"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_bad_file_is_named_with_its_cause(tmp_path, content, cause):

@@ -1,4 +1,5 @@
 """Panic records in console captures, as people save them."""
+import gzip
 import re
 import textwrap
 
@@ -23,6 +24,7 @@ CAPTURES = {
     "two consoles": each_line(lambda line: f"{line}\n{line}"),
     "another cpu talking": each_line(lambda line: f"{line}\ncpu 3: still here @ 12"),
     "in json": lambda text: ('{"log": "' + text.replace("\n", "\\n").replace("/", "\\/") + '"}').encode(),
+    "gzip": lambda text: gzip.compress(text.encode()),
     "binary noise around": lambda text: bytes(range(256)) * 200 + text.encode() + b"\xff" * 999,
 }
 
@@ -77,7 +79,7 @@ def test_the_panics_of_several_boots_are_all_found(tmp_path, crashed):
 
 
 @pytest.mark.parametrize("later", ["[ 9.1] Kernel panic - not syncing: no init\n", "panic: and its armour was lost\n"])
-def test_a_later_panic_that_we_cannot_read_is_not_passed_over(tmp_path, console, later):
+def test_a_later_panic_that_is_no_record_is_not_passed_over(tmp_path, console, later):
     mixed = tmp_path / "mixed.log"
     mixed.write_text(console.read_text() + later)
     for command in ("summary", "panic"):
@@ -93,12 +95,17 @@ def test_a_text_with_no_panic_is_an_answer(tmp_path, console):
     assert row(quiet, "summary")["panic"] is None
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_a_panic_that_we_cannot_read_is_not_called_no_panic(tmp_path, encoding):
-    foreign = tmp_path / "foreign.log"
-    foreign.write_text("booting\n[ 1.0] Kernel panic - not syncing: no init\n", encoding=encoding)
-    done = ktinspect(foreign, "panic")
-    assert done.returncode == 1 and "line 2" in done.stderr
+def test_the_last_screen_is_enough_for_the_cause(tmp_path, console, image):
+    screen, whole = tmp_path / "screen.log", row(console, "panic")
+    screen.write_text("".join(line for line in console.read_text().splitlines(True) if "@KT1:" not in line))
+    panic = row("-k", image, screen, "panic")
+    assert all(panic[key] == whole[key] for key in ("message", "cpu", "tid", "name", "registers"))
+    assert functions(panic)[0] == "demo_null_deref" and set(functions(panic)) <= set(functions(whole))
+    assert row(screen, "summary")["kernel"] == "kt"
+
+
+def test_a_record_has_the_signature_of_its_core(console, core):
+    assert row(console, "panic")["signature"] == row(core, "panic")["signature"]
 
 
 def test_a_console_log_has_no_memory_and_says_so(console):

@@ -68,7 +68,7 @@ def test_the_summary_fits_a_screen_and_agrees_with_proc(name: str) -> None:
         assert summary["load"][2] == pytest.approx(float(truth(folder, "loadavg").split()[2]), abs=0.3)
         assert uptime - 1 < summary["uptime_ns"] / 1e9 < uptime + 60
         assert ("O" in summary["taint"]) == ("ktlab" in truth(folder, "modules"))
-        assert ("out_of_tree" in [hint["kind"] for hint in summary["hints"]]) == (name not in having("sysrq", "live", "hang"))
+        assert ("out_of_tree" in [hint["kind"] for hint in summary["hints"]]) == (name not in having("sysrq", "live"))
 
 
 @pytest.mark.parametrize("name", CORES)

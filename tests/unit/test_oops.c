@@ -57,11 +57,11 @@ TEST(an_oops_has_its_cause_thread_and_reliable_frames)
 	assert_string_equal(first->stack.frames.items->module, "driver");
 	assert_int_equal(first->stack.frames.items->offset, 0x13);
 	assert_true(first->stack.from_user);
-	assert_string_equal(kti_panic_signature(first, &arena),
-			    "1:BUG: unable to handle page fault for address: N:poll|caller|outer");
+	assert_string_equal(kti_panic_signature(first, &arena), "1:page fault:poll|caller|outer");
 	assert_false(kti_oops_is_panic(first));
 	assert_true(kti_oops_is_panic(first + 1));
-	assert_null(kti_panic_signature(first + 1, &arena));
+	assert_string_equal(kti_panic_signature(first + 1, &arena),
+			    kti_panic_signature(first, &arena));
 }
 
 TEST(a_header_is_its_own_cause_if_no_line_explains_it)
@@ -88,11 +88,24 @@ TEST(what_is_no_crash_is_not_taken_for_one)
 			 0);
 }
 
+TEST(a_warning_counts_in_a_core_only_if_it_was_made_a_panic)
+{
+	kti_panics found = parse("WARNING: CPU: 0 PID: 1 at lib/x.c:1 harmless+0x1/0x2\n"
+				 "---[ end trace 0000000000000000 ]---\n"
+				 "WARNING: CPU: 1 PID: 2 at lib/x.c:9 fatal+0x1/0x2\n"
+				 "Kernel panic - not syncing: kernel: panic_on_warn set ...\n");
+
+	assert_int_equal(found.count, 2);
+	assert_ptr_equal(kti_panic_cause(&found), found.items);
+	assert_string_equal(kti_panic_signature(found.items + 1, &arena), "1:WARNING:fatal");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_oops_has_its_cause_thread_and_reliable_frames),
 		cmocka_unit_test(a_header_is_its_own_cause_if_no_line_explains_it),
+		cmocka_unit_test(a_warning_counts_in_a_core_only_if_it_was_made_a_panic),
 		cmocka_unit_test(what_is_no_crash_is_not_taken_for_one),
 	};
 

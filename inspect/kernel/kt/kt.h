@@ -18,7 +18,7 @@ struct kti_kt {
 	KTI_VECTOR(struct kti_kt_record)
 	panics; /* a console log has one for each boot that crashed */
 	const struct kti_kt_record *last_panic;
-	const char *other_panic;    /* says where the log has one that is not among them */
+	const char *other_panic;    /* says why the log may have one that is not among them */
 	struct kti_kt_record index; /* empty for a console log */
 	struct kti_segments memory; /* empty for a console log */
 	bool is_core;

@@ -83,41 +83,13 @@ static struct kti_error *read_core(struct kti_kt *kt, const struct kti_core *cor
 	return NULL;
 }
 
-/* A newer panic that we cannot read must not go unmentioned, or an older one passes for it. */
-static void look_for_other_panics(struct kti_kt *kt, size_t last_line_at)
-{
-	struct kti_arena *arena = &kt->target.program.arena, scratch = { 0 };
-	const char *own = "@KT1: panicked: ";
-
-	KTI_EACH(panic, &kt->panics) {
-		KTI_EACH(cause, &panic->record.causes)
-			own = kti_arena_format(&scratch, "%s %s", own, cause->message);
-		KTI_EACH(line, &panic->record.log)
-			if (kti_sign_of_panic(
-				    (struct kti_cursor){ .at = (const uint8_t *)line->text,
-							 .left = strlen(line->text) },
-				    0, own, &scratch))
-				own = kti_arena_format(&scratch, "%s %s", own, line->text);
-	}
-
-	const char *sign = kti_sign_of_panic(kt->target.file.bytes, last_line_at, own, &scratch);
-
-	if (sign)
-		kt->other_panic = kti_arena_format(
-			arena, "%s, which may be another panic that this version cannot read",
-			sign);
-	kti_arena_free(&scratch);
-}
-
 static struct kti_error *read_console(struct kti_kt *kt, const kti_armoured_list *found)
 {
 	struct kti_arena *arena = &kt->target.program.arena;
-	size_t last_line_at = 0;
 
 	KTI_EACH(armoured, found) {
 		struct kti_kt_record *record = KTI_PUSH(arena, &kt->panics);
 
-		last_line_at = armoured->last_at;
 		KTI_TRY(parse(kt, "the panic record", armoured->bytes, record));
 		if (record->damage && armoured->lost_lines)
 			record->damage = kti_arena_format(
@@ -130,7 +102,6 @@ static struct kti_error *read_console(struct kti_kt *kt, const kti_armoured_list
 		.hole_text = "is not in the panic record; memory is only in a core"
 	};
 	kti_segments_finish(&kt->memory);
-	look_for_other_panics(kt, last_line_at);
 	if (found->count > 1)
 		kti_report_note(
 			kt->target.program.report,
@@ -179,7 +150,7 @@ static void look_for_core(struct kti_input *input, const kti_armoured_list *foun
 {
 	const struct kti_core *core = NULL;
 	uint32_t id = 0;
-	struct kti_error *err = kti_dump_in_console(input->file.bytes, &input->arena, &id, &core);
+	struct kti_error *err = kti_dump_in_console(input->armour, &input->arena, &id, &core);
 
 	if (err)
 		kti_report_note(input->options->report, "the core in this log cannot be read: %s", err->message);
@@ -198,7 +169,7 @@ struct kti_error *kti_kt_open(struct kti_input *input, struct kti_target **targe
 	if (is_bare)
 		KTI_PUSH(&input->arena, &found)->bytes = input->file.bytes;
 	else if (!input->core)
-		kti_armour_extract(&input->arena, input->file.bytes, &found);
+		kti_armour_extract(&input->arena, input->armour, &found);
 	if (!is_bare && !input->core)
 		look_for_core(input, &found);
 	if (input->core && !found.count ? !kti_core_note(input->core, KT_NOTE_OWNER, KT_NOTE_PROGRESS, NULL) &&
@@ -210,6 +181,7 @@ struct kti_error *kti_kt_open(struct kti_input *input, struct kti_target **targe
 
 	*target = &kt->target;
 	kt->target.kernel = "kt";
+	kt->other_panic = input->damage;
 	kt->target.program.memory = &kt->memory.memory;
 	kt->target.program.has_frame_pointers = true;
 	if (!input->core)

@@ -1,211 +1,408 @@
+/* Tells which report each line belongs to. Other CPUs' lines can come anywhere in one. */
 #include "inspect/kernel/linux/oops.h"
 
-#include <elf.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "inspect/base/text.h"
+#include "inspect/kernel/linux/oops_cause.h"
+#include "inspect/kernel/linux/oops_draft.h"
 
-#define PANIC "Kernel panic - not syncing: "
-
-/* How far before an oops's numbered header the line that explains it can be. */
-#define MAX_PREAMBLE 24
-
-static const char *const explanations[] = {
-	"BUG: kernel NULL pointer dereference",
-	"BUG: unable to handle",
-	"BUG: stack guard page",
-	"BUG: TASK stack guard page",
-	"BUG: IRQ stack guard page",
-	"Unable to handle kernel ",
-	"kernel BUG at ",
-	"Kernel BUG at ",
-	NULL,
-};
+#define MAX_OPEN 8
+/* How many lines of other matter end a report, and how much time. */
+#define QUIET_LINES 200
+#define QUIET_LINES_IN_LONG_HEAD 4000
+#define QUIET_LINES_AFTER_TRACE 100
+#define NEXT_LINES 3 /* within which a trace may well be going on */
+#define QUIET_NS ((int64_t)20e9)
+#define CLOCK_SKEW_NS ((int64_t)1e8)
+#define MAX_LINES 20000
 
 struct parser {
-	struct kti_arena *arena;
-	struct kti_panic *current; /* NULL between reports */
-	const struct kti_line *explanation;
-	bool in_trace, repeats_pc;
-	const struct kti_arch *arch; /* known once the faulting pc has been seen */
-	struct kti_regs *regs;
+	struct kti_draft drafts[MAX_OPEN];
+	struct kti_arena scratch;
+	char release[80]; /* from the boot's banner */
+	int64_t last_ns;
+	bool is_under_rule, has_panicked;
 };
+
+static void close_draft(struct kti_draft *draft, struct kti_logbook *book)
+{
+	if (draft->stage && draft->is_proved) {
+		kti_draft_complete(draft);
+		kti_oops_file(book, &draft->report);
+	}
+	draft->stage = KTI_CLOSED;
+}
+
+static void close_all(struct parser *parser, struct kti_logbook *book)
+{
+	/* Oldest first, so that a panic finds its cause. */
+	for (;;) {
+		struct kti_draft *oldest = NULL;
+
+		for (struct kti_draft *draft = parser->drafts; draft < parser->drafts + MAX_OPEN;
+		     draft++)
+			if (draft->stage && (!oldest || draft->report.line < oldest->report.line))
+				oldest = draft;
+		if (!oldest)
+			return;
+		close_draft(oldest, book);
+	}
+}
+
+static bool is_unfinished(const struct kti_draft *draft)
+{
+	return draft->is_proved && draft->report.panic.kind != KTI_PANIC &&
+	       (draft->stage == KTI_TRACE ? draft->has_marks
+					  : draft->stage == KTI_HEAD && draft->has_thread &&
+						    draft->report.panic.kind != KTI_STALL);
+}
+
+static struct kti_draft *find_draft(struct parser *parser, uint64_t writer)
+{
+	for (struct kti_draft *draft = parser->drafts; draft < parser->drafts + MAX_OPEN; draft++)
+		if (draft->stage && draft->writer == writer)
+			return draft;
+	return NULL;
+}
+
+/* With no headline, it is a report only if its end says so. */
+static struct kti_draft *open_draft(struct parser *parser, const struct kti_text_line *line,
+				    const struct kti_headline *headline, struct kti_logbook *book)
+{
+	struct kti_draft *draft = find_draft(parser, line->writer);
+	bool cut_in =
+		draft && headline && headline->kind != KTI_PANIC &&
+		(is_unfinished(draft) || (draft->stage == KTI_TRACE &&
+					  line->number - draft->report.last_line <= NEXT_LINES));
+
+	if (cut_in && is_unfinished(draft) && !draft->report.damage)
+		draft->report.damage = "another report begins before its trace has ended";
+	if (headline && headline->kind == KTI_PANIC)
+		for (struct kti_draft *other = parser->drafts; other < parser->drafts + MAX_OPEN;
+		     other++)
+			if (other->stage == KTI_TAIL)
+				close_draft(other, book);
+	for (struct kti_draft *other = parser->drafts; !draft && other < parser->drafts + MAX_OPEN;
+	     other++)
+		if (!other->stage)
+			draft = other;
+	if (!draft)
+		draft = &parser->drafts[line->number % MAX_OPEN];
+	close_draft(draft, book);
+	/* CPUs' clocks differ a little, but nothing runs on after a panic. */
+	if (line->time_ns >= 0 && headline) {
+		book->boot += line->time_ns <
+			      parser->last_ns - (parser->has_panicked ? CLOCK_SKEW_NS : QUIET_NS);
+		parser->last_ns = line->time_ns;
+		parser->has_panicked = headline->kind == KTI_PANIC;
+	}
+	kti_arena_reset(&draft->arena);
+	*draft = (struct kti_draft){ .arena = draft->arena,
+				     .writer = line->writer,
+				     .flags = headline ? headline->flags : KTI_BARE_TRACE,
+				     .last_ns = line->time_ns,
+				     .stage = KTI_HEAD,
+				     .wants_registers = true,
+				     .cut_in = cut_in };
+	draft->report = kti_logged_new(
+		book, line, headline ? kti_word_copy(&draft->arena, headline->message) : NULL,
+		&draft->arena);
+	draft->report.kernel = "linux";
+	draft->report.release =
+		*parser->release ? kti_arena_format(&draft->arena, "%s", parser->release) : NULL;
+	draft->report.panic.kind = headline ? headline->kind : KTI_UNKNOWN_KIND;
+	return draft;
+}
+
+static void begin(struct parser *parser, const struct kti_text_line *line,
+		  const struct kti_headline *headline, struct kti_logbook *book)
+{
+	struct kti_draft *draft = find_draft(parser, line->writer);
+
+	/* Of two CPUs that fault at once, the first to say so is the first to go on. */
+	if (draft && draft->stage == KTI_HEAD && draft->flags & KTI_EXPLAINS &&
+	    headline->flags & (KTI_EXPLAINS | KTI_IS_HEADER)) {
+		if (headline->flags & KTI_IS_HEADER) {
+			draft->flags &= ~(unsigned)KTI_EXPLAINS;
+			draft->is_proved = true;
+			draft->report.last_line = line->number;
+		}
+		return;
+	}
+	/* x86 prints an oops's registers again after its end. */
+	if (draft && !draft->report.panic.message && draft->report.panic.stack.frames.count &&
+	    strstr(headline->message.at, "Fatal exception"))
+		draft->is_proved = true;
+	draft = open_draft(parser, line, headline, book);
+	draft->is_proved =
+		!line->is_doubtful && (!(headline->flags & KTI_NEEDS_PROOF) ||
+				       (line->is_kernels && headline->kind != KTI_OOPS &&
+					!(headline->flags & KTI_AFTER_A_RULE) &&
+					headline->message.at == kti_skip_spaces(line->text)));
+	kti_draft_take_headline(draft);
+}
+
+/* The lines that end an oops or a panic. */
+static bool take_end(struct parser *parser, struct kti_draft *draft,
+		     const struct kti_text_line *line, struct kti_logbook *book)
+{
+	const char *text = kti_skip_spaces(line->text), *panic = strstr(text, "end Kernel panic");
+	struct kti_match match = { 0 };
+
+	if (kti_after(text, "---[ end trace")) {
+		if (draft && draft->report.panic.kind != KTI_PANIC) {
+			draft->is_proved |= draft->report.panic.stack.frames.count > 0;
+			close_draft(draft, book);
+		}
+	} else if (kti_match(text, "Kernel Offset: 0x%x from", &match) ||
+		   kti_match(text, "Kernel Offset: disabled", &match)) {
+		struct kti_logged boot = { .boot = book->boot, .load_offset = match.number[0] };
+
+		if (draft) {
+			draft->report.load_offset = boot.load_offset;
+			draft->report.has_load_offset = true;
+			draft->stage = KTI_TAIL;
+		} else {
+			kti_oops_share_load_offset(book, &boot);
+		}
+	} else if (panic && panic - text >= 2 && panic[-2] == '[') {
+		const struct kti_logged *last =
+			book->reports.count ? KTI_LAST(&book->reports) : NULL;
+		const char *end = strstr(panic, " ]---");
+
+		if (!draft &&
+		    !(last && last->boot == book->boot && last->panic.kind == KTI_PANIC) &&
+		    !book->dropped && line->has_sign)
+			draft = open_draft(parser, line, NULL, book);
+		/* It repeats the message, which the log may have lost. */
+		if (draft && !draft->report.panic.message && !line->is_doubtful) {
+			panic += strlen("end ");
+			draft->report.panic.message = kti_arena_text(
+				&draft->arena, panic, end ? (size_t)(end - panic) : SIZE_MAX);
+			draft->report.panic.kind = KTI_PANIC;
+			draft->report.damage = draft->has_thread ? NULL : draft->report.damage;
+			draft->is_proved = true;
+		}
+		close_all(parser, book);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static bool has_lapsed(const struct kti_draft *draft, const struct kti_text_line *line)
+{
+	size_t quiet = line->number - draft->report.last_line;
+
+	if (line->number - draft->report.line > MAX_LINES)
+		return true;
+	if (draft->stage == KTI_HEAD && draft->flags & KTI_LONG_HEAD)
+		return quiet > QUIET_LINES_IN_LONG_HEAD;
+	return quiet > (draft->stage == KTI_TAIL ? QUIET_LINES_AFTER_TRACE : QUIET_LINES);
+}
+
+static bool has_frame(const struct kti_draft *draft, const char *function)
+{
+	KTI_EACH(frame, &draft->report.panic.stack.frames)
+		if (frame->function && !strcmp(frame->function, function))
+			return true;
+	return false;
+}
+
+/* The draft that the line belongs to, if any. */
+static struct kti_draft *choose_draft(struct parser *parser, const struct kti_text_line *line,
+				      struct kti_logbook *book)
+{
+	for (struct kti_draft *draft = parser->drafts; draft < parser->drafts + MAX_OPEN; draft++) {
+		if (draft->stage && has_lapsed(draft, line))
+			close_draft(draft, book);
+		/* RCU may show its own starved thread first, which is not at fault. */
+		if (draft->stage > KTI_HEAD && draft->flags & KTI_FROM_TIMER &&
+		    !draft->has_thread && strstr(line->text, "NMI backtrace for") &&
+		    has_frame(draft, "rcu_gp_kthread")) {
+			draft->report.panic.stack.frames.count = 0;
+			draft->stage = KTI_HEAD;
+			draft->wants_registers = true;
+		}
+		/* One CPU reports a stall, and the stalled one prints its own trace. */
+		if (draft->stage == KTI_HEAD && draft->flags & KTI_FROM_TIMER &&
+		    !draft->has_thread && strstr(line->text, "NMI backtrace for") &&
+		    !find_draft(parser, line->writer))
+			draft->writer = line->writer;
+	}
+
+	struct kti_draft *draft = find_draft(parser, line->writer);
+
+	return draft && line->time_ns >= 0 && draft->last_ns >= 0 &&
+			       line->time_ns - draft->last_ns > QUIET_NS
+		       ? NULL
+		       : draft;
+}
+
+static bool may_be_amid_a_report(struct parser *parser, const char *text)
+{
+	struct kti_logged report = { 0 };
+	struct kti_traced traced;
+	bool is_amid = kti_oops_thread(text, &report, &parser->scratch) ||
+		       kti_oops_frame(text, &traced, &parser->scratch) ||
+		       kti_oops_pointer(text, &traced.frame, &report.arch, &parser->scratch);
+
+	kti_arena_reset(&parser->scratch);
+	return is_amid;
+}
+
+static const char *take(void *state, const struct kti_text_line *line, struct kti_logbook *book)
+{
+	struct parser *parser = state;
+	struct kti_draft *draft = choose_draft(parser, line, book);
+	const char *text = kti_skip_spaces(line->text);
+	bool is_under_rule = parser->is_under_rule,
+	     is_part = draft && kti_draft_take_frames(draft, text);
+	struct kti_headline headline;
+	struct kti_match match;
+
+	parser->is_under_rule = kti_oops_is_rule(text);
+	if (!is_part && line->has_sign) {
+		if (take_end(parser, draft, line, book))
+			return NULL;
+		if (kti_match_within(text, "Linux version %s (", &match) && !line->is_doubtful) {
+			close_all(parser, book);
+			book->boot++;
+			parser->last_ns = 0;
+			snprintf(parser->release, sizeof(parser->release), "%.*s",
+				 (int)match.word->len, match.word->at);
+			return NULL;
+		}
+		if (kti_oops_headline(text, is_under_rule, &headline)) {
+			begin(parser, line, &headline, book);
+			return headline.message.at;
+		}
+		/* Another task's trace follows, or one whose headline is lost. */
+		if (draft ? draft->stage > KTI_HEAD && !draft->cut_in && draft->has_thread &&
+				    kti_match(text, "CPU: %d %n: %d", &match)
+			  : may_be_amid_a_report(parser, text)) {
+			draft = open_draft(parser, line, NULL, book);
+			is_part = kti_draft_take_frames(draft, text);
+		}
+	}
+	if (draft && (is_part || kti_draft_take_body(draft, text, text > line->text))) {
+		draft->report.last_line = line->number;
+		draft->last_ns = line->time_ns;
+	}
+	return NULL;
+}
+
+static bool is_open(const void *state)
+{
+	const struct parser *parser = state;
+
+	for (size_t i = 0; i < MAX_OPEN; i++)
+		if (parser->drafts[i].stage)
+			return true;
+	return parser->is_under_rule;
+}
+
+static void end(void *state, struct kti_logbook *book)
+{
+	struct parser *parser = state;
+
+	for (struct kti_draft *draft = parser->drafts; draft < parser->drafts + MAX_OPEN; draft++)
+		if (draft->stage && !draft->report.damage &&
+		    draft->report.panic.kind != KTI_STALL &&
+		    (is_unfinished(draft) ||
+		     (draft->stage == KTI_HEAD && draft->report.panic.kind == KTI_OOPS) ||
+		     (draft->stage == KTI_TRACE && draft->has_marks)))
+			draft->report.damage = "the log ends before its trace does";
+	close_all(parser, book);
+	for (size_t i = 0; i < MAX_OPEN; i++)
+		kti_arena_free(&parser->drafts[i].arena);
+	kti_arena_free(&parser->scratch);
+}
+
+const struct kti_dialect kti_linux_dialect = {
+	.size = sizeof(struct parser),
+	.signs = (const char *const[]){ "Kernel panic",
+					"Kernel Offset",
+					"BUG: ",
+					"BUG at",
+					"WARNING: ",
+					"INFO: task",
+					"INFO: rcu",
+					"INFO: try",
+					"[ INFO: ",
+					"UBSAN: ",
+					"PANIC: ",
+					"Unable to handle",
+					"Unhandled fault",
+					"Bad mode",
+					"Badness",
+					"allocation failure",
+					"Insufficient stack",
+					"LOCKUP",
+					"Oops",
+					"[#1",
+					"[#2",
+					"[#3",
+					"[#4",
+					"[#5",
+					"[#6",
+					"[#7",
+					"[#8",
+					"[#9",
+					"+0x",
+					"omm: ",
+					"RIP: ",
+					">] ",
+					"---[ end",
+					"==========",
+					"Linux version",
+					"ainted): ",
+					"(Tainted: ",
+					NULL },
+	.take = take,
+	.is_open = is_open,
+	.end = end,
+};
+
+/* ---- For a core */
 
 bool kti_oops_is_panic(const struct kti_panic *panic)
 {
-	return panic->message && kti_after(panic->message, PANIC);
-}
-
-/* The header is "WHAT: CODE [#COUNT] FLAGS". Returns the length of WHAT, or 0. */
-static size_t header_len(const char *text)
-{
-	const char *count = strstr(text, " [#"), *code = count;
-
-	while (code && code > text && strchr("0123456789abcdef", code[-1]))
-		code--;
-	if (!count || code == count || code - text <= 2 || !kti_after(code - 2, ": "))
-		return 0;
-	return count[3 + strspn(count + 3, "0123456789")] == ']' ? (size_t)(code - 2 - text) : 0;
-}
-
-/* "CPU: 1 [UID: 0 ]PID: 316 Comm: a name [Kdump: loaded ]Tainted: ..." */
-static void parse_thread(struct parser *parser, const char *text)
-{
-	static const char *const after_name[] = { " Kdump: ", " Not tainted ", " Tainted: ", NULL };
-	const char *cpu = kti_after(text, "CPU: "), *pid = strstr(text, " PID: "),
-		   *name = strstr(text, " Comm: ");
-	size_t len = 0;
-
-	if (!cpu || !pid || !name || parser->current->name)
-		return;
-	name += strlen(" Comm: ");
-	while (name[len] && !kti_starts_with_any(name + len, after_name))
-		len++;
-	parser->current->cpu = (int)strtol(cpu, NULL, 10);
-	parser->current->tid = strtol(pid + strlen(" PID: "), NULL, 10);
-	parser->current->name = kti_arena_text(parser->arena, name, len);
-}
-
-/* "NAME+0xOFFSET/0xSIZE[ [MODULE]]", or a bare address. */
-static void parse_frame(struct parser *parser, const char *text, bool interrupted)
-{
-	size_t len = strcspn(text, "+ ");
-	const char *module = strstr(text, " [");
-	struct kti_frame frame = { .interrupted = interrupted };
-	char *end;
-
-	if (kti_after(text, "0x")) {
-		frame.pc = strtoull(text, &end, 16);
-		frame.has_pc = true;
-	} else if (len && kti_after(text + len, "+0x")) {
-		frame.function = kti_arena_text(parser->arena, text, len);
-		frame.offset = strtoull(text + len + 1, &end, 16);
-		frame.has_offset = true;
-		if (module)
-			frame.module = kti_arena_text(parser->arena, module + 2,
-						      strcspn(module + 2, " ]"));
-	} else {
-		return;
-	}
-	*KTI_PUSH(parser->arena, &parser->current->stack.frames) = frame;
-}
-
-static void set_register(struct parser *parser, const char *name, size_t len, uint64_t value)
-{
-	static const char *const spellings[][2] = { { "R08", "r8" },
-						    { "R09", "r9" },
-						    { "EFLAGS", "rflags" } };
-
-	for (size_t i = 0; i < KTI_COUNT(spellings); i++)
-		if (strlen(spellings[i][0]) == len && kti_after(name, spellings[i][0]))
-			len = strlen(name = spellings[i][1]);
-	for (unsigned i = 0; i < parser->arch->reg_count; i++)
-		if (strlen(parser->arch->reg_names[i]) == len &&
-		    !strncasecmp(name, parser->arch->reg_names[i], len) &&
-		    !kti_regs_has(parser->regs, i))
-			kti_regs_set(parser->regs, i, value);
-}
-
-/* "NAME: VALUE NAME : VALUE ...". x86 puts a segment and a colon before the stack pointer. */
-static void parse_registers(struct parser *parser, const char *text)
-{
-	for (char *end; *(text += strspn(text, " ")); text = end) {
-		size_t len = strcspn(text, " :");
-		const char *value = kti_after(text + len + strspn(text + len, " "), ": ");
-		uint64_t number = value ? strtoull(value, &end, 16) : 0;
-
-		if (value && *end == ':')
-			number = strtoull(end + 1, &end, 16);
-		if (!value || end == value || (*end && *end != ' '))
-			return;
-		set_register(parser, text, len, number);
-	}
-}
-
-/* The registers that follow the first such line are those of the fault. */
-static void parse_pc(struct parser *parser, const char *text, unsigned machine)
-{
-	struct kti_stack *stack = &parser->current->stack;
-	bool is_first = !stack->frames.count;
-
-	parse_frame(parser, text, true);
-	if (!is_first || !stack->frames.count)
-		return;
-	parser->arch = kti_arch_of_elf_machine(machine);
-	stack->frames.items->regs = parser->regs = KTI_NEW(parser->arena, struct kti_regs);
-}
-
-/* arm64's trace begins with the faulting pc again. */
-static void parse_traced(struct parser *parser, const char *text)
-{
-	struct kti_stack *stack = &parser->current->stack;
-
-	if (parser->repeats_pc)
-		parser->repeats_pc = false;
-	else
-		parse_frame(parser, text, strstr(text, " (P)"));
-	stack->from_user |= kti_after(text, "el0t_") != NULL;
-}
-
-static void parse_body(struct parser *parser, const char *text)
-{
-	struct kti_stack *stack = &parser->current->stack;
-	const char *x86_pc = kti_after(text, "RIP: 0010:"), *arm64_pc = kti_after(text, "pc : ");
-
-	parse_thread(parser, text);
-	if (kti_after(text, "---[ end ") || kti_after(text, "Kernel Offset: ") ||
-	    (parser->in_trace &&
-	     (kti_after(text, " </TASK>") || kti_after(text, "Modules linked in:")))) {
-		parser->current = NULL;
-	} else if (x86_pc || arm64_pc) {
-		parse_pc(parser, x86_pc ? x86_pc : arm64_pc, x86_pc ? EM_X86_64 : EM_AARCH64);
-	} else if (kti_after(text, "RIP: ")) {
-		stack->from_user = true;
-	} else if (kti_after(text, "Call Trace:") || kti_after(text, "Call trace:")) {
-		parser->in_trace = true;
-		parser->repeats_pc = parser->regs && parser->arch->elf_machine == EM_AARCH64;
-	} else if (parser->in_trace && *text == ' ') {
-		parse_traced(parser, text + 1);
-	} else if (!parser->in_trace && parser->regs) {
-		parse_registers(parser, text);
-	}
-}
-
-static void begin(struct parser *parser, const char *message, int64_t time_ns, kti_panics *found)
-{
-	*parser = (struct parser){ .arena = parser->arena,
-				   .current = KTI_PUSH(parser->arena, found) };
-	*parser->current = (struct kti_panic){
-		.message = message, .time_ns = time_ns, .cpu = KTI_UNKNOWN, .tid = KTI_UNKNOWN
-	};
-	parser->current->stack.overflowed =
-		strstr(message, "stack guard page") || strstr(message, "stack overflow");
+	return panic->message && panic->kind == KTI_PANIC;
 }
 
 void kti_oops_parse(const kti_lines *lines, struct kti_arena *arena, kti_panics *found)
 {
-	struct parser parser = { .arena = arena };
+	struct kti_logbook book = { .arena = arena };
+	struct parser parser = { 0 };
+	struct kti_arena scratch = { 0 };
+	size_t number = 0;
 
 	KTI_EACH(line, lines) {
-		const struct kti_line *explanation = parser.explanation;
-		size_t len = header_len(line->text);
+		char *rest =
+			line->from_user ? NULL : kti_arena_text(&scratch, line->text, SIZE_MAX);
 
-		if (line->from_user)
-			continue;
-		if (explanation && line - explanation > MAX_PREAMBLE)
-			explanation = parser.explanation = NULL;
-		if (kti_after(line->text, PANIC))
-			begin(&parser, line->text, line->time_ns, found);
-		else if (len && explanation)
-			begin(&parser, explanation->text, explanation->time_ns, found);
-		else if (len)
-			begin(&parser, kti_arena_text(arena, line->text, len), line->time_ns,
-			      found);
-		else if (!explanation && kti_starts_with_any(line->text, explanations))
-			parser.explanation = line;
-		else if (parser.current)
-			parse_body(&parser, line->text);
+		for (char *text; (text = strsep(&rest, "\n"));)
+			take(&parser,
+			     &(struct kti_text_line){ kti_tidy_line(text), ++number, line->time_ns,
+						      .is_kernels = true, .has_sign = true },
+			     &book);
+		kti_arena_reset(&scratch);
 	}
+	end(&parser, &book);
+
+	bool *kept = kti_arena_alloc(&scratch, book.reports.count, sizeof(*kept));
+
+	for (size_t i = 0; i < book.reports.count; i++) {
+		struct kti_panic panic = kti_logbook_panic(&book, i, NULL);
+
+		if (kti_panic_is_fatal(&panic) && panic.message)
+			kept[i] = kept[i - panic.follows] = true;
+	}
+	for (size_t i = 0; i < book.reports.count; i++)
+		if (kept[i])
+			*KTI_PUSH(arena, found) = kti_logbook_panic(&book, i, kept);
+	kti_arena_free(&scratch);
 }

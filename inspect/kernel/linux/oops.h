@@ -1,15 +1,20 @@
-/* The oopses and panics that Linux describes in its log. */
+/* The oopses, panics and lesser reports that Linux prints in its log, on any architecture. */
 #ifndef KTI_OOPS_H
 #define KTI_OOPS_H
 
-#include "inspect/kernel/target.h"
+#include "inspect/kernel/logbook.h"
 
-/* Frames have only the names and offsets that the log gives, and none that it marks with '?'. An
- * oops's first frame is where it faulted, is marked as interrupted, and has the registers that the
- * log gives. */
+/* Frames have only what the log gives, and none that it marks as unreliable. The first frame of a
+ * fault is marked as interrupted. */
+extern const struct kti_dialect kti_linux_dialect;
+
+/* The oopses and panics in a core's log, with any warning that was made a panic. */
 void kti_oops_parse(const kti_lines *lines, struct kti_arena *arena, kti_panics *found);
 
 /* Whether it is a call to panic(), and not an oops. */
 bool kti_oops_is_panic(const struct kti_panic *panic);
+
+/* The release that an image says it is, or NULL. */
+const char *kti_linux_release_of(struct kti_image *image);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "inspect/base/text.h"
 #include "inspect/kernel/linux/linux.h"
+#include "inspect/kernel/linux/oops.h"
 
 #define BANNER "Linux version "
 #define MAX_RELEASE 64
@@ -50,7 +51,7 @@ static const struct kti_target_ops ops = {
 	.trace = kti_linux_trace,
 };
 
-static const char *release_of(struct kti_image *image)
+const char *kti_linux_release_of(struct kti_image *image)
 {
 	struct kti_arena arena = { 0 };
 	struct kti_symtab symtab = { 0 };
@@ -73,7 +74,7 @@ static const char *release_of(struct kti_image *image)
 struct kti_error *kti_linux_find_image(struct kti_linux *kernel)
 {
 	return kti_adapter_search(&kernel->target, &kernel->images,
-				  (struct kti_wanted_image){ .release_of = release_of,
+				  (struct kti_wanted_image){ .release_of = kti_linux_release_of,
 							     .has_modules = true,
 							     .package = kti_linux_package(kernel) },
 				  &kernel->named_image);

@@ -37,15 +37,6 @@ static void resolve(struct kti_program *program, struct kti_frame frame, struct 
 	} else {
 		*KTI_PUSH(arena, &stack->frames) = frame;
 	}
-	if (!frame.regs)
-		return;
-
-	struct kti_regs *regs = KTI_NEW(arena, struct kti_regs);
-
-	*regs = *frame.regs;
-	if (stack->frames.items[first].has_pc)
-		kti_regs_set(regs, program->arch->pc, stack->frames.items[first].pc);
-	stack->frames.items[first].regs = regs;
 }
 
 static void use_logged_frames(struct kti_program *program, struct kti_panic *panic,
@@ -57,6 +48,7 @@ static void use_logged_frames(struct kti_program *program, struct kti_panic *pan
 					   .overflowed = logged.overflowed };
 	KTI_EACH(frame, &logged.frames)
 		resolve(program, *frame, arena, &panic->stack);
+	kti_place_registers(program->arch, panic, arena);
 	panic->stack.note = logged.frames.count ? "as the kernel printed it in its log"
 						: "the log has no backtrace for it";
 }

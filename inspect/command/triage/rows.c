@@ -1,0 +1,198 @@
+#include <json-c/json.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "inspect/base/text.h"
+#include "inspect/command/fields.h"
+#include "inspect/command/json.h"
+#include "inspect/command/triage/triage.h"
+#include "inspect/source/lines.h"
+
+#define LINES_TO_TELL 20 /* a login's greeting may come before the first row */
+
+static struct kti_value *new_row(const char *path, struct kti_arena *arena)
+{
+	struct kti_value *row = kti_row(arena);
+	struct utsname system;
+
+	kti_put_text(row, "path", path);
+	kti_put_text(row, "host",
+		     uname(&system) ? NULL : kti_arena_format(arena, "%s", system.nodename));
+	return row;
+}
+
+struct kti_value *kti_triage_failure(const char *path, const char *error, struct kti_arena *arena)
+{
+	struct kti_value *row = new_row(path, arena);
+
+	kti_put_text(row, "signature", NULL);
+	kti_put_text(row, "message", NULL);
+	kti_put_text(row, "error", error);
+	return row;
+}
+
+static void put_member(struct kti_value *row, const char *key, struct json_object *value)
+{
+	key = kti_arena_format(row->arena, "%s", key);
+	if (json_object_is_type(value, json_type_int))
+		kti_put_known(row, key, json_object_get_int64(value));
+	else if (json_object_is_type(value, json_type_string))
+		kti_put_text(row, key,
+			     kti_arena_format(row->arena, "%s", json_object_get_string(value)));
+	else if (!value)
+		kti_put_text(row, key, NULL);
+}
+
+struct kti_value *kti_triage_parse(const char *line, struct kti_arena *arena)
+{
+	struct json_object *object = *line == '{' ? json_tokener_parse(line) : NULL;
+	struct kti_value *row = kti_row(arena);
+
+	if (!object)
+		return NULL;
+
+	bool is_ours = json_object_object_get_ex(object, "signature", NULL) ||
+		       json_object_object_get_ex(object, "error", NULL);
+
+	for (struct json_object_iterator member = json_object_iter_begin(object),
+					 end = json_object_iter_end(object);
+	     !json_object_iter_equal(&member, &end); json_object_iter_next(&member))
+		put_member(row, json_object_iter_peek_name(&member),
+			   json_object_iter_peek_value(&member));
+	json_object_put(object);
+	return is_ours && kti_get(row, "path")->text ? row : NULL;
+}
+
+static void write_row(FILE *out, const struct kti_value *row)
+{
+	kti_json_write(out, row);
+	fputc('\n', out);
+}
+
+static bool look_for_row(char *line, size_t len, size_t number, void *arg)
+{
+	struct kti_arena arena = { 0 };
+	bool *is_found = arg;
+
+	(void)len;
+	*is_found = kti_triage_parse(line, &arena);
+	kti_arena_free(&arena);
+	return !*is_found && number < LINES_TO_TELL;
+}
+
+/* Only its start is looked at, so that a pipe can still be read. */
+static bool holds_rows(struct kti_file file)
+{
+	bool is_found = false;
+
+	file.has_more = file.mapped = false;
+	file.bytes.left = KTI_MIN(file.bytes.left, (size_t)1 << 20);
+	kti_error_free(kti_read_lines(&file, look_for_row, &is_found, &(bool){ 0 }));
+	return is_found;
+}
+
+static bool copy_line(char *line, size_t len, size_t number, void *out)
+{
+	(void)len, (void)number;
+	return fprintf(out, "%s\n", line) > 0;
+}
+
+/* The files of a split dump are one input, which the first of them stands for. */
+static bool is_later_part(const struct kti_target *target)
+{
+	const char *name = strrchr(target->file.path, '/');
+
+	KTI_EACH(part, &target->parts)
+		if (name && strcmp(strrchr(part->path, '/'), name) < 0)
+			return true;
+	return false;
+}
+
+static struct kti_error *describe(struct kti_target *target, const struct kti_report *report,
+				  struct kti_value *row)
+{
+	kti_panics panics = { 0 };
+	struct kti_error *err = target->ops->panics(target, row->arena, &panics);
+	const struct kti_panic *cause = kti_panic_cause(&panics);
+
+	if (err && !cause)
+		return err;
+
+	const char *signature = cause ? kti_panic_signature(cause, row->arena) : NULL;
+	const char *partial = err               ? kti_error_to_text(row->arena, err)
+			      : target->damage  ? target->damage
+			      : report->damaged ? *KTI_LAST(&report->messages)
+						: NULL;
+
+	kti_put_text(row, "signature", signature);
+	kti_put_text(row, "message", cause ? cause->message : NULL);
+	kti_put_text(row, "kind", cause ? kti_kind_of_panic(cause) : NULL);
+	kti_put_text(row, "kernel", target->kernel);
+	kti_put_text(row, "release", target->release);
+	kti_put(row, "reports", KTI_UNSIGNED, panics.count);
+	kti_put_text(row, "partial", partial);
+	return NULL;
+}
+
+static struct kti_error *open_target(const char *path, struct kti_open_options *options,
+				     struct kti_target **target)
+{
+	bool can_reopen = !options->file || options->file->mapped;
+	struct kti_error *err = kti_target_open(path, options, target);
+
+	/* The images that the user names are for some of a fleet's kernels, and not for all. */
+	if (!err || !options->images.path_count || !can_reopen)
+		return err;
+	kti_error_free(err);
+	options->images.path_count = 0;
+	options->file = NULL;
+	return kti_target_open(path, options, target);
+}
+
+static struct kti_error *examine(const struct kti_triage_input *input,
+				 struct kti_open_options options, struct kti_arena *arena,
+				 FILE *out)
+{
+	struct kti_value *row = new_row(input->path, arena);
+	struct kti_target *target;
+	struct kti_error *err = NULL;
+	struct kti_file file;
+
+	if (!kti_path_is_folder(input->path)) {
+		KTI_TRY(kti_file_open(&file, input->path));
+		if (holds_rows(file)) {
+			err = kti_read_lines(&file, copy_line, out, &(bool){ 0 });
+			kti_file_close(&file);
+			return err;
+		}
+		options.file = &file;
+	}
+	KTI_TRY(open_target(input->path, &options, &target));
+	if (!(input->was_found && is_later_part(target)) &&
+	    !(err = describe(target, options.report, row)))
+		write_row(out, row);
+	kti_target_close(target);
+	return err;
+}
+
+void kti_triage_examine(const struct kti_triage_input *input,
+			const struct kti_search_options *images, FILE *out)
+{
+	struct kti_arena arena = { 0 };
+	struct kti_report report = { 0 };
+	struct kti_error *err =
+		input->error
+			? kti_error(KTI_EFAILED, "%s", input->error)
+			: examine(input,
+				  (struct kti_open_options){ .images = *images, .report = &report },
+				  &arena, out);
+
+	if (err) {
+		const char *text = kti_error_to_text(&arena, err),
+			   *rest = kti_after(text, kti_arena_format(&arena, "%s: ", input->path));
+
+		write_row(out, kti_triage_failure(input->path, rest ? rest : text, &arena));
+	}
+	kti_report_clear(&report);
+	kti_arena_free(&arena);
+}

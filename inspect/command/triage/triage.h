@@ -1,0 +1,26 @@
+/* The parts of `triage`: finding inputs, examining each in a process of its own, and the rows. */
+#ifndef KTI_TRIAGE_H
+#define KTI_TRIAGE_H
+
+#include "inspect/command/command.h"
+
+struct kti_triage_input {
+	const char *path;
+	const char *error; /* why it is not to be opened, or NULL */
+	bool was_found;    /* in a folder */
+};
+
+typedef KTI_VECTOR(struct kti_triage_input) kti_triage_inputs;
+
+/* Append the path or, for a folder that is not one of pstore's, what is under it in order. */
+void kti_triage_find(const char *path, struct kti_arena *arena, kti_triage_inputs *inputs);
+
+/* Write the input's row as a line of JSON or, if it is a file of such lines, copy those. */
+void kti_triage_examine(const struct kti_triage_input *input,
+			const struct kti_search_options *images, FILE *out);
+
+/* NULL if the line is not one of ours. */
+struct kti_value *kti_triage_parse(const char *line, struct kti_arena *arena);
+struct kti_value *kti_triage_failure(const char *path, const char *error, struct kti_arena *arena);
+
+#endif

@@ -1,0 +1,41 @@
+/* One of Linux's reports, while it is read: a headline, then facts and registers, then a trace. */
+#ifndef KTI_OOPS_DRAFT_H
+#define KTI_OOPS_DRAFT_H
+
+#include "inspect/kernel/linux/oops_lines.h"
+
+struct kti_draft {
+	struct kti_logged report;
+	struct kti_arena arena;
+	uint64_t writer;
+	unsigned flags; /* of its headline */
+	int64_t last_ns;
+	enum {
+		KTI_CLOSED,
+		KTI_HEAD,
+		KTI_UNTITLED_TRACE,
+		KTI_TRACE,
+		KTI_TAIL,
+	} stage;
+	struct kti_frame fault, link;
+	bool has_thread, wants_registers, in_modules, is_proved, at_exception;
+	bool has_marks; /* its trace has <TASK>, so it will end with </TASK> */
+	bool cut_in;    /* it began before the last report had ended */
+};
+
+/* Some headlines name the task or the CPU themselves. */
+void kti_draft_take_headline(struct kti_draft *draft);
+/* These two return whether the line was part of the report. */
+bool kti_draft_take_frames(struct kti_draft *draft, const char *text);
+bool kti_draft_take_body(struct kti_draft *draft, const char *text, bool is_indented);
+/* Make one stack of its fault and its trace. */
+void kti_draft_complete(struct kti_draft *draft);
+
+/* A line of = or -. */
+bool kti_oops_is_rule(const char *text);
+bool kti_oops_is_hung_task(const struct kti_logged *report);
+bool kti_oops_is_same_place(const struct kti_frame *a, const struct kti_frame *b);
+/* 0 if there is none. */
+size_t kti_oops_first_interrupted(const struct kti_stack *stack);
+
+#endif

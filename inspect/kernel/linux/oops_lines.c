@@ -1,0 +1,496 @@
+#include "inspect/kernel/linux/oops_lines.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "inspect/base/text.h"
+
+#define BUILD_ID_DIGITS 40
+#define LEAST_ADDRESS_DIGITS 8
+#define MAX_DECODED 2048
+#define WIDE_DIGITS 16
+#define HEX_DIGITS "0123456789abcdef"
+#define FAULT KTI_OOPS, KTI_EXPLAINS
+
+/* Where two fit a line, the earlier entry counts. */
+static const struct {
+	const char *pattern;
+	enum kti_panic_kind kind;
+	unsigned flags;
+} headlines[] = {
+	{ "Kernel panic - not syncing:", KTI_PANIC, 0 },
+	{ "Kernel panic: %n", KTI_PANIC, KTI_NEEDS_PROOF },
+	{ "BUG: kernel NULL pointer dereference", FAULT },
+	{ "BUG: Kernel NULL pointer dereference", FAULT },
+	{ "BUG: unable to handle", FAULT },
+	{ "BUG: Unable to handle", FAULT },
+	{ "BUG: stack guard page", FAULT },
+	{ "BUG: %n stack guard page", FAULT },
+	{ "CPU %d Unable to handle kernel", FAULT },
+	{ "Unable to handle kernel", FAULT },
+	{ "kernel BUG at %s:%d", FAULT },
+	{ "Kernel BUG at %n", FAULT },
+	{ "PANIC: double fault", FAULT },
+	{ "Unhandled fault:", FAULT | KTI_NEEDS_PROOF },
+	{ "Bad mode in %s handler", FAULT | KTI_NEEDS_PROOF },
+	{ "Insufficient stack space to handle exception", FAULT },
+	{ "BUG: KASAN:", KTI_SANITIZER, 0 },
+	{ "BUG: KMSAN:", KTI_SANITIZER, KTI_BARE_TRACE },
+	{ "BUG: KCSAN:", KTI_SANITIZER, KTI_BARE_TRACE },
+	{ "BUG: KFENCE:", KTI_SANITIZER, KTI_BARE_TRACE },
+	{ "UBSAN: %s in %s:%d", KTI_SANITIZER, 0 },
+	{ "NMI watchdog: BUG: soft lockup", KTI_STALL, KTI_FROM_TIMER },
+	{ "watchdog: BUG: soft lockup", KTI_STALL, KTI_FROM_TIMER },
+	{ "BUG: soft lockup", KTI_STALL, KTI_FROM_TIMER },
+	{ "Watchdog detected hard LOCKUP", KTI_STALL, KTI_FROM_TIMER },
+	{ "INFO: rcu_%s stall", KTI_STALL, KTI_FROM_TIMER },
+	{ "INFO: task %s for more than %d seconds", KTI_STALL, 0 },
+	{ "WARNING: CPU: %d PID: %d at", KTI_WARNING, 0 },
+	{ "WARNING: at %s:%d", KTI_WARNING, 0 },
+	{ "WARNING: %s:%d at %s CPU#%d", KTI_WARNING, 0 },
+	{ "page allocation failure", KTI_WARNING, KTI_NEEDS_PROOF },
+	{ "Badness at %n", KTI_WARNING, KTI_NEEDS_PROOF },
+	{ "INFO: trying to register non-static key", KTI_WARNING, 0 },
+	{ "WARNING: possible %s detected", KTI_WARNING, KTI_LONG_HEAD | KTI_NEEDS_PROOF },
+	{ "WARNING: suspicious RCU usage", KTI_WARNING, KTI_LONG_HEAD },
+	{ "WARNING: inconsistent lock state", KTI_WARNING, KTI_LONG_HEAD },
+	{ "WARNING: lock held when returning", KTI_WARNING, 0 },
+	{ "WARNING: kernel stack %s has bad", KTI_WARNING, 0 },
+	{ "WARNING: %n", KTI_WARNING, KTI_LONG_HEAD | KTI_NEEDS_PROOF | KTI_AFTER_A_RULE },
+	{ "[ INFO: %s ]", KTI_WARNING, KTI_LONG_HEAD | KTI_NEEDS_PROOF },
+	{ "[ BUG: %s ]", KTI_BUG, KTI_LONG_HEAD | KTI_NEEDS_PROOF },
+	{ "BUG %s (%s): %n", KTI_BUG, KTI_LONG_HEAD | KTI_NEEDS_PROOF },
+	{ "BUG: %n", KTI_BUG, KTI_NEEDS_PROOF },
+};
+
+/* "WHAT: CODE [#COUNT] FLAGS" on x86, arm and s390, and "WHAT [#COUNT]" elsewhere. */
+static bool find_header(const char *text, struct kti_word *what)
+{
+	static const char *const starts[] = {
+		"Internal error:",
+		"Oops",
+		"Kernel",
+		"Unhandled",
+		"general protection",
+		"invalid opcode",
+		"divide error",
+		"stack segment",
+		"double fault",
+		"kernel stack",
+		"stack guard",
+		"illegal operation",
+		"specification exception",
+		"addressing exception",
+		"int3",
+		"alignment check",
+	};
+	struct kti_match match;
+	const char *end = kti_match_within(text, "[#%d]", &match), *start = NULL;
+
+	if (!end && !(kti_match(text, " Oops: %x [%d]", &match) && (end = strchr(text, '['))))
+		return false;
+	for (size_t i = 0; i < KTI_COUNT(starts); i++) {
+		const char *at = kti_match_within(text, starts[i], &match);
+
+		if (at && at < end && (!start || at < start))
+			start = at;
+	}
+	text = kti_skip_spaces(start ? start : text);
+	for (const char *at = end - KTI_MIN(end - text, 32); at < end; at++) {
+		if (kti_match_any(at, (const char *[]){ ": %x [", ": %x ilc:%d [", NULL },
+				  &match) &&
+		    (at - text < 5 || memcmp(at - 5, ", sig", 5) != 0)) {
+			end = at;
+			start = text;
+		}
+	}
+	while (end > text && end[-1] == ' ')
+		end--;
+	*what = (struct kti_word){ text, (size_t)(end - text) };
+	return start && what->len;
+}
+
+bool kti_oops_headline(const char *text, bool is_under_rule, struct kti_headline *headline)
+{
+	struct kti_match match;
+
+	*headline = (struct kti_headline){ .kind = KTI_OOPS, .flags = KTI_IS_HEADER };
+	if (find_header(text, &headline->message))
+		return true;
+	for (size_t i = 0; i < KTI_COUNT(headlines); i++) {
+		const char *at = kti_match_within(text, headlines[i].pattern, &match);
+
+		if (!at || (headlines[i].flags & KTI_AFTER_A_RULE && !is_under_rule))
+			continue;
+		*headline = (struct kti_headline){ { at, strlen(at) },
+						   headlines[i].kind,
+						   headlines[i].flags };
+		if (is_under_rule &&
+		    (headline->flags & (KTI_LONG_HEAD | KTI_AFTER_A_RULE)) == KTI_LONG_HEAD)
+			headline->flags &= ~(unsigned)KTI_NEEDS_PROOF;
+		/* Prose and source code quote these lines. */
+		if (at > text && strchr("\"'`", at[-1]))
+			headline->flags |= KTI_NEEDS_PROOF;
+		return true;
+	}
+	return false;
+}
+
+/* "Not tainted RELEASE #1 ..." or "Tainted: G    W  RELEASE #1 ...", and last perhaps a build id.
+ */
+static void take_kernel(const char *text, struct kti_logged *report, struct kti_arena *arena)
+{
+	const char *last = strrchr(text, ' ');
+	struct kti_match match;
+	char *taint = kti_arena_alloc(arena, 1, 32);
+	bool is_tainted = kti_match(text, " Tainted:", &match);
+
+	if (!is_tainted && !kti_match(text, " Not tainted", &match))
+		return;
+	text = match.rest;
+	for (size_t len = 0; *text && (*text < '0' || *text > '9'); text++)
+		if (*text >= 'A' && *text <= 'Z' && *text != 'G' && len < 31)
+			taint[len++] = *text;
+	report->taint = taint;
+	if (kti_match(text, "%d.%d", &match) && strchr(text, ' '))
+		report->release = kti_arena_text(arena, text, strcspn(text, " )"));
+	if (last && strlen(++last) == BUILD_ID_DIGITS && !last[strspn(last, HEX_DIGITS)])
+		report->build_id = kti_arena_text(arena, last, BUILD_ID_DIGITS);
+}
+
+bool kti_oops_thread(const char *text, struct kti_logged *report, struct kti_arena *arena)
+{
+	static const char *const after_name[] = { " Kdump: ", " Not tainted", " Tainted: ", NULL };
+	struct kti_panic *panic = &report->panic;
+	struct kti_match match, cpu;
+	size_t len = 0;
+
+	if (kti_match(text, "CPU: %d", &cpu) && kti_match_within(text, "PID: %d Comm: ", &match))
+		panic->cpu = kti_logged_cpu(cpu.number[0]);
+	else if (!kti_match(text, "Pid: %d, comm: ", &match))
+		return false;
+	while (match.rest[len] &&
+	       (match.rest[len] != ' ' || !kti_starts_with_any(match.rest + len, after_name)))
+		len++;
+	panic->tid = (int64_t)match.number[0];
+	panic->name = kti_arena_text(arena, match.rest, len);
+	text = match.rest + len;
+	take_kernel(kti_match(text, " Kdump: loaded", &match) ? match.rest : text, report, arena);
+	return true;
+}
+
+/* "NAME+0xOFFSET/0xSIZE [MODULE]". Returns what follows, or NULL. */
+static const char *take_symbol(const char *text, struct kti_frame *frame, struct kti_arena *arena)
+{
+	struct kti_match old, symbol, module;
+	bool is_old = kti_match(text, ":%n:", &old);
+
+	if (!kti_match(is_old ? old.rest : text, "%n+%x/0x%x", &symbol))
+		return NULL;
+	/* Big-endian powerpc puts a dot before a function's code. */
+	if (*symbol.word->at == '.' && symbol.word->len > 1)
+		symbol.word->at++, symbol.word->len--;
+	frame->function = kti_word_copy(arena, symbol.word[0]);
+	frame->offset = symbol.number[0];
+	frame->function_size = symbol.number[1];
+	frame->has_offset = true;
+	if (is_old)
+		frame->module = kti_word_copy(arena, old.word[0]);
+	kti_logged_position(frame, symbol.rest, arena);
+	if (frame->file)
+		return "";
+	if (!kti_match_any(symbol.rest, (const char *[]){ " [%n]", " [%n %x]", NULL }, &module))
+		return symbol.rest;
+	frame->module = kti_word_copy(arena, module.word[0]);
+	return module.rest;
+}
+
+void kti_oops_culprit(const char *message, struct kti_frame *frame, struct kti_arena *arena)
+{
+	const char *start = strstr(message, "+0x");
+
+	while (start && start > message && start[-1] != ' ')
+		start--;
+	if (start)
+		take_symbol(start, frame, arena);
+}
+
+/* syzbot's "NAME FILE:LINE [inline]", or decode_stacktrace.sh's "NAME (FILE:LINE ...) MODULE". */
+static const char *take_decoded(const char *text, struct kti_frame *frame, struct kti_arena *arena)
+{
+	struct kti_match name, match;
+	struct kti_frame found = *frame;
+
+	if (!kti_match(text, "%n", &name) || *name.rest != ' ')
+		return NULL;
+	if (kti_match(name.rest, " (%s:%d", &match) && strchr(match.rest, ')')) {
+		/* Of several positions, the function's own is the last. */
+		for (const char *at = name.rest + 1; at && at - text < MAX_DECODED;
+		     at = strchr(at + 1, ' '))
+			kti_logged_position(&found, at + 1, arena);
+		text = strrchr(text, ')');
+		if (kti_match(text, ") %n%$", &match))
+			found.module = kti_word_copy(arena, match.word[0]);
+	} else if (kti_match(name.rest, " %s:%d [inline]%$", &match)) {
+		kti_logged_position(&found, name.rest, arena);
+	}
+	if (!found.file)
+		return NULL;
+	found.function = kti_word_copy(arena, name.word[0]);
+	*frame = found;
+	return "";
+}
+
+/* Of several, as on powerpc where the stack pointer comes first, the last is the code's. */
+static const char *take_addresses(const char *text, struct kti_frame *frame)
+{
+	static const char *const forms[] = { "[<%x>]", "[%x]", NULL };
+	struct kti_match match;
+
+	while (kti_match_any(text, forms, &match) && match.rest - text > LEAST_ADDRESS_DIGITS &&
+	       !(frame->has_pc && text[1] == '<' && frame->pc != match.number[0])) {
+		frame->pc = match.number[0];
+		frame->has_pc = true;
+		text = kti_skip_spaces(match.rest);
+	}
+	return kti_match(text, "[<%s>] ", &match) && !frame->has_pc ? match.rest : text;
+}
+
+static const char *take_place(const char *text, struct kti_frame *frame, struct kti_arena *arena)
+{
+	const char *rest = take_symbol(text, frame, arena);
+	struct kti_match match;
+
+	if (rest || (rest = take_decoded(text, frame, arena)))
+		return rest;
+	if (!kti_match(text, "0x%x", &match))
+		return NULL;
+	frame->pc = match.number[0];
+	frame->has_pc = true;
+	return match.rest;
+}
+
+/* "[<START>] (CALLEE) from [<PC>] (SYMBOL)", and lately "CALLEE from SYMBOL". */
+static bool take_arm_frame(const char *text, struct kti_traced *traced, struct kti_arena *arena)
+{
+	static const char *const forms[] = { "[<%x>] (%n%s) from ", "%n from ", "%n [%n] from ",
+					     NULL };
+	struct kti_match match;
+
+	if (kti_match(text, "Function entered at [<%x>] from ", &match))
+		return !*take_addresses(match.rest, &traced->frame) && traced->frame.has_pc;
+	if (!kti_match_any(text, forms, &match))
+		return false;
+	text = take_addresses(match.rest, &traced->frame);
+	if (!take_symbol(text + (*text == '('), &traced->frame, arena))
+		return false;
+	traced->callee = kti_word_copy(arena, match.word[0]);
+	return true;
+}
+
+bool kti_oops_frame(const char *text, struct kti_traced *traced, struct kti_arena *arena)
+{
+	static const char *const stack_marks[] = { "<%n> ", "</%n> ", "<<%n>> ", "<#%n> ", NULL };
+	static const char *const endings[] = { " %$", ")", " (%n)", NULL };
+	struct kti_frame *frame = &traced->frame;
+	struct kti_match match;
+
+	while (*text == '<' && kti_match_any(text, stack_marks, &match))
+		text = match.rest;
+	*traced = (struct kti_traced){ .rest = "" };
+	if (strstr(text, " from ") && take_arm_frame(text, traced, arena))
+		return true;
+	/* s390 brackets what it is not sure of. */
+	*traced = (struct kti_traced){ .is_unreliable = kti_after(text, "([<"), .rest = "" };
+	text = take_addresses(text + traced->is_unreliable, frame);
+	if (*text == '?') {
+		traced->is_unreliable = true;
+		text = kti_skip_spaces(text + 1);
+	}
+	if (frame->has_pc && (!*text || kti_after(text, "[<"))) {
+		traced->rest = text;
+		return true;
+	}
+	if (!(text = take_place(text, frame, arena)) || !kti_match_any(text, endings, &match))
+		return false;
+	traced->is_unreliable |= strstr(text, "(unreliable)") || !(frame->function || frame->pc);
+	frame->interrupted = strstr(text, "(P)");
+	return true;
+}
+
+static const struct {
+	const char *label, *arch;
+	enum kti_pointer pointer;
+} pointers[] = {
+	{ "RIP: 0033:", "x86_64", KTI_USER_PC },
+	{ "RIP: 0023:", "x86_64", KTI_USER_PC },
+	{ "RIP: %x:", "x86_64", KTI_KERNEL_PC },
+	{ "RIP ", "x86_64", KTI_KERNEL_PC },
+	{ "EIP: 0073:", "i386", KTI_USER_PC },
+	{ "EIP: %x:", "i386", KTI_KERNEL_PC },
+	{ "EIP: ", "i386", KTI_KERNEL_PC },
+	{ "EIP is at ", "i386", KTI_KERNEL_PC },
+	{ "IP: ", NULL, KTI_KERNEL_PC },
+	{ "PC is at ", NULL, KTI_KERNEL_PC },
+	{ "pc : ", NULL, KTI_KERNEL_PC },
+	{ "epc : ", NULL, KTI_KERNEL_PC },
+	{ "sepc: ", NULL, KTI_KERNEL_PC },
+	{ "NIP: ", NULL, KTI_KERNEL_PC },
+	{ "NIP ", NULL, KTI_KERNEL_PC },
+	{ "--- interrupt: %x at 0x", NULL, KTI_USER_PC },
+	{ "--- interrupt: %x at ", NULL, KTI_KERNEL_PC },
+	{ "Krnl PSW : %x ", "s390x", KTI_KERNEL_PC },
+	{ "ERA: ", "loongarch64", KTI_KERNEL_PC },
+	{ "TPC: <", "sparc64", KTI_KERNEL_PC },
+	{ "LR is at ", NULL, KTI_LINK },
+	{ "lr : ", NULL, KTI_LINK },
+	{ "ra : ", NULL, KTI_LINK },
+	{ "LR ", NULL, KTI_LINK },
+};
+
+enum kti_pointer kti_oops_pointer(const char *text, struct kti_frame *frame, const char **arch,
+				  struct kti_arena *arena)
+{
+	struct kti_match match;
+
+	for (size_t i = 0; i < KTI_COUNT(pointers); i++) {
+		if (*text != *pointers[i].label || !kti_match(text, pointers[i].label, &match))
+			continue;
+		*frame = (struct kti_frame){ .interrupted = pointers[i].pointer == KTI_KERNEL_PC };
+		text = take_addresses(kti_skip_spaces(match.rest), frame);
+		if (strspn(text, HEX_DIGITS) >= LEAST_ADDRESS_DIGITS &&
+		    kti_match(text, "%x", &match) && (!*match.rest || *match.rest == ' ')) {
+			frame->pc = match.number[0];
+			frame->has_pc = true;
+			text = kti_skip_spaces(match.rest);
+		}
+		/* A null pointer was once printed as a word. */
+		if (!take_place(text + (*text == '('), frame, arena) && kti_after(text, "(null)"))
+			frame->has_pc = true;
+		if (!frame->function && !frame->has_pc && pointers[i].pointer != KTI_USER_PC)
+			return KTI_NO_POINTER;
+		*arch = pointers[i].arch ? pointers[i].arch : *arch;
+		return pointers[i].pointer;
+	}
+	return KTI_NO_POINTER;
+}
+
+static bool has_register(const struct kti_logged *report, const char *name)
+{
+	KTI_EACH(reg, &report->panic.registers)
+		if (!strcmp(reg->name, name))
+			return true;
+	return false;
+}
+
+/* s390's rows after the first have no label. */
+static bool continues_row(const char *text, const struct kti_logged *report, uint64_t *number)
+{
+	const struct kti_panic *panic = &report->panic;
+	struct kti_match match;
+
+	if (!report->arch || strcmp(report->arch, "s390x") != 0 || !panic->registers.count ||
+	    !kti_match(KTI_LAST(&panic->registers)->name, "r%d%$", &match) || match.number[0] >= 15)
+		return false;
+	*number = match.number[0] + 1;
+	return kti_match(text, "%x %x %x %x%$", &match);
+}
+
+bool kti_oops_registers(const char *text, struct kti_logged *report, struct kti_arena *arena)
+{
+	static const char *const rows[] = { "GPR%d:", "$ %d :", "Krnl GPRS:", NULL };
+	struct kti_match match = { 0 };
+	uint64_t number;
+
+	if (kti_match_any(text, rows, &match)) {
+		number = match.number[0];
+		/* The width of a value tells the size of a word. */
+		if (*text == '$')
+			report->arch =
+				strcspn(kti_skip_spaces(match.rest), " ") > 8 ? "mips64" : "mips";
+		else if (*text == 'G')
+			report->arch =
+				strcspn(kti_skip_spaces(match.rest), " ") > 8 ? "ppc64" : "ppc";
+		text = match.rest;
+	} else if (!continues_row(text, report, &number)) {
+		if (kti_match(text, "s11: %x", &match))
+			report->arch = match.rest - text > WIDE_DIGITS ? "riscv64" : "riscv32";
+		return kti_logged_registers(report, text, arena);
+	}
+	for (; number < 32 && kti_match(text, " %x", &match); text = match.rest, number++) {
+		char name[8];
+		int len = snprintf(name, sizeof(name), "r%u", (unsigned)number);
+
+		if (match.rest - text > WIDE_DIGITS + 2 && number % 4)
+			break;
+		kti_logged_set_register(report, (struct kti_word){ name, (size_t)len },
+					match.number[0], arena);
+	}
+	return true;
+}
+
+/* "NAME" or "NAME(FLAGS)", where + and - say that it is coming or going. */
+static const char *take_module(const char *text, struct kti_match *match)
+{
+	match->word[1] = (struct kti_word){ "", 0 };
+	if (!kti_match(text, " %n", match) || memchr(match->word->at, '.', match->word->len) ||
+	    (*match->rest == '(' && !kti_match(text, " %n(%s)", match)))
+		return NULL;
+	return !*match->rest || *match->rest == ' ' ? match->rest : NULL;
+}
+
+bool kti_oops_modules(const char *text, struct kti_logged *report, struct kti_arena *arena)
+{
+	struct kti_match match;
+	const char *end = text;
+
+	for (const char *next; (next = take_module(end, &match));)
+		end = next;
+	if (*end && !kti_match(end, " [last unloaded:", &match))
+		return false;
+	while (text < end && (text = take_module(text, &match))) {
+		struct kti_logged_module *module =
+			kti_logged_add_module(report, *match.word, arena);
+
+		if (module)
+			module->taint = kti_arena_text(arena, match.word[1].at,
+						       strcspn(match.word[1].at, "+-)"));
+	}
+	return true;
+}
+
+const char *kti_oops_arch(const struct kti_logged *report)
+{
+	static const struct {
+		const char *arch, *reg, *functions[6], *releases[4];
+	} clues[] = {
+		{ "x86_64",
+		  "rax",
+		  { "entry_SYSCALL_64*", "__x64_sys_*" },
+		  { "*.x86_64", "*-amd64" } },
+		{ "aarch64",
+		  "x29",
+		  { "el0t_*", "el1h_*", "el0_*", "el1_*", "__arm64_sys_*" },
+		  { "*.aarch64", "*-arm64" } },
+		{ "arm",
+		  "psr",
+		  { "unwind_backtrace", "__irq_svc", "ret_fast_syscall" },
+		  { "*.armv7hl", "*-armmp" } },
+		{ "i386",
+		  "eax",
+		  { "entry_INT80_32", "entry_SYSENTER_32" },
+		  { "*.i686", "*-686", "*-686-pae" } },
+		{ "riscv64", "s11", { "__riscv_sys_*" }, { "*.riscv64", "*-riscv64" } },
+	};
+
+	for (size_t i = 0; i < KTI_COUNT(clues); i++) {
+		bool fits = has_register(report, clues[i].reg) ||
+			    kti_name_in(report->release, clues[i].releases);
+
+		KTI_EACH(frame, &report->panic.stack.frames)
+			fits = fits || kti_name_in(frame->function, clues[i].functions);
+		if (fits)
+			return clues[i].arch;
+	}
+	return NULL;
+}

@@ -1,0 +1,92 @@
+/* The reports that kernels print, as the parsers of each kernel's text find them. */
+#ifndef KTI_LOGBOOK_H
+#define KTI_LOGBOOK_H
+
+#include "inspect/base/match.h"
+#include "inspect/kernel/target.h"
+
+/* A line less the prefixes that are known. It has no tabs, and no spaces at its end. */
+struct kti_text_line {
+	const char *text;
+	size_t number;
+	int64_t time_ns;
+	uint64_t writer;  /* differs between CPUs, tasks or hosts, where prefixes tell them apart */
+	bool is_kernels;  /* a prefix says that a kernel wrote it */
+	bool is_doubtful; /* or that a process did */
+	bool has_sign;    /* it has one of the signs of the dialect that is given it */
+};
+
+struct kti_logged_module {
+	const char *name, *taint;
+	struct kti_span span;
+};
+
+/* Each string may be NULL. The stack is as it was printed, and the cause is from `own_from` on. */
+struct kti_logged {
+	struct kti_panic panic;
+	const char *kernel, *release, *build_id, *arch, *taint;
+	int64_t pid;
+	uint64_t load_offset;
+	bool has_load_offset;
+	KTI_VECTOR(struct kti_logged_module) modules;
+	bool lists_modules; /* if only to say that there are none */
+	const char *damage; /* a constant, which says what it lacks */
+	size_t line, last_line, boot;
+	size_t cause_line; /* of the report that led to it, or 0 */
+};
+
+struct kti_logbook {
+	struct kti_arena *arena;
+	KTI_VECTOR(struct kti_logged) reports;
+	size_t boot;
+	size_t size, dropped; /* so that memory is bounded, reports past a size are only counted */
+};
+
+/* How one kernel prints. `state` starts as `size` zeros. */
+struct kti_dialect {
+	size_t size;
+	/* Unless a report is open, only lines that have one of these are worth a look. */
+	const char *const *signs;
+	/* Returns where a report's first line begins, if this is one. */
+	const char *(*take)(void *state, const struct kti_text_line *line,
+			    struct kti_logbook *book);
+	bool (*is_open)(const void *state);
+	/* Close what is open, and free what the state holds. */
+	void (*end)(void *state, struct kti_logbook *book);
+};
+
+/* Make tabs and no-break spaces into spaces, and drop those at the end. Returns the text. */
+char *kti_tidy_line(char *text);
+
+/* A report that knows only where it begins, and its message, which may be NULL. */
+struct kti_logged kti_logged_new(const struct kti_logbook *book, const struct kti_text_line *line,
+				 const char *message, struct kti_arena *arena);
+void kti_logged_add_frame(struct kti_logged *report, struct kti_frame frame,
+			  struct kti_arena *arena);
+/* Take " FILE:LINE [inline]", which tools add to frames. */
+void kti_logged_position(struct kti_frame *frame, const char *text, struct kti_arena *arena);
+/* The first value of each counts. */
+void kti_logged_set_register(struct kti_logged *report, struct kti_word name, uint64_t value,
+			     struct kti_arena *arena);
+/* Take a line of "NAME: VALUE NAME: VALUE", and return whether it is one. */
+bool kti_logged_registers(struct kti_logged *report, const char *text, struct kti_arena *arena);
+/* NULL if there are too many. */
+struct kti_logged_module *kti_logged_add_module(struct kti_logged *report, struct kti_word name,
+						struct kti_arena *arena);
+/* Why its stack is empty or in doubt, or NULL. */
+const char *kti_logged_note(const struct kti_logged *report);
+/* A number that a report gives for a CPU. */
+int kti_logged_cpu(uint64_t number);
+
+/* Keep a copy, in the order of the text. */
+void kti_logbook_add(struct kti_logbook *book, const struct kti_logged *report);
+
+/* The report as a panic, which is to follow those of the reports before it. `kept` is NULL, or says
+ * which of those have been. */
+struct kti_panic kti_logbook_panic(const struct kti_logbook *book, size_t index, const bool *kept);
+
+/* Give the first frame the registers that the log names, if we know the architecture's. */
+void kti_place_registers(const struct kti_arch *arch, struct kti_panic *panic,
+			 struct kti_arena *arena);
+
+#endif

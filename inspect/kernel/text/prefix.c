@@ -1,0 +1,224 @@
+#include "inspect/kernel/text/prefix.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "inspect/base/text.h"
+
+#define NS_PER_SECOND 1000000000
+#define MAX_SECONDS 4000000000U
+#define MAX_PREFIX 200
+#define MAX_PREFIXES 32
+
+static void add_writer(struct kti_text_line *line, const char *text, size_t len)
+{
+	for (size_t i = 0; i < len; i++)
+		line->writer = line->writer * 131 + (uint8_t)text[i];
+}
+
+/* Linux's "[ 12.345678]", or NetBSD's with another digit. */
+static const char *take_uptime(const char *text, struct kti_text_line *line)
+{
+	struct kti_match match;
+
+	if (!kti_match(text, "[ %d.%d]", &match) || match.number[0] > MAX_SECONDS)
+		return NULL;
+
+	size_t digits = (size_t)(match.rest - strchr(text, '.')) - 2;
+
+	if (digits != 6 && digits != 7)
+		return NULL;
+	line->time_ns = (int64_t)(match.number[0] * NS_PER_SECOND +
+				  match.number[1] * (digits == 6 ? 1000 : 100));
+	line->is_kernels = true;
+	return match.rest;
+}
+
+static const char *take_caller(const char *text, struct kti_text_line *line)
+{
+	struct kti_match match;
+
+	if (!kti_match_any(text, (const char *[]){ "[ T%d]", "[ C%d]", NULL }, &match))
+		return NULL;
+	add_writer(line, text, (size_t)(match.rest - text));
+	return match.rest;
+}
+
+/* "LEVEL,SEQUENCE,MICROSECONDS,FLAGS;", of /dev/kmsg and netconsole. */
+static const char *take_kmsg(const char *text, struct kti_text_line *line)
+{
+	struct kti_match match, caller;
+
+	if (!kti_match(text, "%d,%d,%d,%s;", &match) || match.number[2] > INT64_MAX / 1000)
+		return NULL;
+	if (kti_match(match.word->at, "%s,caller=%n", &caller) && caller.rest < match.rest)
+		add_writer(line, caller.word[1].at, caller.word[1].len);
+	line->time_ns = (int64_t)match.number[2] * 1000;
+	line->is_doubtful = match.number[0] > 7;
+	line->is_kernels = !line->is_doubtful;
+	return match.rest;
+}
+
+static const char *take_clock(const char *text)
+{
+	static const char *const clocks[] = {
+		"%d-%d-%dT%d:%d:%d", "%d-%d-%d %d:%d:%d", "%d-%d %d:%d:%d", "%d:%d:%d", NULL,
+	};
+	struct kti_match match;
+	bool has_month = kti_match(text, "%n %d %d:%d:%d", &match) && match.word->len == 3;
+
+	if (!has_month && !kti_match_any(text, clocks, &match))
+		return NULL;
+	text = match.rest + strspn(match.rest, "0123456789.,:+-Z");
+	return *text == ' ' || !*text ? text : NULL;
+}
+
+/* NetBSD and OpenBSD begin this line of their own as syslog would. */
+static bool is_bsd_trap(const char *text)
+{
+	struct kti_match match;
+
+	return kti_match(text, "kernel: %s trap, code=", &match) &&
+	       !memchr(match.word->at, ':', match.word->len);
+}
+
+/* What syslog and the journal put after the time: "HOST kernel: ", or a process's name and pid. */
+static const char *take_tag(const char *text, struct kti_text_line *line)
+{
+	static const char *const kernels[] = { "kernel:", "kernel[0]:", "/bsd:", "/netbsd:", NULL };
+	const char *host = kti_skip_spaces(text), *tag = host;
+	struct kti_match match;
+
+	/* BusyBox has a facility as well as a host, and Android numbers and a level. */
+	for (int words = 0; words < 4 && *tag && !is_bsd_trap(tag); words++) {
+		size_t len = strcspn(tag, " ");
+
+		if (kti_word_in((struct kti_word){ tag, len }, kernels)) {
+			if (words == 1)
+				add_writer(line, host, (size_t)(tag - host));
+			line->is_kernels = true;
+			return tag + len;
+		}
+		if (words == 1 && kti_match(tag, "%s[%d]:", &match) && match.rest == tag + len) {
+			line->is_doubtful = true;
+			return match.rest;
+		}
+		if (tag[len - 1] == ':')
+			break;
+		tag = kti_skip_spaces(tag + len);
+	}
+	return NULL;
+}
+
+/* A date or a time in brackets, as from dmesg -T or a terminal's log. */
+static const char *take_bracketed_time(const char *text)
+{
+	const char *end = *text == '[' ? strchr(text, ']') : NULL;
+	struct kti_match match;
+
+	if (!end || end - text > MAX_PREFIX)
+		return NULL;
+	if (kti_match_any(text, (const char *[]){ "[ %d.%d", "[ +%d.%d]", "[< %d.%d>]", NULL },
+			  &match))
+		return end + 1;
+	text = kti_match_within(text, ":%d", &match);
+	return text && text < end && isdigit((unsigned char)text[-1]) ? end + 1 : NULL;
+}
+
+static const char *take_one(const char *text, struct kti_text_line *line)
+{
+	static const char *const marks[] = { "<%d>", ">", "kern :%n :", "kernel:[", NULL };
+	struct kti_match match;
+	const char *rest;
+
+	if (*text == '[')
+		return (rest = take_uptime(text, line)) || (rest = take_caller(text, line))
+			       ? rest
+			       : take_bracketed_time(text);
+	if (kti_match_any(text, marks, &match))
+		return match.rest - (match.rest[-1] == '[');
+	if ((rest = take_kmsg(text, line)))
+		return rest;
+	if ((rest = take_clock(text)))
+		return (text = take_tag(rest, line)) ? text : rest;
+	return is_bsd_trap(text) ? NULL : kti_after(text, "kernel: ");
+}
+
+/* Whatever comes before the kernel's own time stamp is a prefix. */
+static const char *find_uptime(const char *text, struct kti_text_line *line)
+{
+	for (const char *at = text; (at = strchr(at, '[')); at++)
+		if (take_uptime(at, line))
+			return at;
+	return NULL;
+}
+
+struct kti_word kti_prefix_strip(const char *text, struct kti_text_line *line)
+{
+	struct kti_word unknown = { text, 0 };
+	const char *rest = text;
+
+	line->time_ns = KTI_UNKNOWN;
+	for (int count = 0; rest && count < MAX_PREFIXES; count++) {
+		text = rest + (*rest == ' ' && rest > text);
+		rest = take_one(kti_skip_spaces(text), line);
+		/* journalctl can show the kernel's time stamp in place of its own. */
+		if (!rest && line->time_ns >= 0 && strstr(text, " kernel: "))
+			rest = take_tag(text, line);
+		if (!rest && line->time_ns < 0 && (rest = find_uptime(text, line)))
+			unknown = (struct kti_word){ text, (size_t)(rest - text) };
+	}
+	line->is_doubtful &= !line->is_kernels;
+	line->text = text;
+	return unknown;
+}
+
+void kti_prefix_learn(struct kti_prefix *prefix, const char *text, size_t len)
+{
+	while (len && text[len - 1] == ' ')
+		len--;
+	*(char *)mempcpy(prefix->example, text, len < sizeof(prefix->example) ? len : 0) = '\0';
+}
+
+static size_t word_len(const char *text, bool *has_digit)
+{
+	size_t len = 0;
+
+	for (*has_digit = false; kti_is_name_char(text[len]); len++)
+		*has_digit |= isdigit((unsigned char)text[len]) != 0;
+	return len;
+}
+
+/* Numbers may differ, as may padding and whatever is in brackets. */
+const char *kti_prefix_skip(const struct kti_prefix *prefix, const char *text)
+{
+	const char *at = text;
+
+	if (!*prefix->example)
+		return text;
+	for (const char *like = prefix->example; *(like = kti_skip_spaces(like));) {
+		bool is_number, is_number_too;
+
+		/* The example may end in a tag of its own line, such as "rcu:". */
+		if (like > prefix->example && like[-1] == ' ' && !strchr(like, ' ') &&
+		    like[strlen(like) - 1] == ':')
+			text = at + (*at == ' ');
+
+		size_t len = word_len(like, &is_number);
+		size_t other_len = word_len(at = kti_skip_spaces(at), &is_number_too);
+
+		if (*like == '[' && *at == '[' && at[1] != '<' && strchr(like, ']') &&
+		    strchr(at, ']')) {
+			len = strcspn(like, "]") + 1;
+			other_len = strcspn(at, "]") + 1;
+		} else if (!is_number || !is_number_too) {
+			len = KTI_MAX(len, 1);
+			if (KTI_MAX(other_len, 1) != len || strncmp(like, at, len) != 0)
+				return text;
+			other_len = len;
+		}
+		like += len;
+		at += other_len;
+	}
+	return at + (*at == ' ');
+}

@@ -1,0 +1,270 @@
+#include "inspect/kernel/text/scan.h"
+
+#include <kt/abi/armour.h>
+#include <kt/abi/core.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "inspect/base/text.h"
+#include "inspect/kernel/linux/oops.h"
+#include "inspect/kernel/text/prefix.h"
+#include "inspect/source/lines.h"
+
+#define FILTER_BITS 14
+#define MAX_SIGNS 128
+#define MAX_ARMOUR ((size_t)16 << 20)
+#define MAX_CORE_ARMOUR ((size_t)256 << 20) /* six hours of a serial line */
+#define WRAPPED_LINES 4 /* into which a line of armour may have been broken */
+#define LEAST_ESCAPED_LINES 3
+#define MAX_REPEATED 256
+
+#define DIALECTS 4
+
+static const struct kti_dialect *const dialects[DIALECTS] = { &kti_linux_dialect, &kti_bsd_dialect,
+							      &kti_apple_dialect, &kti_kt_dialect };
+
+#define ARMOUR (3U << DIALECTS)
+#define RECORD (1U << DIALECTS)
+#define CORE (2U << DIALECTS)
+
+struct sign {
+	const char *text;
+	size_t len;
+	unsigned owner; /* a bit for its dialect */
+	uint8_t next;   /* with the same hash; signs are numbered from 1 */
+};
+
+struct scanner {
+	struct kti_scan *scan;
+	void *states[DIALECTS];
+	unsigned open;                  /* a bit for each dialect that is amid a report */
+	struct kti_prefix outer, inner; /* before and after where the kernel's time stamp goes */
+	uint64_t writer;
+	size_t number, armour_to_come;
+	bool has_core;
+
+	/* Most lines have no sign, which a look at each three bytes shows. */
+	uint8_t filter[1 << FILTER_BITS];
+	struct sign signs[MAX_SIGNS];
+	uint8_t sign_count;
+
+	char last[MAX_REPEATED];
+	bool last_was_headline, is_doubled;
+};
+
+static size_t hash(const char *text)
+{
+	const uint8_t *bytes = (const uint8_t *)text;
+	uint32_t four = (uint32_t)bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 |
+			(uint32_t)bytes[3] << 24;
+
+	return four * (0x9e3779U << 8) >> (32 - FILTER_BITS);
+}
+
+static void add_sign(struct scanner *scanner, const char *text, unsigned owner)
+{
+	uint8_t *first = &scanner->filter[hash(text)];
+
+	scanner->signs[++scanner->sign_count] = (struct sign){ text, strlen(text), owner, *first };
+	*first = scanner->sign_count;
+}
+
+static unsigned find_signs(const struct scanner *scanner, const char *text, size_t len)
+{
+	unsigned owners = 0;
+
+	for (const char *end = text + len; text < end; text++)
+		for (uint8_t i = scanner->filter[hash(text)]; i; i = scanner->signs[i].next)
+			if (scanner->signs[i].len <= (size_t)(end - text) &&
+			    !memcmp(text, scanner->signs[i].text, scanner->signs[i].len))
+				owners |= scanner->signs[i].owner;
+	return owners;
+}
+
+/* Two consoles in one capture give every line twice, where recursion repeats only frames. */
+static bool is_echo(struct scanner *scanner, const char *text)
+{
+	bool is_same = !strncmp(text, scanner->last, MAX_REPEATED - 1);
+
+	if (scanner->last_was_headline)
+		scanner->is_doubled = is_same;
+	scanner->last_was_headline = false;
+	is_same &= scanner->is_doubled;
+	*(char *)mempcpy(scanner->last, text, is_same ? 0 : strnlen(text, MAX_REPEATED - 1)) = '\0';
+	return is_same;
+}
+
+/* What logs make of a carriage return that they will not store. */
+static char *drop_shown_return(char *text)
+{
+	static const char *const forms[] = { "^M", "#015", "\\r" };
+	size_t len = strlen(text);
+
+	for (size_t i = 0; i < KTI_COUNT(forms); i++)
+		if (len >= strlen(forms[i]) && !strcmp(text + len - strlen(forms[i]), forms[i]))
+			text[len - strlen(forms[i])] = '\0';
+	return text;
+}
+
+static void offer(struct scanner *scanner, char *text, unsigned signs)
+{
+	struct kti_text_line line = { .number = scanner->number };
+
+	if (!(signs | scanner->open) || is_echo(scanner, text))
+		return;
+
+	struct kti_word outer = kti_prefix_strip(kti_tidy_line(drop_shown_return(text)), &line);
+	const char *whole =
+		line.time_ns < 0 ? kti_prefix_skip(&scanner->outer, line.text) : line.text;
+
+	/* The lines of a record after its first may have no prefix. */
+	if (whole == text)
+		line.writer = scanner->writer;
+	scanner->writer = line.writer;
+	line.text = kti_prefix_skip(&scanner->inner, whole);
+	for (size_t i = 0; i < DIALECTS && *line.text; i++) {
+		if (!((signs | scanner->open) >> i & 1))
+			continue;
+		line.has_sign = signs >> i & 1;
+
+		const char *start =
+			dialects[i]->take(scanner->states[i], &line, &scanner->scan->book);
+
+		if (start) {
+			if (line.time_ns >= 0)
+				kti_prefix_learn(&scanner->outer, outer.at, outer.len);
+			kti_prefix_learn(&scanner->inner, whole, (size_t)(start - whole));
+			scanner->last_was_headline = true;
+		}
+		scanner->open &= ~(1U << i);
+		scanner->open |= (unsigned)dialects[i]->is_open(scanner->states[i]) << i;
+	}
+}
+
+/* Decode a JSON string in place, as far as a newline or its closing quote. Returns what follows, or
+ * NULL. A library would refuse a report that is cut short or quoted. */
+static char *unescape_line(char *text, bool *is_closed)
+{
+	char *out = text;
+
+	for (; *text && *text != '"' && (*text != '\\' || text[1] != 'n'); text++) {
+		char digits[5] = "";
+		struct kti_match match;
+
+		if (*text != '\\' || !text[1]) {
+			*out++ = *text;
+		} else if (*++text == 'u' &&
+			   kti_match(strncat(digits, text + 1, 4), "%x%$", &match)) {
+			text += strlen(digits);
+			*out++ = (char)(match.number[0] < ' '    ? ' '
+					: match.number[0] < 0x7f ? match.number[0]
+								 : '?');
+		} else {
+			*out++ = (char)(strchr("btfr", *text) ? ' ' : *text);
+		}
+	}
+	*is_closed = *text == '"';
+	text = *text ? text + 2 - *is_closed : NULL;
+	*out = '\0';
+	return text;
+}
+
+static bool has_escaped_lines(const char *text)
+{
+	for (int i = 0; i < LEAST_ESCAPED_LINES; i++, text += 2)
+		if (!(text = strstr(text, "\\n")))
+			return false;
+	return true;
+}
+
+/* Apple's reports and some loggers hold a text in a string of JSON. */
+static void offer_json(struct scanner *scanner, char *text)
+{
+	for (bool is_closed; text;) {
+		char *line = text;
+
+		text = unescape_line(line, &is_closed);
+		offer(scanner, line, find_signs(scanner, line, strlen(line)) & ~ARMOUR);
+		scanner->number++;
+	}
+}
+
+/* dmesg shows the newlines within one record as escapes. */
+static void offer_record(struct scanner *scanner, char *text, unsigned signs)
+{
+	for (char *end; (end = strstr(text, "\\x0a")); text = end + 4) {
+		*end = '\0';
+		offer(scanner, text, signs);
+		scanner->number++;
+	}
+	offer(scanner, text, signs);
+}
+
+/* The text of `journalctl -o json`, or NULL. */
+static char *journal_message(char *text)
+{
+	struct kti_match match;
+
+	if (*text != '{' || !kti_match_within(text, "\"MESSAGE\" : \"", &match))
+		return NULL;
+	text += match.rest - text;
+	unescape_line(text, &(bool){ 0 });
+	return text;
+}
+
+static void keep_armour(struct kti_scan *scan, const char *text, size_t len, size_t most)
+{
+	for (size_t i = 0; i < len && scan->armour.count < most; i++)
+		*KTI_PUSH(scan->book.arena, &scan->armour) = (uint8_t)text[i];
+}
+
+static bool take_line(char *text, size_t len, size_t number, void *arg)
+{
+	struct scanner *scanner = arg;
+	unsigned signs = find_signs(scanner, text, len);
+	char *message;
+
+	(void)number;
+	scanner->number++;
+	scanner->has_core |= signs & CORE;
+	if (signs & ARMOUR)
+		scanner->armour_to_come = WRAPPED_LINES;
+	if (scanner->armour_to_come) {
+		scanner->armour_to_come--;
+		keep_armour(scanner->scan, text, len, scanner->has_core ? MAX_CORE_ARMOUR : MAX_ARMOUR);
+	}
+	if (!(signs | scanner->open))
+		return true;
+	if ((message = journal_message(text)))
+		offer(scanner, message, signs & ~ARMOUR);
+	else if (has_escaped_lines(text) || strstr(text, "anicString\""))
+		offer_json(scanner, text);
+	else
+		offer_record(scanner, text, signs & ~ARMOUR);
+	if (signs & ARMOUR)
+		scanner->scan->last_armour_line = scanner->number;
+	return true;
+}
+
+struct kti_error *kti_scan(const struct kti_file *file, struct kti_scan *scan)
+{
+	struct scanner *scanner = kti_alloc(1, sizeof(*scanner));
+
+	scanner->scan = scan;
+	add_sign(scanner, KT_ARMOUR_MARK, RECORD);
+	add_sign(scanner, KT_CORE_MARK, CORE);
+	for (size_t i = 0; i < DIALECTS; i++) {
+		scanner->states[i] = kti_alloc(1, dialects[i]->size);
+		for (const char *const *sign = dialects[i]->signs; *sign; sign++)
+			add_sign(scanner, *sign, 1U << i);
+	}
+
+	struct kti_error *err = kti_read_lines(file, take_line, scanner, &scan->is_text);
+
+	for (size_t i = 0; i < DIALECTS; i++) {
+		dialects[i]->end(scanner->states[i], &scan->book);
+		free(scanner->states[i]);
+	}
+	free(scanner);
+	return err;
+}

@@ -1,0 +1,17 @@
+/* The lines of a text, however it was saved, in constant memory. */
+#ifndef KTI_LINES_H
+#define KTI_LINES_H
+
+#include "inspect/source/file.h"
+
+/* A line ends in a NUL, after which three more bytes can be read. It may be changed. It has no
+ * colour codes and no control characters but tabs. One of over a megabyte comes in pieces. Returns
+ * whether to go on. */
+typedef bool kti_line_fn(char *line, size_t len, size_t number, void *arg);
+
+/* Visits each line that is not empty, and fails if some of the file could not be read. *is_text
+ * says whether it begins as a text does; a compressed file that does not is read no further. */
+KTI_CHECKED struct kti_error *kti_read_lines(const struct kti_file *file, kti_line_fn *visit,
+					     void *arg, bool *is_text);
+
+#endif

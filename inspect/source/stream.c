@@ -1,0 +1,183 @@
+#include "inspect/source/stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <lzma.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <zstd.h>
+
+/* libdeflate, which unpacks a dump's pages, cannot stream. */
+#define ZLIB_CONST
+#include <zlib.h>
+
+#define GZIP_WINDOW (16 + MAX_WBITS)
+#define XZ_MEMORY ((uint64_t)256 << 20)
+
+enum progress {
+	UNDER_WAY,
+	AT_AN_END, /* of a member, which another may follow */
+	CORRUPT,
+};
+
+struct unpacker {
+	const struct packing *packing;
+	z_stream gzip;
+	lzma_stream xz;
+	ZSTD_DCtx *zstd;
+	enum progress progress;
+	uint8_t *out;
+	kti_chunk_fn *visit;
+	void *arg;
+	bool is_stopped;
+};
+
+/* Each takes what it can from `in`, and sets *made to how much of `out` it has filled. */
+static enum progress step_gzip(struct unpacker *unpacker, struct kti_cursor *in, size_t *made)
+{
+	z_stream *stream = &unpacker->gzip;
+
+	if (stream->state ? unpacker->progress == AT_AN_END && inflateReset(stream)
+			  : inflateInit2(stream, GZIP_WINDOW))
+		kti_out_of_memory();
+	stream->next_in = in->at, stream->avail_in = (unsigned)in->left;
+	stream->next_out = unpacker->out, stream->avail_out = KTI_CHUNK_SIZE;
+
+	int result = inflate(stream, Z_NO_FLUSH);
+
+	kti_take_bytes(in, in->left - stream->avail_in);
+	*made = KTI_CHUNK_SIZE - stream->avail_out;
+	if (result == Z_STREAM_END)
+		return AT_AN_END;
+	return result == Z_OK || result == Z_BUF_ERROR ? UNDER_WAY : CORRUPT;
+}
+
+static enum progress step_xz(struct unpacker *unpacker, struct kti_cursor *in, size_t *made)
+{
+	lzma_stream *stream = &unpacker->xz;
+
+	if (unpacker->progress == AT_AN_END && lzma_stream_decoder(stream, XZ_MEMORY, 0))
+		kti_out_of_memory();
+	stream->next_in = in->at, stream->avail_in = in->left;
+	stream->next_out = unpacker->out, stream->avail_out = KTI_CHUNK_SIZE;
+
+	lzma_ret result = lzma_code(stream, LZMA_RUN);
+
+	kti_take_bytes(in, in->left - stream->avail_in);
+	*made = KTI_CHUNK_SIZE - stream->avail_out;
+	return result == LZMA_STREAM_END ? AT_AN_END : result == LZMA_OK ? UNDER_WAY : CORRUPT;
+}
+
+static enum progress step_zstd(struct unpacker *unpacker, struct kti_cursor *in, size_t *made)
+{
+	ZSTD_inBuffer from = { in->at, in->left, 0 };
+	ZSTD_outBuffer to = { unpacker->out, KTI_CHUNK_SIZE, 0 };
+
+	if (!unpacker->zstd && !(unpacker->zstd = ZSTD_createDCtx()))
+		kti_out_of_memory();
+
+	size_t result = ZSTD_decompressStream(unpacker->zstd, &to, &from);
+
+	kti_take_bytes(in, from.pos);
+	*made = to.pos;
+	return ZSTD_isError(result) ? CORRUPT : result ? UNDER_WAY : AT_AN_END;
+}
+
+static const struct packing {
+	const char *name, *magic;
+	enum progress (*step)(struct unpacker *unpacker, struct kti_cursor *in, size_t *made);
+} packings[] = {
+	{ "gzip", "\x1f\x8b", step_gzip },
+	{ "xz", "\3757zXZ", step_xz },
+	{ "zstd", "\x28\xb5\x2f\xfd", step_zstd },
+};
+
+static const struct packing *packing_of(const struct kti_file *file)
+{
+	for (size_t i = 0; i < KTI_COUNT(packings); i++)
+		if (kti_file_starts_with(file, packings[i].magic, strlen(packings[i].magic)))
+			return &packings[i];
+	return NULL;
+}
+
+const char *kti_file_packing(const struct kti_file *file)
+{
+	return packing_of(file) ? packing_of(file)->name : NULL;
+}
+
+static bool unpack(struct kti_cursor in, void *arg)
+{
+	struct unpacker *unpacker = arg;
+
+	for (size_t made = 0; in.left || (made == KTI_CHUNK_SIZE && !unpacker->progress);) {
+		/* Tapes and block devices pad with zeros. */
+		if (unpacker->progress == AT_AN_END && !*in.at) {
+			kti_take(&in, 1);
+			continue;
+		}
+		unpacker->progress = unpacker->packing->step(unpacker, &in, &made);
+		unpacker->is_stopped =
+			made &&
+			!unpacker->visit((struct kti_cursor){ .at = unpacker->out, .left = made },
+					 unpacker->arg);
+		if (unpacker->is_stopped || unpacker->progress == CORRUPT || kti_interrupted)
+			return false;
+	}
+	return true;
+}
+
+static struct kti_error *visit_pipe(int fd, kti_chunk_fn *visit, void *arg)
+{
+	uint8_t *buffer = kti_alloc(1, KTI_CHUNK_SIZE);
+	ssize_t got;
+
+	/* A larger pipe takes fewer turns with its writer. Anything else refuses, which does no
+	 * harm. */
+	fcntl(fd, F_SETPIPE_SZ, (int)(4 * KTI_CHUNK_SIZE));
+	while ((got = read(fd, buffer, KTI_CHUNK_SIZE)) > 0 && !kti_interrupted &&
+	       visit((struct kti_cursor){ .at = buffer, .left = (size_t)got }, arg))
+		;
+
+	struct kti_error *err =
+		got < 0 ? kti_error(KTI_ETRUNCATED, "%s", strerror(errno)) : kti_check_interrupt();
+
+	free(buffer);
+	return err;
+}
+
+static struct kti_error *visit_file(const struct kti_file *file, kti_chunk_fn *visit, void *arg)
+{
+	for (size_t at = 0; at < file->bytes.left; at += KTI_CHUNK_SIZE) {
+		struct kti_cursor chunk = kti_cursor_slice(file->bytes, at, KTI_CHUNK_SIZE);
+
+		if (kti_interrupted || !visit(chunk, arg))
+			return kti_check_interrupt();
+		/* Or the pages that have been read would count as ours. */
+		if (file->mapped)
+			madvise((void *)chunk.at, chunk.left, MADV_DONTNEED);
+	}
+	return file->has_more ? visit_pipe(file->pipe, visit, arg) : NULL;
+}
+
+struct kti_error *kti_stream(const struct kti_file *file, kti_chunk_fn *visit, void *arg)
+{
+	struct unpacker unpacker = { packing_of(file), .progress = AT_AN_END, .visit = visit,
+				     .arg = arg };
+
+	if (!unpacker.packing)
+		return visit_file(file, visit, arg);
+	unpacker.out = kti_alloc(1, KTI_CHUNK_SIZE);
+
+	struct kti_error *err = visit_file(file, unpack, &unpacker);
+
+	inflateEnd(&unpacker.gzip);
+	lzma_end(&unpacker.xz);
+	ZSTD_freeDCtx(unpacker.zstd);
+	free(unpacker.out);
+	if (err || unpacker.is_stopped || unpacker.progress == AT_AN_END)
+		return err;
+	return kti_error(unpacker.progress ? KTI_ECORRUPT : KTI_ETRUNCATED, "its %s data is %s",
+			 unpacker.packing->name, unpacker.progress ? "corrupt" : "cut short");
+}
