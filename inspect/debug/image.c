@@ -157,6 +157,21 @@ void kti_image_place(struct kti_image *image, const char *name, uint64_t address
 	}
 }
 
+void kti_image_place_around(struct kti_image *image, const struct kti_symbol *symbol)
+{
+	GElf_Shdr header, holder;
+	GElf_Sym raw;
+	Elf_Scn *table = find_section(image, ".symtab", &header);
+	Elf_Data *data = table ? elf_getdata(table, NULL) : NULL;
+
+	for (int i = 0; data && gelf_getsym(data, i, &raw); i++) {
+		const char *name = elf_strptr(image->elf, header.sh_link, raw.st_name);
+
+		if (name && !strcmp(name, symbol->name) && gelf_getshdr(elf_getscn(image->elf, raw.st_shndx), &holder))
+			kti_image_place(image, name_of(image, &holder), symbol->address - raw.st_value);
+	}
+}
+
 /* Debug sections have only absolute relocations. 0 for any other kind. */
 static size_t relocation_size(const struct kti_image *image, uint64_t type)
 {

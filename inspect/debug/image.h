@@ -35,6 +35,9 @@ void kti_image_close(struct kti_image *image);
  * addresses. Sections of one name are placed in order. */
 void kti_image_place(struct kti_image *image, const char *name, uint64_t address);
 
+/* Place only the section that holds this symbol, which must be the only one of its name. */
+void kti_image_place_around(struct kti_image *image, const struct kti_symbol *symbol);
+
 /* A section's contents, uncompressed. Fails with KTI_ENOTFOUND if it has none. */
 KTI_CHECKED struct kti_error *kti_image_section(struct kti_image *image, const char *name,
 						struct kti_section *section);

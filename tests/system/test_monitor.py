@@ -30,7 +30,7 @@ def test_gdb_runs_each_command(boot, arch):
 
 
 def test_a_sysctl_whose_lock_a_stopped_thread_holds_is_busy(boot):
-    output = boot("idle", "--wait").gdb("break find", "break child_called", "continue", "monitor sysctl bank.amount=1", "print usual_amount")
+    output = boot("idle", "--wait").gdb("break child_called", "continue", "monitor sysctl bank.amount=1", "print usual_amount")
     assert "busy" in output and "$1 = 10" in output
 
 
@@ -41,7 +41,8 @@ def test_a_dump_leaves_the_kernel_running_and_a_reboot_restarts_it(boot, arch):
     assert output.count("hit Breakpoint 1") == 2 and size < 500_000
     panic = row(kernel.folder / "dump.disk", "panic")
     assert (panic["message"], panic["frames"][0]["function"]) == ("the debugger asked for a dump", "demo_tick")
-    Client(kernel).send("qRcmd," + b"reboot".hex())
+    client = Client(kernel)
+    client.send("qRcmd," + b"reboot".hex())
     wait_until(lambda: kernel.console().count("scenario: idle") == 2, "the second boot")
     assert "panicked" not in kernel.console()
 

@@ -35,11 +35,11 @@ def load(client, code):
 def test_gdb_breaks_steps_reads_writes_and_unwinds(boot, arch):
     output = boot().gdb(
         "break *demo_tick", "continue", "set $first = n", "continue", "print n - $first", "delete",
-        f"set ${arch.argument} = 123456789", "finish", "print demo_counter", "break transfer", "break mutex_unlock", "continue",
+        f"set ${arch.argument} = 123456789", "finish", "print demo_counter", "break mutex_lock", "continue",
         "delete", "next", "next", "finish", "info threads", "thread apply all backtrace")
     assert printed(output) == ["1", "123456789"], output
     assert len(set(re.findall(r'^[* ] +\d+ +Thread \d+ "(.+?)" \((?:running on CPU|runnable|sleeping|blocked)', output, re.M))) == 13
-    for stack in output.split("\n\nThread ")[1:]:
+    for stack in re.split(r"\nThread \d+ \(", output)[1:]:
         assert re.search(rf"({arch.outermost}|user_entry) \(\)", stack), stack
     assert re.search(r'"init".*?<signal handler called>.*?user_init', output, re.S)
 

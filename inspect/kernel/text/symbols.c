@@ -137,7 +137,7 @@ static bool add_from_image(struct namer *namer, struct kti_image *image,
 	module.kernel.image = image;
 	if (is_found) {
 		*KTI_PUSH(&module.arena, &own->symbols) = *symbol;
-		kti_image_place(image, own);
+		kti_image_place_around(image, symbol);
 		is_found = kti_succeeded(kti_dwarf_open(image, &module.kernel.dwarf));
 	}
 	if (is_found)
