@@ -15,8 +15,10 @@ static void stackshot(const char *args)
 
 	const struct kt_stackshot *shot = kt_settings.take_stackshot();
 
-	kt_monitor_print("A stackshot of %zu bytes%s. In gdb, save it with:\ndump binary memory FILE %p %p\n", shot->len,
-			 shot->is_cut ? ", cut for lack of room" : "", shot->buffer, (void *)((char *)shot->buffer + shot->len));
+	kt_monitor_print(
+		"A stackshot of %zu bytes%s. In gdb, save it with:\ndump binary memory FILE %p %p\n",
+		shot->len, shot->is_cut ? ", cut for lack of room" : "", shot->buffer,
+		(void *)((char *)shot->buffer + shot->len));
 }
 
 static void write_core(void *flags)
@@ -26,7 +28,8 @@ static void write_core(void *flags)
 		if (kt_settings.take_stackshot)
 			kt_settings.take_stackshot();
 	}
-	kt_monitor_print("%s\n", kt_core_dump(&kt_last_record, kt_causes[kt_port_cpu()]->is_trap, *(unsigned *)flags));
+	kt_monitor_print("%s\n", kt_core_dump(&kt_last_record, kt_causes[kt_port_cpu()]->is_trap,
+					      *(unsigned *)flags));
 }
 
 /* A kernel that lives on must not leave its next boot a record. */
@@ -58,6 +61,12 @@ static void dump(const char *args)
 	}
 }
 
-struct kt_command kt_command_stackshot = { .name = "stackshot", .summary = "take a stackshot", .run = stackshot };
-struct kt_command kt_command_dump = { .name = "dump", .usage = "[FORM...]", .run = dump,
-	.summary = "write a core: full or minimal, and perhaps compressed" };
+struct kt_command kt_command_stackshot = { .name = "stackshot",
+					   .summary = "take a stackshot",
+					   .run = stackshot };
+struct kt_command kt_command_dump = {
+	.name = "dump",
+	.usage = "[FORM...]",
+	.run = dump,
+	.summary = "write a core: full or minimal, and perhaps compressed"
+};

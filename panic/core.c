@@ -209,7 +209,8 @@ static int write_to(struct core *core, enum kt_disk_form form)
 	const struct kt_panic_config *config = &kt_settings.config;
 
 	core->threads = core->runs = 0;
-	kt_disk_open(&core->disk, config->dump_buffer, config->dump_size, RECORD_AT - 8, form, core->record->crc);
+	kt_disk_open(&core->disk, config->dump_buffer, config->dump_size, RECORD_AT - 8, form,
+		     core->record->crc);
 	if (!kt_stop_try(write_file, core))
 		core->disk.error = KT_EIO;
 	return kt_disk_close(&core->disk);
@@ -224,13 +225,17 @@ const char *kt_core_dump(const struct kt_record *record, bool after_trap, unsign
 	int error = KT_ENODEV;
 
 	if (kt_settings.config.dump_buffer)
-		error = write_to(&core, flags & KT_DUMP_COMPRESSED ? KT_DISK_FRAMED : KT_DISK_PLAIN);
+		error = write_to(&core,
+				 flags & KT_DUMP_COMPRESSED ? KT_DISK_FRAMED : KT_DISK_PLAIN);
 	if (kt_settings.config.dump_buffer && error == KT_ENODEV && flags & KT_DUMP_TO_CONSOLE)
 		error = write_to(&core, KT_DISK_CONSOLE);
 	if (error == KT_ENODEV)
 		return "No core: there is no dump device";
 	kt_format(outcome, sizeof(outcome), "Core %s: %llu bytes%s",
-		  !error ? "written" : error == KT_EFULL ? "cut short by a full device" : "cut short by an error",
-		  (unsigned long long)core.disk.stored, core.disk.form == KT_DISK_CONSOLE ? ", in the lines above" : "");
+		  !error              ? "written"
+		  : error == KT_EFULL ? "cut short by a full device"
+				      : "cut short by an error",
+		  (unsigned long long)core.disk.stored,
+		  core.disk.form == KT_DISK_CONSOLE ? ", in the lines above" : "");
 	return outcome;
 }

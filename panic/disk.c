@@ -4,7 +4,8 @@
 
 #define COUNT_EVERY ((uint64_t)4 << 20)
 
-void kt_disk_open(struct kt_disk *disk, void *buffer, size_t size, size_t count_at, enum kt_disk_form form, uint32_t id)
+void kt_disk_open(struct kt_disk *disk, void *buffer, size_t size, size_t count_at,
+		  enum kt_disk_form form, uint32_t id)
 {
 	*disk = (struct kt_disk){
 		.form = form,

@@ -31,7 +31,8 @@ struct kt_disk {
 };
 
 /* The stream must leave a u64 for the count at `count_at`, within its first block. */
-void kt_disk_open(struct kt_disk *disk, void *buffer, size_t size, size_t count_at, enum kt_disk_form form, uint32_t id);
+void kt_disk_open(struct kt_disk *disk, void *buffer, size_t size, size_t count_at,
+		  enum kt_disk_form form, uint32_t id);
 
 /* End the stream with KT_EIO, unless it has failed already, and disown what lies from `len` on. */
 void kt_disk_distrust(struct kt_disk *disk, uint64_t len);

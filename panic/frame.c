@@ -13,7 +13,8 @@ static uint8_t frame[KT_FRAME_HEADER_SIZE + KT_FRAME_BLOCK + KT_FRAME_BLOCK / 16
 
 static uint32_t word_at(const uint8_t *at)
 {
-	return (uint32_t)at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
+	return (uint32_t)at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 |
+	       (uint32_t)at[3] << 24;
 }
 
 static uint8_t *put_literals(uint8_t *out, const uint8_t *from, size_t len)
@@ -40,7 +41,8 @@ static size_t compress(const uint8_t *block, uint8_t *start)
 		size_t from = *seen, len = 0;
 
 		*seen = (uint16_t)at;
-		while (from < at && len < MAX_COPY && at + len < KT_FRAME_BLOCK && block[from + len] == block[at + len])
+		while (from < at && len < MAX_COPY && at + len < KT_FRAME_BLOCK &&
+		       block[from + len] == block[at + len])
 			len++;
 		if (len < MIN_COPY) {
 			at++;
@@ -64,7 +66,9 @@ static bool is_zeros(const uint8_t *block)
 
 const uint8_t *kt_frame(uint32_t id, uint32_t number, const uint8_t *block, size_t *len)
 {
-	enum kt_frame_kind kind = !block ? KT_FRAME_END : is_zeros(block) ? KT_FRAME_ZEROS : KT_FRAME_SNAPPY;
+	enum kt_frame_kind kind = !block            ? KT_FRAME_END
+				  : is_zeros(block) ? KT_FRAME_ZEROS
+						    : KT_FRAME_SNAPPY;
 	uint8_t *payload = frame + KT_FRAME_HEADER_SIZE;
 	size_t size = kind == KT_FRAME_SNAPPY ? compress(block, payload) : 0;
 

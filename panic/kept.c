@@ -3,8 +3,6 @@
 #include "panic/console.h"
 #include "panic/encode.h"
 
-
-
 static uint32_t load_le(const uint8_t *bytes, size_t size)
 {
 	uint32_t value = 0;
@@ -20,14 +18,16 @@ static struct kt_record find(void)
 	struct kt_record record = { .bytes = kt_settings.config.record_buffer };
 	size_t room = kt_settings.config.record_size;
 
-	if (!record.bytes || __builtin_memcmp(record.bytes, KT_RECORD_MAGIC, KT_RECORD_MAGIC_SIZE) != 0)
+	if (!record.bytes ||
+	    __builtin_memcmp(record.bytes, KT_RECORD_MAGIC, KT_RECORD_MAGIC_SIZE) != 0)
 		return record;
 	for (size_t at = KT_RECORD_HEADER_SIZE, size; room - at >= KT_ITEM_SIZE(0); at += size) {
 		const uint8_t *item = record.bytes + at;
 		uint32_t type = load_le(item, 2);
 
 		size = KT_ITEM_SIZE(load_le(item + 2, 2));
-		if (!type || type > UINT8_MAX || size > room - at || kt_crc32(0, item, size - 4) != load_le(item + size - 4, 4)) {
+		if (!type || type > UINT8_MAX || size > room - at ||
+		    kt_crc32(0, item, size - 4) != load_le(item + size - 4, 4)) {
 			size = 4;
 			continue;
 		}

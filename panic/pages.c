@@ -34,7 +34,8 @@ static void join(size_t index)
 {
 	if (stacks[index].last < stacks[index + 1].last)
 		stacks[index].last = stacks[index + 1].last;
-	__builtin_memmove(&stacks[index + 1], &stacks[index + 2], (--stack_count - index - 1) * sizeof(*stacks));
+	__builtin_memmove(&stacks[index + 1], &stacks[index + 2],
+			  (--stack_count - index - 1) * sizeof(*stacks));
 }
 
 static size_t count_up_to(uint64_t page)
@@ -55,7 +56,8 @@ static size_t count_up_to(uint64_t page)
 /* If there are too many, the two that are closest become one. */
 static void add(uint64_t start, uint64_t size)
 {
-	struct span span = { start / PAGE_SIZE, start / PAGE_SIZE + (start % PAGE_SIZE + size - 1) / PAGE_SIZE };
+	struct span span = { start / PAGE_SIZE,
+			     start / PAGE_SIZE + (start % PAGE_SIZE + size - 1) / PAGE_SIZE };
 	size_t at = count_up_to(span.first), closest = 0;
 
 	__builtin_memmove(&stacks[at + 1], &stacks[at], (stack_count++ - at) * sizeof(*stacks));
@@ -63,7 +65,8 @@ static void add(uint64_t start, uint64_t size)
 	for (size_t i = 0; i + 1 < stack_count; i++) {
 		while (i + 1 < stack_count && stacks[i + 1].first <= stacks[i].last + 1)
 			join(i);
-		if (i + 1 < stack_count && stacks[i + 1].first - stacks[i].last < stacks[closest + 1].first - stacks[closest].last)
+		if (i + 1 < stack_count && stacks[i + 1].first - stacks[i].last <
+						   stacks[closest + 1].first - stacks[closest].last)
 			closest = i;
 	}
 	if (stack_count > MAX_STACKS)
@@ -102,12 +105,15 @@ static enum rank rank_of(uint64_t address, bool is_minimal, unsigned *omission)
 	enum kt_page_kind kind = kt_port_page_kind(address);
 	size_t count = count_up_to(address / PAGE_SIZE);
 
-	*omission = kind == KT_PAGE_FREE ? KT_OMITTED_FREE : kind == KT_PAGE_SECRET ? KT_OMITTED_SECRET : 0;
+	*omission = kind == KT_PAGE_FREE     ? KT_OMITTED_FREE
+		    : kind == KT_PAGE_SECRET ? KT_OMITTED_SECRET
+					     : 0;
 	if (*omission)
 		return OMITTED;
 	if (count && address / PAGE_SIZE <= stacks[count - 1].last)
 		return STACKS;
-	if (kind == KT_PAGE_ESSENTIAL || kt_buffer_overlaps(address, PAGE_SIZE - address % PAGE_SIZE))
+	if (kind == KT_PAGE_ESSENTIAL ||
+	    kt_buffer_overlaps(address, PAGE_SIZE - address % PAGE_SIZE))
 		return ESSENTIALS;
 	*omission = is_minimal ? KT_OMITTED_MINIMAL : 0;
 	return is_minimal ? OMITTED : THE_REST;
@@ -118,7 +124,8 @@ static bool next_region(struct kt_run *run)
 {
 	for (; run->rank < RANKS; run->rank++, run->regions_done = 0) {
 		run->rest = (struct kt_region){ 0 };
-		if (run->regions_done < MAX_REGIONS && kt_port_dump_region(run->regions_done++, &run->rest))
+		if (run->regions_done < MAX_REGIONS &&
+		    kt_port_dump_region(run->regions_done++, &run->rest))
 			return true;
 	}
 	run->rest.size = 0;
@@ -132,8 +139,10 @@ bool kt_run_next(struct kt_run *run)
 		uint64_t step = PAGE_SIZE - rest->address % PAGE_SIZE;
 		unsigned omission = 0;
 		uint8_t byte;
-		bool belongs = rest->size && rank_of(rest->address, run->is_minimal, &omission) == run->rank &&
-			       (omission == KT_OMITTED_SECRET || kt_port_read(&byte, rest->address, 1));
+		bool belongs =
+			rest->size &&
+			rank_of(rest->address, run->is_minimal, &omission) == run->rank &&
+			(omission == KT_OMITTED_SECRET || kt_port_read(&byte, rest->address, 1));
 
 		if (run->size && (!belongs || omission != run->omission)) {
 			run->hash = (run->hash * 31 + run->address) * 31 + run->size;

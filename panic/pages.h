@@ -1,4 +1,5 @@
-/* Which memory a core holds, and in what order: stacks, then buffers and essential pages, then the rest. */
+/* Which memory a core holds, and in what order: stacks, then buffers and essential pages, then the
+ * rest. */
 #ifndef KT_PANIC_PAGES_H
 #define KT_PANIC_PAGES_H
 

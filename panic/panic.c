@@ -50,7 +50,8 @@ static void take_stackshot(void)
 
 static void write_core(void)
 {
-	kt_console_print("%s\n", kt_core_dump(&kt_last_record, after_trap(), kt_settings.config.dump_flags));
+	kt_console_print(
+		"%s\n", kt_core_dump(&kt_last_record, after_trap(), kt_settings.config.dump_flags));
 }
 
 static void announce_wait(void)
@@ -123,9 +124,11 @@ static KT_NORETURN void panic(struct kt_cause *cause, struct kt_regs *regs, uint
 	if (kt_stop_try_mark())
 		kt_arch_abandon(kt_stop_try_mark());
 	/* If this CPU faults on the way, it comes here again and keeps its first cause. */
-	if (!kt_causes[kt_port_cpu()])
+	if (!kt_causes[kt_port_cpu()]) {
 		kt_causes[kt_port_cpu()] = cause;
-	kt_stop_enter(regs, known_regs);
+		if (!kt_stop_enter(regs, known_regs))
+			kt_stop_show(regs, known_regs);
+	}
 	if (kt_stop_is_mine()) {
 		if (kt_is_dying)
 			spin();

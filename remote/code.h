@@ -1,6 +1,6 @@
-/* A breakpoint in the code that handles breakpoints would trap for ever. Each file of that code says
- * KT_STUB_CODE, which lists its text in the section kt_stub_code, with no help from a linker script.
- * The compiler emits the file's functions in subsection 0, between the two labels. */
+/* A breakpoint in the code that handles breakpoints would trap for ever. Each file of that code
+ * says KT_STUB_CODE, which lists its text in the section kt_stub_code, with no help from a linker
+ * script. The compiler emits the file's functions in subsection 0, between the two labels. */
 #ifndef KT_REMOTE_CODE_H
 #define KT_REMOTE_CODE_H
 

@@ -70,7 +70,8 @@ static void describe_machine(struct kt_remote *server, struct kt_window *window)
 	const char *name = machine->names, *closing = "</architecture><osabi>none</osabi>";
 
 	put_after(window, "<target version='1.0'><architecture>", 0, name);
-	for (const struct kt_remote_reg *row = machine->rows; row < machine->rows + machine->row_count; row++) {
+	for (const struct kt_remote_reg *row = machine->rows;
+	     row < machine->rows + machine->row_count; row++) {
 		const char *type = "int\0code_ptr\0data_ptr\0i387_ext\0uint128\0ieee_double";
 		unsigned index = 0;
 
@@ -84,7 +85,8 @@ static void describe_machine(struct kt_remote *server, struct kt_window *window)
 			closing = "</feature>";
 		}
 		do {
-			put_after(window, "<reg bitsize='" KT_DECIMAL "' name='", (uint64_t)row->size * 8, name);
+			put_after(window, "<reg bitsize='" KT_DECIMAL "' name='",
+				  (uint64_t)row->size * 8, name);
 			kt_window_put(window, row->count ? KT_DECIMAL : "", row->first + index);
 			put_after(window, "' type='", 0, type);
 			kt_window_put(window, "'/>", 0);
@@ -106,7 +108,8 @@ enum kt_request_result kt_request_list_threads(struct kt_remote *server, struct 
 
 	(void)args;
 	while (reply->size - reply->len >= longest_entry &&
-	       server->ops->list_thread(server->context, !reply->len && server->in.packet.data[1] == 'f', &thread))
+	       server->ops->list_thread(server->context,
+					!reply->len && server->in.packet.data[1] == 'f', &thread))
 		kt_packet_put_field(reply, reply->len ? "," : "m", thread.id);
 	if (!reply->len)
 		kt_packet_put_char(reply, 'l');

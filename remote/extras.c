@@ -61,8 +61,9 @@ static enum kt_request_result write_binary(struct kt_remote *server, struct kt_s
 
 	size_t len = scan_binary(server, args);
 
-	return kt_request_ok_if(!args->bad && len == range.len &&
-				server->ops->write(server->context, range.address, server->reply.data, len) == len);
+	return kt_request_ok_if(
+		!args->bad && len == range.len &&
+		server->ops->write(server->context, range.address, server->reply.data, len) == len);
 }
 
 static bool read_all(struct kt_remote *server, uint64_t address, void *bytes, size_t len)
@@ -89,7 +90,8 @@ static enum kt_request_result search(struct kt_remote *server, struct kt_scan *a
 		size_t got = server->ops->read(server->context, address, window, wanted), at = 0;
 
 		for (; at + len <= got; at++) {
-			if (window[at] == *server->reply.data && !__builtin_memcmp(window + at, server->reply.data, len)) {
+			if (window[at] == *server->reply.data &&
+			    !__builtin_memcmp(window + at, server->reply.data, len)) {
 				kt_packet_put_field(&server->reply, "1,", address + at);
 				return KT_REQUEST_DATA;
 			}
@@ -146,7 +148,8 @@ static enum kt_request_result read_reg(struct kt_remote *server, struct kt_scan 
 {
 	struct kt_remote_reg reg;
 
-	if (!kt_remote_find_reg(server->machine, kt_scan_number(args), &reg) || !kt_scan_done(args) || !kt_request_select(server))
+	if (!kt_remote_find_reg(server->machine, kt_scan_number(args), &reg) ||
+	    !kt_scan_done(args) || !kt_request_select(server))
 		return KT_REQUEST_ERROR;
 	kt_request_put_reg(server, &reg);
 	return KT_REQUEST_DATA;
@@ -161,7 +164,8 @@ static enum kt_request_result write_regs(struct kt_remote *server, struct kt_sca
 	for (int pass = 0; pass < 2; pass++) {
 		struct kt_scan rest = *args;
 
-		for (unsigned number = 0; kt_remote_find_reg(server->machine, number, &reg); number++) {
+		for (unsigned number = 0; kt_remote_find_reg(server->machine, number, &reg);
+		     number++) {
 			/* The client has to send something for those that we called unknown. */
 			kt_scan_hex(&rest, value, reg.size);
 			if (pass && server->ops->copy_reg(server->context, &reg, old, false) &&
@@ -181,10 +185,17 @@ static enum kt_request_result write_regs(struct kt_remote *server, struct kt_sca
 static void put_escaped(struct kt_window *window, const char *text)
 {
 	for (; *text; text++) {
-		bool is_plain = *text >= ' ' && *text <= '~' && *text != '$' && *text != '#' && *text != '}' && *text != '*';
+		bool is_plain = *text >= ' ' && *text <= '~' && *text != '$' && *text != '#' &&
+				*text != '}' && *text != '*';
 
-		kt_window_put(window, *text == '<' ? "&lt;" : *text == '>' ? "&gt;" : *text == '&' ? "&amp;" : *text == '\'' ? "&apos;" :
-				 is_plain ? (char[]){ *text, 0 } : "?", 0);
+		kt_window_put(window,
+			      *text == '<'    ? "&lt;"
+			      : *text == '>'  ? "&gt;"
+			      : *text == '&'  ? "&amp;"
+			      : *text == '\'' ? "&apos;"
+			      : is_plain      ? (char[]){ *text, 0 }
+					      : "?",
+			      0);
 	}
 }
 
@@ -193,7 +204,9 @@ static void describe_threads(struct kt_remote *server, struct kt_window *window)
 	struct kt_remote_thread thread;
 
 	kt_window_put(window, "<threads>", 0);
-	for (bool first = true; !window->more && server->ops->list_thread(server->context, first, &thread); first = false) {
+	for (bool first = true;
+	     !window->more && server->ops->list_thread(server->context, first, &thread);
+	     first = false) {
 		kt_window_put(window, "<thread id='" KT_HEX "' name='", thread.id);
 		put_escaped(window, thread.name);
 		kt_window_put(window, "'>", 0);
@@ -230,7 +243,9 @@ static enum kt_request_result resume_simply(struct kt_remote *server, struct kt_
 		action.thread = server->resume_thread;
 	else if (action.step)
 		action.thread = server->reg_thread;
-	return kt_request_run(server, action.thread, !server->interrupt_waits && server->ops->plan(server->context, true, &action));
+	return kt_request_run(server, action.thread,
+			      !server->interrupt_waits &&
+				      server->ops->plan(server->context, true, &action));
 }
 
 /* ---- lldb */
@@ -263,10 +278,12 @@ static enum kt_request_result thread_stop_info(struct kt_remote *server, struct 
 	const struct kt_remote_stop unmoved = { .thread = kt_scan_number(args) };
 	struct kt_remote_thread thread;
 
-	for (bool first = true; server->ops->list_thread(server->context, first, &thread); first = false) {
+	for (bool first = true; server->ops->list_thread(server->context, first, &thread);
+	     first = false) {
 		if (thread.id != unmoved.thread)
 			continue;
-		kt_request_put_stop(server, thread.id == server->stop.thread ? &server->stop : &unmoved);
+		kt_request_put_stop(server,
+				    thread.id == server->stop.thread ? &server->stop : &unmoved);
 		put_hex_text(&server->reply, "hexname:", thread.name);
 		return KT_REQUEST_DATA;
 	}
@@ -294,4 +311,6 @@ static const struct kt_request requests[] = {
 	{ 0 },
 };
 
-const struct kt_remote_part kt_remote_extras = { requests, ";QStartNoAckMode+;binary-upload+;qXfer:threads:read+" };
+const struct kt_remote_part kt_remote_extras = {
+	requests, ";QStartNoAckMode+;binary-upload+;qXfer:threads:read+"
+};

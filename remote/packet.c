@@ -54,7 +54,8 @@ enum kt_packet_event kt_packet_feed(struct kt_packet_reader *reader, uint8_t byt
 			return KT_PACKET_READY;
 		return KT_PACKET_CORRUPT;
 	default:
-		return byte == '+' ? KT_PACKET_ACK : byte == '-'                   ? KT_PACKET_RESEND
+		return byte == '+'                   ? KT_PACKET_ACK
+		       : byte == '-'                 ? KT_PACKET_RESEND
 		       : byte == KT_PACKET_INTERRUPT ? KT_PACKET_BREAK
 						     : KT_PACKET_NONE;
 	}
@@ -67,7 +68,8 @@ static size_t repeats_at(const struct kt_packet *packet, size_t at)
 
 	if (at && packet->data[at - 1] == '}')
 		return 0;
-	while (count < MAX_REPEATS && at + count + 1 < packet->len && packet->data[at + count + 1] == packet->data[at])
+	while (count < MAX_REPEATS && at + count + 1 < packet->len &&
+	       packet->data[at + count + 1] == packet->data[at])
 		count++;
 	if (count + RUN_BIAS == '#' || count + RUN_BIAS == '$')
 		return '"' - RUN_BIAS;
@@ -81,7 +83,8 @@ void kt_packet_send(const struct kt_packet *packet, kt_packet_send_fn *send, voi
 	send(context, "$", 1);
 	for (size_t i = 0, repeats; i < packet->len; i += 1 + repeats) {
 		repeats = repeats_at(packet, i);
-		send(context, (char[]){ packet->data[i], '*', (char)(repeats + RUN_BIAS) }, repeats ? 3 : 1);
+		send(context, (char[]){ packet->data[i], '*', (char)(repeats + RUN_BIAS) },
+		     repeats ? 3 : 1);
 		sum += (uint8_t)(packet->data[i] + (repeats ? '*' + repeats + RUN_BIAS : 0));
 	}
 	send(context, (char[]){ '#', kt_hex_digits[sum >> 4], kt_hex_digits[sum & 15] }, 3);

@@ -15,7 +15,8 @@ static uint64_t scan_thread(struct kt_scan *args)
 enum kt_request_result kt_request_choose_thread(struct kt_remote *server, struct kt_scan *args)
 {
 	bool to_resume = !kt_scan_accept(args, "g") && kt_scan_accept(args, "c");
-	uint64_t id = scan_thread(args), one = id == KT_REMOTE_ALL_THREADS ? server->stop.thread : id;
+	uint64_t id = scan_thread(args),
+		 one = id == KT_REMOTE_ALL_THREADS ? server->stop.thread : id;
 
 	if (!kt_scan_done(args) || !server->ops->select_thread(server->context, one))
 		return KT_REQUEST_ERROR;
@@ -36,7 +37,8 @@ void kt_scan_action(struct kt_scan *args, struct kt_remote_action *action)
 {
 	int letter = args->at < args->end ? *args->at++ : 0;
 
-	*action = (struct kt_remote_action){ .thread = KT_REMOTE_ALL_THREADS, .step = (letter | 0x20) != 'c' };
+	*action = (struct kt_remote_action){ .thread = KT_REMOTE_ALL_THREADS,
+					     .step = (letter | 0x20) != 'c' };
 	if (letter == 'r') {
 		action->start = kt_scan_number(args);
 		kt_scan_expect(args, ",");

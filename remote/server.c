@@ -52,7 +52,8 @@ bool kt_remote_feed(struct kt_remote *server, uint8_t byte)
 	/* Every client opens with an acknowledgement, so one too many means a new client. */
 	if (event == KT_PACKET_ACK && server->skips_acks)
 		server->skips_acks--;
-	if (event == KT_PACKET_RESEND && server->reply.len && server->has_client && !server->client_waits)
+	if (event == KT_PACKET_RESEND && server->reply.len && server->has_client &&
+	    !server->client_waits)
 		send_reply(server);
 	return false;
 }
@@ -107,7 +108,8 @@ static enum kt_request_result supported(struct kt_remote *server, struct kt_scan
 {
 	(void)args;
 	kt_remote_reset(server);
-	kt_packet_put_field(&server->reply, "qXfer:features:read+;swbreak+;PacketSize=", server->in.packet.size);
+	kt_packet_put_field(&server->reply,
+			    "qXfer:features:read+;swbreak+;PacketSize=", server->in.packet.size);
 	for (size_t i = 0; i < KT_REMOTE_MAX_PARTS; i++)
 		if (server->parts[i])
 			kt_packet_put_text(&server->reply, server->parts[i]->features);
@@ -161,7 +163,8 @@ static enum kt_request_result dispatch(struct kt_remote *server)
 	for (size_t i = 0; i <= KT_REMOTE_MAX_PARTS; i++) {
 		if (i < KT_REMOTE_MAX_PARTS && !server->parts[i])
 			continue;
-		for (const struct kt_request *request = i < KT_REMOTE_MAX_PARTS ? server->parts[i]->requests : requests;
+		for (const struct kt_request *request =
+			     i < KT_REMOTE_MAX_PARTS ? server->parts[i]->requests : requests;
 		     request->name; request++)
 			if (kt_scan_accept(&args, request->name))
 				return request->handle(server, &args);

@@ -41,8 +41,8 @@ struct kt_remote {
 	bool keeps_acks;
 };
 
-/* What makes a client quick and lldb at home: binary transfers, no acknowledgements, threads' names,
- * searches, checksums and the load offset. gdb works without them. */
+/* What makes a client quick and lldb at home: binary transfers, no acknowledgements, threads'
+ * names, searches, checksums and the load offset. gdb works without them. */
 extern const struct kt_remote_part kt_remote_extras;
 
 enum kt_remote_outcome {
@@ -55,8 +55,8 @@ enum kt_remote_outcome {
 /* The server must start as zeros. Half of the buffer takes requests and half replies. A half must
  * hold all registers in hex. */
 static inline void kt_remote_init(struct kt_remote *server, const struct kt_remote_ops *ops,
-		    const struct kt_remote_machine *machine, void *context, char *buffer,
-		    size_t size)
+				  const struct kt_remote_machine *machine, void *context,
+				  char *buffer, size_t size)
 {
 	server->ops = ops;
 	server->machine = machine;

@@ -76,8 +76,10 @@ size_t kt_request_read(struct kt_remote *server, struct kt_scan *args)
 	struct kt_range range = kt_scan_range(args);
 	size_t room = server->reply.size / 2 - 1;
 
-	return kt_scan_done(args) ? server->ops->read(server->context, range.address, server->in.packet.data,
-				       range.len < room ? (size_t)range.len : room) : 0;
+	return kt_scan_done(args)
+		       ? server->ops->read(server->context, range.address, server->in.packet.data,
+					   range.len < room ? (size_t)range.len : room)
+		       : 0;
 }
 
 enum kt_request_result kt_request_read_memory(struct kt_remote *server, struct kt_scan *args)
@@ -99,7 +101,8 @@ enum kt_request_result kt_request_write_memory(struct kt_remote *server, struct 
 	kt_scan_expect(args, ":");
 	kt_scan_hex(args, bytes, len);
 	return kt_request_ok_if(kt_scan_done(args) &&
-				server->ops->write(server->context, range.address, bytes, len) == len);
+				server->ops->write(server->context, range.address, bytes, len) ==
+					len);
 }
 
 static enum kt_request_result breakpoint(struct kt_remote *server, struct kt_scan *args,

@@ -39,7 +39,8 @@ struct kt_remote_ops {
 	/* Choose the thread whose registers are accessed. False if there is none with that id. */
 	bool (*select_thread)(void *context, uint64_t id);
 	/* Copy a register's kept bytes, in the target's order. False means unknown, or refused. */
-	bool (*copy_reg)(void *context, const struct kt_remote_reg *reg, uint8_t *value, bool write);
+	bool (*copy_reg)(void *context, const struct kt_remote_reg *reg, uint8_t *value,
+			 bool write);
 
 	/* These return how many bytes were copied. The range never wraps. */
 	size_t (*read)(void *context, uint64_t address, void *bytes, size_t len);

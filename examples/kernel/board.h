@@ -74,8 +74,9 @@ enum page_flags {
 };
 
 /* From the linker script. */
-extern char ram_start[], physical_offset[], kept_start[], text_start[], text_end[], rodata_end[], user_end[], data_end[], percpu_start[],
-	percpu_end[], boot_stack[], boot_stack_top[], ram_end[];
+extern char ram_start[], physical_offset[], kept_start[], text_start[], text_end[], rodata_end[],
+	user_end[], data_end[], percpu_start[], percpu_end[], boot_stack[], boot_stack_top[],
+	ram_end[];
 extern const char build_id_note[], no_break_start[], no_break_end[];
 
 /* Only for pages that are not mapped yet, so no TLB has to be told. */
@@ -83,7 +84,18 @@ void board_map(uintptr_t start, uintptr_t end, enum page_flags flags);
 enum page_flags board_page_flags(uint64_t address);
 void board_paging_on(void);
 /* Store to a mapped page, even a read-only one, and keep the instruction cache right. */
-void board_poke(uintptr_t address, uint8_t byte);
+void board_poke(uintptr_t address, uint32_t value, size_t size);
+
+static inline __attribute__((always_inline)) void store_at_once(uintptr_t address, uint32_t value,
+								size_t size)
+{
+	if (size == 4)
+		*(volatile uint32_t *)address = value;
+	else if (size == 2)
+		*(volatile uint16_t *)address = (uint16_t)value;
+	else
+		*(volatile uint8_t *)address = (uint8_t)value;
+}
 
 /* ---- Devices, all polled */
 

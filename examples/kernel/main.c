@@ -1,7 +1,7 @@
 /* Boot. The command line is these words, with image last:
  *
- *	scenario=NAME cpus=N [gdb=on|wait] [line=shared] [dump=minimal] [dump=compressed] [dump=console]
- *	[SYSCTL=VALUE...] [image=PATH]
+ *	scenario=NAME cpus=N [gdb=on|wait] [line=shared] [dump=minimal] [dump=compressed]
+ *[dump=console] [SYSCTL=VALUE...] [image=PATH]
  */
 #include <kt/gdb.h>
 #include <kt/log.h>

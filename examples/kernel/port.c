@@ -19,8 +19,14 @@ size_t kt_port_read(void *dst, uint64_t src, size_t len)
 size_t kt_port_write(uint64_t dst, const void *src, size_t len)
 {
 	len = memory_accessible(dst, len, PAGE_READ);
-	for (size_t i = 0; i < len; i++)
-		board_poke(dst + i, ((const uint8_t *)src)[i]);
+	for (size_t i = 0, size; i < len; i += size) {
+		uint32_t value = 0;
+
+		size = (len == 2 || len == 4) && dst % len == 0 ? len : 1;
+		for (size_t byte = size; byte--;)
+			value = value << 8 | ((const uint8_t *)src)[i + byte];
+		board_poke(dst + i, value, size);
+	}
 	return len;
 }
 
@@ -162,7 +168,8 @@ bool kt_port_dump_region(unsigned index, struct kt_region *region)
 int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 {
 	static _Alignas(PAGE_SIZE) char memory[KT_VIRTIO_MEMORY_SIZE];
-	static struct kt_virtio_disk disk = { .memory = memory, .virtual_offset = (uintptr_t)physical_offset };
+	static struct kt_virtio_disk disk = { .memory = memory,
+					      .virtual_offset = (uintptr_t)physical_offset };
 
 	if (!disk.device.base)
 		board_find_disk(&disk);

@@ -76,7 +76,8 @@ void kernel_trap(struct kt_regs *regs, const struct trap *trap)
 		thread_tick();
 	} else if (trap->kind == TRAP_SYSCALL) {
 		board_interrupts_restore(true);
-		*trap->result = (uintptr_t)syscall_dispatch(*trap->args[0], *trap->args[1], *trap->args[2]);
+		*trap->result =
+			(uintptr_t)syscall_dispatch(*trap->args[0], *trap->args[1], *trap->args[2]);
 		board_interrupts_off();
 	} else if (trap->from_user) {
 		kill_task(regs, trap);

@@ -7,7 +7,13 @@
 #include "board.h"
 
 struct trap {
-	enum { TRAP_TIMER, TRAP_SYSCALL, TRAP_PAGE_FAULT, TRAP_STACK_OVERFLOW, TRAP_OTHER } kind;
+	enum {
+		TRAP_TIMER,
+		TRAP_SYSCALL,
+		TRAP_PAGE_FAULT,
+		TRAP_STACK_OVERFLOW,
+		TRAP_OTHER
+	} kind;
 	bool from_user;
 	uintptr_t *args[3]; /* of a system call, whose result replaces *result */
 	uintptr_t *result;

@@ -106,13 +106,16 @@ static void show_balances(const char *args)
 {
 	(void)args;
 	for (size_t i = 0; i < 3; i++)
-		kt_monitor_print("%s has %ld\n", demo_bank.accounts[i].owner, demo_bank.accounts[i].balance);
+		kt_monitor_print("%s has %ld\n", demo_bank.accounts[i].owner,
+				 demo_bank.accounts[i].balance);
 }
 
 void workload_start(void)
 {
 	static struct kt_panic_part balances = { .name = "bank balances", .hook = report_balances };
-	static struct kt_command command = { .name = "bank", .summary = "show the balances", .run = show_balances };
+	static struct kt_command command = { .name = "bank",
+					     .summary = "show the balances",
+					     .run = show_balances };
 
 	kt_monitor_add(&command);
 	demo_secret = marked_page(KT_PAGE_SECRET);

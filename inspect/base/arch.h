@@ -21,8 +21,9 @@ struct kti_arch {
 	const char *const *reg_names;
 	unsigned reg_count;
 	unsigned pc, sp, fp;
-	unsigned link; /* where a call leaves its return address; 0 if that is on the stack */
-	int frame_record; /* how far from the frame pointer the caller's lies, before the return address */
+	unsigned link;    /* where a call leaves its return address; 0 if that is on the stack */
+	int frame_record; /* how far from the frame pointer the caller's lies, before the return
+			     address */
 	uint64_t callee_saved;
 
 	/* The register in each word of NT_PRSTATUS's register set, or -1. */

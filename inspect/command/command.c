@@ -9,13 +9,29 @@
 #include "inspect/command/json.h"
 
 const struct kti_command *const kti_commands[] = {
-	&kti_summary_command, &kti_panic_command,     &kti_log_command,
-	&kti_threads_command, &kti_bt_command,        &kti_stacks_command,
-	&kti_waits_command,   &kti_account_command,   &kti_trace_command,
-	&kti_profile_command, &kti_stackshot_command, &kti_corpses_command, &kti_save_command,
-	&kti_sysctl_command,  &kti_modules_command,   &kti_print_command,
-	&kti_type_command,    &kti_sym_command,       &kti_memory_command,
-	&kti_kcdata_command, &kti_triage_command,  &kti_help_command,      NULL,
+	&kti_summary_command,
+	&kti_panic_command,
+	&kti_log_command,
+	&kti_threads_command,
+	&kti_bt_command,
+	&kti_stacks_command,
+	&kti_waits_command,
+	&kti_account_command,
+	&kti_trace_command,
+	&kti_profile_command,
+	&kti_stackshot_command,
+	&kti_corpses_command,
+	&kti_save_command,
+	&kti_sysctl_command,
+	&kti_modules_command,
+	&kti_print_command,
+	&kti_type_command,
+	&kti_sym_command,
+	&kti_memory_command,
+	&kti_kcdata_command,
+	&kti_triage_command,
+	&kti_help_command,
+	NULL,
 };
 
 const struct kti_command *kti_command_find(const char *name)

@@ -8,8 +8,10 @@ static struct kti_error *run(struct kti_call *call)
 	KTI_TRY(kti_take_option(call, "-n", &wanted));
 	KTI_TRY(kti_take_end(call));
 	if (!call->target->ops->log)
-		return call->target->is_snapshot ? kti_error(KTI_EABSENT, "a %s has no log", call->target->format) :
-			kti_error(KTI_EFAILED, "a %s is its own log: read it with a pager", call->target->format);
+		return call->target->is_snapshot
+			       ? kti_error(KTI_EABSENT, "a %s has no log", call->target->format)
+			       : kti_error(KTI_EFAILED, "a %s is its own log: read it with a pager",
+					   call->target->format);
 
 	struct kti_error *err = call->target->ops->log(call->target, &call->arena, &lines),
 			 *stopped = NULL;

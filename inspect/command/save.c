@@ -16,7 +16,8 @@ static struct kti_error *run(struct kti_call *call)
 	if (core->truncation)
 		kti_report_damage(call->report, kti_error(KTI_ETRUNCATED, "%s", core->truncation));
 	KTI_TRY(kti_output_open(call, path, false, &output));
-	return kti_output_finish(call, &output, kti_core_save(core, &call->arena, output.file), "byte");
+	return kti_output_finish(call, &output, kti_core_save(core, &call->arena, output.file),
+				 "byte");
 }
 
 static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
@@ -29,7 +30,8 @@ const struct kti_command kti_save_command = {
 	.name = "save",
 	.usage = "-o FILE",
 	.summary = "save a core of libkt's as a plain ELF core, for gdb",
-	.details = "The target may be a compressed core, a disk, or a console log with a core in it.\n",
+	.details =
+		"The target may be a compressed core, a disk, or a console log with a core in it.\n",
 	.needs = KTI_NEEDS_PROGRAM,
 	.run = run,
 	.show = show,

@@ -134,8 +134,10 @@ static struct kti_error *step_by_frame_pointer(struct kti_unwinder *unwinder)
 	for (int tries = 0; fp && tries < 2; tries++) {
 		record = fp + (uint64_t)(int64_t)arch->frame_record;
 		KTI_TRY(kti_program_read_number(program, record, arch->word_size, &caller_fp));
-		KTI_TRY(kti_program_read_number(program, record + arch->word_size, arch->word_size, &pc));
-		/* On RISC-V gcc gives a leaf only its caller's frame pointer, in place of the pc. */
+		KTI_TRY(kti_program_read_number(program, record + arch->word_size, arch->word_size,
+						&pc));
+		/* On RISC-V gcc gives a leaf only its caller's frame pointer, in place of the pc.
+		 */
 		if (!arch->frame_record || pc <= fp || pc - fp >= LARGEST_FRAME || pc % 16)
 			break;
 		fp = pc;
@@ -277,8 +279,8 @@ static bool add_frameless_callers(struct kti_unwinder unwinder, struct kti_arena
 }
 
 /* The same where a call leaves its return address in a register. `row` may be NULL. */
-static bool add_linked_caller(struct kti_unwinder unwinder, const struct kti_cfi_row *row, uint64_t next_pc,
-			      struct kti_arena *arena, struct kti_stack *stack)
+static bool add_linked_caller(struct kti_unwinder unwinder, const struct kti_cfi_row *row,
+			      uint64_t next_pc, struct kti_arena *arena, struct kti_stack *stack)
 {
 	const struct kti_arch *arch = unwinder.program->arch;
 	const uint64_t *value = unwinder.regs.value;
@@ -291,7 +293,8 @@ static bool add_linked_caller(struct kti_unwinder unwinder, const struct kti_cfi
 		return false;
 	/* Its own record counts, unless that is a leaf's, which has no return address. */
 	if ((row && row->regs[row->return_reg].kind == KTI_RULE_UNDEFINED) ||
-	    (record + arch->word_size >= value[arch->sp] && record < cfa && (is_saved || value[arch->link] == next_pc)))
+	    (record + arch->word_size >= value[arch->sp] && record < cfa &&
+	     (is_saved || value[arch->link] == next_pc)))
 		return true;
 	kti_regs_set(&unwinder.regs, arch->pc, value[arch->link]);
 	unwinder.is_exact = false;
@@ -315,9 +318,11 @@ void kti_unwind_listed(struct kti_program *program, const struct kti_regs *regs,
 		bool has_frame = has_row && row.cfa.kind == KTI_RULE_REGISTER &&
 				 row.cfa.reg == program->arch->fp;
 
-		if (unwinder.is_exact && !(program->arch->link ?
-			add_linked_caller(unwinder, has_row ? &row : NULL, i + 1 < count ? pcs[i + 1] : 0, arena, stack) :
-			has_frame || (!i && add_frameless_callers(unwinder, arena, stack))))
+		if (unwinder.is_exact &&
+		    !(program->arch->link
+			      ? add_linked_caller(unwinder, has_row ? &row : NULL,
+						  i + 1 < count ? pcs[i + 1] : 0, arena, stack)
+			      : has_frame || (!i && add_frameless_callers(unwinder, arena, stack))))
 			stack->note = frame_may_be_missing;
 		unwinder.regs.known = 0;
 		unwinder.is_exact = has_row && row.is_trap;

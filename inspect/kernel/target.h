@@ -181,7 +181,7 @@ struct kti_target {
 
 	const char *kernel; /* such as "kt" or "linux"; NULL for a text with no panic in it */
 	const struct kti_core *own_core; /* if it is one of libkt's */
-	const char *format; /* of the file, for people */
+	const char *format;              /* of the file, for people */
 	const char *release;
 	const char *build_id;
 	int cpus;
@@ -189,7 +189,7 @@ struct kti_target {
 	bool has_waits;         /* its threads say what they wait for */
 	const char *damage;     /* what is wrong with the file as a whole, or NULL */
 	const char *why_absent; /* as in a report */
-	bool is_snapshot;     /* it would not say if the kernel had crashed */
+	bool is_snapshot;       /* it would not say if the kernel had crashed */
 };
 
 struct kti_open_options {

@@ -76,7 +76,8 @@ static struct kti_armoured assemble(struct kti_arena *arena, const struct assemb
 	uint8_t *bytes = kti_arena_alloc(arena, count, KT_ARMOUR_DATA_SIZE);
 	bool *seen = kti_arena_alloc(arena, count, sizeof(*seen));
 	struct kti_armoured record = { { .at = bytes, .left = count * KT_ARMOUR_DATA_SIZE },
-				       count, assembly->id };
+				       count,
+				       assembly->id };
 
 	KTI_EACH(line, &assembly->lines) {
 		memcpy(bytes + (size_t)line->number * KT_ARMOUR_DATA_SIZE, line->data,
@@ -111,12 +112,14 @@ struct kti_cursor kti_armour_extract_core(struct kti_arena *arena, struct kti_cu
 {
 	KTI_VECTOR(struct raw { uint8_t bytes[KT_ARMOUR_RAW_SIZE]; }) lines = { 0 };
 
-	for (const uint8_t *at; text.left && (at = memchr(text.at, KT_CORE_MARK[0], text.left)); kti_take(&text, 1)) {
+	for (const uint8_t *at; text.left && (at = memchr(text.at, KT_CORE_MARK[0], text.left));
+	     kti_take(&text, 1)) {
 		struct raw line;
 
 		kti_take_bytes(&text, (size_t)(at - text.at));
 		if (decode(text, KT_CORE_MARK, line.bytes))
 			*KTI_PUSH(arena, &lines) = line;
 	}
-	return (struct kti_cursor){ .at = (const uint8_t *)lines.items, .left = lines.count * sizeof(struct raw) };
+	return (struct kti_cursor){ .at = (const uint8_t *)lines.items,
+				    .left = lines.count * sizeof(struct raw) };
 }

@@ -82,7 +82,8 @@ static void add_memory(struct reader *reader, struct kti_segment rest, uint64_t 
 			part.size = part.stored = part.bytes.left;
 			*KTI_PUSH(reader->arena, &core->ranges) =
 				(struct kti_span){ physical, part.size };
-		} else if (kti_pieces_gap(reader->stream, offset) < rest.stored && offset < reader->size) {
+		} else if (kti_pieces_gap(reader->stream, offset) < rest.stored &&
+			   offset < reader->size) {
 			part.size = part.stored = kti_pieces_gap(reader->stream, offset);
 		}
 		kti_segments_add(&core->by_virtual, reader->arena, part);
@@ -107,7 +108,8 @@ static void add_notes(struct reader *reader, struct kti_cursor bytes)
 /* libkt's record follows the header, so it may be there when the table that leads to it is not. */
 static void add_first_notes(struct reader *reader, uint64_t table_at)
 {
-	struct kti_cursor bytes = slice(reader, sizeof(Elf64_Ehdr), table_at - sizeof(Elf64_Ehdr)), scout = bytes;
+	struct kti_cursor bytes = slice(reader, sizeof(Elf64_Ehdr), table_at - sizeof(Elf64_Ehdr)),
+			  scout = bytes;
 	struct kti_note note;
 
 	if (kti_take_note(&scout, &note) && note.type == KT_NOTE_PROGRESS)
@@ -117,9 +119,11 @@ static void add_first_notes(struct reader *reader, uint64_t table_at)
 static void add_omitted(struct reader *reader, uint64_t address, uint64_t size, unsigned why)
 {
 	kti_segments_add(&reader->core->by_virtual, reader->arena,
-		(struct kti_segment){ address, size, why == KT_OMITTED_LOST ? size : 0, { 0 }, 0, why });
+			 (struct kti_segment){
+				 address, size, why == KT_OMITTED_LOST ? size : 0, { 0 }, 0, why });
 	if (why == KT_OMITTED_LOST)
-		reader->core->truncation = "truncated: it was saved from a dump that had lost some memory";
+		reader->core->truncation =
+			"truncated: it was saved from a dump that had lost some memory";
 }
 
 static void add_segment(struct reader *reader, struct kti_cursor entry)
@@ -139,7 +143,8 @@ static void add_segment(struct reader *reader, struct kti_cursor entry)
 		stored = 0;
 	need(reader, offset, stored);
 	if (type == PT_LOAD)
-		add_memory(reader, (struct kti_segment){ address, size, stored, { 0 }, 0, 0 }, physical, offset);
+		add_memory(reader, (struct kti_segment){ address, size, stored, { 0 }, 0, 0 },
+			   physical, offset);
 	else
 		add_notes(reader, slice(reader, offset, stored));
 }
@@ -196,7 +201,9 @@ struct kti_error *kti_core_open(struct kti_core *core, struct kti_arena *arena,
 	struct table table = { 0 };
 
 	*core = (struct kti_core){
-		.format = stream->is_flattened ? "flattened ELF core" : stream->is_compressed ? "compressed ELF core" : "ELF core",
+		.format = stream->is_flattened    ? "flattened ELF core"
+			  : stream->is_compressed ? "compressed ELF core"
+						  : "ELF core",
 		.physical = &core->by_physical.memory,
 		.by_virtual = { .noun = "address",
 				.hole_code = KTI_EUNMAPPED,
@@ -229,7 +236,9 @@ struct kti_error *kti_core_open(struct kti_core *core, struct kti_arena *arena,
 						    " of %" PRIu64 " bytes",
 						    reader.size, reader.needed);
 	else if (stream->lost_bytes)
-		core->truncation = kti_arena_format(arena, "damaged: %" PRIu64 " of the dump's %" PRIu64 " bytes are lost", stream->lost_bytes, reader.size);
+		core->truncation = kti_arena_format(
+			arena, "damaged: %" PRIu64 " of the dump's %" PRIu64 " bytes are lost",
+			stream->lost_bytes, reader.size);
 	return NULL;
 }
 

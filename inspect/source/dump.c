@@ -79,7 +79,8 @@ static void add_neighbours(struct parts *parts, const char *path)
 	closedir(listing);
 }
 
-static void open_stream(struct kti_pieces *stream, struct kti_arena *arena, const struct kti_file *file)
+static void open_stream(struct kti_pieces *stream, struct kti_arena *arena,
+			const struct kti_file *file)
 {
 	if (kti_starts_with_frame(file->bytes))
 		kti_frames_unpack(stream, arena, file->bytes);
@@ -88,9 +89,12 @@ static void open_stream(struct kti_pieces *stream, struct kti_arena *arena, cons
 }
 
 /* Any partition table or file system has a zero in its first sector, and a text has none. */
-static struct kti_error *search_disk(struct kti_cursor disk, struct kti_arena *arena, const struct kti_core **core)
+static struct kti_error *search_disk(struct kti_cursor disk, struct kti_arena *arena,
+				     const struct kti_core **core)
 {
-	size_t at = disk.left % SECTOR || !memchr(disk.at, 0, SECTOR) ? disk.left : kti_find_core_on_disk(disk, 0);
+	size_t at = disk.left % SECTOR || !memchr(disk.at, 0, SECTOR)
+			    ? disk.left
+			    : kti_find_core_on_disk(disk, 0);
 	struct kti_file part = { .path = "-", .bytes = kti_cursor_slice(disk, at, UINT64_MAX) };
 	struct kti_pieces *stream = KTI_NEW(arena, struct kti_pieces);
 	struct kti_core *found = KTI_NEW(arena, struct kti_core);
@@ -104,7 +108,8 @@ static struct kti_error *search_disk(struct kti_cursor disk, struct kti_arena *a
 	return NULL;
 }
 
-struct kti_error *kti_dump_in_console(struct kti_cursor text, struct kti_arena *arena, uint32_t *id, const struct kti_core **core)
+struct kti_error *kti_dump_in_console(struct kti_cursor text, struct kti_arena *arena, uint32_t *id,
+				      const struct kti_core **core)
 {
 	struct kti_cursor frames = kti_armour_extract_core(arena, text);
 	struct kti_pieces *stream = KTI_NEW(arena, struct kti_pieces);
@@ -145,7 +150,8 @@ struct kti_error *kti_dump_open(const struct kti_file *file, const char *const *
 	else if (len && !memcmp(magic, ELFMAG, KTI_MIN(SELFMAG, len)))
 		KTI_TRY(kti_core_open(found, arena, stream));
 	else if (stream->is_cut || stream->is_compressed)
-		return kti_error(KTI_ETRUNCATED, "truncated: the %s dump has lost its header", stream->is_cut ? "flattened" : "compressed");
+		return kti_error(KTI_ETRUNCATED, "truncated: the %s dump has lost its header",
+				 stream->is_cut ? "flattened" : "compressed");
 	else
 		return search_disk(file->bytes, arena, core);
 	*core = found;

@@ -13,7 +13,8 @@ KTI_CHECKED struct kti_error *kti_dump_open(const struct kti_file *file, const c
 					    kti_files *opened, const struct kti_core **core);
 
 /* The last core that libkt printed in a text, and its id. Leaves both alone if there is none. */
-KTI_CHECKED struct kti_error *kti_dump_in_console(struct kti_cursor text, struct kti_arena *arena, uint32_t *id, const struct kti_core **core);
+KTI_CHECKED struct kti_error *kti_dump_in_console(struct kti_cursor text, struct kti_arena *arena,
+						  uint32_t *id, const struct kti_core **core);
 
 /* Whether the path is a regular file that is one part of a split dump. */
 bool kti_path_is_part(const char *path);

@@ -31,7 +31,8 @@ static bool take_frame(struct kti_cursor *bytes, struct frame *frame)
 
 	uint64_t crc = kti_take(&rest, 4);
 
-	if (rest.bad || frame->payload.left > KT_FRAME_BLOCK || crc != kt_crc32(0, bytes->at, KT_FRAME_HEADER_SIZE + frame->payload.left))
+	if (rest.bad || frame->payload.left > KT_FRAME_BLOCK ||
+	    crc != kt_crc32(0, bytes->at, KT_FRAME_HEADER_SIZE + frame->payload.left))
 		return false;
 	*bytes = rest;
 	return true;
@@ -39,7 +40,8 @@ static bool take_frame(struct kti_cursor *bytes, struct frame *frame)
 
 static bool next_frame(struct kti_cursor *bytes, struct frame *frame)
 {
-	for (size_t skipped = 0; bytes->left && skipped < LONGEST_DAMAGE; skipped++, kti_take(bytes, 1))
+	for (size_t skipped = 0; bytes->left && skipped < LONGEST_DAMAGE;
+	     skipped++, kti_take(bytes, 1))
 		if (take_frame(bytes, frame))
 			return true;
 	return false;
@@ -63,14 +65,16 @@ static const uint8_t *block_of(const struct frame *frame, struct kti_arena *aren
 		return frame->payload.left == KT_FRAME_BLOCK ? frame->payload.at : NULL;
 	case KT_FRAME_SNAPPY:
 		block = kti_arena_alloc(arena, KT_FRAME_BLOCK, 1);
-		return kti_decompress(KTI_SNAPPY, frame->payload, block, KT_FRAME_BLOCK) ? block : NULL;
+		return kti_decompress(KTI_SNAPPY, frame->payload, block, KT_FRAME_BLOCK) ? block
+											 : NULL;
 	default:
 		return NULL;
 	}
 }
 
 /* Blocks come in order, so one that does not is of another dump that has the same id. */
-uint32_t kti_frames_unpack(struct kti_pieces *stream, struct kti_arena *arena, struct kti_cursor bytes)
+uint32_t kti_frames_unpack(struct kti_pieces *stream, struct kti_arena *arena,
+			   struct kti_cursor bytes)
 {
 	struct frame first = { 0 }, frame;
 	uint64_t trusted = UINT64_MAX, expected = 0;
@@ -86,7 +90,8 @@ uint32_t kti_frames_unpack(struct kti_pieces *stream, struct kti_arena *arena, s
 			break;
 		if (!block)
 			continue;
-		kti_pieces_add(stream, arena, (uint64_t)frame.number * KT_FRAME_BLOCK, (struct kti_cursor){ .at = block, .left = KT_FRAME_BLOCK });
+		kti_pieces_add(stream, arena, (uint64_t)frame.number * KT_FRAME_BLOCK,
+			       (struct kti_cursor){ .at = block, .left = KT_FRAME_BLOCK });
 		stream->lost_bytes += (frame.number - expected) * KT_FRAME_BLOCK;
 		expected = frame.number + 1ULL;
 	}
@@ -95,7 +100,8 @@ uint32_t kti_frames_unpack(struct kti_pieces *stream, struct kti_arena *arena, s
 	return first.id;
 }
 
-uint32_t kti_frames_unpack_last(struct kti_pieces *stream, struct kti_arena *arena, struct kti_cursor bytes)
+uint32_t kti_frames_unpack_last(struct kti_pieces *stream, struct kti_arena *arena,
+				struct kti_cursor bytes)
 {
 	struct kti_cursor start = bytes, before = bytes;
 	struct frame last = { .kind = KT_FRAME_END };
@@ -113,13 +119,15 @@ static bool starts_core(struct kti_cursor bytes)
 	struct frame frame;
 
 	if (!memcmp(bytes.at, ELFMAG, SELFMAG))
-		return kti_take_note(&notes, &note) && note.type == KT_NOTE_PROGRESS && !strcmp(note.owner, KT_NOTE_OWNER);
+		return kti_take_note(&notes, &note) && note.type == KT_NOTE_PROGRESS &&
+		       !strcmp(note.owner, KT_NOTE_OWNER);
 	return take_frame(&bytes, &frame) && !frame.number;
 }
 
 size_t kti_find_core_on_disk(struct kti_cursor disk, size_t from)
 {
-	for (size_t at = (from + SECTOR - 1) / SECTOR * SECTOR; at + SECTOR <= disk.left; at += SECTOR)
+	for (size_t at = (from + SECTOR - 1) / SECTOR * SECTOR; at + SECTOR <= disk.left;
+	     at += SECTOR)
 		if (starts_core(kti_cursor_slice(disk, at, UINT64_MAX)))
 			return at;
 	return disk.left;

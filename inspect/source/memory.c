@@ -48,9 +48,13 @@ static struct kti_error *read_segments(struct kti_memory *memory, uint64_t addre
 			text = "is in the part of the dump that was cut off";
 		} else if (offset < segment->size && code != KTI_ETRUNCATED) {
 			code = KTI_EABSENT;
-			text = segment->omission == KT_OMITTED_FREE ? "was excluded from the dump, as free memory" :
- segment->omission == KT_OMITTED_SECRET ? "was excluded from the dump, as secret" :
- segment->omission == KT_OMITTED_MINIMAL ? "was excluded from the dump, which is a minimal one" : "was excluded from the dump";
+			text = segment->omission == KT_OMITTED_FREE
+				       ? "was excluded from the dump, as free memory"
+			       : segment->omission == KT_OMITTED_SECRET
+				       ? "was excluded from the dump, as secret"
+			       : segment->omission == KT_OMITTED_MINIMAL
+				       ? "was excluded from the dump, which is a minimal one"
+				       : "was excluded from the dump";
 		}
 	}
 	return kti_error(code, "%s 0x%" PRIx64 " %s", all->noun, address, text);

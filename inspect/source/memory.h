@@ -31,7 +31,7 @@ struct kti_segment {
 	uint64_t stored;         /* how much of it the dump meant to hold */
 	struct kti_cursor bytes; /* how much of that is there */
 	uint64_t reach;          /* the last address of this or any earlier segment */
-	unsigned omission; /* why libkt stored none of it: enum kt_omission */
+	unsigned omission;       /* why libkt stored none of it: enum kt_omission */
 };
 
 /* Memory made of ranges of a file, which may overlap. */

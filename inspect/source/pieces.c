@@ -13,7 +13,8 @@ struct kti_piece {
 	uint64_t reach; /* the end of this or any earlier piece */
 };
 
-void kti_pieces_add(struct kti_pieces *stream, struct kti_arena *arena, uint64_t offset, struct kti_cursor bytes)
+void kti_pieces_add(struct kti_pieces *stream, struct kti_arena *arena, uint64_t offset,
+		    struct kti_cursor bytes)
 {
 	*KTI_PUSH(arena, &stream->pieces) = (struct kti_piece){ offset, bytes, 0 };
 }
@@ -54,7 +55,8 @@ uint64_t kti_pieces_gap(const struct kti_pieces *stream, uint64_t offset)
 {
 	size_t count = KTI_COUNT_UP_TO(&stream->pieces, offset);
 
-	return count < stream->pieces.count ? stream->pieces.items[count].offset - offset : UINT64_MAX;
+	return count < stream->pieces.count ? stream->pieces.items[count].offset - offset
+					    : UINT64_MAX;
 }
 
 void kti_pieces_finish(struct kti_pieces *stream)

@@ -18,7 +18,8 @@ void kti_pieces_open(struct kti_pieces *stream, struct kti_arena *arena,
 		     const struct kti_file *file);
 
 /* Or put one together, starting from zeros. */
-void kti_pieces_add(struct kti_pieces *stream, struct kti_arena *arena, uint64_t offset, struct kti_cursor bytes);
+void kti_pieces_add(struct kti_pieces *stream, struct kti_arena *arena, uint64_t offset,
+		    struct kti_cursor bytes);
 void kti_pieces_finish(struct kti_pieces *stream);
 
 /* How far it is to the next piece that starts after the offset, or UINT64_MAX. */

@@ -31,7 +31,8 @@ static void add(entries *table, struct kti_arena *arena, struct entry entry)
 {
 	struct entry *last = table->count ? KTI_LAST(table) : NULL;
 
-	if (last && last->type == entry.type && last->flags == entry.flags && last->address + last->size == entry.address)
+	if (last && last->type == entry.type && last->flags == entry.flags &&
+	    last->address + last->size == entry.address)
 		last->size += entry.size;
 	else if (entry.size)
 		*KTI_PUSH(arena, table) = entry;
@@ -46,18 +47,27 @@ static entries list_memory(const struct kti_segments *memory, struct kti_arena *
 	KTI_EACH(segment, &memory->list) {
 		uint64_t held = segment->bytes.left;
 
-		add(&table, arena, (struct entry){ PT_LOAD, PF_R | PF_W | PF_X, segment->start, held });
-		add(&table, arena, (struct entry){ KT_PT_OMITTED, KT_OMITTED_LOST, segment->start + held, segment->stored - held });
-		add(&table, arena, (struct entry){ KT_PT_OMITTED, segment->omission, segment->start + segment->stored, segment->size - segment->stored });
+		add(&table, arena,
+		    (struct entry){ PT_LOAD, PF_R | PF_W | PF_X, segment->start, held });
+		add(&table, arena,
+		    (struct entry){ KT_PT_OMITTED, KT_OMITTED_LOST, segment->start + held,
+				    segment->stored - held });
+		add(&table, arena,
+		    (struct entry){ KT_PT_OMITTED, segment->omission,
+				    segment->start + segment->stored,
+				    segment->size - segment->stored });
 	}
 	return table;
 }
 
-static void put_header(FILE *file, const struct kti_core *core, uint64_t section_at, size_t segments)
+static void put_header(FILE *file, const struct kti_core *core, uint64_t section_at,
+		       size_t segments)
 {
 	bool many = segments >= PN_XNUM;
 
-	fwrite((char[EI_NIDENT]){ ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT, ELFOSABI_LINUX }, 1, EI_NIDENT, file);
+	fwrite((char[EI_NIDENT]){ ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT,
+				  ELFOSABI_LINUX },
+	       1, EI_NIDENT, file);
 	put(file, ET_CORE, 2);
 	put(file, core->arch->elf_machine, 2);
 	put(file, EV_CURRENT, 4);

@@ -174,12 +174,14 @@ int kt_account_close(struct kt_account *account)
 	return error;
 }
 
-/* Move `charged_at` up to now, and return how far. The debugger may move it too, at any instruction. */
+/* Move `charged_at` up to now, and return how far. The debugger may move it too, at any
+ * instruction. */
 static uint64_t catch_up(struct kt_cpu_account *cpu, uint64_t now)
 {
 	uint64_t was = __atomic_load_n(&cpu->charged_at, __ATOMIC_RELAXED);
 
-	while (was < now && !__atomic_compare_exchange_n(&cpu->charged_at, &was, now, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+	while (was < now && !__atomic_compare_exchange_n(&cpu->charged_at, &was, now, true,
+							 __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 		continue;
 	return was < now ? now - was : 0;
 }

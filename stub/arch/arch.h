@@ -17,9 +17,9 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
 /* inline.h defines:
  *
  *	KT_ARCH_ELF_MACHINE, KT_ARCH_CORE_REGS, KT_ARCH_TRIPLE
- *	KT_ARCH_PC, KT_ARCH_SP, KT_ARCH_FP; KT_ARCH_LINK, which is 0 if calls push their return address
- *	KT_ARCH_FRAME_RECORD: how far from the frame pointer the caller's lies, before the return address
- *	KT_ARCH_MAX_BREAKPOINT, in bytes; KT_ARCH_MAX_POINTS, of hardware slots
+ *	KT_ARCH_PC, KT_ARCH_SP, KT_ARCH_FP; KT_ARCH_LINK, which is 0 if calls push their return
+ *address KT_ARCH_FRAME_RECORD: how far from the frame pointer the caller's lies, before the return
+ *address KT_ARCH_MAX_BREAKPOINT, in bytes; KT_ARCH_MAX_POINTS, of hardware slots
  *
  *	bool kt_arch_is_user_mode(const struct kt_regs *regs);
  *	void kt_arch_break(void);
@@ -62,10 +62,14 @@ void kt_arch_abandon_on_return(struct kt_regs *regs, uintptr_t mark);
 extern const struct kt_remote_machine kt_arch_machine;
 
 /* Rows for that. */
-#define KT_GENERAL_REGS(first, count, size, type, name) \
-	{ first, count, size, type, KT_REMOTE_GENERAL, size, offsetof(struct kt_regs, name) }
-#define KT_FLOAT_REGS(count, size, type, kept, offset) \
-	{ 0, count, size, type, KT_REMOTE_FLOAT, kept, offset }
+#define KT_GENERAL_REGS(first, count, size, type, name)                                           \
+	{                                                                                         \
+		first, count, size, type, KT_REMOTE_GENERAL, size, offsetof(struct kt_regs, name) \
+	}
+#define KT_FLOAT_REGS(count, size, type, kept, offset)              \
+	{                                                           \
+		0, count, size, type, KT_REMOTE_FLOAT, kept, offset \
+	}
 
 /* Store the breakpoint instruction of gdb's `kind`, and return its size; 0 if there is none. Kind 0
  * fits any instruction. */
@@ -81,12 +85,13 @@ enum kt_step_way {
 	KT_STEP_NONE,
 	KT_STEP_BY_TRAP, /* the hardware raises KT_TRAP_DEBUG after one instruction */
 	KT_STEP_SHORT,   /* a breakpoint at `next` is hit after one instruction */
-	/* The thread comes to `next` perhaps much later, and on another CPU, as after a system call.
-	 * Nothing is masked, and the functions below are not called. */
+	/* The thread comes to `next` perhaps much later, and on another CPU, as after a system
+	 * call. Nothing is masked, and the functions below are not called. */
 	KT_STEP_LONG,
 };
 
-/* How to step the next instruction. `instead` is where to go if `next` can have no breakpoint, or 0. */
+/* How to step the next instruction. `instead` is where to go if `next` can have no breakpoint, or
+ * 0. */
 struct kt_step_plan {
 	enum kt_step_way way;
 	uintptr_t next, instead;
@@ -130,7 +135,8 @@ bool kt_arch_slot_takes(unsigned slot, enum kt_point_type type);
 /* Set this CPU's slots from KT_ARCH_MAX_POINTS points, or with NULL turn them off. */
 void kt_arch_load_points(const struct kt_point *points);
 
-/* In KT_TRAP_DEBUG: the slot that raised it, KT_NO_POINT, or KT_STALE_POINT for one that is gone. */
+/* In KT_TRAP_DEBUG: the slot that raised it, KT_NO_POINT, or KT_STALE_POINT for one that is gone.
+ */
 #define KT_NO_POINT (-1)
 #define KT_STALE_POINT (-2)
 int kt_arch_point_hit(const struct kt_regs *regs, const struct kt_point *points);

@@ -22,8 +22,8 @@ struct kt_stack kt_stack_at(const struct kt_regs *regs, uint64_t known_regs);
 void kt_stacks_of(uintptr_t thread, const struct kt_regs *regs, uint64_t known_regs,
 		  struct kt_stack *kernel, struct kt_stack *user);
 
-/* Copy what finds the caller of a function with no frame: the link register if there is one, or else
- * what lies at the stack pointer. Zeros follow. False if there is nothing. */
+/* Copy what finds the caller of a function with no frame: the link register if there is one, or
+ * else what lies at the stack pointer. Zeros follow. False if there is nothing. */
 #define KT_STACK_TOP_SIZE 16
 bool kt_stack_top(const struct kt_stack *stack, void *top);
 

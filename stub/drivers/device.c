@@ -28,7 +28,9 @@ uint32_t kt_device_read(const struct kt_device *device, size_t offset, size_t si
 		__asm__ volatile("inl %w1, %0" : "+a"(value) : "d"(at));
 #endif
 	if (!device->is_port)
-		value = size == 1 ? *(volatile uint8_t *)at : size == 2 ? *(volatile uint16_t *)at : *(volatile uint32_t *)at;
+		value = size == 1   ? *(volatile uint8_t *)at
+			: size == 2 ? *(volatile uint16_t *)at
+				    : *(volatile uint32_t *)at;
 	barrier();
 	return value;
 }

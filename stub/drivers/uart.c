@@ -40,7 +40,8 @@ void kt_16550_init(const struct kt_device *uart)
 
 int kt_16550_get(const struct kt_device *uart)
 {
-	return read_16550(uart, UART_STATUS) & UART_HAS_INPUT ? (uint8_t)read_16550(uart, UART_DATA) : -1;
+	return read_16550(uart, UART_STATUS) & UART_HAS_INPUT ? (uint8_t)read_16550(uart, UART_DATA)
+							      : -1;
 }
 
 void kt_16550_put(const struct kt_device *uart, uint8_t byte)
@@ -73,12 +74,15 @@ void kt_pl011_init(const struct kt_device *uart)
 
 int kt_pl011_get(const struct kt_device *uart)
 {
-	return kt_device_read(uart, PL011_FLAGS, 4) & PL011_HAS_NO_INPUT ? -1 : (uint8_t)kt_device_read(uart, PL011_DATA, 4);
+	return kt_device_read(uart, PL011_FLAGS, 4) & PL011_HAS_NO_INPUT
+		       ? -1
+		       : (uint8_t)kt_device_read(uart, PL011_DATA, 4);
 }
 
 void kt_pl011_put(const struct kt_device *uart, uint8_t byte)
 {
-	for (unsigned spins = 0; kt_device_read(uart, PL011_FLAGS, 4) & PL011_HAS_NO_ROOM; kt_arch_relax())
+	for (unsigned spins = 0; kt_device_read(uart, PL011_FLAGS, 4) & PL011_HAS_NO_ROOM;
+	     kt_arch_relax())
 		if (++spins == PATIENCE_SPINS)
 			return;
 	kt_device_write(uart, PL011_DATA, 4, byte);

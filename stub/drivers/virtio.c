@@ -55,12 +55,14 @@ static volatile struct ring *offers(const struct kt_virtio_disk *disk)
 
 static volatile struct ring *uses(const struct kt_virtio_disk *disk)
 {
-	return (void *)(((uintptr_t)offers(disk) + 6 + 2 * (size_t)disk->queue_size + PAGE - 1) & ~(uintptr_t)(PAGE - 1));
+	return (void *)(((uintptr_t)offers(disk) + 6 + 2 * (size_t)disk->queue_size + PAGE - 1) &
+			~(uintptr_t)(PAGE - 1));
 }
 
 bool kt_virtio_is_disk(const struct kt_device *device)
 {
-	return kt_device_read(device, MMIO_MAGIC, 4) == MAGIC && kt_device_read(device, MMIO_DEVICE, 4) == DISK;
+	return kt_device_read(device, MMIO_MAGIC, 4) == MAGIC &&
+	       kt_device_read(device, MMIO_DEVICE, 4) == DISK;
 }
 
 static void set(const struct kt_virtio_disk *disk, size_t offset, uint32_t value)
@@ -68,7 +70,8 @@ static void set(const struct kt_virtio_disk *disk, size_t offset, uint32_t value
 	kt_device_write(&disk->device, offset, 4, value);
 }
 
-static void set_address(const struct kt_virtio_disk *disk, size_t offset, const volatile void *address)
+static void set_address(const struct kt_virtio_disk *disk, size_t offset,
+			const volatile void *address)
 {
 	set(disk, offset, (uint32_t)physical(disk, address));
 	set(disk, offset + 4, (uint32_t)(physical(disk, address) >> 32));
@@ -127,11 +130,14 @@ static bool start(struct kt_virtio_disk *disk)
 {
 	size_t at = disk->is_pci ? PCI_CAPACITY : MMIO_CAPACITY;
 
-	if (!disk->device.base || !disk->memory || !(disk->is_pci ? start_pci(disk) : start_mmio(disk)))
+	if (!disk->device.base || !disk->memory ||
+	    !(disk->is_pci ? start_pci(disk) : start_mmio(disk)))
 		return false;
 	disk->offered = 0;
 	offers(disk)->flags = NO_INTERRUPT;
-	disk->capacity = ((uint64_t)kt_device_read(&disk->device, at + 4, 4) << 32 | kt_device_read(&disk->device, at, 4)) * SECTOR;
+	disk->capacity = ((uint64_t)kt_device_read(&disk->device, at + 4, 4) << 32 |
+			  kt_device_read(&disk->device, at, 4)) *
+			 SECTOR;
 	return true;
 }
 
@@ -154,16 +160,19 @@ int kt_virtio_write(struct kt_virtio_disk *disk, uint64_t offset, const void *da
 		return KT_EFULL;
 
 	volatile struct descriptor *descriptors = disk->memory;
-	volatile struct request *request = (struct request *)((char *)disk->memory + KT_VIRTIO_MEMORY_SIZE) - 1;
+	volatile struct request *request =
+		(struct request *)((char *)disk->memory + KT_VIRTIO_MEMORY_SIZE) - 1;
 
 	*request = (struct request){ WRITE_REQUEST, 0, offset / SECTOR, UINT8_MAX };
 	descriptors[0] = (struct descriptor){ physical(disk, request), 16, HAS_NEXT, 1 };
 	descriptors[1] = (struct descriptor){ physical(disk, data), (uint32_t)len, HAS_NEXT, 2 };
-	descriptors[2] = (struct descriptor){ physical(disk, &request->status), 1, DEVICE_WRITES, 0 };
+	descriptors[2] =
+		(struct descriptor){ physical(disk, &request->status), 1, DEVICE_WRITES, 0 };
 	/* The device may start as soon as it sees the count, so the data must be there first. */
 	atomic_thread_fence(memory_order_seq_cst);
 	offers(disk)->count = ++disk->offered;
-	kt_device_write(&disk->device, disk->is_pci ? PCI_NOTIFY : MMIO_NOTIFY, disk->is_pci ? 2 : 4, 0);
+	kt_device_write(&disk->device, disk->is_pci ? PCI_NOTIFY : MMIO_NOTIFY,
+			disk->is_pci ? 2 : 4, 0);
 	disk->has_failed = !await(disk);
 	return disk->has_failed || request->status ? KT_EIO : 0;
 }

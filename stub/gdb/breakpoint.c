@@ -51,7 +51,8 @@ bool kt_breakpoint_add(unsigned owner, uint64_t address, unsigned kind)
 	point->address = address;
 	point->size = (uint8_t)kt_arch_breakpoint(kind, point->code);
 	/* Writing the same bytes back proves now that planting will work later. */
-	if (point->size && kt_can_break(address) && save_original(point) && store(point, point->original))
+	if (point->size && kt_can_break(address) && save_original(point) &&
+	    store(point, point->original))
 		point->owner = (uint16_t)owner;
 	return point->owner;
 }

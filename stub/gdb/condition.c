@@ -1,5 +1,5 @@
-/* Breakpoints' conditions. gdb judges each reported hit again, so one that cannot be judged here, or
- * finds no room, is simply reported. */
+/* Breakpoints' conditions. gdb judges each reported hit again, so one that cannot be judged here,
+ * or finds no room, is simply reported. */
 #include "remote/code.h"
 #include "stub/gdb/breakpoint.h"
 #include "stub/gdb/gdb.h"
@@ -23,7 +23,9 @@ static bool read_reg(const void *regs, unsigned number, uint64_t *value)
 
 	if (!kt_remote_find_reg(&kt_arch_machine, number, &reg) || reg.bank != KT_REMOTE_GENERAL)
 		return false;
-	*value = reg.kept ? ((const uintptr_t *)regs)[reg.offset / sizeof(uintptr_t)] & UINT64_MAX >> (64 - 8 * reg.kept) : 0;
+	*value = reg.kept ? ((const uintptr_t *)regs)[reg.offset / sizeof(uintptr_t)] &
+				    UINT64_MAX >> (64 - 8 * reg.kept)
+			  : 0;
 	return true;
 }
 
@@ -31,12 +33,14 @@ static bool holds(const struct kt_regs *regs)
 {
 	bool has_any = false;
 
-	for (const struct condition *condition = table; condition < table + KT_COUNT(table); condition++) {
+	for (const struct condition *condition = table; condition < table + KT_COUNT(table);
+	     condition++) {
 		uint64_t result;
 
 		if (condition->address != ((const uintptr_t *)regs)[KT_ARCH_PC])
 			continue;
-		if (!kt_vm_run(condition->code, &(struct kt_vm_world){ read_reg, regs }, &result) || result)
+		if (!kt_vm_run(condition->code, &(struct kt_vm_world){ read_reg, regs }, &result) ||
+		    result)
 			return true;
 		has_any = true;
 	}
@@ -47,7 +51,8 @@ static bool holds(const struct kt_regs *regs)
 static void forget(uint64_t address)
 {
 	for (struct condition *condition = table; condition < table + KT_COUNT(table); condition++)
-		if (condition->address == address || !kt_breakpoint_is_at(KT_FOR_GDB, condition->address))
+		if (condition->address == address ||
+		    !kt_breakpoint_is_at(KT_FOR_GDB, condition->address))
 			condition->address = 0;
 }
 

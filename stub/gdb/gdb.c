@@ -43,7 +43,8 @@ static void answer(void *outcome)
 /* Returns whether the client, or someone at a terminal, wants the world stopped. */
 static bool take(int byte, bool is_stopped)
 {
-	if (kt_gdb.asks_for_prompt && !kt_gdb.server.in.state && kt_gdb.asks_for_prompt((uint8_t)byte, is_stopped))
+	if (kt_gdb.asks_for_prompt && !kt_gdb.server.in.state &&
+	    kt_gdb.asks_for_prompt((uint8_t)byte, is_stopped))
 		return kt_gdb.prompt_waits = true;
 	return kt_remote_feed(&kt_gdb.server, (uint8_t)byte);
 }
@@ -51,7 +52,8 @@ static bool take(int byte, bool is_stopped)
 static bool poll_line(void)
 {
 	const struct kt_remote *server = &kt_gdb.server;
-	bool wanted = server->request_waits || (server->interrupt_waits && server->client_waits) || kt_gdb.prompt_waits;
+	bool wanted = server->request_waits || (server->interrupt_waits && server->client_waits) ||
+		      kt_gdb.prompt_waits;
 
 	for (int byte; !wanted && !kt_stop_is_asked() && (byte = kt_port_gdb_getc()) >= 0;)
 		wanted = take(byte, false);
@@ -87,9 +89,11 @@ static bool serve(struct kt_remote_stop *stop)
 		else if (!kt_stop_try(answer, &outcome))
 			kt_remote_refuse(&kt_gdb.server);
 	}
-	/* If the machine is gone before gdb has acknowledged our last reply, gdb reports an error. */
+	/* If the machine is gone before gdb has acknowledged our last reply, gdb reports an error.
+	 */
 	for (unsigned spins = 0; outcome == KT_REMOTE_KILL && !kt_gdb.server.skips_acks &&
-	     spins < ACKNOWLEDGEMENT_SPINS && kt_port_gdb_getc() < 0; spins++)
+				 spins < ACKNOWLEDGEMENT_SPINS && kt_port_gdb_getc() < 0;
+	     spins++)
 		kt_arch_relax();
 	return outcome == KT_REMOTE_KILL;
 }
@@ -113,7 +117,9 @@ static void serve_living(void *arg)
 {
 	struct event *event = arg;
 
-	/* Quiet steps may go on for ever with interrupts masked, so the line is read between them. */
+	kt_step_sweep(kt_port_cpu());
+	/* Quiet steps may go on for ever with interrupts masked, so the line is read between them.
+	 */
 	if (event->step && poll_line() && !event->after_fault)
 		event->stop = (struct kt_remote_stop){ .signal = asked_signal() };
 	else if ((event->step && step_quietly(event)) || !event->stop.signal)
@@ -144,7 +150,8 @@ static void serve_living(void *arg)
 static void post_mortem(bool after_trap)
 {
 	struct kt_remote_stop stop = { .signal = after_trap ? KT_REMOTE_SIGSEGV : KT_REMOTE_SIGABRT,
-				       .thread = kt_gdb.server.client_waits ? kt_resume_lone_tid() : 0 };
+				       .thread = kt_gdb.server.client_waits ? kt_resume_lone_tid()
+									    : 0 };
 
 	kt_gdb.dead = true;
 	while (!serve(&stop))
@@ -180,12 +187,15 @@ static void arm_cpu(bool on)
 static void stop_for(struct event *event)
 {
 	for (unsigned before = stops_served; !kt_stop_world(serve_living, event);)
-		if (event->recurs || (stops_served != before && !(event->stop.address && kt_gdb.hardware->is_set(&event->stop))))
+		if (event->recurs ||
+		    (stops_served != before &&
+		     !(event->stop.address && kt_gdb.hardware->is_set(&event->stop))))
 			return;
 }
 
 /* Nobody serves while this reads the line: a CPU that stops the world first waits for this one to
- * park. A held CPU listens too, as those that run may be spinning, deaf, on a lock that it holds. */
+ * park. A held CPU listens too, as those that run may be spinning, deaf, on a lock that it holds.
+ */
 void kt_gdb_listen(void)
 {
 	if (atomic_exchange(&kt_gdb.line_is_busy, true))
@@ -210,7 +220,8 @@ static bool end_step(enum kt_trap trap, struct kt_regs *regs)
 		if (event.after_fault && !event.range.end)
 			event.range = (struct kt_step_range){ pc, pc + 1 };
 		event.stop.signal = event.after_fault ? 0 : KT_REMOTE_SIGTRAP;
-		if (event.after_fault || (pc >= event.range.start && pc < event.range.end && !kt_breakpoint_is_at(KT_FOR_GDB, pc)))
+		if (event.after_fault || (pc >= event.range.start && pc < event.range.end &&
+					  !kt_breakpoint_is_at(KT_FOR_GDB, pc)))
 			event.step = purpose;
 	}
 	if (purpose >= KT_STEP_IS_FOR_GDB)
@@ -229,7 +240,8 @@ static bool on_breakpoint(enum kt_trap trap, struct kt_regs *regs, bool nested)
 		return false;
 	*pc = address;
 	if (nested) {
-		/* libkt cannot debug itself, so the breakpoints are gone until this CPU leaves it. */
+		/* libkt cannot debug itself, so the breakpoints are gone until this CPU leaves it.
+		 */
 		has_hidden_breakpoints[kt_port_cpu()] = true;
 		kt_breakpoint_hide_all(true);
 		*pc = after && !planted ? after : address;
@@ -244,7 +256,8 @@ static bool on_breakpoint(enum kt_trap trap, struct kt_regs *regs, bool nested)
 		event.stop.reason = "swbreak";
 	if (planted && (!event.stop.reason || kt_resume_is_stranger()))
 		event.stop.signal = 0;
-	if (planted && (!event.stop.signal || (kt_gdb.condition_holds && !kt_gdb.condition_holds(regs))))
+	if (planted &&
+	    (!event.stop.signal || (kt_gdb.condition_holds && !kt_gdb.condition_holds(regs))))
 		event.step = KT_STEP_IS_TO_PASS;
 	stop_for(&event);
 	return true;
@@ -268,9 +281,11 @@ static bool on_debug(struct kt_regs *regs, bool nested)
 /* A function that gdb calls returns to a breakpoint on the stack, which may not be executable. */
 static bool on_fault(struct kt_regs *regs)
 {
-	if (end_step(KT_TRAP_FAULT, regs) || !kt_breakpoint_is_at(KT_FOR_GDB, *kt_reg(regs, KT_ARCH_PC)))
+	if (end_step(KT_TRAP_FAULT, regs) ||
+	    !kt_breakpoint_is_at(KT_FOR_GDB, *kt_reg(regs, KT_ARCH_PC)))
 		return false;
-	stop_for(&(struct event){ .stop = { .signal = KT_REMOTE_SIGTRAP, .reason = "swbreak" }, .recurs = true });
+	stop_for(&(struct event){ .stop = { .signal = KT_REMOTE_SIGTRAP, .reason = "swbreak" },
+				  .recurs = true });
 	return true;
 }
 
@@ -295,9 +310,11 @@ static void withdraw(void)
 
 void kt_gdb_enable_minimal(void)
 {
-	static const struct kt_debugger debugger = { on_trap, arm_cpu, arm_memory, withdraw, post_mortem };
+	static const struct kt_debugger debugger = { on_trap, arm_cpu, arm_memory, withdraw,
+						     post_mortem };
 	static char packets[2 * KT_GDB_PACKET_SIZE];
 
-	kt_remote_init(&kt_gdb.server, &kt_gdb_target, &kt_arch_machine, NULL, packets, sizeof(packets));
+	kt_remote_init(&kt_gdb.server, &kt_gdb_target, &kt_arch_machine, NULL, packets,
+		       sizeof(packets));
 	kt_debugger = &debugger;
 }

@@ -42,7 +42,8 @@ static bool hit(const struct kt_regs *regs, struct kt_remote_stop *stop)
 static bool is_set(const struct kt_remote_stop *stop)
 {
 	for (size_t slot = 0; slot < KT_COUNT(points); slot++)
-		if (stop->reason == reasons[points[slot].type] && stop->address == asked[slot].address)
+		if (stop->reason == reasons[points[slot].type] &&
+		    stop->address == asked[slot].address)
 			return true;
 	return false;
 }
@@ -50,7 +51,8 @@ static bool is_set(const struct kt_remote_stop *stop)
 static void remove(enum kt_point_type type, struct kt_range range)
 {
 	for (size_t slot = 0; slot < KT_COUNT(points); slot++) {
-		if (points[slot].type == type && asked[slot].address == range.address && asked[slot].len == range.len) {
+		if (points[slot].type == type && asked[slot].address == range.address &&
+		    asked[slot].len == range.len) {
 			points[slot].type = KT_POINT_UNUSED;
 			used--;
 		}
@@ -99,8 +101,9 @@ static enum kt_request_result change(struct kt_remote *server, struct kt_scan *a
 	if (args->bad || !range.len)
 		return KT_REQUEST_ERROR;
 	remove(type, range);
-	return kt_request_ok_if(*server->in.packet.data == 'z' ||
-				((type != KT_POINT_EXECUTE || kt_can_break(range.address)) && insert(type, range)));
+	return kt_request_ok_if(
+		*server->in.packet.data == 'z' ||
+		((type != KT_POINT_EXECUTE || kt_can_break(range.address)) && insert(type, range)));
 }
 
 /* lldb asks. */
@@ -119,9 +122,16 @@ static enum kt_request_result count_slots(struct kt_remote *server, struct kt_sc
 void kt_gdb_add_hardware(void)
 {
 	static const struct kt_request requests[] = {
-		{ "Z1,", change }, { "Z2,", change }, { "Z3,", change }, { "Z4,", change },
-		{ "z1,", change }, { "z2,", change }, { "z3,", change }, { "z4,", change },
-		{ "qWatchpointSupportInfo", count_slots }, { 0 },
+		{ "Z1,", change },
+		{ "Z2,", change },
+		{ "Z3,", change },
+		{ "Z4,", change },
+		{ "z1,", change },
+		{ "z2,", change },
+		{ "z3,", change },
+		{ "z4,", change },
+		{ "qWatchpointSupportInfo", count_slots },
+		{ 0 },
 	};
 	static const struct kt_remote_part part = { requests, ";hwbreak+" };
 	static const struct kt_gdb_hardware hardware = { arm_cpu, reset, hit, is_set };

@@ -25,7 +25,10 @@ bool kt_resume_plan(uint32_t cpu, const struct kt_remote_action *action)
 
 	if (action->step && (cpu == KT_NO_CPU || !plan.runs[cpu])) {
 		enum kt_step_way way = stopped ? kt_step_begin(cpu, KT_STEP_IS_FOR_GDB,
-			&(struct kt_step_range){ action->start, action->end }, false) : KT_STEP_NONE;
+							       &(struct kt_step_range){
+								       action->start, action->end },
+							       false)
+					       : KT_STEP_NONE;
 
 		if (!way)
 			return false;

@@ -17,7 +17,8 @@ bool kt_resume_plan(uint32_t cpu, const struct kt_remote_action *action);
 bool kt_resume_commit(void (*while_held)(void));
 
 /* If gdb resumed one thread alone, its tid; else 0. Others may run all the same, after a switch or
- * during a long step, but any stop must be blamed on that one: gdb aborts if it hears of another. */
+ * during a long step, but any stop must be blamed on that one: gdb aborts if it hears of another.
+ */
 uint64_t kt_resume_lone_tid(void);
 
 /* ---- In a trap */

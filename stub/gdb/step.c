@@ -16,17 +16,27 @@ static struct step {
 static bool plant(unsigned cpu, const struct kt_step_plan *plan)
 {
 	return plan->way == KT_STEP_BY_TRAP ||
-	       kt_breakpoint_add(plan->way == KT_STEP_LONG ? KT_FOR_LONG_STEP : KT_FOR_CPU + cpu, plan->next, 0);
+	       kt_breakpoint_add(plan->way == KT_STEP_LONG ? KT_FOR_LONG_STEP : KT_FOR_CPU + cpu,
+				 plan->next, 0);
 }
 
-enum kt_step_way kt_step_begin(unsigned cpu, enum kt_step_purpose purpose, const struct kt_step_range *range,
-	bool resume_first)
+void kt_step_sweep(unsigned cpu)
+{
+	if (!steps[cpu].purpose)
+		kt_breakpoint_remove(KT_FOR_CPU + cpu, KT_ANYWHERE);
+	if (!long_step.purpose)
+		kt_breakpoint_remove(KT_FOR_LONG_STEP, KT_ANYWHERE);
+}
+
+enum kt_step_way kt_step_begin(unsigned cpu, enum kt_step_purpose purpose,
+			       const struct kt_step_range *range, bool resume_first)
 {
 	const struct kt_stopped_cpu *stopped = kt_stop_cpu(cpu);
 	struct step *step = &steps[cpu];
 
 	/* Only a trap's registers are loaded again, and only one step at a time can be undone. */
-	if (!stopped || stopped->known_regs != KT_REGS_ALL || step->purpose || kt_is_stub_code(*kt_reg(stopped->regs, KT_ARCH_PC)))
+	if (!stopped || stopped->known_regs != KT_REGS_ALL || step->purpose ||
+	    kt_is_stub_code(*kt_reg(stopped->regs, KT_ARCH_PC)))
 		return KT_STEP_NONE;
 
 	struct kt_step_plan plan = kt_arch_plan_step(stopped->regs);
@@ -35,12 +45,11 @@ enum kt_step_way kt_step_begin(unsigned cpu, enum kt_step_purpose purpose, const
 		plan = (struct kt_step_plan){ KT_STEP_LONG, *kt_reg(stopped->regs, KT_ARCH_PC), 0 };
 	if (plan.instead && !kt_can_break(plan.next))
 		plan = (struct kt_step_plan){ KT_STEP_LONG, plan.instead, 0 };
-	kt_breakpoint_remove(KT_FOR_CPU + cpu, KT_ANYWHERE);
-	if (!long_step.purpose)
-		kt_breakpoint_remove(KT_FOR_LONG_STEP, KT_ANYWHERE);
+	kt_step_sweep(cpu);
 	if (plan.way == KT_STEP_LONG)
 		step = &long_step;
-	if (step->purpose || (step == &long_step && purpose == KT_STEP_IS_TO_PASS) || !plant(cpu, &plan))
+	if (step->purpose || (step == &long_step && purpose == KT_STEP_IS_TO_PASS) ||
+	    !plant(cpu, &plan))
 		return KT_STEP_NONE;
 	step->purpose = purpose;
 	step->way = plan.way;
@@ -58,7 +67,8 @@ void kt_step_cancel_all(void)
 		const struct kt_stopped_cpu *stopped = kt_stop_cpu(cpu);
 		struct step *step = &steps[cpu];
 
-		if (step->purpose && !(stopped && kt_arch_step_can_end(stopped->regs, &step->arch))) {
+		if (step->purpose &&
+		    !(stopped && kt_arch_step_can_end(stopped->regs, &step->arch))) {
 			step->purpose = KT_STEP_IS_CANCELLED;
 			continue;
 		}
@@ -79,7 +89,8 @@ bool kt_step_is_by_trap(void)
 	return step->purpose && step->way == KT_STEP_BY_TRAP;
 }
 
-enum kt_step_purpose kt_step_end(enum kt_trap trap, struct kt_regs *regs, struct kt_step_range *range)
+enum kt_step_purpose kt_step_end(enum kt_trap trap, struct kt_regs *regs,
+				 struct kt_step_range *range)
 {
 	struct step *step = &steps[kt_port_cpu()];
 

@@ -22,8 +22,11 @@ struct kt_step_range {
 
 /* Set that CPU to step, by the way returned, unless that is KT_STEP_NONE. No pass is long. With
  * `resume_first` the thread runs until it is back where it is now, as after a fault. */
-enum kt_step_way kt_step_begin(unsigned cpu, enum kt_step_purpose purpose, const struct kt_step_range *range,
-	bool resume_first);
+enum kt_step_way kt_step_begin(unsigned cpu, enum kt_step_purpose purpose,
+			       const struct kt_step_range *range, bool resume_first);
+
+/* Remove the breakpoints of that CPU's steps that have ended. */
+void kt_step_sweep(unsigned cpu);
 
 /* gdb has stopped waiting for any step that is under way. */
 void kt_step_cancel_all(void);
@@ -32,8 +35,9 @@ void kt_step_cancel_all(void);
 
 bool kt_step_is_by_trap(void);
 
-/* End the step that this trap belongs to, if any, and say what it was for. Its breakpoint stays until
- * the next kt_step_begin on this CPU, or kt_step_cancel_all. */
-enum kt_step_purpose kt_step_end(enum kt_trap trap, struct kt_regs *regs, struct kt_step_range *range);
+/* End the step that this trap belongs to, if any, and say what it was for. Its breakpoint stays
+ * until it is swept. */
+enum kt_step_purpose kt_step_end(enum kt_trap trap, struct kt_regs *regs,
+				 struct kt_step_range *range);
 
 #endif

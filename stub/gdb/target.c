@@ -72,7 +72,8 @@ static uint8_t *bank_of(const struct kt_remote_reg *reg, bool write)
 {
 	if (reg->bank == KT_REMOTE_FLOAT && selected.handle)
 		return (uint8_t *)kt_port_float_regs(selected.handle);
-	if (reg->bank != KT_REMOTE_GENERAL || !(selected.thread.known_regs >> reg->offset / sizeof(uintptr_t) & 1))
+	if (reg->bank != KT_REMOTE_GENERAL ||
+	    !(selected.thread.known_regs >> reg->offset / sizeof(uintptr_t) & 1))
 		return NULL;
 	if (selected.cpu != KT_NO_CPU && selected.thread.known_regs == KT_REGS_ALL)
 		return (uint8_t *)kt_stop_cpu(selected.cpu)->regs;
@@ -86,7 +87,8 @@ static bool copy_reg(void *context, const struct kt_remote_reg *reg, uint8_t *va
 
 	(void)context;
 	if (bank)
-		__builtin_memcpy(write ? bank + reg->offset : value, write ? value : bank + reg->offset, reg->kept);
+		__builtin_memcpy(write ? bank + reg->offset : value,
+				 write ? value : bank + reg->offset, reg->kept);
 	return bank;
 }
 
@@ -137,7 +139,7 @@ static bool plan(void *context, bool first, const struct kt_remote_action *actio
 		return kt_resume_plan(KT_NO_CPU, action);
 	/* Only the kernel's scheduler can put a thread on a CPU. */
 	if (select_thread(context, action->thread) &&
-	       (selected.cpu == KT_NO_CPU ? !action->step : kt_resume_plan(selected.cpu, action)))
+	    (selected.cpu == KT_NO_CPU ? !action->step : kt_resume_plan(selected.cpu, action)))
 		return true;
 	kt_resume_clear_plan();
 	return false;

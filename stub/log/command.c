@@ -7,14 +7,18 @@ static void run(const char *args)
 	struct kt_log_line line;
 	size_t count = kt_monitor_count(args, SIZE_MAX);
 
-	for (count = count ? kt_log_seek_tail(&reader, count) : 0; count && kt_log_read_stopped(&reader, &line); count--) {
+	for (count = count ? kt_log_seek_tail(&reader, count) : 0;
+	     count && kt_log_read_stopped(&reader, &line); count--) {
 		if (line.lost)
 			kt_monitor_print("(%u lines were lost)\n", (unsigned)line.lost);
 		if (line.time_ns != KT_NO_TIME)
 			kt_monitor_print("[" KT_TIME_FORMAT "] ", KT_TIME_ARGS(line.time_ns));
-		if (!kt_monitor_print("%s%s%s\n", line.subsystem ? line.subsystem : "", line.subsystem ? ": " : "", line.text))
+		if (!kt_monitor_print("%s%s%s\n", line.subsystem ? line.subsystem : "",
+				      line.subsystem ? ": " : "", line.text))
 			return;
 	}
 }
 
-struct kt_command kt_command_log = { .name = "log", .usage = "[COUNT]", .summary = "show the log, or its last lines", .run = run };
+struct kt_command kt_command_log = {
+	.name = "log", .usage = "[COUNT]", .summary = "show the log, or its last lines", .run = run
+};

@@ -73,7 +73,8 @@ static bool to_terminal(const char *text, size_t len)
 	for (; len--; text++) {
 		if (lines_shown == PAGE_LINES && !wants_more())
 			return false;
-		put((uint8_t)*text < ' ' && *text != '\n' && *text != '\t' ? "?" : (char[]){ *text, 0 });
+		put((uint8_t)*text < ' ' && *text != '\n' && *text != '\t' ? "?"
+									   : (char[]){ *text, 0 });
 		lines_shown += *text == '\n';
 	}
 	return true;
@@ -88,7 +89,10 @@ static bool read_line(void)
 	for (int key; (key = get()) != '\r';) {
 		if (key == '$' && (!len || line[len - 1] == '+'))
 			return false;
-		for (size_t erased = key == CONTROL('U') || key == CONTROL('C') ? len : key == '\b' || key == DELETE; erased && len; erased--, len--)
+		for (size_t erased = key == CONTROL('U') || key == CONTROL('C')
+					     ? len
+					     : key == '\b' || key == DELETE;
+		     erased && len; erased--, len--)
 			put("\b \b");
 		/* A debugger opens with an acknowledgement, which must not come back to it. */
 		if (key >= ' ' && key < DELETE && len < KT_MONITOR_LINE_MAX && (len || key != '+'))
@@ -105,7 +109,8 @@ static enum kt_remote_outcome prompt(void)
 {
 	kt_gdb.prompt_waits = false;
 	kt_remote_reset(&kt_gdb.server);
-	put(kt_gdb.dead ? "\nThe kernel has panicked. Try help\n" : "\nThe kernel is stopped. Try help, or continue\n");
+	put(kt_gdb.dead ? "\nThe kernel has panicked. Try help\n"
+			: "\nThe kernel is stopped. Try help, or continue\n");
 	while (read_line()) {
 		const char *args = line;
 
@@ -130,7 +135,8 @@ static bool asks_for_prompt(uint8_t byte, bool is_stopped)
 	static uint32_t recent;
 
 	recent = (recent << 8 | byte) & 0xffffff;
-	return recent == ('\r' << 16 | '~' << 8 | CONTROL('B')) || (byte == '\r' && is_stopped && !kt_gdb.server.has_client);
+	return recent == ('\r' << 16 | '~' << 8 | CONTROL('B')) ||
+	       (byte == '\r' && is_stopped && !kt_gdb.server.has_client);
 }
 
 void kt_monitor_enable(void)

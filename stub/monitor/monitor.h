@@ -17,12 +17,14 @@ void kt_monitor_run(const char *line, kt_monitor_sink_fn *sink);
 /* If `word` comes next, move past it and any spaces. */
 bool kt_monitor_accept(const char **args, const char *word);
 
-/* The number that is all of `args`, or `usual` if that is empty. Complains, and gives 0, if neither. */
+/* The number that is all of `args`, or `usual` if that is empty. Complains, and gives 0, if
+ * neither. */
 size_t kt_monitor_count(const char *args, size_t usual);
 
 /* Seconds and microseconds. */
 #define KT_TIME_FORMAT "%5llu.%06llu"
-#define KT_TIME_ARGS(ns) (unsigned long long)((ns) / 1000000000), (unsigned long long)((ns) / 1000 % 1000000)
+#define KT_TIME_ARGS(ns) \
+	(unsigned long long)((ns) / 1000000000), (unsigned long long)((ns) / 1000 % 1000000)
 
 /* ---- table.c: those that are always there */
 

@@ -50,7 +50,8 @@ static void help(const char *args)
 {
 	(void)args;
 	for (const struct kt_command *command = kt_commands; command; command = command->next)
-		kt_monitor_print("%-9s %-16s %s\n", command->name, command->usage ? command->usage : "",
+		kt_monitor_print("%-9s %-16s %s\n", command->name,
+				 command->usage ? command->usage : "",
 				 command->summary ? command->summary : "");
 }
 
@@ -59,17 +60,22 @@ static void threads(const char *args)
 	struct kt_thread_walk walk = { 0 };
 
 	(void)args;
-	for (bool more = kt_monitor_print("  TID   PID CPU STATE         PC               NAME\n"); more && kt_threads_next(&walk);) {
+	for (bool more = kt_monitor_print("  TID   PID CPU STATE         PC               NAME\n");
+	     more && kt_threads_next(&walk);) {
 		struct kt_thread *thread = &walk.thread;
 		char cpu[8] = "-", pc[20] = "-";
 
 		if (walk.cpu != KT_NO_CPU)
 			kt_format(cpu, sizeof(cpu), "%u", (unsigned)walk.cpu);
 		if (thread->known_regs >> KT_ARCH_PC & 1)
-			kt_format(pc, sizeof(pc), "%lx", (unsigned long)*kt_reg(&thread->regs, KT_ARCH_PC));
-		more = kt_monitor_print("%5u %5u %3s %-13s %-16s %.*s\n", (unsigned)thread->tid, (unsigned)thread->pid, cpu,
-			walk.flags & KT_THREAD_IS_SILENT ? "not answering" : kt_thread_state_name(thread->state), pc,
-			KT_THREAD_NAME_SIZE, thread->name);
+			kt_format(pc, sizeof(pc), "%lx",
+				  (unsigned long)*kt_reg(&thread->regs, KT_ARCH_PC));
+		more = kt_monitor_print("%5u %5u %3s %-13s %-16s %.*s\n", (unsigned)thread->tid,
+					(unsigned)thread->pid, cpu,
+					walk.flags & KT_THREAD_IS_SILENT
+						? "not answering"
+						: kt_thread_state_name(thread->state),
+					pc, KT_THREAD_NAME_SIZE, thread->name);
 	}
 	if (walk.damaged)
 		kt_monitor_print("The list of threads is corrupt, so some are missing\n");
@@ -98,7 +104,8 @@ int kt_monitor_add(struct kt_command *command)
 		struct kt_command *there = NULL;
 		const char *name = command->name;
 
-		if (__atomic_compare_exchange_n(link, &there, command, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+		if (__atomic_compare_exchange_n(link, &there, command, false, __ATOMIC_ACQ_REL,
+						__ATOMIC_ACQUIRE))
 			return 0;
 		if (kt_monitor_accept(&name, there->name) && !*name)
 			return KT_EEXIST;
@@ -113,9 +120,11 @@ static void dispatch(void *arg)
 
 	while (*args == ' ')
 		args++;
-	is_ktr = kt_monitor_accept(&args, "show") && kt_monitor_accept(&(const char *){ args }, "ktr");
+	is_ktr = kt_monitor_accept(&args, "show") &&
+		 kt_monitor_accept(&(const char *){ args }, "ktr");
 	for (const struct kt_command *command = kt_commands; command; command = command->next) {
-		if (is_ktr ? kt_monitor_accept(&(const char *){ command->name }, "trace") : kt_monitor_accept(&args, command->name)) {
+		if (is_ktr ? kt_monitor_accept(&(const char *){ command->name }, "trace")
+			   : kt_monitor_accept(&args, command->name)) {
 			command->run(args);
 			return;
 		}

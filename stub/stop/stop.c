@@ -78,15 +78,20 @@ static void park_if_asked(struct cpu *cpu)
 			kt_arch_relax();
 }
 
-bool kt_stop_enter(struct kt_regs *regs, uint64_t known_regs)
+void kt_stop_show(struct kt_regs *regs, uint64_t known_regs)
 {
 	struct cpu *cpu = this_cpu();
 
-	if (atomic_exchange(&cpu->entered, true))
-		return false;
-	arm_cpu(false);
 	cpu->stopped = (struct kt_stopped_cpu){ regs, known_regs, 0, *kt_reg(regs, KT_ARCH_SP) };
 	cpu->stopped.thread = kt_port_thread_self();
+}
+
+bool kt_stop_enter(struct kt_regs *regs, uint64_t known_regs)
+{
+	if (atomic_exchange(&this_cpu()->entered, true))
+		return false;
+	arm_cpu(false);
+	kt_stop_show(regs, known_regs);
 	return true;
 }
 
@@ -126,7 +131,8 @@ bool kt_is_stub_code(uint64_t address)
 	extern const struct kt_code kt_code_start[] __asm__("__start_kt_stub_code") KT_WEAK;
 	extern const struct kt_code kt_code_stop[] __asm__("__stop_kt_stub_code") KT_WEAK;
 
-	for (const struct kt_code *code = kt_code_start; (uintptr_t)code < (uintptr_t)kt_code_stop; code++)
+	for (const struct kt_code *code = kt_code_start; (uintptr_t)code < (uintptr_t)kt_code_stop;
+	     code++)
 		if (address >= code->start && address < code->end)
 			return true;
 	return false;
@@ -151,7 +157,8 @@ bool kt_stop_defer(struct kt_regs *regs)
 static bool anyone_is_awaited(uint64_t waited_ns)
 {
 	for (const struct cpu *cpu = cpus; cpu < cpus + KT_MAX_CPUS; cpu++)
-		if (cpu->state == ASKED && waited_ns < (cpu->was_silent ? IMPATIENT_NS : TIMEOUT_NS))
+		if (cpu->state == ASKED &&
+		    waited_ns < (cpu->was_silent ? IMPATIENT_NS : TIMEOUT_NS))
 			return true;
 	return false;
 }
@@ -203,7 +210,8 @@ static void await_answers(void)
 {
 	uint64_t start = kt_stop_time_ns(), now = start;
 
-	for (unsigned spins = 1, moved_at = 0; anyone_is_awaited(now - start) && spins - moved_at < TIMEOUT_SPINS; spins++) {
+	for (unsigned spins = 1, moved_at = 0;
+	     anyone_is_awaited(now - start) && spins - moved_at < TIMEOUT_SPINS; spins++) {
 		uint64_t later = start == KT_NO_TIME ? start : kt_stop_time_ns();
 
 		kt_arch_relax();

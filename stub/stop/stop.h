@@ -10,6 +10,9 @@
 /* False if this CPU has entered already: the caller is nested, and must not leave. */
 bool kt_stop_enter(struct kt_regs *regs, uint64_t known_regs);
 
+/* Be seen with these from now on. For a nested caller that will never return. */
+void kt_stop_show(struct kt_regs *regs, uint64_t known_regs);
+
 /* Parks first, if another CPU has asked. */
 void kt_stop_leave(void);
 

@@ -1,6 +1,6 @@
+#include "remote/code.h"
 #include "stub/stop/debugger.h"
 #include "stub/stop/stop.h"
-#include "remote/code.h"
 
 KT_STUB_CODE;
 

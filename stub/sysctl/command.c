@@ -7,7 +7,8 @@ static bool may_wait(const char *name, bool to_set)
 {
 	char whole[KT_SYSCTL_NAME_MAX + 1];
 	struct kt_sysctl *node = kt_sysctl_hold(name, whole);
-	bool waits = node && (to_set ? !!node->set : !!node->get) && !(node->flags & KT_SYSCTL_NEVER_WAITS);
+	bool waits = node && (to_set ? !!node->set : !!node->get) &&
+		     !(node->flags & KT_SYSCTL_NEVER_WAITS);
 
 	if (node)
 		kt_sysctl_release(node);
@@ -17,9 +18,11 @@ static bool may_wait(const char *name, bool to_set)
 static bool show(const char *name)
 {
 	struct kt_sysctl_value value;
-	int error = may_wait(name, false) ? KT_EBUSY : kt_sysctl_get(KT_CALLER_KERNEL, name, &value);
+	int error =
+		may_wait(name, false) ? KT_EBUSY : kt_sysctl_get(KT_CALLER_KERNEL, name, &value);
 
-	return error ? kt_monitor_print("%s: %s\n", name, kt_sysctl_explain(error)) : kt_monitor_print("%s = %s\n", name, value.text);
+	return error ? kt_monitor_print("%s: %s\n", name, kt_sysctl_explain(error))
+		     : kt_monitor_print("%s = %s\n", name, value.text);
 }
 
 static void list(const char *prefix, size_t len)
@@ -43,7 +46,8 @@ static void run(const char *args)
 	size_t len = 0;
 
 	if (kt_locks_wanted) {
-		kt_monitor_print("busy: a stopped thread may hold the lock. Let the kernel run, and try again\n");
+		kt_monitor_print(
+			"busy: a stopped thread may hold the lock. Let the kernel run, and try again\n");
 		return;
 	}
 	for (; args[len] && args[len] != '=' && len < KT_SYSCTL_NAME_MAX; len++)
@@ -54,7 +58,8 @@ static void run(const char *args)
 		return;
 	}
 
-	int error = may_wait(name, true) ? KT_EBUSY : kt_sysctl_set(KT_CALLER_KERNEL, name, args + len + 1);
+	int error = may_wait(name, true) ? KT_EBUSY
+					 : kt_sysctl_set(KT_CALLER_KERNEL, name, args + len + 1);
 
 	if (error)
 		kt_monitor_print("%s: %s\n", name, kt_sysctl_explain(error));
@@ -62,4 +67,7 @@ static void run(const char *args)
 		show(name);
 }
 
-struct kt_command kt_command_sysctl = { .name = "sysctl", .usage = "[NAME[=VALUE]]", .summary = "show sysctls by prefix, or set one", .run = run };
+struct kt_command kt_command_sysctl = { .name = "sysctl",
+					.usage = "[NAME[=VALUE]]",
+					.summary = "show sysctls by prefix, or set one",
+					.run = run };

@@ -168,6 +168,6 @@ const char *kt_sysctl_explain(int error)
 	return error == KT_ENOENT   ? "there is no such sysctl"
 	       : error == KT_EPERM  ? "it is read-only"
 	       : error == KT_ERANGE ? "that is out of its range"
-	       : error == KT_EBUSY ? "busy: its handler would have to wait"
+	       : error == KT_EBUSY  ? "busy: its handler would have to wait"
 				    : "that is not a value it takes";
 }

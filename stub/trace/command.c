@@ -11,7 +11,8 @@
 static uint32_t positions[KT_MAX_CPUS];
 
 /* Find the next whole record on one side of a position, and where that leads. */
-static bool peek(const struct kt_ring *ring, uint32_t *position, bool backwards, uint64_t words[MAX_WORDS])
+static bool peek(const struct kt_ring *ring, uint32_t *position, bool backwards,
+		 uint64_t words[MAX_WORDS])
 {
 	uint32_t head = KT_RING_POSITION(ring->head), used = head - KT_RING_POSITION(ring->start);
 	struct kt_ring_reader reader = { .position = *position };
@@ -20,7 +21,9 @@ static bool peek(const struct kt_ring *ring, uint32_t *position, bool backwards,
 		if (ring->slots[--*position & (ring->count - 1)].stamp & KT_STAMP_FIRST) {
 			reader.position = *position;
 			if (kt_ring_read(ring, &reader, true, words, MAX_WORDS, &(uint32_t){ 0 }) &&
-			    reader.position - *position == 1 + KT_STAMP_MORE(ring->slots[*position & (ring->count - 1)].stamp))
+			    reader.position - *position ==
+				    1 + KT_STAMP_MORE(
+						ring->slots[*position & (ring->count - 1)].stamp))
 				return true;
 		}
 	}
@@ -37,7 +40,8 @@ static uint32_t pass(const struct kt_tracer *tracer, bool backwards, uint64_t wo
 	uint64_t best_ticks = 0;
 
 	for (uint32_t cpu = 0; cpu < tracer->cpu_count; cpu++) {
-		if (peek(&tracer->cpus[cpu].ring, &(uint32_t){ positions[cpu] }, backwards, words) &&
+		if (peek(&tracer->cpus[cpu].ring, &(uint32_t){ positions[cpu] }, backwards,
+			 words) &&
 		    (best == KT_NO_CPU || (words[KT_EVENT_TICKS] >= best_ticks) == backwards)) {
 			best = cpu;
 			best_ticks = words[KT_EVENT_TICKS];
@@ -50,9 +54,13 @@ static uint32_t pass(const struct kt_tracer *tracer, bool backwards, uint64_t wo
 
 static bool show(uint32_t cpu, const uint64_t *words, bool with_place)
 {
-	uint64_t rate = kt_tracing.ticks_per_second, ticks = words[KT_EVENT_TICKS], what = words[KT_EVENT_WHAT];
+	uint64_t rate = kt_tracing.ticks_per_second, ticks = words[KT_EVENT_TICKS],
+		 what = words[KT_EVENT_WHAT];
 	uint64_t ns = ticks / rate * KT_NS_PER_SECOND + ticks % rate * KT_NS_PER_SECOND / rate;
-	struct kt_recorded event = { .debugid = (uint32_t)(what >> 32), .payload = &words[KT_EVENT_HEADER_WORDS + !!(what & KT_WHAT_CALLER)] };
+	struct kt_recorded event = {
+		.debugid = (uint32_t)(what >> 32),
+		.payload = &words[KT_EVENT_HEADER_WORDS + !!(what & KT_WHAT_CALLER)]
+	};
 	char text[KT_EVENT_TEXT_SIZE] = "(a sample)";
 
 	if (!(what & KT_WHAT_KIND)) {
@@ -63,13 +71,15 @@ static bool show(uint32_t cpu, const uint64_t *words, bool with_place)
 		kt_format(text, sizeof(text), "(the tracer's settings changed)");
 	else if (!(what & KT_WHAT_SAMPLE))
 		kt_trace_spell(&event, with_place, text);
-	return kt_monitor_print(KT_TIME_FORMAT " cpu%-2u %5u %s\n", KT_TIME_ARGS(ns), (unsigned)cpu, (unsigned)words[KT_EVENT_WHO], text);
+	return kt_monitor_print(KT_TIME_FORMAT " cpu%-2u %5u %s\n", KT_TIME_ARGS(ns), (unsigned)cpu,
+				(unsigned)words[KT_EVENT_WHO], text);
 }
 
 static void run(const char *args)
 {
 	const struct kt_tracer *tracer = kt_tracing.tracers;
-	bool backwards = kt_monitor_accept(&args, "ktr"), with_place = kt_monitor_accept(&args, "/v");
+	bool backwards = kt_monitor_accept(&args, "ktr"),
+	     with_place = kt_monitor_accept(&args, "/v");
 	size_t count = kt_monitor_count(args, backwards ? SIZE_MAX : USUAL_COUNT), passed = 0;
 	uint64_t words[MAX_WORDS];
 	uint32_t cpu;
@@ -81,9 +91,14 @@ static void run(const char *args)
 			return;
 	if (count && !passed)
 		kt_monitor_print("There are no events\n");
-	while (!backwards && passed-- && (cpu = pass(tracer, false, words)) != KT_NO_CPU && show(cpu, words, with_place))
+	while (!backwards && passed-- && (cpu = pass(tracer, false, words)) != KT_NO_CPU &&
+	       show(cpu, words, with_place))
 		continue;
 }
 
-struct kt_command kt_command_trace = { .name = "trace", .usage = "[/v] [COUNT]", .run = run,
-	.summary = "show the last events; `show ktr [/v]` shows all, newest first" };
+struct kt_command kt_command_trace = {
+	.name = "trace",
+	.usage = "[/v] [COUNT]",
+	.run = run,
+	.summary = "show the last events; `show ktr [/v]` shows all, newest first"
+};

@@ -201,7 +201,8 @@ const struct kt_trace_site *kt_site_of_raw(uint32_t debugid)
 		if (group->type != debugid >> 16)
 			continue;
 		KT_EACH_SITE(site, group)
-			if (site->flags & KT_SITE_FIXED && site->debugid == KT_DEBUGID_EVENT(debugid))
+			if (site->flags & KT_SITE_FIXED &&
+			    site->debugid == KT_DEBUGID_EVENT(debugid))
 				return site;
 	}
 	return NULL;

@@ -74,12 +74,14 @@ bool kt_vm_verify(const uint8_t *code, size_t len)
 			continue;
 
 		uint64_t operand = operand_of(&code[at]);
-		unsigned before = depths[at] - 1U, after = before - shapes[op].pops + shapes[op].pushes;
+		unsigned before = depths[at] - 1U,
+			 after = before - shapes[op].pops + shapes[op].pushes;
 
-		if (before < shapes[op].pops || after > KT_VM_MAX_DEPTH || (op == PICK && operand >= before) ||
-		    (op == SIGN_EXTEND && !operand))
+		if (before < shapes[op].pops || after > KT_VM_MAX_DEPTH ||
+		    (op == PICK && operand >= before) || (op == SIGN_EXTEND && !operand))
 			return false;
-		if ((op == JUMP || op == JUMP_IF) && (operand < next || operand >= len || !arrive(&depths[operand], after)))
+		if ((op == JUMP || op == JUMP_IF) &&
+		    (operand < next || operand >= len || !arrive(&depths[operand], after)))
 			return false;
 		if (op != JUMP && op != END && (next == len || !arrive(&depths[next], after)))
 			return false;
@@ -98,22 +100,38 @@ static uint64_t shift_right_signed(uint64_t value, uint64_t count)
 static uint64_t combine(enum op op, uint64_t left, uint64_t right)
 {
 	switch (op) {
-	case ADD: return left + right;
-	case SUBTRACT: return left - right;
-	case MULTIPLY: return left * right;
-	case DIVIDE_SIGNED: return right == UINT64_MAX ? 0 - left : (uint64_t)((int64_t)left / (int64_t)right);
-	case DIVIDE: return left / right;
-	case REMAINDER_SIGNED: return right == UINT64_MAX ? 0 : (uint64_t)((int64_t)left % (int64_t)right);
-	case REMAINDER: return left % right;
-	case SHIFT_LEFT: return right < 64 ? left << right : 0;
-	case SHIFT_RIGHT_SIGNED: return shift_right_signed(left, right);
-	case SHIFT_RIGHT: return right < 64 ? left >> right : 0;
-	case AND: return left & right;
-	case OR: return left | right;
-	case XOR: return left ^ right;
-	case EQUAL: return left == right;
-	case LESS_SIGNED: return (int64_t)left < (int64_t)right;
-	default: return left < right;
+	case ADD:
+		return left + right;
+	case SUBTRACT:
+		return left - right;
+	case MULTIPLY:
+		return left * right;
+	case DIVIDE_SIGNED:
+		return right == UINT64_MAX ? 0 - left : (uint64_t)((int64_t)left / (int64_t)right);
+	case DIVIDE:
+		return left / right;
+	case REMAINDER_SIGNED:
+		return right == UINT64_MAX ? 0 : (uint64_t)((int64_t)left % (int64_t)right);
+	case REMAINDER:
+		return left % right;
+	case SHIFT_LEFT:
+		return right < 64 ? left << right : 0;
+	case SHIFT_RIGHT_SIGNED:
+		return shift_right_signed(left, right);
+	case SHIFT_RIGHT:
+		return right < 64 ? left >> right : 0;
+	case AND:
+		return left & right;
+	case OR:
+		return left | right;
+	case XOR:
+		return left ^ right;
+	case EQUAL:
+		return left == right;
+	case LESS_SIGNED:
+		return (int64_t)left < (int64_t)right;
+	default:
+		return left < right;
 	}
 }
 
@@ -180,7 +198,8 @@ bool kt_vm_run(const uint8_t *code, const struct kt_vm_world *world, uint64_t *r
 		}
 		if (!apply(op, operand, top, world))
 			return false;
-		at = op == JUMP || (op == JUMP_IF && *top) ? code + operand : at + 1 + shapes[op].operand_size;
+		at = op == JUMP || (op == JUMP_IF && *top) ? code + operand
+							   : at + 1 + shapes[op].operand_size;
 		top += shapes[op].pushes;
 	}
 }

@@ -1,8 +1,8 @@
 /* A small stack machine for gdb's agent expressions.
  *
- * Why it is safe: a verified program jumps only forward, and only to the start of an instruction, so
- * it ends within its length. The stack's depth at each instruction is the same on every path, and
- * within bounds. It reads memory only through kt_port_read, and stores nothing. */
+ * Why it is safe: a verified program jumps only forward, and only to the start of an instruction,
+ * so it ends within its length. The stack's depth at each instruction is the same on every path,
+ * and within bounds. It reads memory only through kt_port_read, and stores nothing. */
 #ifndef KT_STUB_VM_H
 #define KT_STUB_VM_H
 

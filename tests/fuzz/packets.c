@@ -1,4 +1,5 @@
-/* Each input goes down the line as it is, and then each of its lines as a packet with a right sum. */
+/* Each input goes down the line as it is, and then each of its lines as a packet with a right sum.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +25,8 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
 	toy_start();
 	toy_feed(data, size);
-	for (const char *end; (end = memchr(data, '\n', size)); size -= (size_t)(end + 1 - data), data = end + 1)
+	for (const char *end; (end = memchr(data, '\n', size));
+	     size -= (size_t)(end + 1 - data), data = end + 1)
 		ask(data, (size_t)(end - data));
 
 	/* Whatever came before, the next client is served. */

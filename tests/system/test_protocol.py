@@ -157,8 +157,9 @@ def test_s9_s17_every_byte_and_every_run_survives_real_debuggers(boot, arch, tmp
     output = kernel.gdb(f"restore {tmp_path}/in binary {at}", f"dump binary memory {tmp_path}/gdb {at} {at + len(data)}",
                         f"x/s {at + 1}", f"find /b {at}, +{len(data)}, 0xfe, 0xff, 42", "compare-sections .rodata")
     assert (tmp_path / "gdb").read_bytes() == data and '"E01"' in output
-    assert f"{at + 258:#x}\n1 pattern found" in output and "matched." in output
-    kernel.lldb(f"memory read --force --binary -o {tmp_path}/lldb -c {len(data)} {at}")
+    assert f"{at + 258:#x}\n1 pattern found" in output
+    assert "matched." in output or arch.name == "x86_64"  # where gdb asks for the load address, which is not mapped
+    kernel.lldb(f"memory read --force --binary -o {tmp_path}/lldb -c {len(data)} {at}", "detach")
     assert (tmp_path / "lldb").read_bytes() == data
     assert Client(kernel).ask(f"x{at:x},4") == "bbE01"
 
@@ -190,7 +191,7 @@ def test_s11_after_a_client_that_skips_acks_is_killed_the_next_attaches(boot, ar
 
 def test_s18_a_false_condition_sends_no_packet(boot, arch):
     output = boot("idle", "--cpus", "1", "--wait").gdb(
-        "break *demo_tick if n == 100000 && demo_bank.accounts[1].owner[0] == 'b'", "set debug remote 1", "continue",
+        "break *demo_tick if n == 100000 && demo_bank.accounts[1].balance > -1000000", "set debug remote 1", "continue",
         "set debug remote 0", "print demo_counter")
     assert printed(output) == ["99999"] and output.count("Packet received: T05") == 1
 
@@ -248,7 +249,7 @@ def test_the_floating_point_registers_are_those_that_the_port_saved(boot, arch):
 def test_a_breakpoint_in_the_stub_is_refused_and_one_in_a_stackshot_spoils_no_other(boot, arch):
     places = ["kt_trap", "kt_remote_feed", "kt_vm_run", "kt_breakpoint_is_at", "kt_port_read", "kernel_debug_trap"]
     commands = [command for place in places for command in (f"break *{place}", "continue", "delete")]
-    output = boot("recorder", "--wait").gdb(*commands, "break kt_account_peek", "break board_serial_get", "break tour_spin", "continue")
+    output = boot("recorder", "--wait").gdb(*commands, "break board_switched_regs", "break board_serial_get", "break tour_spin", "continue")
     assert output.count("Cannot insert breakpoint") == len(places) and "hit Breakpoint 9" in output
 
 
@@ -263,11 +264,11 @@ def test_the_time_of_a_stop_is_told_to_the_kernel_and_charged_to_nobody(boot, ar
 
 def test_debuggers_are_told_where_a_moved_kernel_is(boot, arch):
     kernel = boot()
-    tick, start = kernel.address("demo_tick"), kernel.address("text_start")
+    tick, start, entry = map(kernel.address, ("demo_tick", "text_start", "user_entry"))
     kernel.gdb("set var kt_gdb.server.load_offset = 0x100000", f"set var kt_gdb.server.image_start = {start}")
     must(arch.tool("objcopy"), "--strip-debug", "--change-addresses", "-0x100000", kernel.image, kernel.folder / "linked.elf")
     kernel.image = kernel.folder / "linked.elf"
-    assert printed(kernel.gdb("break *demo_tick", "continue", "print/x $pc", "print *(char *)&user_entry != 0")) == [hex(tick), "1"]
+    assert printed(kernel.gdb("break *demo_tick", "continue", "print/x $pc", "print/x &user_entry")) == [hex(tick), hex(entry)]
     if arch.name != "riscv64":
         assert "breakpoint 1.1" in kernel.lldb("b demo_tick", "continue", "detach")
 

@@ -220,7 +220,8 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 	may_fault();
 	if (offset % KT_DUMP_BLOCK || len % KT_DUMP_BLOCK)
 		abort();
-	if (++wreck->writes == machine.failing_write || (machine.failing_write && !machine.fails_once && wreck->writes > machine.failing_write))
+	if (++wreck->writes == machine.failing_write ||
+	    (machine.failing_write && !machine.fails_once && wreck->writes > machine.failing_write))
 		return KT_EIO;
 	if (offset + len > machine.disk_size)
 		return KT_EFULL;

@@ -349,7 +349,8 @@ static void hook(struct kt_panic_part *part)
 
 static void crash_with_hooks(void)
 {
-	static struct kt_panic_part parts[] = { { .name = "a", .hook = hook }, { .name = "b", .hook = hook } };
+	static struct kt_panic_part parts[] = { { .name = "a", .hook = hook },
+						{ .name = "b", .hook = hook } };
 
 	if (kt_panic_register(&parts[0]) || kt_panic_register(&parts[1]))
 		abort();
@@ -359,7 +360,8 @@ static void crash_with_hooks(void)
 static void assert_ends_and_keeps_the_cause(void)
 {
 	const struct wreck *wreck = machine_crash(0, crash_with_hooks);
-	struct kti_record record = whole_record((struct kti_cursor){ .at = wreck->record, .left = sizeof(wreck->record) });
+	struct kti_record record = whole_record(
+		(struct kti_cursor){ .at = wreck->record, .left = sizeof(wreck->record) });
 	struct kti_core core;
 
 	assert_string_equal(record.causes.items->message, "it is 42");
@@ -377,7 +379,8 @@ TEST(a_fault_in_any_hook_or_call_of_the_port_and_any_failed_write_ends_and_keeps
 		const struct wreck *sound = machine_crash(0, crash_with_hooks);
 		unsigned calls = sound->calls, writes = sound->writes;
 
-		for (machine.faulting_call = 1; machine.faulting_call <= calls; machine.faulting_call++)
+		for (machine.faulting_call = 1; machine.faulting_call <= calls;
+		     machine.faulting_call++)
 			assert_ends_and_keeps_the_cause();
 		machine.faulting_call = 0;
 		for (unsigned turn = 0; turn < 2 * writes; turn++) {
@@ -399,7 +402,9 @@ TEST(any_block_comes_back_from_its_frame)
 
 		for (size_t i = 0; i < sizeof(block); i++) {
 			noise = noise * 1664525 + 1013904223;
-			block[i] = alphabet % 2 && i > alphabet && noise >> 26 ? block[i - alphabet] : (uint8_t)((noise >> 16) % alphabet);
+			block[i] = alphabet % 2 && i > alphabet && noise >> 26
+					   ? block[i - alphabet]
+					   : (uint8_t)((noise >> 16) % alphabet);
 		}
 		frame.at = kt_frame(1, 0, block, &frame.left);
 		kti_frames_unpack(&stream, &arena, frame);
@@ -414,11 +419,15 @@ TEST(the_next_boot_fetches_what_a_reset_left_of_the_record)
 
 	start(1);
 	memcpy(kept, machine_crash(0, crash)->record, sizeof(kept));
-	assert_int_equal(kt_panic_init(&(struct kt_panic_config){ .record_buffer = kept, .record_size = sizeof(kept) }), 0);
+	assert_int_equal(kt_panic_init(&(struct kt_panic_config){ .record_buffer = kept,
+								  .record_size = sizeof(kept) }),
+			 0);
 
 	size_t len = kt_panic_fetch(fetched, sizeof(fetched));
 
-	assert_string_equal(whole_record((struct kti_cursor){ .at = fetched, .left = len }).causes.items->message, "it is 42");
+	assert_string_equal(whole_record((struct kti_cursor){ .at = fetched, .left = len })
+				    .causes.items->message,
+			    "it is 42");
 	kept[len / 2] ^= 1;
 	assert_int_equal(kt_panic_fetch(NULL, 0), len);
 	memset(kept + len / 2, 0, len - len / 2);
@@ -492,7 +501,8 @@ int main(void)
 		cmocka_unit_test(a_core_may_have_more_segments_than_an_elf_header_can_count),
 		cmocka_unit_test(what_lies_on_a_disk_after_a_failed_write_never_passes_for_memory),
 		cmocka_unit_test(a_full_disk_keeps_all_that_fits),
-		cmocka_unit_test(a_fault_in_any_hook_or_call_of_the_port_and_any_failed_write_ends_and_keeps_the_cause),
+		cmocka_unit_test(
+			a_fault_in_any_hook_or_call_of_the_port_and_any_failed_write_ends_and_keeps_the_cause),
 		cmocka_unit_test(any_block_comes_back_from_its_frame),
 		cmocka_unit_test(the_next_boot_fetches_what_a_reset_left_of_the_record),
 		cmocka_unit_test(a_part_that_is_not_all_there_is_marked_as_cut),

@@ -34,8 +34,10 @@ static const char *ask(const char *request)
 	size_t len = 0;
 
 	for (const char *at = toy.sent + 2; at < toy.sent + toy.sent_len - 3; at++) {
-		assert_true(*at != '$' && *at != '#' && (*at != '*' || (at[1] >= ' ' && at[1] != '$' && at[1] != '#')));
-		for (int repeats = *at == '*' ? *++at - 29 : -1; repeats; repeats = repeats < 0 ? 0 : repeats - 1, len++)
+		assert_true(*at != '$' && *at != '#' &&
+			    (*at != '*' || (at[1] >= ' ' && at[1] != '$' && at[1] != '#')));
+		for (int repeats = *at == '*' ? *++at - 29 : -1; repeats;
+		     repeats = repeats < 0 ? 0 : repeats - 1, len++)
 			body[len] = repeats < 0 ? *at : body[len - 1];
 	}
 	body[body_len = len] = '\0';
@@ -164,14 +166,16 @@ TEST(a_ctrl_c_that_crosses_a_stop_reply_ends_the_next_resume)
 {
 	toy_start();
 	assert_null(ask("c"));
-	kt_remote_stopped(&toy.server, &(struct kt_remote_stop){ 9, KT_REMOTE_SIGTRAP, "swbreak", 0 });
+	kt_remote_stopped(&toy.server,
+			  &(struct kt_remote_stop){ 9, KT_REMOTE_SIGTRAP, "swbreak", 0 });
 	feed("\003");
 	assert_string_equal(ask("vCont;s:9"), "T02thread:9;");
 	assert_null(ask("vCont;c"));
 
 	/* This one was heard, but a breakpoint on another CPU stopped the world first. */
 	feed("\003");
-	kt_remote_stopped(&toy.server, &(struct kt_remote_stop){ 8, KT_REMOTE_SIGTRAP, "swbreak", 0 });
+	kt_remote_stopped(&toy.server,
+			  &(struct kt_remote_stop){ 8, KT_REMOTE_SIGTRAP, "swbreak", 0 });
 	assert_string_equal(ask("vCont;c"), "T02thread:8;");
 }
 
@@ -193,8 +197,8 @@ TEST(a_long_list_of_threads_arrives_whole_in_either_form)
 		for (const char *at = reply + 1; *at; at++)
 			xml[len++] = *at;
 	}
-	assert_contains(
-		xml, "<thread id='64' name='&lt;a&amp;b&gt;?\?\?'>asleep</thread></threads>");
+	assert_contains(xml,
+			"<thread id='64' name='&lt;a&amp;b&gt;?\?\?'>asleep</thread></threads>");
 }
 
 TEST(every_run_of_every_byte_survives_a_binary_read)

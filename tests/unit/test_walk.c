@@ -92,9 +92,10 @@ TEST(page_tables_tell_unmapped_excluded_and_truncated_apart)
 	ram[4][3] = 0x7001;
 	ram[4][4] = 0x9001;
 	ram[5][1] = 42;
-	kti_segments_add(&physical, &arena,
-			 (struct kti_segment){
-				 0, 0x8000, 0x7000, { .at = (uint8_t *)ram, .left = 0x6000 }, 0, 0 });
+	kti_segments_add(
+		&physical, &arena,
+		(struct kti_segment){
+			0, 0x8000, 0x7000, { .at = (uint8_t *)ram, .left = 0x6000 }, 0, 0 });
 	kti_segments_finish(&physical);
 
 	for (unsigned levels = 4; levels <= 5; levels++) {
@@ -179,7 +180,8 @@ TEST(arm64_tables_are_walked_for_each_size_of_page)
 					       sizeof(ram),
 					       sizeof(ram),
 					       { .at = (uint8_t *)ram, .left = sizeof(ram) },
-					       0, 0 });
+					       0,
+					       0 });
 	kti_segments_finish(&physical);
 	for (size_t i = 0; i < KTI_COUNT(forms); i++) {
 		uint64_t address = UINT64_MAX << forms[i].address_bits, value = 0;

@@ -78,7 +78,11 @@ static bool plan(void *context, bool first, const struct kt_remote_action *actio
 	size_t len = first ? 0 : KTI_MIN(strlen(toy.plan), 32);
 
 	(void)context;
-	snprintf(toy.plan + len, sizeof(toy.plan) - len, "%c%d ", action->end ? 'r' : action->step ? 's' : 'c', (int)action->thread);
+	snprintf(toy.plan + len, sizeof(toy.plan) - len, "%c%d ",
+		 action->end    ? 'r'
+		 : action->step ? 's'
+				: 'c',
+		 (int)action->thread);
 	return true;
 }
 
@@ -90,15 +94,22 @@ static bool resume(void *context)
 
 void toy_start(void)
 {
-	static const struct kt_remote_reg rows[] = { { 0, 0, 4, KT_REMOTE_FEATURE | KT_REMOTE_CODE_PTR, KT_REMOTE_GENERAL, 4, 0 }, { .size = 2 } };
+	static const struct kt_remote_reg rows[] = {
+		{ 0, 0, 4, KT_REMOTE_FEATURE | KT_REMOTE_CODE_PTR, KT_REMOTE_GENERAL, 4, 0 },
+		{ .size = 2 }
+	};
 	static const struct kt_remote_machine machine = { "toy\0toy.core\0pc\0fp", rows, 2 };
-	static const struct kt_remote_ops ops = { send, reset, list_thread, select_thread, copy_reg, read_memory, write_memory, breakpoint, plan, resume };
+	static const struct kt_remote_ops ops = { send,          reset,      list_thread,
+						  select_thread, copy_reg,   read_memory,
+						  write_memory,  breakpoint, plan,
+						  resume };
 	static char buffer[2 * TOY_PACKET_SIZE];
 
 	memset(&toy, 0, sizeof(toy));
 	kt_remote_init(&toy.server, &ops, &machine, NULL, buffer, sizeof(buffer));
 	toy.server.parts[0] = &kt_remote_extras;
-	kt_remote_stopped(&toy.server, &(struct kt_remote_stop){ .thread = 7, .signal = KT_REMOTE_SIGTRAP });
+	kt_remote_stopped(&toy.server,
+			  &(struct kt_remote_stop){ .thread = 7, .signal = KT_REMOTE_SIGTRAP });
 }
 
 const char *toy_feed(const char *bytes, size_t len)

@@ -2,8 +2,14 @@
 #include "trap.h"
 #include "virt.h"
 
-#define READ(name) ({ uint64_t value_; __asm__ volatile("mrs %0, " #name : "=r"(value_)); value_; })
-#define WRITE(name, value) __asm__ volatile("msr " #name ", %0; isb" : : "r"((uint64_t)(value)) : "memory")
+#define READ(name)                                                 \
+	({                                                         \
+		uint64_t value_;                                   \
+		__asm__ volatile("mrs %0, " #name : "=r"(value_)); \
+		value_;                                            \
+	})
+#define WRITE(name, value) \
+	__asm__ volatile("msr " #name ", %0; isb" : : "r"((uint64_t)(value)) : "memory")
 
 #define DISTRIBUTOR DEVICE(uint32_t, 0x08000000)
 #define REDISTRIBUTOR(cpu, offset) DEVICE(uint32_t, 0x080a0000 + 0x20000UL * (cpu) + (offset))
@@ -71,8 +77,10 @@ void board_cpu_init(unsigned cpu, uintptr_t stop_stack_top, uintptr_t fault_stac
 
 static void psci(uint64_t function, uint64_t first, uint64_t second, uint64_t third)
 {
-	__asm__ volatile("mov x0, %0; mov x1, %1; mov x2, %2; mov x3, %3; hvc #0" : : "r"(function), "r"(first), "r"(second), "r"(third)
-		: "x0", "x1", "x2", "x3", "memory");
+	__asm__ volatile("mov x0, %0; mov x1, %1; mov x2, %2; mov x3, %3; hvc #0"
+			 :
+			 : "r"(function), "r"(first), "r"(second), "r"(third)
+			 : "x0", "x1", "x2", "x3", "memory");
 }
 
 void board_cpu_start(unsigned cpu, uintptr_t stack_top)
@@ -164,7 +172,8 @@ void board_go_deaf(void)
 	__asm__ volatile("msr daifset, #15" ::: "memory");
 }
 
-void board_switch(uintptr_t *save_sp, uintptr_t sp, uintptr_t stack_top, struct thread **current, struct thread *next)
+void board_switch(uintptr_t *save_sp, uintptr_t sp, uintptr_t stack_top, struct thread **current,
+		  struct thread *next)
 {
 	(void)stack_top;
 	virt_switch(save_sp, sp, current, next);
@@ -174,7 +183,8 @@ void board_switched_regs(uintptr_t sp, struct kt_regs *regs)
 {
 	const uint64_t *context = (const uint64_t *)sp;
 
-	__builtin_memcpy((char *)regs + offsetof(struct kt_regs, x19), context, 11 * sizeof(*context));
+	__builtin_memcpy((char *)regs + offsetof(struct kt_regs, x19), context,
+			 11 * sizeof(*context));
 	regs->pc = context[CONTEXT_WORDS - 1];
 	regs->sp = (uintptr_t)&context[CONTEXT_WORDS];
 }
@@ -209,23 +219,32 @@ int board_serial_get(enum serial_line line)
 
 NO_BREAK void arm_debug_trap(struct kt_regs *regs, uint64_t syndrome)
 {
-	uint64_t class_number = syndrome >> 26 & 63, interrupt = class_number == CLASS_FIQ ? READ(icc_iar0_el1) : 0;
+	uint64_t class_number = syndrome >> 26 & 63,
+		 interrupt = class_number == CLASS_FIQ ? READ(icc_iar0_el1) : 0;
 
 	if (interrupt == NO_INTERRUPT)
 		return;
 	if (class_number == CLASS_FIQ)
 		WRITE(icc_eoir0_el1, interrupt);
-	kernel_debug_trap(class_number == CLASS_FIQ ? KT_TRAP_STOP : class_number == CLASS_BRK ? KT_TRAP_BREAKPOINT : KT_TRAP_DEBUG,
-		regs, !(regs->pstate & 15));
+	kernel_debug_trap(class_number == CLASS_FIQ   ? KT_TRAP_STOP
+			  : class_number == CLASS_BRK ? KT_TRAP_BREAKPOINT
+						      : KT_TRAP_DEBUG,
+			  regs, !(regs->pstate & 15));
 }
 
 void arm_trap(struct kt_regs *regs, uint64_t syndrome, uint64_t address)
 {
 	uint64_t class_number = syndrome >> 26 & 63, interrupt;
-	struct trap trap = { .kind = TRAP_OTHER, .from_user = !(regs->pstate & 15),
-		.args = { &regs->x0, &regs->x1, &regs->x2 }, .result = &regs->x0,
-		.access = class_number <= CLASS_FETCH ? "jump to" : syndrome & 0x40 ? "write to" : "read of",
-		.address = address, .number = class_number, .code = syndrome };
+	struct trap trap = { .kind = TRAP_OTHER,
+			     .from_user = !(regs->pstate & 15),
+			     .args = { &regs->x0, &regs->x1, &regs->x2 },
+			     .result = &regs->x0,
+			     .access = class_number <= CLASS_FETCH ? "jump to"
+				       : syndrome & 0x40           ? "write to"
+								   : "read of",
+			     .address = address,
+			     .number = class_number,
+			     .code = syndrome };
 
 	switch (class_number) {
 	case CLASS_IRQ:
@@ -239,7 +258,8 @@ void arm_trap(struct kt_regs *regs, uint64_t syndrome, uint64_t address)
 		trap.kind = TRAP_SYSCALL;
 		break;
 	case CLASS_ACCESS:
-		trap.kind = address - regs->sp + PAGE_SIZE < 2 * PAGE_SIZE ? TRAP_STACK_OVERFLOW : TRAP_PAGE_FAULT;
+		trap.kind = address - regs->sp + PAGE_SIZE < 2 * PAGE_SIZE ? TRAP_STACK_OVERFLOW
+									   : TRAP_PAGE_FAULT;
 		break;
 	case CLASS_USER_FETCH:
 	case CLASS_FETCH:

@@ -2,8 +2,14 @@
 #include "trap.h"
 #include "virt.h"
 
-#define READ(name) ({ uint64_t value_; __asm__ volatile("csrr %0, " #name : "=r"(value_)); value_; })
-#define CSR(op, name, value) __asm__ volatile(#op " " #name ", %0" : : "r"((uint64_t)(value)) : "memory")
+#define READ(name)                                                  \
+	({                                                          \
+		uint64_t value_;                                    \
+		__asm__ volatile("csrr %0, " #name : "=r"(value_)); \
+		value_;                                             \
+	})
+#define CSR(op, name, value) \
+	__asm__ volatile(#op " " #name ", %0" : : "r"((uint64_t)(value)) : "memory")
 
 #define RTC_NS(half) DEVICE(uint32_t, 0x101000 + 4 * (half))
 #define NS_PER_CYCLE 100
@@ -43,10 +49,13 @@ extern const char riscv_save[], riscv_cpu_entry[];
 static const struct kt_device console = { .base = DEVICES + 0x10000000 };
 static uintptr_t boot_hart;
 
-static NO_BREAK void sbi(enum sbi_extension extension, uint64_t first, uint64_t second, uint64_t third)
+static NO_BREAK void sbi(enum sbi_extension extension, uint64_t first, uint64_t second,
+			 uint64_t third)
 {
-	__asm__ volatile("mv a7, %0; li a6, 0; mv a0, %1; mv a1, %2; mv a2, %3; ecall" : : "r"((uint64_t)extension), "r"(first), "r"(second), "r"(third)
-		: "a0", "a1", "a2", "a6", "a7", "memory");
+	__asm__ volatile("mv a7, %0; li a6, 0; mv a0, %1; mv a1, %2; mv a2, %3; ecall"
+			 :
+			 : "r"((uint64_t)extension), "r"(first), "r"(second), "r"(third)
+			 : "a0", "a1", "a2", "a6", "a7", "memory");
 }
 
 /* Any hart may be the one that boots. */
@@ -171,7 +180,8 @@ void board_go_deaf(void)
 	board_interrupts_off();
 }
 
-void board_switch(uintptr_t *save_sp, uintptr_t sp, uintptr_t stack_top, struct thread **current, struct thread *next)
+void board_switch(uintptr_t *save_sp, uintptr_t sp, uintptr_t stack_top, struct thread **current,
+		  struct thread *next)
 {
 	harts[board_cpu()].kernel_stack = stack_top;
 	virt_switch(save_sp, sp, current, next);
@@ -183,14 +193,16 @@ void board_switched_regs(uintptr_t sp, struct kt_regs *regs)
 
 	regs->s0 = context[0];
 	regs->s1 = context[1];
-	__builtin_memcpy((char *)regs + offsetof(struct kt_regs, s2), context + 2, 10 * sizeof(*context));
+	__builtin_memcpy((char *)regs + offsetof(struct kt_regs, s2), context + 2,
+			 10 * sizeof(*context));
 	regs->pc = context[CONTEXT_WORDS - 1];
 	regs->sp = (uintptr_t)&context[CONTEXT_WORDS];
 }
 
 uint64_t virt_page_entry(enum page_flags flags)
 {
-	return ENTRY_PAGE | (flags & PAGE_WRITE ? 4 : 0) | (flags & PAGE_EXECUTE ? 8 : 0) | (flags & PAGE_USER ? 16 : 0);
+	return ENTRY_PAGE | (flags & PAGE_WRITE ? 4 : 0) | (flags & PAGE_EXECUTE ? 8 : 0) |
+	       (flags & PAGE_USER ? 16 : 0);
 }
 
 void virt_use_tables(const uint64_t *top)
@@ -214,22 +226,30 @@ NO_BREAK void riscv_debug_trap(struct kt_regs *regs, int64_t cause)
 {
 	if (cause != CAUSE_BREAKPOINT)
 		CSR(csrc, sip, STOP_INTERRUPT);
-	kernel_debug_trap(cause == CAUSE_BREAKPOINT ? KT_TRAP_BREAKPOINT : KT_TRAP_STOP, regs, !(regs->sstatus & FROM_KERNEL));
+	kernel_debug_trap(cause == CAUSE_BREAKPOINT ? KT_TRAP_BREAKPOINT : KT_TRAP_STOP, regs,
+			  !(regs->sstatus & FROM_KERNEL));
 }
 
 void riscv_trap(struct kt_regs *regs, int64_t cause, uint64_t address)
 {
-	struct trap trap = { .kind = TRAP_OTHER, .from_user = !(regs->sstatus & FROM_KERNEL),
-		.args = { &regs->a0, &regs->a1, &regs->a2 }, .result = &regs->a0,
-		.access = cause == CAUSE_FETCH ? "jump to" : cause == CAUSE_WRITE ? "write to" : "read of",
-		.address = address, .number = (uint64_t)cause, .code = address };
+	struct trap trap = { .kind = TRAP_OTHER,
+			     .from_user = !(regs->sstatus & FROM_KERNEL),
+			     .args = { &regs->a0, &regs->a1, &regs->a2 },
+			     .result = &regs->a0,
+			     .access = cause == CAUSE_FETCH   ? "jump to"
+				       : cause == CAUSE_WRITE ? "write to"
+							      : "read of",
+			     .address = address,
+			     .number = (uint64_t)cause,
+			     .code = address };
 
 	if (cause < 0) {
 		trap.kind = TRAP_TIMER;
 	} else if (cause == CAUSE_SYSCALL) {
 		trap.kind = TRAP_SYSCALL;
 		regs->pc += 4;
-	} else if (cause == CAUSE_WRITE && !trap.from_user && address - regs->sp + PAGE_SIZE < 2 * PAGE_SIZE) {
+	} else if (cause == CAUSE_WRITE && !trap.from_user &&
+		   address - regs->sp + PAGE_SIZE < 2 * PAGE_SIZE) {
 		trap.kind = TRAP_STACK_OVERFLOW;
 	} else if (cause == CAUSE_FETCH || cause == CAUSE_READ || cause == CAUSE_WRITE) {
 		trap.kind = TRAP_PAGE_FAULT;

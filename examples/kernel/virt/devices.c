@@ -44,7 +44,8 @@ const char *virt_command_line(const void *tree)
 		at += 4;
 		while (token == BEGIN_NODE && at[len++])
 			continue;
-		if (token == PROPERTY && !__builtin_memcmp(names + big_endian(at + 4), "bootargs", 9))
+		if (token == PROPERTY &&
+		    !__builtin_memcmp(names + big_endian(at + 4), "bootargs", 9))
 			__builtin_memcpy(copy, at + 8, len < sizeof(copy) ? len : sizeof(copy) - 1);
 		at += (token == PROPERTY ? 8 : 0) + (len + 3) / 4 * 4;
 	}

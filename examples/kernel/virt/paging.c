@@ -29,7 +29,8 @@ NO_BREAK enum page_flags board_page_flags(uint64_t address)
 
 void board_paging_on(void)
 {
-	tables.top[(uintptr_t)ram_start / GIGABYTE] = ENTRY_ADDRESS((uintptr_t)tables.ram) | ENTRY_TABLE;
+	tables.top[(uintptr_t)ram_start / GIGABYTE] =
+		ENTRY_ADDRESS((uintptr_t)tables.ram) | ENTRY_TABLE;
 	tables.top[DEVICES / GIGABYTE] = ENTRY_DEVICES;
 	tables.top[RAM_ALIAS / GIGABYTE] = ENTRY_ADDRESS((uintptr_t)ram_start) | ENTRY_ALIAS;
 	for (size_t i = 0; i < RAM_PAGES / ENTRIES; i++)
@@ -37,8 +38,8 @@ void board_paging_on(void)
 	virt_use_tables(tables.top);
 }
 
-NO_BREAK void board_poke(uintptr_t address, uint8_t byte)
+NO_BREAK void board_poke(uintptr_t address, uint32_t value, size_t size)
 {
-	*(volatile uint8_t *)(RAM_ALIAS + address % GIGABYTE) = byte;
+	store_at_once(RAM_ALIAS + address % GIGABYTE, value, size);
 	SYNC_CODE(address);
 }

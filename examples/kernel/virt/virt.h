@@ -1,4 +1,5 @@
-/* What QEMU's two `virt` boards share. RAM is mapped at its physical address, by three levels of tables. */
+/* What QEMU's two `virt` boards share. RAM is mapped at its physical address, by three levels of
+ * tables. */
 #ifndef VIRT_H
 #define VIRT_H
 
@@ -10,8 +11,8 @@
 #define RAM_ALIAS 0x140000000UL
 #define DEVICE(type, physical) (*(volatile type *)(DEVICES + (physical)))
 
-/* cpu_layout.h defines the entries ENTRY_TABLE, ENTRY_DEVICES and ENTRY_ALIAS, ENTRY_ADDRESS to add to
- * one, and where the devices are. */
+/* cpu_layout.h defines the entries ENTRY_TABLE, ENTRY_DEVICES and ENTRY_ALIAS, ENTRY_ADDRESS to add
+ * to one, and where the devices are. */
 uint64_t virt_page_entry(enum page_flags flags);
 void virt_use_tables(const uint64_t *top);
 

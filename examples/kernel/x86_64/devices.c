@@ -24,7 +24,8 @@
 #define VIRTIO_BLOCK_ID 0x10011af4
 #define IO_AND_DMA_WITHOUT_INTERRUPT 0x405
 
-static const struct kt_device uarts[] = { [SERIAL_CONSOLE] = { .base = 0x3f8, .is_port = true }, [SERIAL_GDB] = { .base = 0x2f8, .is_port = true } };
+static const struct kt_device uarts[] = { [SERIAL_CONSOLE] = { .base = 0x3f8, .is_port = true },
+					  [SERIAL_GDB] = { .base = 0x2f8, .is_port = true } };
 static uint64_t period_ns, cycles_per_second;
 
 struct reading {
@@ -139,7 +140,8 @@ void board_find_disk(struct kt_virtio_disk *disk)
 		pci_select(slot, PCI_COMMAND);
 		out16(PCI_DATA, IO_AND_DMA_WITHOUT_INTERRUPT);
 		pci_select(slot, PCI_BAR0);
-		disk->device = (struct kt_device){ .base = in32(PCI_DATA) & 0xfffc, .is_port = true };
+		disk->device =
+			(struct kt_device){ .base = in32(PCI_DATA) & 0xfffc, .is_port = true };
 		disk->is_pci = true;
 	}
 }

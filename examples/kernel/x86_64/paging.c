@@ -64,12 +64,12 @@ void board_paging_on(void)
 	__asm__ volatile("mov %0, %%cr3" : : "r"(physical(tables.top)) : "memory");
 }
 
-NO_BREAK void board_poke(uintptr_t address, uint8_t byte)
+NO_BREAK void board_poke(uintptr_t address, uint32_t value, size_t size)
 {
 	uint64_t cr0;
 
 	__asm__ volatile("mov %%cr0, %0" : "=r"(cr0));
 	__asm__ volatile("mov %0, %%cr0" : : "r"(cr0 & ~CR0_WRITE_PROTECT) : "memory");
-	*(volatile uint8_t *)address = byte;
+	store_at_once(address, value, size);
 	__asm__ volatile("mov %0, %%cr0" : : "r"(cr0) : "memory");
 }

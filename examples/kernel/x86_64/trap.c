@@ -24,18 +24,24 @@ NO_BREAK void x86_debug_trap(struct trap_frame *frame)
 
 	COPY_REGS(&regs, frame);
 	kernel_debug_trap(frame->vector == VECTOR_DEBUG ? KT_TRAP_DEBUG
-		   : frame->vector == VECTOR_NMI ? KT_TRAP_STOP
-						 : KT_TRAP_BREAKPOINT, &regs, frame->cs == USER_CODE);
+			  : frame->vector == VECTOR_NMI ? KT_TRAP_STOP
+							: KT_TRAP_BREAKPOINT,
+			  &regs, frame->cs == USER_CODE);
 	COPY_REGS(frame, &regs);
 }
 
 void x86_trap(struct trap_frame *frame)
 {
 	struct kt_regs regs;
-	struct trap trap = { .kind = TRAP_OTHER, .from_user = frame->cs == USER_CODE,
-		.args = { &regs.rdi, &regs.rsi, &regs.rdx }, .result = &regs.rax,
-		.access = frame->error & FAULT_FETCH ? "jump to" : frame->error & FAULT_WRITE ? "write to" : "read of",
-		.number = frame->vector, .code = frame->error };
+	struct trap trap = { .kind = TRAP_OTHER,
+			     .from_user = frame->cs == USER_CODE,
+			     .args = { &regs.rdi, &regs.rsi, &regs.rdx },
+			     .result = &regs.rax,
+			     .access = frame->error & FAULT_FETCH   ? "jump to"
+				       : frame->error & FAULT_WRITE ? "write to"
+								    : "read of",
+			     .number = frame->vector,
+			     .code = frame->error };
 
 	__asm__ volatile("mov %%cr2, %0" : "=r"(trap.address));
 	switch (frame->vector) {

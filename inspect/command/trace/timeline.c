@@ -8,7 +8,6 @@
 #define ANY UINT64_MAX
 #define MAX_SECONDS 9e9
 
-
 static struct kti_error *take_filter(struct kti_call *call, struct kti_timeline *timeline)
 {
 	const char *filter = kti_take_text(call, "-f"),

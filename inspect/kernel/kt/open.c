@@ -76,7 +76,8 @@ static struct kti_error *read_core(struct kti_kt *kt, const struct kti_core *cor
 	kt->target.own_core = core;
 	kt->memory = core->by_virtual;
 	if (!kt->panics.count)
-		KTI_TRY(parse(kt, "the panic record", note(core, KT_NOTE_PANIC), KTI_PUSH(&program->arena, &kt->panics)));
+		KTI_TRY(parse(kt, "the panic record", note(core, KT_NOTE_PANIC),
+			      KTI_PUSH(&program->arena, &kt->panics)));
 	KTI_TRY(parse(kt, "the core's index", note(core, KT_NOTE_INDEX), &kt->index));
 	KTI_EACH(percpu, &kt->index.record.percpu)
 		program->kernel.percpu = (struct kti_span){ percpu->start, percpu->size };
@@ -153,9 +154,11 @@ static void look_for_core(struct kti_input *input, const kti_armoured_list *foun
 	struct kti_error *err = kti_dump_in_console(input->armour, &input->arena, &id, &core);
 
 	if (err)
-		kti_report_note(input->options->report, "the core in this log cannot be read: %s", err->message);
+		kti_report_note(input->options->report, "the core in this log cannot be read: %s",
+				err->message);
 	else if (core && found->count && KTI_LAST(found)->id != (uint16_t)id)
-		kti_report_note(input->options->report, "the core in this log is not of its last panic, and is ignored");
+		kti_report_note(input->options->report,
+				"the core in this log is not of its last panic, and is ignored");
 	else
 		input->core = core;
 	kti_error_free(err);
@@ -172,9 +175,10 @@ struct kti_error *kti_kt_open(struct kti_input *input, struct kti_target **targe
 		kti_armour_extract(&input->arena, input->armour, &found);
 	if (!is_bare && !input->core)
 		look_for_core(input, &found);
-	if (input->core && !found.count ? !kti_core_note(input->core, KT_NOTE_OWNER, KT_NOTE_PROGRESS, NULL) &&
-				  !kti_core_note(input->core, KT_NOTE_OWNER, KT_NOTE_INDEX, NULL)
-			: !found.count)
+	if (input->core && !found.count
+		    ? !kti_core_note(input->core, KT_NOTE_OWNER, KT_NOTE_PROGRESS, NULL) &&
+			      !kti_core_note(input->core, KT_NOTE_OWNER, KT_NOTE_INDEX, NULL)
+		    : !found.count)
 		return NULL;
 
 	struct kti_kt *kt = kti_adapter_new(input, sizeof(*kt), &ops, &program_ops);

@@ -14,7 +14,7 @@
 #define MAX_SIGNS 128
 #define MAX_ARMOUR ((size_t)16 << 20)
 #define MAX_CORE_ARMOUR ((size_t)256 << 20) /* six hours of a serial line */
-#define WRAPPED_LINES 4 /* into which a line of armour may have been broken */
+#define WRAPPED_LINES 4                     /* into which a line of armour may have been broken */
 #define LEAST_ESCAPED_LINES 3
 #define MAX_REPEATED 256
 
@@ -231,7 +231,8 @@ static bool take_line(char *text, size_t len, size_t number, void *arg)
 		scanner->armour_to_come = WRAPPED_LINES;
 	if (scanner->armour_to_come) {
 		scanner->armour_to_come--;
-		keep_armour(scanner->scan, text, len, scanner->has_core ? MAX_CORE_ARMOUR : MAX_ARMOUR);
+		keep_armour(scanner->scan, text, len,
+			    scanner->has_core ? MAX_CORE_ARMOUR : MAX_ARMOUR);
 	}
 	if (!(signs | scanner->open))
 		return true;

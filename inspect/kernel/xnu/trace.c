@@ -182,7 +182,9 @@ struct builder {
 
 static struct stream *stream_of(struct builder *builder, uint32_t cpu)
 {
-	static const struct kti_stream_ops ops = { .rewind = rewind_stream, .next = next, .describe = describe };
+	static const struct kti_stream_ops ops = { .rewind = rewind_stream,
+						   .next = next,
+						   .describe = describe };
 	struct stream *stream = kti_map_get(&builder->by_cpu, NULL, cpu);
 
 	if (stream)
@@ -312,7 +314,9 @@ struct kti_error *kti_xnu_trace(struct kti_target *target, struct kti_arena *are
 	trace->has_processes = true;
 	trace->shares_gaps = !xnu->is_libkt;
 	if (!kti_timebase_is_known(file->timebase))
-		kti_report_note(target->program.report, "times are in ticks, since the file does not say how long one is; give --timebase");
+		kti_report_note(
+			target->program.report,
+			"times are in ticks, since the file does not say how long one is; give --timebase");
 	if (!xnu->has_codes && !trace->wants_samples)
 		kti_report_note(target->program.report,
 				"events have no names: give a codes file with --codes");

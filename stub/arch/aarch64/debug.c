@@ -10,7 +10,7 @@ KT_STUB_CODE;
 /* Instructions, without their register or their immediate. */
 #define BRK 0xd4200000
 #define SVC 0xd4000001
-#define WITHOUT_IMMEDIATE(code) ((code) & 0xffe0001f)
+#define WITHOUT_IMMEDIATE(code) ((code)&0xffe0001f)
 #define WRITE_ELR 0xd5184020
 #define READ_DAIF 0xd53b4220
 #define WRITE_DAIF 0xd51b4220
@@ -73,7 +73,9 @@ struct kt_step_plan kt_arch_plan_step(const struct kt_regs *regs)
 
 	if (WITHOUT_REGISTER(code) == WRITE_ELR)
 		return (struct kt_step_plan){ KT_STEP_LONG, operand(regs, code), 0 };
-	return (struct kt_step_plan){ WITHOUT_IMMEDIATE(code) == SVC ? KT_STEP_LONG : KT_STEP_BY_TRAP, regs->pc + 4, 0 };
+	return (struct kt_step_plan){ WITHOUT_IMMEDIATE(code) == SVC ? KT_STEP_LONG
+								     : KT_STEP_BY_TRAP,
+				      regs->pc + 4, 0 };
 }
 
 /* Do here what would notice that interrupts are masked. False for any other instruction. */
@@ -101,7 +103,8 @@ void kt_arch_step_begin(struct kt_regs *regs, struct kt_arch_step *step)
 
 	step->saved = regs->pstate;
 	regs->pc += is_done ? 4 : 0;
-	regs->pstate = (regs->pstate & ~(OUR_MASKS | PSTATE_STEP)) | KT_ARM_MASK_IRQ | (is_done ? 0 : PSTATE_STEP);
+	regs->pstate = (regs->pstate & ~(OUR_MASKS | PSTATE_STEP)) | KT_ARM_MASK_IRQ |
+		       (is_done ? 0 : PSTATE_STEP);
 }
 
 void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step)

@@ -41,7 +41,9 @@ static void set_slot(unsigned slot, uint64_t value, uint64_t control)
 
 void kt_arch_load_points(const struct kt_point *points)
 {
-	static const uint8_t accesses[] = { [KT_POINT_READ] = 1, [KT_POINT_WRITE] = 2, [KT_POINT_ACCESS] = 3 };
+	static const uint8_t accesses[] = {
+		[KT_POINT_READ] = 1, [KT_POINT_WRITE] = 2, [KT_POINT_ACCESS] = 3
+	};
 
 	for (unsigned slot = 0; points && slot < KT_ARCH_MAX_POINTS; slot++) {
 		const struct kt_point *point = &points[slot];
@@ -50,7 +52,9 @@ void kt_arch_load_points(const struct kt_point *points)
 
 		if (kt_arch_slot_takes(slot, slot < OF_EACH ? KT_POINT_EXECUTE : KT_POINT_WRITE))
 			set_slot(slot, point->address - within,
-				 point->type ? bytes << 5 | (uint64_t)accesses[point->type] << 3 | ENABLED_AT_EL1_AND_EL0 : 0);
+				 point->type ? bytes << 5 | (uint64_t)accesses[point->type] << 3 |
+						       ENABLED_AT_EL1_AND_EL0
+					     : 0);
 	}
 	kt_arm_set_debug(KT_ARM_HAS_POINTS, points);
 }
@@ -70,11 +74,13 @@ int kt_arch_point_hit(const struct kt_regs *regs, const struct kt_point *points)
 		return KT_NO_POINT;
 	for (int slot = 0; slot < KT_ARCH_MAX_POINTS; slot++) {
 		const struct kt_point *point = &points[slot];
-		uint64_t distance = address - point->address < point->size ? 0 : point->address - address;
+		uint64_t distance =
+			address - point->address < point->size ? 0 : point->address - address;
 
 		if (class_number == CLASS_BREAKPOINT)
 			distance = point->address == regs->pc ? 0 : nearest;
-		if (point->type && (slot < OF_EACH) == (class_number == CLASS_BREAKPOINT) && distance < nearest) {
+		if (point->type && (slot < OF_EACH) == (class_number == CLASS_BREAKPOINT) &&
+		    distance < nearest) {
 			nearest = distance;
 			hit = slot;
 		}

@@ -14,7 +14,8 @@
 #define KT_ARCH_FRAME_RECORD 0
 
 #define KT_ARM_READ(name, variable) __asm__ volatile("mrs %0, " #name : "=r"(variable))
-#define KT_ARM_WRITE(name, value) __asm__ volatile("msr " #name ", %0" : : "r"((uint64_t)(value)) : "memory")
+#define KT_ARM_WRITE(name, value) \
+	__asm__ volatile("msr " #name ", %0" : : "r"((uint64_t)(value)) : "memory")
 
 /* Bits of PSTATE, and of MDSCR_EL1. */
 #define KT_ARM_MASK_IRQ 0x80UL
@@ -35,7 +36,8 @@ static inline void kt_arch_break(void)
 
 static inline bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new)
 {
-	return __atomic_compare_exchange_n(word, &old, new, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+	return __atomic_compare_exchange_n(word, &old, new, false, __ATOMIC_ACQ_REL,
+					   __ATOMIC_RELAXED);
 }
 
 /* Debug exceptions are locked out from reset until the OS lock is cleared. */

@@ -5,7 +5,8 @@ KT_STUB_CODE;
 
 void kt_arch_relax(void)
 {
-	__asm__ volatile(".4byte 0x0100000f" ::: "memory"); /* pause, which is a harmless fence elsewhere */
+	__asm__ volatile(".4byte 0x0100000f" ::
+				 : "memory"); /* pause, which is a harmless fence elsewhere */
 }
 
 uintptr_t kt_arch_mask_interrupts(void)

@@ -56,16 +56,17 @@ static uint32_t fetch(uintptr_t address)
 	return is_short(code) ? (uint16_t)code : code;
 }
 
+/* The short one serves for any instruction, and is always aligned, so one store plants it. */
 size_t kt_arch_breakpoint(unsigned kind, uint8_t code[KT_ARCH_MAX_BREAKPOINT])
 {
 #ifdef __riscv_compressed
-	size_t size = kind ? kind : 2;
+	const size_t size = 2;
 #else
-	size_t size = kind ? kind : 4;
+	const size_t size = 4;
 #endif
 
 	__builtin_memcpy(code, &(uint32_t){ size == 2 ? SHORT_EBREAK : EBREAK }, 4);
-	return size == 2 || size == 4 ? size : 0;
+	return !kind || kind == 2 || kind == 4 ? size : 0;
 }
 
 uintptr_t kt_arch_breakpoint_address(const struct kt_regs *regs)
@@ -108,7 +109,9 @@ static bool is_taken(const struct kt_regs *regs, uint32_t code)
 	uint64_t left = x(regs, field(code, 15, 5)), right = x(regs, field(code, 20, 5));
 	unsigned test = field(code, 13, 2);
 
-	return field(code, 12, 1) != (!test ? left == right : test == 2 ? (int64_t)left < (int64_t)right : left < right);
+	return field(code, 12, 1) != (!test       ? left == right
+				      : test == 2 ? (int64_t)left < (int64_t)right
+						  : left < right);
 }
 
 /* clang-format off */
@@ -146,7 +149,9 @@ static uint64_t csr_operand(const struct kt_regs *regs, uint32_t code)
 
 static struct kt_step_plan plan_whole(const struct kt_regs *regs, uint32_t code)
 {
-	struct kt_step_plan plan = { code == ECALL && kt_arch_is_user_mode(regs) ? KT_STEP_LONG : KT_STEP_SHORT, regs->pc + 4, 0 };
+	struct kt_step_plan plan = { code == ECALL && kt_arch_is_user_mode(regs) ? KT_STEP_LONG
+										 : KT_STEP_SHORT,
+				     regs->pc + 4, 0 };
 	unsigned opcode = field(code, 0, 7);
 
 	if ((opcode == OP_JAL || opcode == OP_JALR) && field(code, 7, 5))
@@ -184,15 +189,20 @@ static void set_result(struct kt_regs *regs, uint32_t code, uint64_t value)
 
 static void emulate_sstatus(struct kt_regs *regs, uint32_t code)
 {
-	const uint64_t of_trap = KT_RISCV_INTERRUPTS | KT_RISCV_HAD_INTERRUPTS | KT_RISCV_WAS_KERNEL;
+	const uint64_t of_trap =
+		KT_RISCV_INTERRUPTS | KT_RISCV_HAD_INTERRUPTS | KT_RISCV_WAS_KERNEL;
 	uint64_t old = regs->sstatus | KT_RISCV_HAD_INTERRUPTS, operand = csr_operand(regs, code);
 	unsigned action = csr_action(code, SSTATUS);
 
-	old = (old & ~KT_RISCV_WAS_KERNEL) | (regs->sstatus & KT_RISCV_HAD_INTERRUPTS ? KT_RISCV_INTERRUPTS : 0);
+	old = (old & ~KT_RISCV_WAS_KERNEL) |
+	      (regs->sstatus & KT_RISCV_HAD_INTERRUPTS ? KT_RISCV_INTERRUPTS : 0);
 
-	uint64_t new = action == CSR_WRITE ? operand : action == CSR_SET ? old | operand : old & ~operand;
+	uint64_t new = action == CSR_WRITE ? operand
+		       : action == CSR_SET ? old | operand
+					   : old & ~operand;
 
-	regs->sstatus = (new & ~of_trap) | KT_RISCV_WAS_KERNEL | (new & KT_RISCV_INTERRUPTS ? KT_RISCV_HAD_INTERRUPTS : 0);
+	regs->sstatus = (new & ~of_trap) | KT_RISCV_WAS_KERNEL |
+			(new &KT_RISCV_INTERRUPTS ? KT_RISCV_HAD_INTERRUPTS : 0);
 	set_result(regs, code, old);
 }
 
@@ -209,9 +219,13 @@ static void emulate_store(struct kt_regs *regs, uint32_t code, struct kt_arch_st
 	void *at = (void *)step->reserved_at;
 
 	step->reserved_at = 0;
-	set_result(regs, code, field(code, 12, 1) ?
-		!__atomic_compare_exchange_n((uint64_t *)at, &wide, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST) :
-		!__atomic_compare_exchange_n((uint32_t *)at, &narrow, (uint32_t)value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+	set_result(regs, code,
+		   field(code, 12, 1)
+			   ? !__atomic_compare_exchange_n((uint64_t *)at, &wide, value, false,
+							  __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
+			   : !__atomic_compare_exchange_n((uint32_t *)at, &narrow, (uint32_t)value,
+							  false, __ATOMIC_SEQ_CST,
+							  __ATOMIC_SEQ_CST));
 }
 
 void kt_arch_step_begin(struct kt_regs *regs, struct kt_arch_step *step)

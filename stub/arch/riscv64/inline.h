@@ -30,7 +30,8 @@ static inline void kt_arch_break(void)
 
 static inline bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new)
 {
-	return __atomic_compare_exchange_n(word, &old, new, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+	return __atomic_compare_exchange_n(word, &old, new, false, __ATOMIC_ACQ_REL,
+					   __ATOMIC_RELAXED);
 }
 
 static inline void kt_arch_go_on(bool stepping)

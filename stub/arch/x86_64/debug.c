@@ -80,8 +80,8 @@ struct kt_step_plan kt_arch_plan_step(const struct kt_regs *regs)
 	kt_port_read(code, regs->rip, sizeof(code));
 
 	bool is_call = code[0] == OP_INT ? code[1] != 3
-				 : code[0] == OP_TWO_BYTES &&
-					   (code[1] == OP_SYSCALL || code[1] == OP_SYSENTER);
+					 : code[0] == OP_TWO_BYTES && (code[1] == OP_SYSCALL ||
+								       code[1] == OP_SYSENTER);
 
 	return (struct kt_step_plan){ is_call ? KT_STEP_LONG : KT_STEP_BY_TRAP, regs->rip + 2, 0 };
 }
@@ -131,7 +131,8 @@ void kt_arch_step_begin(struct kt_regs *regs, struct kt_arch_step *step)
 
 bool kt_arch_step_can_end(const struct kt_regs *regs, const struct kt_arch_step *step)
 {
-	return regs->rflags & FLAG_TRAP && regs->rip == (step->kind >= STEP_HALTS ? (uintptr_t)kt_x86_nop : step->pc);
+	return regs->rflags & FLAG_TRAP &&
+	       regs->rip == (step->kind >= STEP_HALTS ? (uintptr_t)kt_x86_nop : step->pc);
 }
 
 void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step)
@@ -140,7 +141,8 @@ void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step)
 	enum step_kind effect = has_run ? step->kind : STEP_PLAIN;
 	uint16_t pushed;
 
-	regs->rflags = effect == STEP_SETS_MASK ? regs->rflags & ~FLAG_TRAP : unstepped(regs->rflags, step);
+	regs->rflags = effect == STEP_SETS_MASK ? regs->rflags & ~FLAG_TRAP
+						: unstepped(regs->rflags, step);
 	if (step->kind >= STEP_HALTS)
 		regs->rip = step->pc + has_run;
 	if (effect == STEP_UNMASKS)

@@ -3,7 +3,8 @@
 
 KT_STUB_CODE;
 
-#define WRITE_DR(number, value) __asm__ volatile("mov %0, %%dr" #number : : "r"((uint64_t)(value)) : "memory")
+#define WRITE_DR(number, value) \
+	__asm__ volatile("mov %0, %%dr" #number : : "r"((uint64_t)(value)) : "memory")
 #define DR6_CLEAR 0xffff0ff0
 
 /* No slot can watch only reads. gdb then watches all accesses, and compares the values. */
@@ -27,7 +28,10 @@ void kt_arch_load_points(const struct kt_point *points)
 	}
 	for (unsigned slot = 0; points && slot < KT_ARCH_MAX_POINTS; slot++)
 		if (points[slot].type)
-			control |= 2U << 2 * slot | (uint64_t)(types[points[slot].type] | sizes[points[slot].size] << 2) << (16 + 4 * slot);
+			control |=
+				2U << 2 * slot |
+				(uint64_t)(types[points[slot].type] | sizes[points[slot].size] << 2)
+					<< (16 + 4 * slot);
 	WRITE_DR(7, control);
 }
 

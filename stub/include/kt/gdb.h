@@ -20,16 +20,17 @@ struct kt_gdb_config {
  * Context: once, after the trap handlers call kt_trap. Further calls do nothing. */
 void kt_gdb_enable(const struct kt_gdb_config *config);
 
-/* Call this instead to link only what gdb needs for threads, registers, memory, software breakpoints
- * and steps. It has no threads' names, watchpoints, conditions, load offset or support for lldb. */
+/* Call this instead to link only what gdb needs for threads, registers, memory, software
+ * breakpoints and steps. It has no threads' names, watchpoints, conditions, load offset or support
+ * for lldb. */
 void kt_gdb_enable_minimal(void);
 
 /* Stop the world here until gdb attaches and resumes it. Does nothing while the stub is off.
  * Context: any in which the kernel can take a breakpoint trap. */
 void kt_gdb_break(void);
 
-/* For a console that shares the debugger's line: send all of its text through this. A client that is
- * attached shows it. With none, or with the stub off, it goes to kt_port_gdb_putc with CR before
+/* For a console that shares the debugger's line: send all of its text through this. A client that
+ * is attached shows it. With none, or with the stub off, it goes to kt_port_gdb_putc with CR before
  * each LF. Context: any. It waits only for the line. */
 void kt_gdb_console_write(const char *text, size_t len);
 

@@ -23,7 +23,8 @@ size_t kt_port_read(void *dst, uint64_t src, size_t len);
 
 /* ---- The debugger's line: for gdb */
 
-/* Like kt_port_read. It must also write read-only text, and leave the instruction cache right. */
+/* Like kt_port_read. It must also write read-only text, and leave the instruction cache right.
+ * Store an aligned 2 or 4 bytes at once: another CPU may be running that instruction. */
 size_t kt_port_write(uint64_t dst, const void *src, size_t len);
 
 /* Return the next byte that the debugger sent, or -1 at once if there is none. */
@@ -35,8 +36,9 @@ void kt_port_gdb_putc(uint8_t byte);
 /* ---- Optional: where gdb may break. By default anywhere. */
 
 /* Return false for your own code that handles a breakpoint: the way from that trap to kt_trap and
- * back; kt_port_cpu, kt_port_read and kt_port_write; and any that a trap would corrupt. libkt knows its
- * own. It also avoids stopping a CPU there, where gdb would mistake it for the thread having moved. */
+ * back; kt_port_cpu, kt_port_read and kt_port_write; and any that a trap would corrupt. libkt knows
+ * its own. It also avoids stopping a CPU there, where gdb would mistake it for the thread having
+ * moved. */
 bool kt_port_can_break(uint64_t address);
 
 /* ---- Optional: floating point, for gdb. By default those registers are unavailable. */
@@ -160,7 +162,8 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len);
 
 enum kt_page_kind {
 	KT_PAGE_ORDINARY,
-	KT_PAGE_ESSENTIAL, /* written early, and in a minimal core: at least the kernel's data and constants */
+	KT_PAGE_ESSENTIAL, /* written early, and in a minimal core: at least the kernel's data and
+			      constants */
 	KT_PAGE_FREE,      /* these two are left out */
 	KT_PAGE_SECRET,
 };

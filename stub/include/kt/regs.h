@@ -7,8 +7,9 @@
 /* A set of registers is a uint64_t mask: KT_REG(rip) | KT_REG(rsp). */
 #define KT_REG(name) ((uint64_t)1 << offsetof(struct kt_regs, name) / sizeof(uintptr_t))
 
-/* Each of these defines struct kt_regs, struct kt_float_regs, and the sets KT_REGS_ALL and KT_REGS_SWITCHED: what a
- * context switch keeps, which is the pc, the stack pointer and the callee-saved registers. */
+/* Each of these defines struct kt_regs, struct kt_float_regs, and the sets KT_REGS_ALL and
+ * KT_REGS_SWITCHED: what a context switch keeps, which is the pc, the stack pointer and the
+ * callee-saved registers. */
 #if defined(__x86_64__)
 #include <kt/arch/x86_64.h>
 #elif defined(__aarch64__)

@@ -12,7 +12,7 @@ enum kt_trap {
 	KT_TRAP_DEBUG,      /* a hardware step, breakpoint or watchpoint */
 	KT_TRAP_STOP,       /* what kt_port_cpu_interrupt raises */
 	KT_TRAP_GDB_INPUT,  /* the debugger's line may have input: its interrupt, or a timer tick */
-	KT_TRAP_FAULT,      /* any other exception but a system call, before the kernel handles it */
+	KT_TRAP_FAULT, /* any other exception but a system call, before the kernel handles it */
 };
 
 /* Offer a trap to libkt. `regs` is the interrupted state, exactly as the CPU reported it.

@@ -12,8 +12,9 @@ enum kt_note_type {
 	KT_NOTE_INDEX = 0x4b540003, /* a record of all threads and of libkt's own buffers */
 };
 
-/* Memory that was left out is a PT_NULL segment, whose flags are this plus the reason. gdb would show a
- * PT_LOAD with no bytes as zeros, and on aarch64 refuses a core that has a type of our own. */
+/* Memory that was left out is a PT_NULL segment, whose flags are this plus the reason. gdb would
+ * show a PT_LOAD with no bytes as zeros, and on aarch64 refuses a core that has a type of our own.
+ */
 #define KT_PT_OMITTED 0
 #define KT_PF_OMITTED 0x04b00000U
 
@@ -24,9 +25,9 @@ enum kt_omission {
 	KT_OMITTED_LOST, /* from the dump that this file was saved from */
 };
 
-/* A compressed core is a series of frames, each with one block of the file: the magic, u32 the dump's
- * id, u32 the block's number, u16 its kind, u16 the payload's size, the payload, and a u32 CRC-32 of
- * all that. Numbers are little-endian. */
+/* A compressed core is a series of frames, each with one block of the file: the magic, u32 the
+ * dump's id, u32 the block's number, u16 its kind, u16 the payload's size, the payload, and a u32
+ * CRC-32 of all that. Numbers are little-endian. */
 #define KT_FRAME_MAGIC "KTz1"
 #define KT_FRAME_HEADER_SIZE 16
 #define KT_FRAME_BLOCK 4096

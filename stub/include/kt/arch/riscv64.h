@@ -12,7 +12,8 @@ struct kt_regs {
 };
 
 #define KT_REGS_ALL ((KT_REG(sstatus) << 1) - 1)
-#define KT_REGS_SWITCHED (KT_REG(pc) | KT_REG(sp) | KT_REG(s0) | KT_REG(s1) | (KT_REG(t3) - KT_REG(s2)))
+#define KT_REGS_SWITCHED \
+	(KT_REG(pc) | KT_REG(sp) | KT_REG(s0) | KT_REG(s1) | (KT_REG(t3) - KT_REG(s2)))
 
 struct kt_float_regs {
 	uint64_t f[32];
