@@ -40,6 +40,7 @@ bench:
 	tools/packages build bench
 	$(MAKE) bench-events
 	$(MAKE) bench-linux
+	$(MAKE) bench-trace
 	$(MAKE) bench-triage
 
 lint:

@@ -1,6 +1,6 @@
 # Targets that crash real Linux kernels. Their cores are kept in $(BUILD)/lab.
 
-.PHONY: linux-matrix bench-linux
+.PHONY: linux-matrix bench-linux bench-trace
 
 linux-matrix:
 	tools/packages build demo test
@@ -19,3 +19,8 @@ bench-linux:
 	tools/packages build bench
 	$(MAKE) -j1 all $(patsubst %,$(BUILD)/lab/%/manifest,usual large tenfold)
 	$(PYTHON) tests/bench/linux $(BUILD)/ktinspect $(BUILD)/lab
+
+bench-trace:
+	tools/packages build bench
+	$(MAKE) -j1 all $(BUILD)/lab/large/manifest
+	$(PYTHON) tests/bench/trace $(BUILD)/ktinspect $(BUILD)/lab/large

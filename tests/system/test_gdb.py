@@ -78,7 +78,7 @@ def test_the_kernel_runs_on_after_each_detach_and_stands_still_before(boot):
 def test_ctrl_c_in_gdb_stops_the_kernel(boot, breakpoint, judge):
     kernel = boot()
     session = pexpect.spawn(GDB, ["-nx", "-q", str(kernel.image), "-iex", "set style enabled off", "-iex", "set height 0",
-                                    "-ex", f"target remote {kernel.socket}", "-ex", "set debug remote 1"], timeout=LIMIT)
+                                  "-ex", f"target remote {kernel.socket}", "-ex", "set debug remote 1"], timeout=LIMIT)
     try:
         session.expect_exact("(gdb) ")
         if breakpoint:

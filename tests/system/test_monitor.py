@@ -54,7 +54,8 @@ def test_a_terminal_gets_a_prompt_pages_the_trace_and_hands_over_to_gdb(boot, ar
     assert "gamma has" in typed(line, b"bonk\x7f\x7f\x7fank\r\n")
     pages = typed(line, b"show ktr /v\r", rb"(.*?)--More--") + typed(line, b" ", rb"(.*?)--More--")
     times = re.findall(r"(\d+\.\d{6}) cpu", pages)
-    assert len(times) == 44 and times == sorted(times, key=float, reverse=True) and re.search(r"thread\.c:\d+ sched\.switch", pages)
+    assert len(times) == 44 and times == sorted(times, key=float, reverse=True)
+    assert re.search(r"thread\.c:\d+ sched\.switch", pages)
     assert "cpu" not in typed(line, b"q")
     line.socket.sendall(b"continue\r" + SUMMONS)
     line.expect(rb"The kernel is stopped.*kt> ")
@@ -70,7 +71,8 @@ def test_return_opens_the_prompt_on_a_kernel_that_has_panicked(boot):
 
 def test_s16_the_console_shares_the_line_and_loses_nothing_to_gdb_or_to_noise(boot, arch, tmp_path):
     kernel = boot("null-deref", "--wait", "--shared")
-    (tmp_path / "gdb.log").write_text(output := kernel.gdb("break transfer", "ignore 1 8", "continue", "delete", "continue", "kill"))
+    output = kernel.gdb("break transfer", "ignore 1 8", "continue", "delete", "continue", "kill")
+    (tmp_path / "gdb.log").write_text(output)
     assert kernel.process.wait(LIMIT) == 0 and "SIGSEGV" in output
     core = kernel.folder / "core.vmcore"
     for line in rows(core, "log")[:-1]:

@@ -31,7 +31,8 @@ def test_gdb_and_ktinspect_agree_on_every_stack_of_a_core(crashed, arch):
     output = gdb(folder / "kernel.elf", folder / "core.vmcore", commands=["thread apply all backtrace"])
     theirs = {int(tid): re.findall(r"^#\d+ +(?:0x\w+ in )?(\w+) \(", frames, re.M)
               for tid, frames in re.findall(r"LWP (\d+)\):\n((?:#.*\n)+)", output)}
-    ours = {stack["tid"]: [name.split(".")[0] for name in functions(stack) if not name.endswith(("trap_entry", "_save", "_restore", "debug_entry", "_vectors"))]
+    handlers = ("trap_entry", "_save", "_restore", "debug_entry", "_vectors")  # gdb gives these no name
+    ours = {stack["tid"]: [name.split(".")[0] for name in functions(stack) if not name.endswith(handlers)]
             for stack in rows(folder / "core.vmcore", "bt", "--all")}
     assert theirs == ours and row(folder / "core.vmcore", "summary")["arch"] == arch.name
 
@@ -63,7 +64,8 @@ def test_the_next_boot_finds_the_record_in_ram(crashed, arch, tmp_path):
     folder = of(crashed, arch, "panic", "--append", "kern.reboot_on_panic=1")
     (tmp_path / "second.log").write_text((folder / "console.log").read_text().split("The last boot panicked")[1])
     (tmp_path / "first.log").write_text((folder / "console.log").read_text().split("The last boot panicked")[0])
-    assert rows(tmp_path / "second.log", "panic") == rows(tmp_path / "first.log", "panic") == rows(folder / "console.log", "panic")
+    assert rows(tmp_path / "second.log", "panic") == rows(tmp_path / "first.log", "panic")
+    assert rows(folder / "console.log", "panic") == rows(tmp_path / "first.log", "panic")
     assert row(tmp_path / "second.log", "panic")["message"] == "the demo gave up after 300 ms"
 
 

@@ -28,6 +28,32 @@ def test_a_kernel_that_wants_only_panics_writes_two(tmp_path):
     assert not gets & {"kt_gdb_enable", "kt_remote_feed"}
 
 
+def test_the_smallest_stub_leaves_out_what_is_optional(tmp_path):
+    optional = {"kt_vm_run", "kt_gdb_add_hardware", "kt_remote_extras"}
+    assert optional <= linked(tmp_path, "kt_gdb_enable", "kt_trap")[0]
+    assert not optional & linked(tmp_path, "kt_gdb_enable_minimal", "kt_trap")[0]
+
+
+def test_a_kernel_that_is_built_with_cmake_links(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.13)
+        project(kernel C)
+        add_subdirectory({ROOT} libkt)
+        add_executable(kernel main.c)
+        target_link_libraries(kernel PRIVATE kt)""")
+    (tmp_path / "main.c").write_text("""
+        #include <kt/gdb.h>
+        #include <kt/port.h>
+        size_t kt_port_read(void *dst, uint64_t src, size_t len) { return 0; }
+        size_t kt_port_write(uint64_t dst, const void *src, size_t len) { return 0; }
+        int kt_port_gdb_getc(void) { return -1; }
+        void kt_port_gdb_putc(uint8_t byte) { __builtin_putchar(byte); }
+        int main(void) { kt_gdb_enable(NULL); }""")
+    must("cmake", "-S", tmp_path, "-B", tmp_path / "out")
+    must("cmake", "--build", tmp_path / "out")
+    assert " T kt_remote_feed" in must("nm", tmp_path / "out/kernel")
+
+
 def test_each_public_header_stands_alone_in_c_and_in_cxx():
     for header in (ROOT / "stub/include/kt").glob("*.h"):
         for language in ("c", "c++"):

@@ -38,7 +38,8 @@ def test_gdb_breaks_steps_reads_writes_and_unwinds(boot, arch):
         f"set ${arch.argument} = 123456789", "finish", "print demo_counter", "break mutex_lock", "continue",
         "delete", "next", "next", "finish", "info threads", "thread apply all backtrace")
     assert printed(output) == ["1", "123456789"], output
-    assert len(set(re.findall(r'^[* ] +\d+ +Thread \d+ "(.+?)" \((?:running on CPU|runnable|sleeping|blocked)', output, re.M))) == 13
+    names = re.findall(r'^[* ] +\d+ +Thread \d+ "(.+?)" \((?:running on CPU|runnable|sleeping|blocked)', output, re.M)
+    assert len(set(names)) == 13
     for stack in re.split(r"\nThread \d+ \(", output)[1:]:
         assert re.search(rf"({arch.outermost}|user_entry) \(\)", stack), stack
     assert re.search(r'"init".*?<signal handler called>.*?user_init', output, re.S)
@@ -87,7 +88,8 @@ def test_s3_gdb_stays_on_the_thread_that_it_steps(boot, arch):
 
 def test_a_range_is_stepped_with_no_round_trip_until_it_is_left_or_interrupted(boot, arch, tmp_path):
     client = Client(boot("idle", "--cpus", "1"))
-    thread, code = load(client, assembled(arch, tmp_path, f".rept 40; nop; .endr; end: {SPIN[arch.name].replace('start', 'end')}"))
+    text = f".rept 40; nop; .endr; end: {SPIN[arch.name].replace('start', 'end')}"
+    thread, code = load(client, assembled(arch, tmp_path, text))
     end = code.start + 40 * {"x86_64": 1, "aarch64": 4, "riscv64": 2}[arch.name]
     assert client.ask(f"vCont;r{code.start:x},{end:x}:{thread};c") == f"T05thread:{thread};" and client.pc() == end
     client.send(f"vCont;r{end:x},{code.stop:x}:{thread}")
@@ -108,7 +110,8 @@ def test_a_step_through_a_store_conditional_succeeds(boot, tmp_path, arch):
     if arch.name != "riscv64":
         pytest.skip("gdb itself steps over such a sequence on aarch64, and x86 has none")
     client = Client(boot("idle", "--cpus", "1"))
-    thread, code = load(client, assembled(arch, tmp_path, "lr.d a1, (sp); addi a1, a1, 1; sc.d a2, a1, (sp); bnez a2, start; j ."))
+    text = "lr.d a1, (sp); addi a1, a1, 1; sc.d a2, a1, (sp); bnez a2, start; j ."
+    thread, code = load(client, assembled(arch, tmp_path, text))
     before = client.word(top := f"m{client.word('p2'):x},8")
     for _ in range(4):
         client.ask(f"vCont;s:{thread}")
@@ -176,7 +179,8 @@ def test_s10_lldb_shows_known_registers_threads_and_stops(boot, arch):
 
 def test_s11_after_a_client_that_skips_acks_is_killed_the_next_attaches(boot, arch):
     kernel = boot()
-    for attach in (lambda: kernel.gdb("break mutex_unlock", "continue"), lambda: kernel.lldb("b mutex_unlock", "continue", "detach")):
+    for attach in (lambda: kernel.gdb("break mutex_unlock", "continue"),
+                   lambda: kernel.lldb("b mutex_unlock", "continue", "detach")):
         client = Client(kernel)
         assert client.ask("QStartNoAckMode") == "OK"
         client.acknowledgement = b""
@@ -184,7 +188,8 @@ def test_s11_after_a_client_that_skips_acks_is_killed_the_next_attaches(boot, ar
         assert "swbreak" in client.ask("vCont;c")
         client.close()
         output = attach()
-        assert re.search("hit Breakpoint 1, mutex_unlock|breakpoint 1.1", output) and "SIGTRAP" not in output.split("continue")[-1]
+        assert re.search("hit Breakpoint 1, mutex_unlock|breakpoint 1.1", output)
+        assert "SIGTRAP" not in output.split("continue")[-1]
         if arch.name == "riscv64":
             break  # Debian 12's lldb cannot.
 
@@ -234,7 +239,8 @@ def test_each_cpu_has_the_hardware_points(boot, arch):
 def test_a_step_onto_a_watched_store_reports_it_once(boot, arch):
     if arch.name == "riscv64":
         pytest.skip("S-mode has no watchpoints")
-    output = boot().gdb("break *demo_tick", "continue", "delete", "watch demo_counter", *3 * ["stepi"], "delete", "print $pc", "bt")
+    output = boot().gdb("break *demo_tick", "continue", "delete", "watch demo_counter", *3 * ["stepi"],
+                        "delete", "print $pc", "bt")
     assert output.count("New value") == 1 and "ticker ()" in output and "SIGTRAP" not in output, output
 
 
@@ -249,7 +255,8 @@ def test_the_floating_point_registers_are_those_that_the_port_saved(boot, arch):
 def test_a_breakpoint_in_the_stub_is_refused_and_one_in_a_stackshot_spoils_no_other(boot, arch):
     places = ["kt_trap", "kt_remote_feed", "kt_vm_run", "kt_breakpoint_is_at", "kt_port_read", "kernel_debug_trap"]
     commands = [command for place in places for command in (f"break *{place}", "continue", "delete")]
-    output = boot("recorder", "--wait").gdb(*commands, "break board_switched_regs", "break board_serial_get", "break tour_spin", "continue")
+    commands += ["break board_switched_regs", "break board_serial_get", "break tour_spin", "continue"]
+    output = boot("recorder", "--wait").gdb(*commands)
     assert output.count("Cannot insert breakpoint") == len(places) and "hit Breakpoint 9" in output
 
 

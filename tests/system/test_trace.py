@@ -101,7 +101,8 @@ def test_latency_is_that_of_the_listed_pairs(tour):
 
 
 def test_no_pair_spans_a_change_in_what_is_recorded(tour):
-    assert [(event["event"], event["phase"] or event["text"]) for event in rows(tour, "trace", "--event", "tour.paused,trace")] == [
+    events = rows(tour, "trace", "--event", "tour.paused,trace")
+    assert [(event["event"], event["phase"] or event["text"]) for event in events] == [
         ("tour.paused", "begin"), ("trace.enable", "tour_enable=0x0"), ("trace.enable", "tour_enable=0x7fffffff"),
         ("tour.paused", "end"), ("trace.stop", "the filter was C1,S0x2102, and the owner 1000")]
     found = row(tour, "trace", "--latency", "--event", "tour.paused")
@@ -146,7 +147,8 @@ def test_the_history_is_complete_only_outside_every_cpus_gaps(core, tmp_path, in
     assert ktinspect(changed, "trace").stdout.count("every CPU's events are present") == (began + 1 < gap)
 
 
-@pytest.mark.parametrize("member, number", [("slots[{}].stamp", 0xa5a5a5a5a5a5a5a5), ("slots[{}].words[0]", 1 << 50), ("head", 0)])
+@pytest.mark.parametrize("member, number",
+                         [("slots[{}].stamp", 0xa5a5a5a5a5a5a5a5), ("slots[{}].words[0]", 1 << 50), ("head", 0)])
 def test_a_stray_store_into_a_ring_is_damage_and_spoils_no_other_event(core, tmp_path, member, number):
     changed = patched(core, tmp_path, {f"{RING}.{member.format(first_slot_from(core, RING, 20))}": number})
     assert set(times(rows(changed, "trace", status=3))) <= set(times(rows(core, "trace")))
