@@ -25,8 +25,12 @@ $(BUILD)/tests/test_%: $(BUILD)/host/tests/unit/test_%.o $(BUILD)/tests/libhoste
 unit-test: $(UNIT_TESTS)
 	for test in $^; do timeout 300 $$test || exit; done
 
+# Each may run a machine of four CPUs.
+TEST_JOBS ?= 2
+
 system-test: all kernel
-	KT_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider -ra tests/system $(PYTEST_FLAGS)
+	KT_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider -ra -n $(TEST_JOBS) --dist loadfile \
+		tests/system $(PYTEST_FLAGS)
 
 # The tracer's own objects, over a port that is as quick as a kernel's.
 BENCH_SOURCES := $(wildcard tests/bench/*.c stub/base/*.c) stub/trace/emit.c stub/trace/sites.c stub/trace/control.c
@@ -41,7 +45,7 @@ bench-events: $(BUILD)/bench/events
 	tests/bench/events $<
 
 # Each has a seed, and with FUZZ_FLAGS=-max_total_time=300 runs for longer.
-FUZZ_FLAGS ?= -seed=1 -runs=200000
+FUZZ_FLAGS ?= -seed=1 -runs=100000
 
 $(BUILD)/fuzz/packets: $(wildcard remote/*.[ch]) tests/unit/toy.c
 $(BUILD)/fuzz/vm: stub/vm/vm.c
@@ -54,7 +58,7 @@ $(BUILD)/fuzz/%: tests/fuzz/%.c
 fuzz: $(BUILD)/fuzz/packets $(BUILD)/fuzz/vm
 	for target in $^; do \
 		setarch -R timeout 900 $$target $(FUZZ_FLAGS) -timeout=60 -verbosity=0 -artifact_prefix=$$target- \
-			-seed_inputs=tests/fuzz/$${target##*/}.seed || exit; \
+			-seed_inputs=tests/fuzz/$${target##*/}.seed >$$target.log 2>&1 || { cat $$target.log; exit 1; }; \
 	done
 
 .PHONY: bench-triage

@@ -75,9 +75,10 @@ void kernel_trap(struct kt_regs *regs, const struct trap *trap)
 		kt_sample_timer(regs);
 		thread_tick();
 	} else if (trap->kind == TRAP_SYSCALL) {
+		uintptr_t *const *args = trap->args;
+
 		board_interrupts_restore(true);
-		*trap->result =
-			(uintptr_t)syscall_dispatch(*trap->args[0], *trap->args[1], *trap->args[2]);
+		*trap->result = (uintptr_t)syscall_dispatch(*args[0], *args[1], *args[2]);
 		board_interrupts_off();
 	} else if (trap->from_user) {
 		kill_task(regs, trap);

@@ -2,6 +2,7 @@
 
 A core's name is ARCH-KERNEL-DUMPER-SCENARIO, and then any +VARIANTs.
 """
+import fcntl
 import os
 import shutil
 from itertools import product
@@ -61,8 +62,14 @@ CORES = list(dict.fromkeys(FEW + OTHER_BUILDS + EVERY_SCENARIO)) if os.environ.g
 
 
 def lab(name: str) -> Path:
-    folder = BUILD / "lab" / name
-    base, *variants = name.split("+")
+    (BUILD / "lab").mkdir(exist_ok=True)
+    with open(BUILD / "lab" / f"{name}.lock", "w") as lock:  # Tests run side by side.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return made(BUILD / "lab" / name)
+
+
+def made(folder: Path) -> Path:
+    base, *variants = folder.name.split("+")
     arch, kernel, dumper, scenario = base.split("-", 3)
     if (folder / "manifest").exists() and ("bare" in variants or (folder / "vmlinux").exists()):
         return folder

@@ -43,7 +43,9 @@ def test_the_layouts_read_what_gdb_reads_by_dwarf(image, core):
 
 def test_a_thread_that_never_gave_up_its_cpu_is_charged_up_to_the_panic(boot):
     kernel = boot("panic", "--wait", "--cpus", "1")
-    kernel.gdb("break demo_panic", "continue", "set $eflags &= ~0x200", "shell sleep 1", "continue", "kill")
+    # With a `ret` there, the time of the stop passes for the thread's own.
+    kernel.gdb("break demo_panic", "continue", "set $eflags &= ~0x200", "set var *(char *)kt_forgive_stop = 0xc3",
+               "shell sleep 1", "continue", "kill")
     assert kernel.process.wait(LIMIT) == 0
     hog = next(usage for usage in rows(kernel.folder / "core.vmcore", "account") if usage["name"] == "scenario")
     assert hog["system_ns"] >= hog["uncharged_ns"] >= 1e9

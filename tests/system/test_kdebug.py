@@ -161,10 +161,10 @@ def test_libkts_export_reads_back(tour, tmp_path):
     copy = export(tour, tmp_path / "out", "kdebug"), "-k", tour.with_name("kernel.elf")
     assert brief(*copy) == brief(tour) != []
     assert rows(*copy, "trace", "-S", "--event", "tour.strings")[0]["args"][0] == "before"
-    export(tour, tmp_path / "out", "kdebug", "--instance", "all")
     for trigger in ("timer", "tour.nap"):
         folded = "profile", "--trigger", trigger, "--export", "folded"
         assert ktinspect(*copy, *folded).stdout == ktinspect(tour, *folded).stdout != ""
+    export(tour, tmp_path / "out", "kdebug", "--instance", "all")
     gaps = [pick([each for each in rows(*target, "trace", "--instance", "all") if each["event"] == "lost"], "count")
             for target in (copy, [tour])]
     assert gaps[0] == gaps[1] != []

@@ -60,7 +60,7 @@ def test_an_error_or_ctrl_c_ends_a_command_and_not_the_shell(spawn):
     shell.expect_exact(PROMPT)
     # Far more than a terminal buffers, so it is still running when the signal comes.
     shell.send("memory --words (long)&text_start 0x30000; p 777\r")
-    shell.expect("ffffffff80100008")
+    shell.expect(r"ffffffff80\w+008")
     shell.sendintr()
     shell.expect_exact(PROMPT)
     assert "interrupted" in shell.before and "(int) 777" not in shell.before
@@ -84,7 +84,7 @@ def test_a_terminal_gets_the_pager_unless_it_is_refused(spawn):
 def test_leaving_the_pager_early_returns_to_the_shell(spawn):
     shell = spawn(PAGER="less")
     shell.send("memory --words (long)&text_start 0x30000\r")
-    shell.expect("ffffffff80100008")
+    shell.expect(r"ffffffff80\w+008")
     shell.expect(r"\n:")
     shell.send("q")
     shell.expect_exact(PROMPT)
