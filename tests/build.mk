@@ -23,7 +23,8 @@ $(BUILD)/tests/test_%: $(BUILD)/host/tests/unit/test_%.o $(BUILD)/tests/libhoste
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(HOST_LIBS) -lcmocka -pthread -o $@
 
 unit-test: $(UNIT_TESTS)
-	for test in $^; do timeout 300 $$test || exit; done
+	printf '%s\n' $^ | xargs -P $(JOBS) -I {} sh -c 'timeout 300 {} >{}.log 2>&1 || { cat {}.log; exit 1; }'
+	echo '$(words $^) unit test programs passed'
 
 # Each may run a machine of four CPUs.
 TEST_JOBS ?= 2

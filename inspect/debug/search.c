@@ -43,7 +43,7 @@ static bool matches(const struct search *search, struct kti_image *image)
 
 	if (!is_of_machine(wanted, image) || image->is_relocatable != !!wanted->module)
 		return false;
-	if (wanted->is_id_padded && image->build_id)
+	if (wanted->is_id_padded && wanted->build_id && image->build_id)
 		return !strncmp(wanted->build_id, image->build_id,
 				KTI_MIN(strlen(wanted->build_id), strlen(image->build_id)));
 	if (wanted->build_id || (wanted->module && !wanted->release_of))

@@ -150,7 +150,8 @@ struct kti_error *kti_dump_open(const struct kti_file *file, const char *const *
 	else if (len && !memcmp(magic, ELFMAG, KTI_MIN(SELFMAG, len)))
 		KTI_TRY(kti_core_open(found, arena, stream));
 	else if (stream->is_cut || stream->is_compressed)
-		return kti_error(KTI_ETRUNCATED, "truncated: the %s dump is cut short before its header",
+		return kti_error(KTI_ETRUNCATED,
+				 "truncated: the %s dump is cut short before its header",
 				 stream->is_cut ? "flattened" : "compressed");
 	else
 		return search_disk(file->bytes, arena, core);

@@ -37,7 +37,6 @@ FEW = [
     "amd64-6.1-qemu-irq",
     "amd64-6.1-kdump-oops",
     "amd64-6.1-qemu-nmi+la57+nonote",
-    "amd64-6.1-kdump-null-call",
     "amd64-6.12-qemu-overflow+bare+tracers",
     "amd64-6.12-kdump-hang+bare",
     "arm64-6.12-qemu-irq+bare+pauth",

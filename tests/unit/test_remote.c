@@ -38,7 +38,7 @@ static const char *ask(const char *request)
 			    (*at != '*' || (at[1] >= ' ' && at[1] != '$' && at[1] != '#')));
 		for (int repeats = *at == '*' ? *++at - 29 : -1; repeats;
 		     repeats = repeats < 0 ? 0 : repeats - 1, len++)
-			body[len] = repeats < 0 ? *at : body[len - 1];
+			body[len] = *(repeats < 0 ? at : &body[len - 1]);
 	}
 	body[body_len = len] = '\0';
 	return body;

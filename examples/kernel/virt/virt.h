@@ -9,7 +9,7 @@
 /* The gigabyte of devices, and a writable alias of the one that RAM is in. */
 #define DEVICES 0x100000000UL
 #define RAM_ALIAS 0x140000000UL
-#define DEVICE(type, physical) (*(volatile type *)(DEVICES + (physical)))
+#define DEVICE(type, physical) (*(volatile __typeof__(type) *)(DEVICES + (physical)))
 
 /* cpu_layout.h defines the entries ENTRY_TABLE, ENTRY_DEVICES and ENTRY_ALIAS, ENTRY_ADDRESS to add
  * to one, and where the devices are. */
