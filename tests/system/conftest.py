@@ -6,6 +6,12 @@ import pytest
 from harness import ARCHES, Kernel, crash
 
 
+def pytest_collection_modifyitems(items):
+    """Each worker takes whole files, so they end together only if the longest go first."""
+    longest = ["test_linux", "test_protocol", "test_ftrace", "test_linux_dumps", "test_gdb", "test_panics", "test_core"]
+    items.sort(key=lambda item: (longest + [item.path.stem]).index(item.path.stem))
+
+
 @pytest.fixture(scope="session")
 def crashed(tmp_path_factory):
     """The folder of a scenario's kernel.elf, console.log and core.vmcore. Tests must not change it."""

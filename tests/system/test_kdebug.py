@@ -161,7 +161,8 @@ def test_libkts_export_reads_back(tour, tmp_path):
     copy = export(tour, tmp_path / "out", "kdebug"), "-k", tour.with_name("kernel.elf")
     assert brief(*copy) == brief(tour) != []
     assert rows(*copy, "trace", "-S", "--event", "tour.strings")[0]["args"][0] == "before"
-    for trigger in ("timer", "tour.nap"):
+    for trigger, instance in (("timer", "profile"), ("tour.nap", "default")):
+        export(tour, tmp_path / "out", "kdebug", "--instance", instance)
         folded = "profile", "--trigger", trigger, "--export", "folded"
         assert ktinspect(*copy, *folded).stdout == ktinspect(tour, *folded).stdout != ""
     export(tour, tmp_path / "out", "kdebug", "--instance", "all")

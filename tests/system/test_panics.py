@@ -36,7 +36,7 @@ def test_gdb_and_ktinspect_agree_on_every_stack_of_a_core(crashed, arch):
     for stack in stacks:
         # gdb gives trap entries no name, and hides inlined calls that an interrupt came just before.
         ours = [frame["function"].split(".")[0] for frame in stack["frames"]
-                if not frame["inlined"] and not re.match("(x86|arm|riscv)_(.*_entry|save|restore|vectors?)$", frame["function"])]
+                if not frame["inlined"] and not re.match("(x86|arm|riscv)_(trap_entry|debug_entry|save|restore|vectors)$", frame["function"])]
         inlined = {frame["function"] for frame in stack["frames"] if frame["inlined"]}
         assert [name for name in theirs[stack["tid"]] if name not in inlined] == [name for name in ours if name not in inlined]
 
