@@ -154,8 +154,12 @@ void kernel_main(const char *command_line)
 	kt_sysctl_apply(command_line);
 	if (*gdb)
 		debugger_init();
-	if (*gdb == 'w')
+	if (*gdb == 'w') {
+		static const char news[] = "Stopped for the debugger\n";
+
+		console_write(news, sizeof(news) - 1);
 		kt_gdb_break();
+	}
 
 	thread_start("logger", console_logger);
 	workload_start();

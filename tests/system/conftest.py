@@ -59,7 +59,9 @@ def boot(request):
 
     def start(scenario="idle", *options):
         kernels.append(Kernel(folder, arch, scenario, *options))
-        if "--wait" not in options:
+        if "--wait" in options:  # lldb gives up on a line that is silent for long.
+            kernels[-1].wait_for("Stopped for the debugger")
+        else:
             kernels[-1].wait_for(f"scenario: {scenario}" if scenario == "idle" else "Waiting for gdb")
         return kernels[-1]
 
