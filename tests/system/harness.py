@@ -97,10 +97,10 @@ def printed(output):
     return re.findall(r"^\$\d+ = (.*)$", output, re.M)
 
 
-def wait_until(condition, what):
+def wait_until(condition, what, evidence=str):
     deadline = time.monotonic() + LIMIT
     while not condition():
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        assert time.monotonic() < deadline, f"timed out waiting for {what}\n{evidence()}"
         time.sleep(0.02)
 
 
@@ -123,7 +123,7 @@ class Kernel:
         return (self.folder / "console.log").read_text(errors="replace")
 
     def wait_for(self, text):
-        wait_until(lambda: text in self.console(), repr(text))
+        wait_until(lambda: text in self.console(), repr(text), evidence=lambda: self.console()[-4000:])
 
     def gdb(self, *commands):
         return gdb(self.image, commands=["set remotetimeout 30", f"target remote {self.socket}", *commands])

@@ -44,7 +44,11 @@ static struct hart {
 void riscv_main(uintptr_t hart, const void *tree, struct hart *self);
 void riscv_trap(struct kt_regs *regs, int64_t cause, uint64_t address);
 void riscv_debug_trap(struct kt_regs *regs, int64_t cause);
-extern const char riscv_save[], riscv_cpu_entry[];
+extern const char riscv_save[], boot_entry[];
+
+/* The CPU that is on its way to boot_entry, or NULL for the first. OpenSBI before 1.3 can release
+ * a hart before it has stored the address and the argument, so neither may carry this. */
+struct hart *riscv_starting;
 
 static const struct kt_device console = { .base = DEVICES + 0x10000000 };
 static uintptr_t boot_hart;
@@ -94,7 +98,9 @@ void board_cpu_init(unsigned cpu, uintptr_t stop_stack_top, uintptr_t fault_stac
 void board_cpu_start(unsigned cpu, uintptr_t stack_top)
 {
 	harts[cpu] = (struct hart){ .boot_stack = stack_top, .cpu = cpu };
-	sbi(SBI_START, hart_of(cpu), (uintptr_t)riscv_cpu_entry, (uintptr_t)&harts[cpu]);
+	riscv_starting = &harts[cpu];
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	sbi(SBI_START, hart_of(cpu), (uintptr_t)boot_entry, 0);
 }
 
 void board_power_off(void)

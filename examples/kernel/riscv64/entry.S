@@ -14,18 +14,13 @@
 #define BOOT_STACK 32
 
 	.section .text.boot, "ax"
-function boot_entry /* a0 is the hart, and a1 the device tree */
+function boot_entry /* Every hart starts here. a0 is its number, and the first has the device tree in a1. */
 	.cfi_undefined ra
 	la sp, boot_stack_top
-	li a2, 0
-	j cpu_start
+	ld a2, riscv_starting
+	beqz a2, cpu_start
+	ld sp, BOOT_STACK(a2)
 end boot_entry
-
-function riscv_cpu_entry /* a1 is its struct hart */
-	.cfi_undefined ra
-	ld sp, BOOT_STACK(a1)
-	mv a2, a1
-end riscv_cpu_entry
 
 function cpu_start
 	.cfi_undefined ra
