@@ -28,18 +28,27 @@ enum {
 
 /* clang-format off */
 static const struct kt_remote_reg rows[] = {
-	{ 0, 1, 8, KT_REMOTE_FEATURE, KT_REMOTE_GENERAL, 0, 0 },
-	KT_GENERAL_REGS(1, 1, 8, KT_REMOTE_CODE_PTR, ra),
-	KT_GENERAL_REGS(2, 3, 8, KT_REMOTE_DATA_PTR, sp),
-	KT_GENERAL_REGS(5, 27, 8, KT_REMOTE_INT, t0),
+	{ 0, 0, 8, KT_REMOTE_FEATURE, KT_REMOTE_GENERAL, 0, 0 },
+	KT_GENERAL_REGS(0, 0, 8, KT_REMOTE_CODE_PTR, ra),
+	KT_GENERAL_REGS(0, 0, 8, KT_REMOTE_DATA_PTR, sp),
+	KT_GENERAL_REGS(0, 0, 8, KT_REMOTE_DATA_PTR, gp),
+	KT_GENERAL_REGS(0, 0, 8, KT_REMOTE_DATA_PTR, tp),
+	KT_GENERAL_REGS(0, 3, 8, KT_REMOTE_INT, t0),
+	KT_GENERAL_REGS(0, 0, 8, KT_REMOTE_DATA_PTR, s0),
+	KT_GENERAL_REGS(0, 0, 8, KT_REMOTE_INT, s1),
+	KT_GENERAL_REGS(0, 8, 8, KT_REMOTE_INT, a0),
+	KT_GENERAL_REGS(2, 10, 8, KT_REMOTE_INT, s2),
+	KT_GENERAL_REGS(3, 4, 8, KT_REMOTE_INT, t3),
 	KT_GENERAL_REGS(0, 0, 8, KT_REMOTE_CODE_PTR, pc),
 	KT_FLOAT_REGS(32, 8, KT_REMOTE_FEATURE | KT_REMOTE_IEEE_DOUBLE, 8, 0),
 	KT_FLOAT_REGS(0, 4, KT_REMOTE_INT, 4, offsetof(struct kt_float_regs, fcsr)),
 	KT_GENERAL_REGS(0, 0, 8, KT_REMOTE_FEATURE, sstatus),
 };
 
+/* lldb finds the registers that DWARF means only by the ABI's names. */
 const struct kt_remote_machine kt_arch_machine = {
-	"riscv:rv64\0riscv.cpu\0x\0x\0x\0x\0pc\0riscv.fpu\0f\0fcsr\0riscv.csr\0sstatus", rows, KT_COUNT(rows),
+	"riscv:rv64\0riscv.cpu\0zero\0ra\0sp\0gp\0tp\0t\0fp\0s1\0a\0s\0t\0pc\0"
+	"riscv.fpu\0f\0fcsr\0riscv.csr\0sstatus", rows, KT_COUNT(rows),
 };
 /* clang-format on */
 
