@@ -73,19 +73,19 @@ void kt_breakpoint_plant(unsigned owner)
 {
 	for (struct breakpoint *point = table; point < table + KT_COUNT(table); point++)
 		point->planted = is_of(point, owner) && save_original(point);
-	kt_breakpoint_hide_all(false);
+	kt_breakpoint_hide(KT_ANYWHERE, false);
 }
 
-void kt_breakpoint_hide_all(bool hide)
+void kt_breakpoint_hide(uint64_t address, bool hide)
 {
 	for (const struct breakpoint *point = table; point < table + KT_COUNT(table); point++)
-		if (point->planted)
+		if (point->planted && (point->address == address || address == KT_ANYWHERE))
 			store(point, hide ? point->original : point->code);
 }
 
 void kt_breakpoint_lift_all(void)
 {
-	kt_breakpoint_hide_all(true);
+	kt_breakpoint_hide(KT_ANYWHERE, true);
 	for (struct breakpoint *point = table; point < table + KT_COUNT(table); point++)
 		point->planted = false;
 }

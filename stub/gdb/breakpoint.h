@@ -28,7 +28,7 @@ void kt_breakpoint_lift_all(void);
 
 bool kt_breakpoint_is_at(unsigned owner, uint64_t address);
 
-/* Take the planted ones out of memory for a moment, or put them back. */
-void kt_breakpoint_hide_all(bool hide);
+/* Take those planted at an address out of memory for a moment, or put them back. */
+void kt_breakpoint_hide(uint64_t address, bool hide);
 
 #endif

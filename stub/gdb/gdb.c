@@ -175,7 +175,7 @@ static void arm_cpu(bool on)
 
 	if (on && *has_hidden) {
 		*has_hidden = false;
-		kt_breakpoint_hide_all(false);
+		kt_breakpoint_hide(KT_ANYWHERE, false);
 	}
 	if (kt_gdb.hardware)
 		kt_gdb.hardware->arm_cpu(on);
@@ -240,10 +240,10 @@ static bool on_breakpoint(enum kt_trap trap, struct kt_regs *regs, bool nested)
 		return false;
 	*pc = address;
 	if (nested) {
-		/* libkt cannot debug itself, so the breakpoints are gone until this CPU leaves it.
-		 */
+		/* libkt cannot debug itself, so this breakpoint is gone until this CPU leaves it.
+		 * The others stay, for the CPUs that are running. */
 		has_hidden_breakpoints[kt_port_cpu()] = true;
-		kt_breakpoint_hide_all(true);
+		kt_breakpoint_hide(address, true);
 		*pc = after && !planted ? after : address;
 		return true;
 	}

@@ -260,6 +260,12 @@ def test_a_breakpoint_in_the_stub_is_refused_and_one_in_a_stackshot_spoils_no_ot
     assert output.count("Cannot insert breakpoint") == len(places) and "hit Breakpoint 9" in output
 
 
+def test_no_hit_is_lost_while_another_cpu_passes_a_breakpoint_in_the_port(boot, arch):
+    output = boot("idle", "--wait", "--cpus", "2").gdb(
+        "break board_serial_get", "break *demo_tick", "ignore 2 300", "continue", f"print ${arch.argument}")
+    assert printed(output) == ["300"], output
+
+
 def test_the_time_of_a_stop_is_told_to_the_kernel_and_charged_to_nobody(boot, arch):
     kernel = boot("panic", "--wait", "--cpus", "1")
     output = kernel.gdb("break demo_tick", "continue", "delete", "shell sleep 1", "continue", "print stopped_ns", "kill")
