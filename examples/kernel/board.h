@@ -19,8 +19,8 @@ KT_NORETURN void kernel_main(const char *command_line);
 KT_NORETURN void kernel_cpu_main(void);
 
 void board_init(void);
-/* Set up this CPU's traps and timer. Faults that cannot trust the stack use the two given. */
-void board_cpu_init(unsigned cpu, uintptr_t stop_stack_top, uintptr_t fault_stack_top);
+/* Set up this CPU's traps and timer. Faults that cannot trust the stack use the one given. */
+void board_cpu_init(unsigned cpu, uintptr_t fault_stack_top);
 /* The CPU must be online before the next is started. */
 void board_cpu_start(unsigned cpu, uintptr_t stack_top);
 void board_power_off(void);

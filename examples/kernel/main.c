@@ -112,7 +112,7 @@ static void cpu_init(void)
 
 	memory_mark(copy, KT_PAGE_ESSENTIAL);
 	percpu_offsets[cpu] = (uintptr_t)copy - (uintptr_t)percpu_start;
-	board_cpu_init(cpu, memory_alloc_stack(0), memory_alloc_stack(0));
+	board_cpu_init(cpu, memory_alloc_stack(0));
 	thread_become_idle();
 	kt_log(KT_LOG_INFO, "cpu %u is online", cpu);
 	cpus_online++;

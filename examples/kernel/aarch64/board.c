@@ -59,9 +59,8 @@ void board_init(void)
 	virt_pci_init();
 }
 
-void board_cpu_init(unsigned cpu, uintptr_t stop_stack_top, uintptr_t fault_stack_top)
+void board_cpu_init(unsigned cpu, uintptr_t fault_stack_top)
 {
-	(void)stop_stack_top;
 	WRITE(tpidr_el1, fault_stack_top);
 	REDISTRIBUTOR(cpu, 0x14) = 0;                       /* wake */
 	REDISTRIBUTOR(cpu, 0x10080) = 1 << TIMER_INTERRUPT; /* group 1, which is IRQs */

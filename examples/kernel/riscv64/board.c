@@ -87,9 +87,8 @@ void board_init(void)
 	virt_pci_init();
 }
 
-void board_cpu_init(unsigned cpu, uintptr_t stop_stack_top, uintptr_t fault_stack_top)
+void board_cpu_init(unsigned cpu, uintptr_t fault_stack_top)
 {
-	(void)stop_stack_top;
 	harts[cpu].fault_stack = fault_stack_top;
 	board_timer_set(TICK_NS);
 	CSR(csrw, sie, STOP_INTERRUPT | TIMER_INTERRUPT);

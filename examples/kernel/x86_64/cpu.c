@@ -6,8 +6,8 @@
 static struct __attribute__((packed)) tss {
 	uint32_t reserved;
 	uint64_t kernel_stack, unused[3];
-	uint64_t stop_stack, fault_stack; /* interrupt stacks 1 and 2 */
-	uint64_t more_unused[6];
+	uint64_t fault_stack; /* interrupt stack 1 */
+	uint64_t more_unused[7];
 	uint16_t padding, io_map;
 } tss[MAX_CPUS];
 
@@ -31,7 +31,8 @@ static void fill_idt(void)
 {
 	for (size_t vector = 0; vector < VECTORS; vector++) {
 		uint64_t entry = (uintptr_t)x86_vectors + vector * VECTOR_STUB_SIZE;
-		uint64_t stack = vector == VECTOR_NMI ? 1 : vector == VECTOR_DOUBLE_FAULT ? 2 : 0;
+		/* Not the NMI: a trap within one unblocks the next, which would overwrite it. */
+		uint64_t stack = vector == VECTOR_DOUBLE_FAULT;
 		uint64_t gate =
 			vector == VECTOR_SYSCALL || vector == VECTOR_BREAKPOINT ? 0xee : 0x8e;
 
@@ -71,14 +72,12 @@ void board_init(void)
 	x86_serial_init();
 }
 
-void board_cpu_init(unsigned cpu, uintptr_t stop_stack_top, uintptr_t fault_stack_top)
+void board_cpu_init(unsigned cpu, uintptr_t fault_stack_top)
 {
 	uint16_t selector = (uint16_t)(FIRST_TSS + 16 * cpu);
 	uint64_t base = (uintptr_t)&tss[cpu];
 
-	tss[cpu] = (struct tss){ .stop_stack = stop_stack_top,
-				 .fault_stack = fault_stack_top,
-				 .io_map = sizeof(struct tss) };
+	tss[cpu] = (struct tss){ .fault_stack = fault_stack_top, .io_map = sizeof(struct tss) };
 	gdt[selector / 8] = (sizeof(struct tss) - 1) | (base & 0xffffff) << 16 | 0x89UL << 40 |
 			    (base >> 24 & 0xff) << 56;
 	gdt[selector / 8 + 1] = base >> 32;
