@@ -35,8 +35,9 @@ def test_gdb_and_ktinspect_agree_on_every_stack_of_a_core(crashed, arch):
     assert sorted(theirs) == [stack["tid"] for stack in stacks] and row(folder / "core.vmcore", "summary")["arch"] == arch.name
     for stack in stacks:
         # gdb gives trap entries no name, and hides inlined calls that an interrupt came just before.
+        entry = "(x86|arm|riscv)_(trap_entry|debug_entry|save|restore|vectors)$"
         ours = [frame["function"].split(".")[0] for frame in stack["frames"]
-                if not frame["inlined"] and not re.match("(x86|arm|riscv)_(trap_entry|debug_entry|save|restore|vectors)$", frame["function"])]
+                if not frame["inlined"] and not re.match(entry, frame["function"])]
         inlined = {frame["function"] for frame in stack["frames"] if frame["inlined"]}
         assert [name for name in theirs[stack["tid"]] if name not in inlined] == [name for name in ours if name not in inlined]
 
