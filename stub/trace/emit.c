@@ -178,6 +178,7 @@ static __attribute__((noinline)) void write_thoroughly(struct kt_recorded *event
 		kt_tracing.echo(event);
 	if (__atomic_load_n(&tracer->has_event_triggers, __ATOMIC_ACQUIRE))
 		kt_tracing.fire(event);
+	event->payload = NULL; /* It pointed into this frame. */
 }
 
 void kt_trace_emit_(const struct kt_trace_site *site, const uint64_t *args, const void *caller)
