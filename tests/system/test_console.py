@@ -1,4 +1,5 @@
 """Panic records in console captures, as people save them."""
+import base64
 import gzip
 import re
 import textwrap
@@ -59,6 +60,11 @@ def test_any_lost_line_is_noticed_and_nothing_is_made_up(tmp_path, console, imag
         damaged.write_text("".join([*lines[:i], damage(lines[i]), *lines[i + 1:]]))
         done = ktinspect("--json", "-k", image, damaged, "panic")
         (panic,) = parse(done.stdout)
+        if not any(base64.b64decode(lines[i][5:])[4:-4]):
+            # The reader fills a gap with zeros, and here the items' checksums prove that right.
+            assert done.returncode == 0 and panic == row("-k", image, console, "panic")
+            kept_cause += 1
+            continue
         assert done.returncode == 3 and "the panic record" in done.stderr
         assert all(panic[key] in (whole[key], None) for key in ("message", "cpu", "tid", "name"))
         assert panic["note"] or functions(panic) == functions(whole)
