@@ -132,10 +132,14 @@ const char *kti_take_text(struct kti_call *call, const char *option)
 	for (size_t i = 0; i < call->word_count; i++) {
 		const char *rest = kti_after(call->words[i], option);
 
-		if (!rest || (*rest && *rest != '='))
+		/* A number may follow a short option directly, as in -j4. */
+		if (!rest ||
+		    (*rest && *rest != '=' && (option[1] == '-' || !isdigit((unsigned char)*rest))))
 			continue;
 		take_word(call, i);
-		return *rest ? rest + 1 : i < call->word_count ? take_word(call, i) : "";
+		return *rest                  ? rest + (*rest == '=')
+		       : i < call->word_count ? take_word(call, i)
+					      : "";
 	}
 	return NULL;
 }

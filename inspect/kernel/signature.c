@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "inspect/base/demangle.h"
 #include "inspect/base/match.h"
 #include "inspect/base/text.h"
 #include "inspect/kernel/target.h"
@@ -25,7 +26,9 @@ static const char *const machinery[] = {
 	"do_invalid_op", "invalid_op", "handle_bug", "report_bug", "fixup_bug", "bug_handler",
 	"handle_bad_stack", "__bad_stack", "__warn*", "warn_slowpath_*", "check_panic_on_warn", "end_report", "__stack_chk_fail",
 	"fortify_panic", "__fortify_*", "usercopy_abort", "add_taint", "rust_begin_unwind",
-	"rust_helper_BUG",
+	"rust_helper_BUG", "__rustc::rust_begin_unwind", "core::panicking::*", "brk_handler",
+	"call_break_hook", "do_debug_exception", "el1_dbg", "arm64_serror_panic", "do_serror",
+	"el1_error*", "el1h_64_error*",
 	/* Apple's name for the image of a frame that has no symbol and is in no extension */
 	"kernel",
 	/* Watchdogs */
@@ -130,6 +133,7 @@ static const char *const kinds[][2] = {
 	{ "UBSan: %s in ", "UBSAN: " },
 	{ "%sBUG: soft lockup", "soft lockup" },
 	{ "Watchdog detected hard LOCKUP", "hard lockup" },
+	{ "CPU %d %sdetected hard LOCKUP", "hard lockup" },
 	{ "INFO: rcu_", "RCU stall" },
 	{ "INFO: task", "hung task" },
 	{ "BUG: scheduling while atomic", "scheduling while atomic" },
@@ -241,7 +245,10 @@ static const char *name_of(const struct kti_frame *frame, struct kti_arena *aren
 	if (!frame->function)
 		return frame->module;
 
-	const char *name = kti_word_copy(arena, stem_of(frame->function));
+	/* A Rust symbol holds a hash that changes with each build. */
+	const char *name = kti_demangle(kti_word_copy(arena, stem_of(frame->function)), arena);
+
+	name = kti_word_copy(arena, stem_of(name));
 
 	for (size_t i = 0; i < KTI_COUNT(syscall_prefixes); i++)
 		if (kti_after(name, syscall_prefixes[i]))
@@ -312,6 +319,22 @@ static bool has_only_addresses(const struct kti_stack *stack)
 	return stack->frames.count;
 }
 
+/* The name of the first source file in a message, or NULL. */
+static const char *source_file_in(const char *text, struct kti_arena *arena)
+{
+	for (; *text; text += KTI_MAX(strcspn(text, " \":,)"), 1)) {
+		if (!source_position_len(text))
+			continue;
+
+		const char *end = text + strcspn(text, " \":,)"), *start = end;
+
+		while (start > text && !strchr("/@(", start[-1]))
+			start--;
+		return kti_arena_text(arena, start, (size_t)(end - start));
+	}
+	return NULL;
+}
+
 const char *kti_panic_signature(const struct kti_panic *panic, struct kti_arena *arena)
 {
 	const char *names[MAX_FUNCTIONS];
@@ -323,6 +346,8 @@ const char *kti_panic_signature(const struct kti_panic *panic, struct kti_arena 
 	size_t count = choose(panic, names, arena);
 	const char *signature = kti_arena_format(arena, "1:%s:", kind_of(panic, arena));
 
+	if (!count && (names[0] = source_file_in(panic->message, arena)))
+		count++;
 	for (size_t i = 0; i < count; i++)
 		signature = kti_arena_format(arena, "%s%s%s", signature, i ? "|" : "", names[i]);
 	return signature;

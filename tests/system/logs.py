@@ -38,6 +38,8 @@ FORMS = {
     "syslog": each_line(lambda i, line: f"Jan  2 03:04:{i % 60:02} rack-1 kernel: {line}"),
     "journalctl -o short-iso": each_line(lambda i, line: f"2026-01-02T03:04:05+0100 rack-1 kernel: {line}"),
     "journalctl -o json": each_line(lambda i, line: json.dumps({"PRIORITY": "4", "MESSAGE": line, "_PID": "0"})),
+    "docker": each_line(lambda i, line: json.dumps({"log": line + "\r\n", "stream": "stdout"}, separators=",:")),
+    "lava": each_line(lambda i, line: "- " + json.dumps({"dt": "2026-01-02T03:04:05", "lvl": "target", "msg": line})),
     "a console server": each_line(lambda i, line: f"2026-01-02T03:04:05.{i:03}Z port7 | {line}"),
     "an unknown prefix": each_line(lambda i, line: f"(ttyS0 +{i * 37}ms) {line}"),
     "another cpu talking": each_line(lambda i, line: f"{line}\nusb 1-{i}: new device number {i}"),

@@ -2,6 +2,7 @@
 
 The expected results are model-labelled, from each log's text.
 """
+import json
 import os
 import shutil
 from pathlib import Path
@@ -106,6 +107,14 @@ def test_a_sample_saved_another_way_gives_the_same(tmp_path, form):
         # Only a report's first line can show what a prefix is.
         if (name, form) != ("linux2.6-i386-pstore-part1.txt", "an unknown prefix"):
             assert ktinspect(tmp_path / name, "panic").stdout == ktinspect(PANICS / name, "panic").stdout, name
+
+
+def test_offsets_in_the_kernel_equal_those_in_apples_own_stackshot():
+    path = PANICS / "ios16-arm64-force-reset.ips"
+    report = json.loads(path.read_text().split("\n", 1)[1])
+    theirs = report["processByPid"]["0"]["threadById"]["798"]["kernelFrames"]
+    ours = [frame["offset"] for frame in row(path, "panic")["frames"] if frame["module"] == "kernel"]
+    assert ours[-3:] == [offset for _, offset in theirs[-3:]]
 
 
 def test_pstores_parts_give_what_the_merged_file_does(tmp_path):

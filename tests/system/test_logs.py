@@ -23,8 +23,8 @@ EXPECTED = {
                   "Unhandled fault: imprecise external abort (N) at N:valve_read|valve_poll|vfs_read"),
     "linux-riscv64": ("linux", "riscv64", "oops", 0, 812, "pump", "s11", "valve_read valve_poll",
                       "kernel BUG:valve_read|valve_poll"),
-    "linux-ppc64": ("linux", "ppc64", "oops", 8, 812, "pump", "r3", "valve_read vfs_read",
-                    "Exception in kernel mode, sig: N:valve_read|vfs_read"),
+    "linux-ppc64": ("linux", "ppc64", "oops", 8, 812, "pump", "r3", "valve_read valve_poll vfs_read",
+                    "Exception in kernel mode, sig: N:valve_read|valve_poll|vfs_read"),
     "linux-s390x": ("linux", "s390x", "oops", 3, 812, "pump", "r7", "valve_read vfs_read",
                     "illegal operation:valve_read|vfs_read"),
     "linux-mips": ("linux", "mips", "oops", 0, 812, "pump", "r7", "valve_read valve_poll", "page fault:valve_read|valve_poll"),
@@ -178,9 +178,9 @@ def test_reports_that_interleave_with_no_callers_get_none_of_each_others_frames(
     assert functions(second) == ["valve_close"] and "mixed" in second["note"]
 
 
-def test_every_report_is_found_and_the_summary_is_of_the_last_crash(save):
+@pytest.mark.parametrize("banner", ["Linux version 6.9.1-test (a@b) #4\n", "-- Boot 0f3c9a71 --\n", "-- Reboot --\n"])
+def test_every_report_is_found_and_the_summary_is_of_the_last_crash(save, banner):
     names = ["linux-panic", "linux-lockdep", "linux-x86_64", "linux-kfence"]
-    banner = "Linux version 6.9.1-test (a@b) #4\n"
     path = save(log(names[0]) + banner + log(names[1]) + log(names[2]) + banner + log(names[3]))
     assert [panic["kind"] for panic in rows(path, "panic")] == ["panic", "warning", "oops", "panic", "sanitizer"]
     summary = row(path, "summary")

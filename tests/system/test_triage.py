@@ -25,6 +25,7 @@ def signature(tmp_path, text):
     ("linux-x86_64", " valve_poll+", " valve_peek drivers/valve.h:9 [inline]\n valve_poll+"),
     ("linux-panic", " panic+", " vpanic+0x2/0x9\n panic+"),
     ("linux-kasan", "slab-use-after-free", "use-after-free"),
+    ("linux-panic", " tank_check.cold+", " arm64_serror_panic+0x6c/0x90\n do_serror+0x28/0x60\n tank_check.cold+"),
     ("linux-riscv64", "valve.c:71", "main.c:99"),
     ("linux-hung", "kworker/u4:1:57", "pump:812"),
     ("openbsd", "valve 3", "valve 12"),
@@ -46,6 +47,22 @@ def test_what_changes_between_boots_and_builds_leaves_the_signature_alone(tmp_pa
 ])
 def test_different_bugs_differ(tmp_path, name, old, new):
     assert signature(tmp_path, log(name).replace(old, new)) != signature(tmp_path, log(name))
+
+
+def test_a_rust_function_is_named_without_its_builds_hash(tmp_path):
+    for name in ("_RNvCs1a2B3c_4tank4fill", "_RNvCs9z8Y7x_4tank4fill"):
+        assert signature(tmp_path, log("linux-panic").replace("tank_fill", name)).endswith("|tank::fill")
+
+
+def test_with_no_functions_the_messages_source_file_tells_bugs_apart(tmp_path):
+    for name in ("valve.c", "tank.c"):
+        text = f"kernel BUG at drivers/{name}:71!\n---[ end trace 0 ]---\n"
+        assert signature(tmp_path, text) == f"1:kernel BUG:{name}"
+
+
+def test_powerpcs_hard_lockup_is_a_report(tmp_path):
+    headline = "watchdog: CPU 8 self-detected hard LOCKUP @ valve_read+0x18/0x60\n"
+    assert signature(tmp_path, headline + log("linux-ppc64").split("\n", 1)[1]).startswith("1:hard lockup:valve_read|")
 
 
 def test_an_overflow_is_named_for_its_recursion_wherever_the_stack_ran_out(tmp_path):
@@ -107,7 +124,7 @@ def test_inputs_of_every_kind_are_grouped_by_count(fleet, image, core):
 
 def test_rows_come_in_the_order_of_the_inputs_however_many_work(fleet):
     found = rows("triage", "-j", "1", fleet)
-    assert found == rows("triage", "-j", "7", fleet) and len(found) == 8
+    assert found == rows("triage", "-j7", fleet) and len(found) == 8
     assert [each["path"] for each in found] == sorted(each["path"] for each in found)
 
 
@@ -143,6 +160,13 @@ def test_results_from_many_machines_merge(fleet, tmp_path):
     assert f"far-away:{fleet}/rack/oops0.log" in must(KTINSPECT, "triage", "-", input=there * 1000)
     (tmp_path / "here").write_text("Welcome to rack-1\n" + here + here[:50])
     assert sum("error" in each for each in rows("triage", tmp_path / "here", status=3)) == 2
+
+
+def test_merged_groups_keep_their_counts(fleet, tmp_path):
+    (fleet / "cut").write_text("".join(log("linux-x86_64").splitlines(True)[:14]))
+    (tmp_path / "groups").write_text(ktinspect("--json", "triage", "--groups", fleet).stdout)
+    once, twice = (rows("triage", "--groups", fleet, *more, status=3) for more in ([], [tmp_path / "groups"]))
+    assert twice == [{**group, "count": 2 * group["count"], "partial": 2 * group["partial"]} for group in once]
 
 
 def test_the_recipe_in_the_docs_gives_what_one_triage_does(fleet, tmp_path):

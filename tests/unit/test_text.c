@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/base/demangle.h"
 #include "inspect/base/match.h"
-#include "inspect/kernel/text/demangle.h"
 #include "inspect/kernel/text/scan.h"
 #include "inspect/source/lines.h"
 #include "inspect/source/stream.h"

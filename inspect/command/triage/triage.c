@@ -72,6 +72,19 @@ static const struct kti_value *copy_row(const struct kti_value *row, struct kti_
 	return copy;
 }
 
+/* A row of an earlier `triage --groups` stands for many inputs. */
+static size_t inputs_in(const struct kti_value *row)
+{
+	return KTI_MAX(kti_get(row, "count")->number, 1);
+}
+
+static size_t partial_inputs_in(const struct kti_value *row)
+{
+	const struct kti_value *partial = kti_get(row, "partial");
+
+	return partial->text ? 1 : partial->number;
+}
+
 /* With no signature only equal messages are grouped, and each bad input stands alone. */
 static void add_to_group(struct triage *triage, const struct kti_value *row)
 {
@@ -80,7 +93,7 @@ static void add_to_group(struct triage *triage, const struct kti_value *row)
 	const char *key = kti_get_text(row, outcome == FAILED ? "path" : "signature",
 				       kti_get_text(row, "message", ""));
 	struct group *group = outcome == FAILED ? NULL : kti_map_get(&triage->by_key, key, outcome);
-	bool is_partial = kti_get(row, "partial")->text;
+	bool is_partial = partial_inputs_in(row) == inputs_in(row);
 
 	if (!group) {
 		group = *KTI_PUSH(arena, &triage->groups) = KTI_NEW(arena, struct group);
@@ -91,15 +104,15 @@ static void add_to_group(struct triage *triage, const struct kti_value *row)
 	/* The example is the first that is whole. */
 	if (!group->count || (group->partial == group->count && !is_partial))
 		group->example = copy_row(row, arena);
-	group->count++;
-	group->partial += is_partial;
+	group->count += inputs_in(row);
+	group->partial += partial_inputs_in(row);
 }
 
 static struct kti_error *take_row(struct triage *triage, struct kti_value *row)
 {
-	triage->rows++;
+	triage->rows += inputs_in(row);
 	triage->failed += outcome_of(row) == FAILED;
-	triage->partial += kti_get(row, "partial")->text != NULL;
+	triage->partial += partial_inputs_in(row);
 	if (!triage->wants_groups)
 		return kti_emit(triage->call, row);
 	add_to_group(triage, row);

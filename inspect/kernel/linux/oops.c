@@ -253,6 +253,24 @@ static bool may_be_amid_a_report(struct parser *parser, const char *text)
 	return is_amid;
 }
 
+static bool take_boot(struct parser *parser, const struct kti_text_line *line,
+		      struct kti_logbook *book)
+{
+	static const char *const journal[] = { "-- Boot %s --%$", "-- Reboot --%$", NULL };
+	struct kti_word release = { "", 0 };
+	struct kti_match match;
+
+	if (kti_match_within(line->text, "Linux version %s (", &match) && !line->is_doubtful)
+		release = match.word[0];
+	else if (!kti_match_any(kti_skip_spaces(line->text), journal, &match))
+		return false;
+	close_all(parser, book);
+	book->boot++;
+	parser->last_ns = 0;
+	snprintf(parser->release, sizeof(parser->release), "%.*s", (int)release.len, release.at);
+	return true;
+}
+
 static const char *take(void *state, const struct kti_text_line *line, struct kti_logbook *book)
 {
 	struct parser *parser = state;
@@ -265,16 +283,8 @@ static const char *take(void *state, const struct kti_text_line *line, struct kt
 
 	parser->is_under_rule = kti_oops_is_rule(text);
 	if (!is_part && line->has_sign) {
-		if (take_end(parser, draft, line, book))
+		if (take_end(parser, draft, line, book) || take_boot(parser, line, book))
 			return NULL;
-		if (kti_match_within(text, "Linux version %s (", &match) && !line->is_doubtful) {
-			close_all(parser, book);
-			book->boot++;
-			parser->last_ns = 0;
-			snprintf(parser->release, sizeof(parser->release), "%.*s",
-				 (int)match.word->len, match.word->at);
-			return NULL;
-		}
 		if (kti_oops_headline(text, is_under_rule, &headline)) {
 			begin(parser, line, &headline, book);
 			return headline.message.at;
@@ -358,6 +368,8 @@ const struct kti_dialect kti_linux_dialect = {
 					"---[ end",
 					"==========",
 					"Linux version",
+					"-- Boot ",
+					"-- Reboot",
 					"ainted): ",
 					"(Tainted: ",
 					NULL },

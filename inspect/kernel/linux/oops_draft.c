@@ -31,12 +31,14 @@ static bool is_arch(const struct kti_logged *report, const char *arch)
 	return report->arch && !strcmp(report->arch, arch);
 }
 
-/* arm64's trace lacks the caller of a function that has no frame, and any trace lacks that of a
- * call to nowhere. The link register then has it; otherwise it points into the function itself. */
+/* The traces of arm64 and powerpc lack the caller of a function that has no frame, and any trace
+ * lacks that of a call to nowhere. The link register then has it; otherwise it points into the
+ * function itself. */
 static bool link_is_missing_caller(const struct kti_draft *draft, const struct kti_frame *next)
 {
 	return draft->link.function && draft->link.offset &&
-	       (is_arch(&draft->report, "aarch64") || !draft->fault.function) &&
+	       (!draft->fault.function ||
+		kti_name_in(draft->report.arch, (const char *[]){ "aarch64", "ppc*", NULL })) &&
 	       !is_same_function(&draft->link, &draft->fault) &&
 	       !(next && is_same_function(&draft->link, next));
 }
@@ -120,8 +122,13 @@ void kti_draft_complete(struct kti_draft *draft)
 
 static void add_traced(struct kti_draft *draft, struct kti_frame frame)
 {
-	static const char *const interrupts[] = { "el1h_64_irq", "el1_irq", "__irq_svc",
-						  "apic_timer_interrupt", NULL };
+	static const char *const interrupts[] = { "el1h_64_irq",
+						  "el1_irq",
+						  "__irq_svc",
+						  "apic_timer_interrupt",
+						  "smp_apic_timer_interrupt_entry*",
+						  "ret_from_exception",
+						  NULL };
 	struct kti_stack *stack = &draft->report.panic.stack;
 	const struct kti_frame *last = stack->frames.count ? KTI_LAST(&stack->frames) : NULL;
 

@@ -43,6 +43,8 @@ static const struct {
 	{ "watchdog: BUG: soft lockup", KTI_STALL, KTI_FROM_TIMER },
 	{ "BUG: soft lockup", KTI_STALL, KTI_FROM_TIMER },
 	{ "Watchdog detected hard LOCKUP", KTI_STALL, KTI_FROM_TIMER },
+	{ "CPU %d self-detected hard LOCKUP", KTI_STALL, KTI_FROM_TIMER },
+	{ "CPU %d detected hard LOCKUP", KTI_STALL, KTI_FROM_TIMER },
 	{ "INFO: rcu_%s stall", KTI_STALL, KTI_FROM_TIMER },
 	{ "INFO: task %s for more than %d seconds", KTI_STALL, 0 },
 	{ "WARNING: CPU: %d PID: %d at", KTI_WARNING, 0 },

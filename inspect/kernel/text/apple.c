@@ -1,8 +1,8 @@
 /* The panic text of macOS and iOS. */
 #include <string.h>
 
+#include "inspect/base/demangle.h"
 #include "inspect/base/text.h"
-#include "inspect/kernel/text/demangle.h"
 #include "inspect/kernel/text/scan.h"
 
 /* A coprocessor's whole log can come between the message and the trace. */
@@ -217,7 +217,9 @@ static bool take_fact(struct parser *parser, const char *text)
 		take_version(parser, text, match.word[0]);
 	} else if (kti_match(text, "Kernel UUID: %s", &match)) {
 		report->build_id = kti_word_copy(&parser->arena, match.word[0]);
-	} else if (kti_match(text, "Kernel text base: %x", &match)) {
+	} else if (kti_match(text, "Kernel text base: %x", &match) ||
+		   kti_match(text, "Kernel text exec base: %x", &match)) {
+		/* The second comes later, and is what Apple's own offsets count from. */
 		parser->text_base = match.number[0];
 	} else if (kti_match(text, "System uptime in nanoseconds: %d", &match)) {
 		report->panic.time_ns = (int64_t)match.number[0];

@@ -200,16 +200,23 @@ static void offer_record(struct scanner *scanner, char *text, unsigned signs)
 	offer(scanner, text, signs);
 }
 
-/* The text of `journalctl -o json`, or NULL. */
-static char *journal_message(char *text)
+/* The text of a line that journalctl, Docker, LAVA or the like has wrapped in JSON, or NULL. */
+static char *wrapped_message(char *text)
 {
+	static const char *const keys[] = { "\"MESSAGE\" : \"", "\"message\" : \"", "\"msg\" : \"",
+					    "\"log\" : \"", "\"line\" : \"" };
 	struct kti_match match;
 
-	if (*text != '{' || !kti_match_within(text, "\"MESSAGE\" : \"", &match))
+	if (*text != '{' && !kti_after(text, "- {"))
 		return NULL;
-	text += match.rest - text;
-	unescape_line(text, &(bool){ 0 });
-	return text;
+	for (size_t i = 0; i < KTI_COUNT(keys); i++) {
+		if (kti_match_within(text, keys[i], &match)) {
+			text += match.rest - text;
+			unescape_line(text, &(bool){ 0 });
+			return text;
+		}
+	}
+	return NULL;
 }
 
 static void keep_armour(struct kti_scan *scan, const char *text, size_t len, size_t most)
@@ -236,10 +243,10 @@ static bool take_line(char *text, size_t len, size_t number, void *arg)
 	}
 	if (!(signs | scanner->open))
 		return true;
-	if ((message = journal_message(text)))
-		offer(scanner, message, signs & ~ARMOUR);
-	else if (has_escaped_lines(text) || strstr(text, "anicString\""))
+	if (has_escaped_lines(text) || strstr(text, "anicString\""))
 		offer_json(scanner, text);
+	else if ((message = wrapped_message(text)))
+		offer(scanner, message, signs & ~ARMOUR);
 	else
 		offer_record(scanner, text, signs & ~ARMOUR);
 	if (signs & ARMOUR)

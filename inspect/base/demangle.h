@@ -1,4 +1,4 @@
-/* C++ names. */
+/* C++ and Rust names. */
 #ifndef KTI_DEMANGLE_H
 #define KTI_DEMANGLE_H
 

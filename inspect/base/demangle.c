@@ -1,4 +1,4 @@
-#include "inspect/kernel/text/demangle.h"
+#include "inspect/base/demangle.h"
 
 #include <setjmp.h>
 #include <string.h>
@@ -16,8 +16,7 @@ struct name {
 	jmp_buf too_long;
 };
 
-/* A short symbol can stand for an endless name. This demangler holds no memory, so it can be left.
- */
+/* A short symbol can stand for an endless name, and a demangler has no other way to be stopped. */
 static void append(const char *piece, size_t len, void *arg)
 {
 	struct name *name = arg;
@@ -32,6 +31,8 @@ static bool demangle(const char *symbol, struct name *name)
 {
 	if (setjmp(name->too_long))
 		return false;
+	if (kti_after(symbol, "_R"))
+		return rust_demangle_callback(symbol, 0, append, name);
 	return cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_ANSI, append, name);
 }
 
@@ -40,7 +41,7 @@ const char *kti_demangle(const char *symbol, struct kti_arena *arena)
 	size_t len = strcspn(symbol, ".");
 	struct name name = { .len = 0 };
 
-	if (!kti_after(symbol, "_Z") || len > MAX_NAME ||
+	if (!(kti_after(symbol, "_Z") || kti_after(symbol, "_R")) || len > MAX_NAME ||
 	    !demangle(kti_arena_text(arena, symbol, len), &name))
 		return symbol;
 	return kti_arena_format(arena, "%.*s%s", (int)name.len, name.text, symbol + len);
