@@ -278,7 +278,8 @@ def test_a_panic_waits_for_gdb_as_often_as_it_comes(boot):
 @pytest.mark.parametrize("link", ["0x10", "all_threads"])
 def test_a_corrupt_thread_list_stops_neither_gdb_nor_the_core(boot, link):
     kernel = boot("null-deref", "--wait")
-    output = kernel.gdb("break demo_null_deref", "continue", "set scheduler-locking on",
+    # Interrupts are masked there and the other CPUs are held, so no scheduler trips over the list first.
+    output = kernel.gdb("break *kt_panic_trap", "continue", "delete", "set scheduler-locking on",
                         f"set var all_threads->next->next->next->next->next->next = {link}",
                         "continue", "info threads", "kill")
     assert '"logger"' in output and '"init"' not in output and "SIGSEGV" in output

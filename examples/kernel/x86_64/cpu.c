@@ -3,7 +3,9 @@
 
 #define FLAG_INTERRUPTS (1 << 9)
 
-static struct __attribute__((packed)) tss {
+/* These start a page. Their fields are misaligned, and QEMU 7.2 takes a misaligned store for a hit
+ * of any watchpoint earlier in the page. */
+static _Alignas(PAGE_SIZE) struct __attribute__((packed)) tss {
 	uint32_t reserved;
 	uint64_t kernel_stack, unused[3];
 	uint64_t fault_stack; /* interrupt stack 1 */
