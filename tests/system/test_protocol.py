@@ -98,7 +98,7 @@ def test_a_range_is_stepped_with_no_round_trip_until_it_is_left_or_interrupted(b
 
 
 def test_a_step_over_a_system_call_ends_just_after_it(boot, arch):
-    kernel = boot()
+    kernel = boot("idle", "--cpus", "2")
     client, call = Client(kernel), kernel.address("user_syscall") + arch.syscall_at
     for _ in range(6):
         thread = client.run_to(call)
@@ -127,7 +127,7 @@ def test_s6_ctrl_c_stops_a_spinning_kernel_a_hundred_times_running(boot, arch, t
 
 
 def test_s7_the_registers_match_their_description_with_or_without_an_image(boot, arch):
-    kernel = boot()
+    kernel = boot("idle", "--cpus", "2")
     client = Client(kernel)
     description, reply = "", "m"
     while reply[0] == "m":
@@ -141,7 +141,7 @@ def test_s7_the_registers_match_their_description_with_or_without_an_image(boot,
 
 
 def test_s8_s12_bad_addresses_give_errors_and_change_nothing(boot, arch):
-    kernel = boot()
+    kernel = boot("idle", "--cpus", "2")
     client, guard, text = Client(kernel), kernel.address("boot_stack") - 4096, kernel.address("demo_tick")
     for request in ("m0,8", f"m{guard:x},8", "mffffffffffffffff,10", "x0,8", "M0,1:00", "X8,1:a", f"Z0,{guard:x},4", "qCRC:0,8",
                     "qSearch:memory:0;100;a", f"Z0,{text:x},9"):
@@ -170,7 +170,7 @@ def test_s9_s17_every_byte_and_every_run_survives_real_debuggers(boot, arch, tmp
 def test_s10_lldb_shows_known_registers_threads_and_stops(boot, arch):
     if arch.name == "riscv64" and "version 14" in must("sh", "-c", "${KT_LLDB:-lldb} --version"):
         pytest.skip("lldb 14 cannot debug riscv64")
-    kernel = boot("idle", "--wait")
+    kernel = boot("idle", "--wait", "--cpus", "2")
     output = kernel.lldb(f"breakpoint set -a {kernel.address('demo_tick')} -i 5", "continue", f"register read {arch.argument} pc",
                          "thread list", "bt", "breakpoint delete 1", "thread step-out", "target variable demo_counter", "detach")
     assert re.search(r" = 0x0+5\n +(pc|rip) = " + f"{kernel.address('demo_tick'):#018x}", output), output
@@ -178,7 +178,7 @@ def test_s10_lldb_shows_known_registers_threads_and_stops(boot, arch):
 
 
 def test_s11_after_a_client_that_skips_acks_is_killed_the_next_attaches(boot, arch):
-    kernel = boot()
+    kernel = boot("idle", "--cpus", "2")
     for attach in (lambda: kernel.gdb("break mutex_unlock", "continue"),
                    lambda: kernel.lldb("b mutex_unlock", "continue", "detach")):
         client = Client(kernel)
@@ -195,10 +195,11 @@ def test_s11_after_a_client_that_skips_acks_is_killed_the_next_attaches(boot, ar
 
 
 def test_s18_a_false_condition_sends_no_packet(boot, arch):
+    hits = 100_000 if arch.name == "x86_64" else 5_000  # The code is the same, and the full count takes most of a minute.
     output = boot("idle", "--cpus", "1", "--wait").gdb(
-        "break *demo_tick if n == 100000 && demo_bank.accounts[1].balance > -1000000", "set debug remote 1", "continue",
+        f"break *demo_tick if n == {hits} && demo_bank.accounts[1].balance > -1000000", "set debug remote 1", "continue",
         "set debug remote 0", "print demo_counter")
-    assert printed(output) == ["99999"] and output.count("Packet received: T05") == 1
+    assert printed(output) == [str(hits - 1)] and output.count("Packet received: T05") == 1
 
 
 def test_no_cpu_slips_past_a_breakpoint_that_another_is_passing(boot, arch):
@@ -247,8 +248,9 @@ def test_a_step_onto_a_watched_store_reports_it_once(boot, arch):
 def test_the_floating_point_registers_are_those_that_the_port_saved(boot, arch):
     register = {"x86_64": "$xmm1", "aarch64": "$d1.u", "riscv64": "$ft1"}[arch.name]
     wanted = "2.5" if arch.name == "riscv64" else str(0x4004000000000000)
-    output = boot().gdb(f"break *syscall_dispatch if ${arch.argument} == SYS_GETPID", "continue", f"print {register}",
-                        "delete", "break demo_tick", "continue", f"print {register}")
+    output = boot("idle", "--cpus", "2").gdb(
+        f"break *syscall_dispatch if ${arch.argument} == SYS_GETPID", "continue", f"print {register}",
+        "delete", "break demo_tick", "continue", f"print {register}")
     assert wanted in printed(output)[0] and "unavailable" in output.split("hit Breakpoint 2")[1], output
 
 
@@ -256,7 +258,7 @@ def test_a_breakpoint_in_the_stub_is_refused_and_one_in_a_stackshot_spoils_no_ot
     places = ["kt_trap", "kt_remote_feed", "kt_vm_run", "kt_breakpoint_is_at", "kt_port_read", "kernel_debug_trap"]
     commands = [command for place in places for command in (f"break *{place}", "continue", "delete")]
     commands += ["break board_switched_regs", "break board_serial_get", "break tour_spin", "continue"]
-    output = boot("recorder", "--wait").gdb(*commands)
+    output = boot("recorder", "--wait", "--cpus", "2").gdb(*commands)
     assert output.count("Cannot insert breakpoint") == len(places) and "hit Breakpoint 9" in output
 
 
@@ -276,7 +278,7 @@ def test_the_time_of_a_stop_is_told_to_the_kernel_and_charged_to_nobody(boot, ar
 
 
 def test_debuggers_are_told_where_a_moved_kernel_is(boot, arch):
-    kernel = boot()
+    kernel = boot("idle", "--cpus", "2")
     tick, start, entry = map(kernel.address, ("demo_tick", "text_start", "user_entry"))
     kernel.gdb("set var kt_gdb.server.load_offset = 0x100000", f"set var kt_gdb.server.image_start = {start}")
     must(arch.tool("objcopy"), "--strip-debug", "--change-addresses", "-0x100000", kernel.image, kernel.folder / "linked.elf")
@@ -287,7 +289,7 @@ def test_debuggers_are_told_where_a_moved_kernel_is(boot, arch):
 
 
 def test_a_step_that_faults_is_the_kernels_to_handle(boot, arch):
-    kernel = boot("null-deref", "--wait")
+    kernel = boot("null-deref", "--wait", "--cpus", "2")
     output = kernel.gdb("break *demo_null_deref", "continue", "delete", "next", "next", "kill")
     assert "SIGSEGV" in output and kernel.process.wait(LIMIT) == 0
     assert functions(rows(kernel.folder / "core.vmcore", "panic")[0])[0] == "demo_null_deref"
