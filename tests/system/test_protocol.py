@@ -195,11 +195,10 @@ def test_s11_after_a_client_that_skips_acks_is_killed_the_next_attaches(boot, ar
 
 
 def test_s18_a_false_condition_sends_no_packet(boot, arch):
-    hits = 100_000 if arch.name == "x86_64" else 5_000  # The code is the same, and the full count takes most of a minute.
     output = boot("idle", "--cpus", "1", "--wait").gdb(
-        f"break *demo_tick if n == {hits} && demo_bank.accounts[1].balance > -1000000", "set debug remote 1", "continue",
+        "break *demo_tick if n == 100000 && demo_bank.accounts[1].balance > -1000000", "set debug remote 1", "continue",
         "set debug remote 0", "print demo_counter")
-    assert printed(output) == [str(hits - 1)] and output.count("Packet received: T05") == 1
+    assert printed(output) == ["99999"] and output.count("Packet received: T05") == 1
 
 
 def test_no_cpu_slips_past_a_breakpoint_that_another_is_passing(boot, arch):
