@@ -99,6 +99,7 @@ extern const struct kti_command kti_summary_command, kti_panic_command, kti_log_
 	kti_corpses_command, kti_save_command, kti_sysctl_command, kti_modules_command,
 	kti_print_command, kti_type_command, kti_sym_command, kti_memory_command,
 	kti_kcdata_command, kti_help_command;
-extern const struct kti_command kti_triage_command;
+extern const struct kti_command kti_walk_command, kti_whatis_command, kti_translate_command,
+	kti_search_command, kti_report_command, kti_triage_command;
 
 #endif

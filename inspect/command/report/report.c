@@ -1,0 +1,10 @@
+#include "inspect/command/command.h"
+
+const struct kti_command kti_report_command = {
+	.name = "report",
+	.usage = "",
+	.summary = "not written yet",
+	.details = "",
+	.needs = KTI_NEEDS_KERNEL,
+	.run = (struct kti_error * (*)(struct kti_call *)) kti_unsupported,
+};
