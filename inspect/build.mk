@@ -33,3 +33,5 @@ $(BUILD)/libktinspect.a: $(INSPECT_SOURCES:%.c=$(BUILD)/host/%.o)
 $(BUILD)/ktinspect: $(FRONT_SOURCES:%.c=$(BUILD)/host/%.o) $(BUILD)/libktinspect.a
 	$(call say,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(HOST_LIBS) -lreadline -o $@
+
+include $(wildcard inspect/command/*/build.mk)
