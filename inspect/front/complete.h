@@ -2,9 +2,7 @@
 #ifndef KTI_COMPLETE_H
 #define KTI_COMPLETE_H
 
-#include "inspect/command/command.h"
-
-typedef KTI_VECTOR(const char *) kti_words;
+#include "inspect/command/line.h"
 
 /* Append the commands, symbols, types or members that begin with `prefix` and can follow `before`,
  * which is the line up to that word. There may be repeats. Returns true if they are commands. */

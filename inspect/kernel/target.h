@@ -126,8 +126,9 @@ typedef KTI_VECTOR(struct kti_line) kti_lines;
 typedef KTI_VECTOR(struct kti_panic) kti_panics;
 
 struct kti_target;
-struct kti_trace; /* in trace.h */
-struct kti_shots; /* in shots.h */
+struct kti_explorer; /* in explorer.h */
+struct kti_trace;    /* in trace.h */
+struct kti_shots;    /* in shots.h */
 
 /* Each appends all that it can find, and fails if that is not everything. A target whose `kernel`
  * is NULL has only `panics` and `crashed_cpu`. */
@@ -170,6 +171,7 @@ struct kti_target_ops {
 				       struct kti_shots *shots);
 	struct kti_error *(*corpses)(struct kti_target *target, struct kti_arena *arena,
 				     struct kti_shots *shots);
+	const struct kti_explorer *explorer;
 };
 
 /* An adapter's own structure begins with this, and comes from kti_alloc. */

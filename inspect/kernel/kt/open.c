@@ -1,6 +1,7 @@
 #include <kt/abi/core.h>
 #include <string.h>
 
+#include "inspect/kernel/explorer.h"
 #include "inspect/kernel/kt/kt.h"
 #include "inspect/source/armour.h"
 
@@ -37,6 +38,7 @@ static const struct kti_target_ops ops = {
 	.trace = kti_kt_trace,
 	.stackshot = kti_kt_stackshot,
 	.corpses = kti_kt_corpses,
+	.explorer = &kti_kt_explorer,
 };
 
 /* Damage is kept with the record, for the commands that need it. */

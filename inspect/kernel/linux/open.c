@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "inspect/base/text.h"
+#include "inspect/kernel/explorer.h"
 #include "inspect/kernel/linux/linux.h"
 #include "inspect/kernel/linux/oops.h"
 
@@ -49,6 +50,7 @@ static const struct kti_target_ops ops = {
 	.vitals = kti_linux_vitals,
 	.usage = kti_linux_usage,
 	.trace = kti_linux_trace,
+	.explorer = &kti_linux_explorer,
 };
 
 const char *kti_linux_release_of(struct kti_image *image)
