@@ -1,0 +1,88 @@
+// Which kernel it was, and why it died.
+
+const KERNELS = {
+	linux: "Linux", xnu: "Darwin", freebsd: "FreeBSD", netbsd: "NetBSD", openbsd: "OpenBSD", dragonfly: "DragonFly",
+};
+
+function kernelName({ kernel, release }) {
+	const title = or(KERNELS[kernel], "");
+	// XNU's own words go on to say when and where it was built.
+	const version = kernel === "xnu" && release ? release.split(":")[0] : or(release, "(release not known)");
+	return version.includes(title) ? version : `${title} ${version}`;
+}
+
+function messageOf(panic) {
+	return or(panic.message, "The message is not known");
+}
+
+function headline(summary) {
+	if (summary.first_panic)
+		return messageOf(summary.first_panic).split("\n")[0];
+	return summary.panics === 0 ? "The kernel had not crashed" : kernelName(summary);
+}
+
+function whereOf(panic) {
+	return [
+		known(panic.cpu) && `on CPU ${panic.cpu}`,
+		(known(panic.tid) || panic.name) && `in ${threadName(panic.tid, panic.name)}`,
+		known(panic.time_ns) && `${seconds(panic.time_ns)} s after boot`,
+	].filter(Boolean).join(", ");
+}
+
+function header({ summary }) {
+	const panic = summary.first_panic, mib = bytes => number(Math.floor(bytes / 2 ** 20));
+	const isFatal = panic && ["panic", "oops"].includes(panic.kind);
+	return el("header",
+		el("p.kicker", panic ? [tag(or(panic.kind, "report"), isFatal ? "bad" : "warn"), whereOf(panic)]
+			: tag(summary.format)),
+		el(headline(summary).length > 90 ? "h1.long" : "h1", headline(summary)),
+		facts([
+			["Kernel", titled(el("span", kernelName(summary)), or(summary.release, ""))],
+			["Architecture", summary.arch],
+			["CPUs", summary.cpus],
+			["Threads", known(summary.threads) && number(summary.threads)],
+			["Uptime", known(summary.uptime_ns) && duration(+summary.uptime_ns)],
+			["Load", summary.load && summary.load.map(load => load.toFixed(2)).join(" ")],
+			["Free memory", known(summary.memory_total) && known(summary.memory_free) &&
+				`${mib(summary.memory_free)} of ${mib(summary.memory_total)} MiB`],
+			["Taint", summary.taint === "" ? "none" : summary.taint],
+			["Read from", summary.format + (summary.image ? `, with ${summary.image.split("/").pop()}` : "")],
+		]),
+		el("ul.hints",
+			or(summary.deadlock, []).length > 0 && el("li", Object.assign(el("a", "Deadlock"), { href: "#waits" }),
+				`: ${plural(summary.deadlock.length, "thread")} on a cycle of waits`),
+			summary.hints.map(hint => el("li", el("b", "Suspect: "), hint.text, el("span.faint",
+				known(hint.time_ns) && ` at ${seconds(hint.time_ns, 3)} s`, hint.count > 1 && ` (1 of ${hint.count})`)))));
+}
+
+function attachmentView(data) {
+	const head = ["Attached: ", data.name, data.faulted && tag("its hook faulted", "bad"), data.cut && tag("cut", "warn")];
+	return disclosure(head, () => [data.text && el("pre", data.text),
+		el("pre.faint", data.bytes.replace(/../g, "$& ").replace(/.{48}/g, "$&\n"))]);
+}
+
+function panicView(panic, sources) {
+	const registers = Object.entries(or(panic.registers, {})).filter(([, value]) => known(value));
+	return [
+		messageOf(panic).includes("\n") && el("pre.message", panic.message),
+		stackView(panic, sources),
+		el("div.extras",
+			registers.length > 0 && disclosure("Registers", () => el("div.registers",
+				registers.map(([name, value]) => el("div", el("span.faint", name), value)))),
+			panic.data.map(attachmentView),
+			panic.signature && el("p", el("span.faint", "Signature "), el("code", panic.signature))),
+	];
+}
+
+function causeSection({ summary, about }) {
+	const panics = rowsOf("panics"), cause = JSON.stringify(summary.first_panic);
+	const at = panics.findIndex(panic => JSON.stringify(panic) === cause);
+	const others = panics.filter((panic, i) => i !== at);
+	return summary.first_panic && [
+		panicView(summary.first_panic, about.sources),
+		others.length > 0 && [el("h3", "Also reported"), paged(el("div.rows"), others, 8, panic =>
+			disclosure(el("span.row", el("span.lead", or(panic.kind, "report")),
+				el("span.activity", messageOf(panic).split("\n")[0])),
+			() => [el("p.faint", whereOf(panic)), panicView(panic, about.sources)]))],
+	];
+}

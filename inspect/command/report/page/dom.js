@@ -1,0 +1,96 @@
+// Building the page. Text from the target only ever becomes a text node or a title.
+
+// Controls and bidirectional marks would hide or reorder what is around them.
+function visible(text) {
+	return String(text).replace(/(?![\n\t])[\p{Cc}\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/gu,
+		c => "\\u" + c.charCodeAt(0).toString(16).padStart(4, "0"));
+}
+
+// Children are nodes, text or arrays of those. False and null are skipped.
+function add(parent, ...children) {
+	for (const child of children.flat(Infinity))
+		if (child !== false && known(child))
+			parent.append(child instanceof Node ? child : visible(child));
+	return parent;
+}
+
+function fill(parent, ...children) {
+	parent.replaceChildren();
+	return add(parent, children);
+}
+
+// As in el("p.note", "text").
+function el(what, ...children) {
+	const [tag, ...classes] = what.split(".");
+	const element = document.createElement(tag);
+	element.classList.add(...classes);
+	return add(element, children);
+}
+
+function titled(element, title) {
+	element.title = visible(title);
+	return element;
+}
+
+function button(what, label, onclick) {
+	return Object.assign(el(`button.${what}`, label), { type: "button", onclick });
+}
+
+// Its body is built when it is first opened.
+function disclosure(head, makeBody, isOpen = false) {
+	const details = el("details", el("summary", head));
+	const build = () => details.children.length === 1 && add(details, makeBody());
+	details.addEventListener("toggle", build);
+	if (isOpen) {
+		details.open = true;
+		build();
+	}
+	return details;
+}
+
+// Shows a few items, and more on request, so that the page stays small whatever the target's size.
+function paged(list, items, first, render) {
+	let shown = 0;
+	const more = button("more", "", () => show(Math.min(4 * shown, 500)));
+	function show(count) {
+		add(list, items.slice(shown, shown + count).map(render));
+		shown += count;
+		more.hidden = shown >= items.length;
+		more.textContent = `Show more (${number(items.length - shown)} left)`;
+	}
+	show(items.length > first + 2 ? first : items.length);
+	return [list, more];
+}
+
+// A title that begins with > is of a column of numbers.
+function table(titles, items, first, render) {
+	const cell = (tag, content, i) => el(titles[i].startsWith(">") ? `${tag}.right` : tag, content);
+	const [body, more] = paged(el("tbody"), items, first,
+		item => el("tr", render(item).map((content, i) => cell("td", content, i))));
+	const head = el("tr", titles.map((title, i) => cell("th", title.replace(">", ""), i)));
+	return [el("div.scroll", el("table", el("thead", head), body)), more];
+}
+
+// Calls back with the query in lower case.
+function searchBox(placeholder, search) {
+	const input = Object.assign(el("input"), { type: "search", placeholder, spellcheck: false });
+	input.setAttribute("aria-label", placeholder);
+	input.oninput = () => search(input.value.toLowerCase());
+	return input;
+}
+
+function marked(text, query) {
+	if (!query)
+		return text;
+	const pattern = new RegExp(`(${query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i");
+	return text.split(pattern).map((piece, i) => i % 2 ? el("mark", piece) : piece);
+}
+
+function tag(text, kind = "plain") {
+	return el(`span.tag.${kind}`, text);
+}
+
+function facts(pairs) {
+	return el("dl.facts", pairs.filter(([, value]) => known(value) && value !== false)
+		.map(([name, value]) => el("div", el("dt", name), el("dd", value))));
+}

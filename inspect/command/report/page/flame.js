@@ -1,0 +1,51 @@
+// The flame graph of `profile`, fitted to the page and made to zoom.
+
+const LETTER = 7.3, FLAME_ROW = 17;
+
+function readBox(group) {
+	const { start, count } = group.dataset, rect = group.querySelector("rect");
+	const text = group.querySelector("text") || group.appendChild(document.createElementNS(group.namespaceURI, "text"));
+	const y = +rect.getAttribute("y"), title = group.querySelector("title").textContent;
+	text.setAttribute("y", y + FLAME_ROW - 5);
+	return { group, rect, text, y, title, name: title.split(" ")[0], start: +start, end: +start + +count };
+}
+
+function placeBox(box, focus, width) {
+	const scale = width / (focus.end - focus.start), start = Math.max(box.start, focus.start);
+	const x = (start - focus.start) * scale, size = (Math.min(box.end, focus.end) - start) * scale;
+	const room = Math.floor((size - 5) / LETTER);
+	if (size < 0.3)
+		return null;
+	box.rect.setAttribute("x", x);
+	box.rect.setAttribute("width", size);
+	box.text.setAttribute("x", x + 3);
+	box.text.textContent = box.name.length <= room ? box.name : room < 3 ? "" : `${box.name.slice(0, room - 1)}…`;
+	box.group.classList.toggle("caller", box.y > focus.y);
+	return box.group;
+}
+
+function flameSection() {
+	const boxes = [...dataOf("flame").content.querySelectorAll("g")].map(readBox), [all] = boxes;
+	if (!all)
+		return null;
+	const svg = document.createElementNS(all.group.namespaceURI, "svg");
+	const frame = el("div.flame", svg), readout = el("p.readout");
+	const top = boxes.reduce((least, box) => Math.min(least, box.y), all.y), height = all.y + FLAME_ROW - top;
+	let focus = all;
+
+	function draw() {
+		svg.setAttribute("viewBox", `0 ${top} ${frame.clientWidth} ${height}`);
+		fill(svg, boxes.map(box => placeBox(box, focus, frame.clientWidth)));
+	}
+	for (const box of boxes) {
+		box.group.onpointerenter = () => fill(readout, box.title);
+		box.group.onclick = () => {
+			focus = box;
+			draw();
+		};
+	}
+	svg.setAttribute("height", height);
+	new ResizeObserver(draw).observe(frame);
+	return [frame, readout, el("p.legend", `${plural(all.end, "sample")}, with callers below. `,
+		"The kernel is orange, and user mode blue. Click a box to zoom to it.")];
+}

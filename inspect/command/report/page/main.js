@@ -1,0 +1,81 @@
+// The sections in order, and what is missing from each.
+
+// `parts` are the answers that a section is made from. `make` gives nothing if they are empty.
+function sectionsOf(about) {
+	return [
+		{ id: "cause", title: "Backtrace", parts: ["panics"], make: causeSection },
+		{ id: "cpus", title: "CPUs", parts: [], make: cpusSection },
+		{ id: "waits", title: "Waits", parts: ["waits"], make: waitsSection },
+		{ id: "timeline", title: "Timeline", parts: ["trace"], make: timelineSection },
+		{ id: "stacks", title: "Stacks", parts: ["threads", "stacks"], make: stacksSection },
+		{ id: "account", title: "CPU time", parts: ["cpu_time", "thread_time"], make: accountSection },
+		{ id: "flame", title: "Flame graph", parts: ["flame"], make: flameSection },
+		{ id: "sysctls", title: about.only_changed ? "Changed sysctls" : "Sysctls", parts: ["sysctls"], make: sysctlsSection },
+		{ id: "log", title: "Log", parts: ["log"], make: logSection },
+	];
+}
+
+function outcomeOf(parts, about) {
+	const outcomes = parts.map(part => about.parts[part]);
+	return { partial: outcomes.some(each => each.partial), notes: [...new Set(outcomes.flatMap(each => each.notes))] };
+}
+
+// One section that a strange target breaks must not take the others with it.
+function build(section, report) {
+	const outcome = outcomeOf(section.parts, report.about);
+	try {
+		return { ...section, ...outcome, body: section.make(report) };
+	} catch (error) {
+		console.error(error);
+		return { ...section, partial: true, notes: [...outcome.notes, `this page could not show it: ${error}`] };
+	}
+}
+
+function notesView(notes, partial) {
+	return notes.length > 0 && el(partial ? "ul.notes.notice" : "ul.notes", notes.map(note => el("li", note)));
+}
+
+function linkTo({ id, title }) {
+	return Object.assign(el("a", title), { href: `#${id}` });
+}
+
+function sectionView({ id, title, body, notes, partial }) {
+	const heading = el("h2", title, partial && tag(body ? "partial" : "missing", "warn"));
+	return Object.assign(el("section", heading, partial ? [notesView(notes, true), body] : [body, notesView(notes)]), { id });
+}
+
+// What bears on the whole report, and so comes before all of it.
+function warnings(about, shown) {
+	const whole = outcomeOf(["summary"], about), damaged = shown.filter(section => section.partial);
+	const notes = [...new Set([...about.notes, ...whole.partial ? whole.notes : []])];
+	const isPartial = whole.partial || damaged.length > 0;
+	return (isPartial || notes.length > 0) && Object.assign(el("div.notice",
+		isPartial && el("p", el("b", "This report is partial."), " The target is damaged or incomplete.",
+			damaged.map((section, i) => [i ? ", " : " See ", linkTo(section)])),
+		notesView(notes)), { id: "warnings" });
+}
+
+function footer(summary, absent) {
+	return el("footer",
+		disclosure("The summary as text", () => el("pre", dataOf("text").textContent)),
+		absent.length > 0 && disclosure(`Nothing to show for: ${absent.map(section => section.title).join(", ")}`,
+			() => facts(absent.map(section => [section.title, section.notes.join("; ") || "there is none"]))),
+		el("p", "Made by ktinspect", summary.build_id && [" from the kernel with build id ", el("code", summary.build_id)]));
+}
+
+function main() {
+	if (!dataOf("about"))
+		return;
+	const [about] = rowsOf("about"), [summary] = rowsOf("summary"), report = { about, summary };
+	const sections = sectionsOf(about).map(section => build(section, report));
+	const shown = sections.filter(section => section.body || section.partial);
+
+	document.title = visible(`${headline(summary)} – ktinspect`);
+	document.body.prepend(
+		el("nav", el("b", "ktinspect"), shown.map(linkTo)),
+		el("main", header(report), warnings(about, shown), shown.map(sectionView),
+			footer(summary, sections.filter(section => !shown.includes(section)))));
+	document.getElementById("fallback").hidden = dataOf("text").hidden = true;
+}
+
+document.addEventListener("DOMContentLoaded", main);

@@ -1,0 +1,114 @@
+// Backtraces: one, each CPU's, and all threads' in groups.
+
+const LEAST_REPEATS = 4;
+
+// With no symbol, an offset is from the start of the image.
+function functionOf(frame) {
+	const offset = known(frame.offset) && `+0x${BigInt(frame.offset).toString(16)}`;
+	return frame.function || (frame.module && offset ? frame.module + offset : or(frame.pc, "??"));
+}
+
+function frameLine(frame, index) {
+	const hasOffset = frame.function && !frame.inlined && known(frame.offset);
+	return titled(el("div.frame",
+		el("span.index", index),
+		el("span.function", functionOf(frame),
+			hasOffset && el("span.faint", `+0x${BigInt(frame.offset).toString(16)}`),
+			frame.inlined && el("span.faint", " inlined"),
+			frame.function && frame.module && el("span.faint", ` [${frame.module}]`)),
+		frame.file && el("span.place", `${frame.file}:${frame.line}`)), or(frame.pc, ""));
+}
+
+function sourceView(source) {
+	return el("div.source",
+		source.newer && el("p.notice", "This file is newer than the kernel image, so its lines may have moved."),
+		el("div.scroll", source.lines.map((text, i) =>
+			el(source.first + i === source.line ? "div.line.here" : "div.line",
+				el("span.index", source.first + i), el("span.code", text)))));
+}
+
+// Runaway recursion becomes one frame and a count.
+function runsOf(frames) {
+	const runs = [];
+	for (let index = 0; index < frames.length; index++) {
+		const frame = frames[index];
+		const isSame = next => next && frame.pc && next.pc === frame.pc && !next.inlined && !frame.inlined;
+		let repeats = 0;
+		while (isSame(frames[index + repeats + 1]))
+			repeats++;
+		repeats = repeats < LEAST_REPEATS ? 0 : repeats;
+		runs.push({ frame, index, repeats });
+		index += repeats;
+	}
+	return runs;
+}
+
+function stackView(stack, sources = []) {
+	const aside = text => el("div.aside", text);
+	const sourceOf = frame => sources.find(source => source.file === frame.file && source.line === frame.line);
+	const opened = stack.frames.find(sourceOf);
+	return el("div.stack",
+		paged(el("div"), runsOf(stack.frames), 40, ({ frame, index, repeats }) => [
+			frame.interrupted && aside("interrupt or exception"),
+			sourceOf(frame)
+				? disclosure(frameLine(frame, index), () => sourceView(sourceOf(frame)), frame === opened)
+				: frameLine(frame, index),
+			repeats > 0 && aside(`the same frame ${number(repeats)} more times`)]),
+		stack.from_user && aside("user mode"),
+		stack.overflowed && aside("stack overflow"),
+		stack.note && aside(stack.note));
+}
+
+function activity(stack) {
+	const names = stack.frames.filter(frame => !frame.inlined).map(functionOf);
+	return names.slice(0, 6).join(" ‹ ") || (stack.from_user ? "in user mode" : or(stack.note, "no frames"));
+}
+
+function stackRow(lead, who, stack, ...body) {
+	const head = [el("span.lead", lead), el("span.who", who), el("span.activity", activity(stack))];
+	return disclosure(el("span.row", head), () => [body.map(make => make()), stackView(stack)]);
+}
+
+function cpusSection({ summary }) {
+	const crashed = summary.first_panic && summary.first_panic.thread;
+	return summary.running.length > 0 && paged(el("div.rows"), summary.running, 16, cpu =>
+		stackRow(known(cpu.cpu) ? `CPU ${cpu.cpu}` : "CPU ?",
+			[threadName(cpu.tid, cpu.name), crashed === cpu.thread && tag(or(summary.first_panic.kind, "crash"), "bad")],
+			cpu));
+}
+
+function groupRow(group, members) {
+	const names = [...new Set(members.map(thread => thread.name || thread.task || `thread ${thread.tid}`))];
+	const who = names.slice(0, 3).join(", ") + (names.length > 3 ? ", …" : "");
+	const count = members.length < group.count ? `${number(members.length)} of ${number(group.count)}`
+		: `${number(group.count)} ×`;
+	return stackRow(count, who, group, () => el("div.members", paged(el("span"), members, 24, thread =>
+		el("span.member", threadName(thread.tid, thread.name),
+			el("span.faint", [thread.task, thread.state].filter(Boolean).map(word => ` ${word}`))))));
+}
+
+function stacksSection() {
+	const threads = new Map(rowsOf("threads").map(thread => [thread.thread, thread]));
+	const groups = rowsOf("stacks").map(group => ({
+		...group,
+		members: group.threads.map((id, i) => threads.get(id) || { tid: group.tids[i], name: group.names[i] }),
+		words: group.frames.map(frame => `${functionOf(frame)} ${or(frame.file, "")} ${or(frame.module, "")}`)
+			.join(" ").toLowerCase(),
+	}));
+	const count = el("span.count"), list = el("div");
+
+	function search(query) {
+		const matches = thread => query === String(thread.tid) || query === `state:${thread.state}`.toLowerCase() ||
+			`${or(thread.name, "")} ${or(thread.task, "")}`.toLowerCase().includes(query);
+		// A number means a thread, and not every address that has those digits.
+		const inFrames = group => !/^\d+$/.test(query) && group.words.includes(query);
+		const found = groups.map(group => [group, inFrames(group) ? group.members : group.members.filter(matches)])
+			.filter(([, members]) => members.length);
+		const total = found.reduce((sum, [, members]) => sum + members.length, 0);
+		fill(count, `${plural(total, "thread")} in ${plural(found.length, "group")}`);
+		fill(list, paged(el("div.rows"), found, 12, pair => groupRow(...pair)));
+	}
+	search("");
+	return groups.some(group => group.frames.length) &&
+		[el("div.tools", searchBox("Function, file, name, tid or state:D", search), count), list];
+}
