@@ -1,4 +1,7 @@
 #include "stub/gdb/breakpoint.h"
+
+#include <stdatomic.h>
+
 #include "remote/code.h"
 #include "stub/stop/stop.h"
 
@@ -17,6 +20,9 @@ static struct breakpoint {
 	uint8_t original[KT_ARCH_MAX_BREAKPOINT];
 } table[KT_MAX_BREAKPOINTS];
 
+/* Entries from here on have never been used. Each hit searches the table a dozen times. */
+static atomic_uint used;
+
 static bool is_of(const struct breakpoint *point, unsigned owner)
 {
 	return point->owner && (point->owner == owner || owner == KT_FOR_ANYONE);
@@ -24,7 +30,7 @@ static bool is_of(const struct breakpoint *point, unsigned owner)
 
 static struct breakpoint *find(unsigned owner, uint64_t address)
 {
-	for (struct breakpoint *point = table; point < table + KT_COUNT(table); point++)
+	for (struct breakpoint *point = table; point < table + used; point++)
 		if (is_of(point, owner) && (point->address == address || address == KT_ANYWHERE))
 			return point;
 	return NULL;
@@ -48,6 +54,8 @@ bool kt_breakpoint_add(unsigned owner, uint64_t address, unsigned kind)
 	while (point->owner)
 		if (++point == table + KT_COUNT(table))
 			return false;
+	if (point == table + used)
+		used++;
 	point->address = address;
 	point->size = (uint8_t)kt_arch_breakpoint(kind, point->code);
 	/* Writing the same bytes back proves now that planting will work later. */
@@ -71,14 +79,14 @@ bool kt_breakpoint_is_at(unsigned owner, uint64_t address)
 /* Every original is saved before any is overwritten, since two may overlap. */
 void kt_breakpoint_plant(unsigned owner)
 {
-	for (struct breakpoint *point = table; point < table + KT_COUNT(table); point++)
+	for (struct breakpoint *point = table; point < table + used; point++)
 		point->planted = is_of(point, owner) && save_original(point);
 	kt_breakpoint_hide(KT_ANYWHERE, false);
 }
 
 void kt_breakpoint_hide(uint64_t address, bool hide)
 {
-	for (const struct breakpoint *point = table; point < table + KT_COUNT(table); point++)
+	for (const struct breakpoint *point = table; point < table + used; point++)
 		if (point->planted && (point->address == address || address == KT_ANYWHERE))
 			store(point, hide ? point->original : point->code);
 }
@@ -86,6 +94,6 @@ void kt_breakpoint_hide(uint64_t address, bool hide)
 void kt_breakpoint_lift_all(void)
 {
 	kt_breakpoint_hide(KT_ANYWHERE, true);
-	for (struct breakpoint *point = table; point < table + KT_COUNT(table); point++)
+	for (struct breakpoint *point = table; point < table + used; point++)
 		point->planted = false;
 }
