@@ -39,6 +39,8 @@ uint64_t board_wall_time(void);
 /* Interrupt this CPU once after that long, or with 0 never. Returns what was left. */
 uint32_t board_timer_set(uint32_t ns);
 void board_relax(void);
+/* With interrupts off: halt for at most that long. Those that are pending or due stay so. */
+void board_doze(uint32_t ns);
 /* Turn interrupts on, and wait for one. */
 void board_idle(void);
 /* Returns whether they were on. */

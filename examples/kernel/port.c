@@ -7,6 +7,10 @@
 #include "settings.h"
 #include "thread.h"
 
+#define SPINS_BEFORE_NAPS 200
+#define FIRST_NAP_NS 50000
+#define LONGEST_NAP_NS 2000000
+
 /* A loop, not memcpy: libkt calls this while breakpoints are in memory. */
 size_t kt_port_read(void *dst, uint64_t src, size_t len)
 {
@@ -90,6 +94,19 @@ bool kt_port_cpu_online(unsigned cpu)
 void kt_port_cpu_interrupt(unsigned cpu)
 {
 	board_cpu_stop(cpu);
+}
+
+/* Stopped CPUs that spin would take the host's processors from the one that has work to do. Most
+ * stops are brief, so the naps start short. */
+void kt_port_doze(unsigned round);
+void kt_port_doze(unsigned round)
+{
+	if (round < SPINS_BEFORE_NAPS || board_cpu() >= cpus_online)
+		board_relax();
+	else if (round - SPINS_BEFORE_NAPS < LONGEST_NAP_NS / FIRST_NAP_NS)
+		board_doze((round - SPINS_BEFORE_NAPS + 1) * FIRST_NAP_NS);
+	else
+		board_doze(LONGEST_NAP_NS);
 }
 
 uintptr_t kt_port_thread_self(void)

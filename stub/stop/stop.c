@@ -46,7 +46,8 @@ static struct cpu {
 	atomic_uint watching; /* it is held, and runs `watch` in place of parking */
 } cpus[KT_MAX_CPUS];
 
-static atomic_uint owner; /* a CPU's number plus one */
+static unsigned cpus_seen; /* none from this number on has been online in a stop */
+static atomic_uint owner;  /* a CPU's number plus one */
 static void (*watch)(void);
 static bool goes_alone;
 static uintptr_t try_mark;
@@ -69,13 +70,19 @@ static void arm_memory(bool on)
 		kt_debugger->arm_memory(on);
 }
 
+KT_WEAK void kt_port_doze(unsigned round)
+{
+	(void)round;
+	kt_arch_relax();
+}
+
 static void park_if_asked(struct cpu *cpu)
 {
 	unsigned asked = ASKED;
 
 	for (; atomic_compare_exchange_strong(&cpu->state, &asked, PARKED); asked = ASKED)
-		while (cpu->state == PARKED)
-			kt_arch_relax();
+		for (unsigned round = 0; cpu->state == PARKED; round++)
+			kt_port_doze(round);
 }
 
 void kt_stop_show(struct kt_regs *regs, uint64_t known_regs)
@@ -156,7 +163,7 @@ bool kt_stop_defer(struct kt_regs *regs)
 
 static bool anyone_is_awaited(uint64_t waited_ns)
 {
-	for (const struct cpu *cpu = cpus; cpu < cpus + KT_MAX_CPUS; cpu++)
+	for (const struct cpu *cpu = cpus; cpu < cpus + cpus_seen; cpu++)
 		if (cpu->state == ASKED &&
 		    waited_ns < (cpu->was_silent ? IMPATIENT_NS : TIMEOUT_NS))
 			return true;
@@ -170,22 +177,36 @@ static void interrupt(struct cpu *cpu)
 		kt_port_cpu_interrupt((unsigned)(cpu - cpus));
 }
 
+/* Counts *next up before it calls the port, so that after a fault it can go on from there. */
 static void ask(void *arg)
 {
-	struct cpu *cpu = arg;
+	/* The second half of a pass follows the first at once, so it looks for no new CPUs. */
+	unsigned end = goes_alone && owner <= cpus_seen ? cpus_seen : KT_MAX_CPUS, *next = arg;
 
-	if (!(cpu->online = kt_port_cpu_online((unsigned)(cpu - cpus))))
-		return;
-	cpu->reminders = 0;
-	cpu->deferrals = 0;
-	cpu->state = ASKED;
-	interrupt(cpu);
+	while (*next < end) {
+		unsigned number = (*next)++;
+		struct cpu *cpu = &cpus[number];
+		bool is_here = number + 1 == owner || cpu->state == PARKED;
+
+		cpu->online = is_here;
+		if (!is_here && (KT_MAX_CPUS == 1 || !kt_port_cpu_online(number)))
+			continue;
+		cpu->online = true;
+		if (number >= cpus_seen)
+			cpus_seen = number + 1;
+		if (is_here)
+			continue;
+		cpu->reminders = 0;
+		cpu->deferrals = 0;
+		cpu->state = ASKED;
+		interrupt(cpu);
+	}
 }
 
 static void remind(void *unused)
 {
 	(void)unused;
-	for (struct cpu *cpu = cpus; cpu < cpus + KT_MAX_CPUS; cpu++) {
+	for (struct cpu *cpu = cpus; cpu < cpus + cpus_seen; cpu++) {
 		if (cpu->state == ASKED && cpu->reminders < cpu->deferrals) {
 			cpu->reminders++;
 			interrupt(cpu);
@@ -227,14 +248,13 @@ static void await_answers(void)
 /* What crashed may be the very clock or interrupt controller that the port uses here. */
 static void stop_others(const struct cpu *self)
 {
-	for (struct cpu *cpu = cpus; cpu < cpus + KT_MAX_CPUS; cpu++) {
-		cpu->online = cpu == self || cpu->state == PARKED;
-		if (KT_MAX_CPUS > 1 && !cpu->online)
-			kt_stop_try(ask, cpu);
-	}
-	if (KT_MAX_CPUS > 1)
+	unsigned next = 0;
+
+	while (!kt_stop_try(ask, &next))
+		;
+	if (KT_MAX_CPUS > 1 && anyone_is_awaited(0))
 		await_answers();
-	for (struct cpu *cpu = cpus; cpu < cpus + KT_MAX_CPUS; cpu++) {
+	for (struct cpu *cpu = cpus; cpu < cpus + cpus_seen; cpu++) {
 		cpu->answered = cpu == self || cpu->state == PARKED;
 		cpu->was_silent = cpu->online && !cpu->answered;
 	}
@@ -244,7 +264,7 @@ static void release_others(struct cpu *self)
 {
 	struct cpu *watcher = self->held ? self : NULL;
 
-	for (struct cpu *cpu = cpus; cpu < cpus + KT_MAX_CPUS; cpu++) {
+	for (struct cpu *cpu = cpus; cpu < cpus + cpus_seen; cpu++) {
 		bool held = cpu->held && cpu->answered;
 
 		if (held && !watcher)
@@ -264,8 +284,8 @@ static void run_stopped(void *arg)
 {
 	const struct job *job = arg;
 
-	goes_alone = false;
 	stop_others(this_cpu());
+	goes_alone = false;
 	arm_memory(false);
 	job->run(job->arg);
 	arm_memory(true);

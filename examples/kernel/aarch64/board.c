@@ -18,6 +18,7 @@
 #define STOP_INTERRUPT 0
 #define TIMER_INTERRUPT 27
 #define NO_INTERRUPT 1023
+#define NONE_ACTIVE 0xff
 
 #define PSCI_CPU_ON 0xc4000003
 #define PSCI_OFF 0x84000008
@@ -137,9 +138,29 @@ NO_BREAK uint32_t board_timer_set(uint32_t ns)
 	return left > 0 ? (uint32_t)((uint64_t)left * 1000000000 / rate) : 0;
 }
 
-void board_relax(void)
+NO_BREAK void board_relax(void)
 {
 	__asm__ volatile("yield" ::: "memory");
+}
+
+/* A masked interrupt ends a wfi too. So the timer's can, and a stop's must be kept from it. */
+NO_BREAK void board_doze(uint32_t ns)
+{
+	uint64_t masks = READ(daif);
+
+	__asm__ volatile("msr daifset, #1" ::: "memory");
+
+	uint64_t control = READ(cntv_ctl_el0), due = READ(cntv_cval_el0);
+
+	REDISTRIBUTOR(board_cpu(), 0x10180) = 1 << STOP_INTERRUPT; /* disable */
+	WRITE(cntv_tval_el0, ns * READ(cntfrq_el0) / 1000000000);
+	WRITE(cntv_ctl_el0, 1);
+	if (READ(icc_rpr_el1) == NONE_ACTIVE) /* or the timer's would be held back */
+		__asm__ volatile("wfi" ::: "memory");
+	WRITE(cntv_ctl_el0, control);
+	WRITE(cntv_cval_el0, due);
+	REDISTRIBUTOR(board_cpu(), 0x10100) = 1 << STOP_INTERRUPT;
+	WRITE(daif, masks);
 }
 
 void board_idle(void)

@@ -141,20 +141,37 @@ uint64_t board_wall_time(void)
 	return ((uint64_t)RTC_NS(1) << 32 | low) / 1000000000;
 }
 
+/* For 0: far off, but not so far that QEMU's nanoseconds overflow. */
+static NO_BREAK void interrupt_at(uint64_t cycle)
+{
+	sbi(SBI_TIMER, cycle ? cycle : READ(time) + (1UL << 50), 0, 0);
+}
+
 NO_BREAK uint32_t board_timer_set(uint32_t ns)
 {
 	struct hart *self = (struct hart *)READ(sscratch);
 	uint64_t now = READ(time), left = self->tick_at > now ? self->tick_at - now : 0;
 
 	self->tick_at = ns ? now + ns / NS_PER_CYCLE : 0;
-	/* Far off, but not so far that QEMU's nanoseconds overflow. */
-	sbi(SBI_TIMER, ns ? self->tick_at : now + (1UL << 50), 0, 0);
+	interrupt_at(self->tick_at);
 	return (uint32_t)(left * NS_PER_CYCLE);
 }
 
-void board_relax(void)
+NO_BREAK void board_relax(void)
 {
 	__asm__ volatile("" ::: "memory");
+}
+
+/* A masked interrupt ends a wfi too. So the timer's can, and a stop's must be kept from it. */
+NO_BREAK void board_doze(uint32_t ns)
+{
+	uint64_t tick_at = ((const struct hart *)READ(sscratch))->tick_at;
+
+	CSR(csrc, sie, STOP_INTERRUPT);
+	interrupt_at(READ(time) + ns / NS_PER_CYCLE);
+	__asm__ volatile("wfi" ::: "memory");
+	interrupt_at(tick_at);
+	CSR(csrs, sie, STOP_INTERRUPT);
 }
 
 void board_idle(void)

@@ -15,6 +15,7 @@
 enum {
 	ENABLED = 1 << 8,
 	DIVIDE_BY_1 = 0xb,
+	PERIODIC = 1 << 17,
 	SEND_NMI = 0x4400,
 	SEND_INIT = 0x4500,
 	SEND_STARTUP = 0x4600,
@@ -41,6 +42,24 @@ NO_BREAK uint32_t board_timer_set(uint32_t ns)
 
 	TIMER_COUNT = ns;
 	return left;
+}
+
+/* Only an interrupt that is taken ends a hlt, so the timer borrows a vector that outranks the tick.
+ * It repeats, in case an NMI gets between the sti and the hlt. */
+NO_BREAK void board_doze(uint32_t ns)
+{
+	bool was_set = TIMER_COUNT;
+	uint32_t left = board_timer_set(0);
+
+	TIMER = VECTOR_WAKE | PERIODIC;
+	TIMER_COUNT = ns;
+	__asm__ volatile("mov %0, %%cr8; sti; hlt; cli; mov %1, %%cr8"
+			 :
+			 : "r"(VECTOR_TIMER / 16UL), "r"(0UL)
+			 : "memory");
+	TIMER_COUNT = 0;
+	TIMER = VECTOR_TIMER;
+	TIMER_COUNT = left ? left : was_set;
 }
 
 void x86_end_of_interrupt(void)

@@ -101,7 +101,7 @@ uint64_t board_cycles(void)
 	return __builtin_ia32_rdtsc();
 }
 
-void board_relax(void)
+NO_BREAK void board_relax(void)
 {
 	__asm__ volatile("pause" ::: "memory");
 }

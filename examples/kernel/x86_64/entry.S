@@ -31,6 +31,11 @@ function x86_vectors
 	interrupted
 	.set vector, 0
 	.rept VECTORS
+	.if vector == VECTOR_WAKE /* It only ends a hlt. */
+	.cfi_def_cfa_offset 5 * 8
+	movl $0, APIC_END_OF_INTERRUPT
+	iretq
+	.else
 	.if !((0x60227d00 >> vector) & 1) /* those for which the CPU pushes no error code */
 	.cfi_def_cfa_offset 5 * 8
 	push $0
@@ -42,6 +47,7 @@ function x86_vectors
 	jmp x86_debug_entry
 	.else
 	jmp x86_trap_entry
+	.endif
 	.endif
 	.balign VECTOR_STUB_SIZE
 	.set vector, vector + 1

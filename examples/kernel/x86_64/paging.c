@@ -2,7 +2,7 @@
 
 #define ENTRIES 512
 #define HUGE_PAGE (ENTRIES * PAGE_SIZE)
-#define CR0_WRITE_PROTECT (1UL << 16)
+#define RAM_ALIAS (KERNEL_BASE - ENTRIES * HUGE_PAGE) /* where all of RAM is writable */
 
 #define PRESENT (1UL << 0)
 #define WRITABLE (1UL << 1)
@@ -14,7 +14,7 @@
 
 /* The last level for all of RAM is one flat array, so a lookup is an index. */
 static _Alignas(PAGE_SIZE) struct {
-	uint64_t top[ENTRIES], high[ENTRIES], ram[ENTRIES], devices[ENTRIES];
+	uint64_t top[ENTRIES], high[ENTRIES], ram[ENTRIES], alias[ENTRIES], devices[ENTRIES];
 	uint64_t pages[RAM_SIZE / PAGE_SIZE];
 } tables;
 
@@ -49,8 +49,11 @@ static void link_tables(void)
 	tables.top[index_of(KERNEL_BASE, 3)] = physical(tables.high) | TABLE;
 	tables.high[index_of(KERNEL_BASE, 2)] = physical(tables.ram) | TABLE;
 	tables.high[index_of(devices, 2)] = physical(tables.devices) | TABLE;
-	for (size_t i = 0; i < RAM_SIZE / HUGE_PAGE; i++)
+	tables.high[index_of(RAM_ALIAS, 2)] = physical(tables.alias) | TABLE;
+	for (size_t i = 0; i < RAM_SIZE / HUGE_PAGE; i++) {
 		tables.ram[i] = physical(&tables.pages[i * ENTRIES]) | TABLE;
+		tables.alias[i] = i * HUGE_PAGE | PRESENT | WRITABLE | HUGE | NO_EXECUTE;
+	}
 	for (size_t i = 0; i < 2; i++)
 		tables.devices[index_of(devices, 1) + i] = (DEVICES_START + i * HUGE_PAGE) |
 							   PRESENT | WRITABLE | UNCACHED | HUGE |
@@ -66,10 +69,5 @@ void board_paging_on(void)
 
 NO_BREAK void board_poke(uintptr_t address, uint32_t value, size_t size)
 {
-	uint64_t cr0;
-
-	__asm__ volatile("mov %%cr0, %0" : "=r"(cr0));
-	__asm__ volatile("mov %0, %%cr0" : : "r"(cr0 & ~CR0_WRITE_PROTECT) : "memory");
-	store_at_once(address, value, size);
-	__asm__ volatile("mov %0, %%cr0" : : "r"(cr0) : "memory");
+	store_at_once(address - KERNEL_BASE + RAM_ALIAS, value, size);
 }

@@ -20,7 +20,9 @@
 #define VECTOR_TIMER 32
 #define VECTOR_SYSCALL 33
 #define VECTOR_SPURIOUS 47
-#define VECTORS 48
+#define VECTOR_WAKE 48 /* The APIC ranks vectors by sixteens, so this one outranks the timer's. */
+#define VECTORS 49
+#define APIC_END_OF_INTERRUPT 0xfffffffffee000b0
 #define VECTOR_STUB_SIZE 16
 
 #ifndef __ASSEMBLER__
