@@ -3,7 +3,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import ARCHES, Kernel, crash
+from harness import ARCHES, Kernel, build_kernel, crash
 
 
 def pytest_collection_modifyitems(items):
@@ -19,7 +19,8 @@ def crashed(tmp_path_factory):
 
     def folder_of(scenario, *options):
         if (scenario, options) not in folders:
-            folders[scenario, options] = crash(tmp_path_factory.mktemp(scenario), scenario, *options)
+            build_kernel(options[options.index("--arch") + 1] if "--arch" in options else "x86_64")
+            folders[scenario, options] = crash(tmp_path_factory.mktemp(scenario), scenario, "--no-build", *options)
         return folders[scenario, options]
 
     return folder_of

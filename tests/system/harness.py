@@ -1,4 +1,5 @@
 """Runs ktinspect, the example kernel and gdb, each under a time limit."""
+import functools
 import json
 import os
 import re
@@ -104,6 +105,12 @@ def wait_until(condition, what, evidence=str):
         time.sleep(0.02)
 
 
+@functools.cache
+def build_kernel(arch):
+    must("flock", BUILD, "make", "-r", "-s", "-C", ROOT, f"BUILD={os.environ.get('KT_BUILD', 'build')}", f"ARCH={arch}", "kernel",
+         timeout=3 * LIMIT)
+
+
 def crash(folder, scenario, *options, **environment):
     must(RUN, "--out", folder, *options, scenario, env={**os.environ, **environment}, timeout=3 * LIMIT)
     return folder
@@ -115,7 +122,9 @@ class Kernel:
     def __init__(self, folder, arch, scenario, *options):
         self.arch = arch
         self.folder, self.socket, self.image = folder, folder / "gdb.sock", folder / "kernel.elf"
-        command = ["timeout", str(5 * LIMIT), RUN, "--arch", arch.name, "--out", folder, "--gdb", self.socket, *options, scenario]
+        build_kernel(arch.name)
+        command = ["timeout", str(5 * LIMIT), RUN, "--no-build", "--arch", arch.name, "--out", folder, "--gdb", self.socket,
+                   *options, scenario]
         self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
         wait_until(lambda: self.socket.exists() or self.process.poll() is not None, "QEMU to start")
 
