@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/base/text.h"
 #include "inspect/command/output.h"
 #include "inspect/command/report/page.h"
 #include "inspect/command/report/source.h"
@@ -157,6 +158,17 @@ static void add_sources(struct writer *writer, const char *tree)
 				tree);
 }
 
+/* It was said when the target was opened, which in a shell may be long ago. One id may be padded.
+ */
+static bool has_wrong_image(const struct kti_target *target)
+{
+	const struct kti_image *image = target->program.kernel.image;
+
+	return image && target->build_id &&
+	       !(image->build_id && (kti_after(image->build_id, target->build_id) ||
+				     kti_after(target->build_id, image->build_id)));
+}
+
 static struct kti_error *run(struct kti_call *call)
 {
 	struct writer writer = { .call = call, .about = kti_row(&call->arena) };
@@ -173,6 +185,7 @@ static struct kti_error *run(struct kti_call *call)
 	KTI_TRY(kti_output_open(call, path, false, &writer.output));
 	kti_program_load(&call->target->program);
 	put_notes(writer.about, call->report);
+	kti_put(writer.about, "wrong_image", KTI_TRUTH, has_wrong_image(call->target));
 	kti_page_begin(writer.output.file);
 	add_parts(&writer, events);
 	add_sources(&writer, tree);

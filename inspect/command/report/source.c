@@ -38,7 +38,7 @@ static bool is_from_debug_info(struct kti_program *program, const struct kti_fra
 	const struct kti_frame *outer = frame;
 	struct kti_stack stack = { 0 };
 
-	if (!program->kernel.dwarf)
+	if (!program->arch)
 		return false;
 	while (outer->inlined && outer + 1 < end)
 		outer++;

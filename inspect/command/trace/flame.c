@@ -8,7 +8,8 @@
 #define MARGIN 10
 #define HEADING 36
 #define ROW 17
-#define LETTER 7.3 /* in the width of a box */
+#define LETTER 7.3                /* in the width of a box */
+#define MOST_BOXES_IN_A_ROW 10000 /* a narrower one cannot be seen, and only swells the file */
 
 struct box {
 	const char *name; /* not ended by a NUL */
@@ -128,7 +129,8 @@ void kti_write_flame_graph(FILE *file, const kti_hot_stacks *stacks, const char 
 	fprintf(file, "%s%zu samples. The kernel is orange, and user mode blue.</text>\n",
 		title ? ": " : "", total);
 	for (size_t i = 0; total && i < all.count; i++)
-		put_box(file, &all.items[i], total, height);
+		if (all.items[i].count * MOST_BOXES_IN_A_ROW >= total)
+			put_box(file, &all.items[i], total, height);
 	fputs("</svg>\n", file);
 	kti_arena_free(&arena);
 }

@@ -27,10 +27,10 @@ function accountSection() {
 	// An idle thread's bar would dwarf the others, and the CPUs' table has that time.
 	const busy = threads.map(usage => ({ ...usage, idle_ns: null }));
 	return cpus.length + threads.length > 0 && [
-		el("p.legend", MODES.map(mode => [el(`span.swatch.${mode}`), mode])),
 		el("div.columns",
 			usageTable("CPU", cpus, 8, usage => `CPU ${usage.cpu}`),
-			usageTable("Busiest threads", busy, 8, usage =>
+			usageTable("Thread", busy, 8, usage =>
 				known(usage.tid) ? threadName(usage.tid, usage.name) : or(usage.name, "unknown thread"))),
+		el("p.legend", MODES.slice(0, cpus.length ? 3 : 2).map(mode => [el(`span.swatch.${mode}`), mode])),
 	];
 }

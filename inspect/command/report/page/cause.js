@@ -18,7 +18,9 @@ function messageOf(panic) {
 function headline(summary) {
 	if (summary.first_panic)
 		return messageOf(summary.first_panic).split("\n")[0];
-	return summary.panics === 0 ? "The kernel had not crashed" : kernelName(summary);
+	if (summary.panics === 0)
+		return "The kernel had not crashed";
+	return summary.format[0].toUpperCase() + summary.format.slice(1);
 }
 
 function whereOf(panic) {
@@ -29,12 +31,16 @@ function whereOf(panic) {
 	].filter(Boolean).join(", ");
 }
 
+function hintView(hint) {
+	return el("li", el("b", "Suspect: "), hint.text, el("span.faint",
+		known(hint.time_ns) && ` at ${seconds(hint.time_ns, 3)} s`, hint.count > 1 && ` (1 of ${hint.count})`));
+}
+
 function header({ summary }) {
 	const panic = summary.first_panic, mib = bytes => number(Math.floor(bytes / 2 ** 20));
 	const isFatal = panic && ["panic", "oops"].includes(panic.kind);
 	return el("header",
-		el("p.kicker", panic ? [tag(or(panic.kind, "report"), isFatal ? "bad" : "warn"), whereOf(panic)]
-			: tag(summary.format)),
+		panic && el("p.kicker", tag(or(panic.kind, "report"), isFatal ? "bad" : "warn"), whereOf(panic)),
 		el(headline(summary).length > 90 ? "h1.long" : "h1", headline(summary)),
 		facts([
 			["Kernel", titled(el("span", kernelName(summary)), or(summary.release, ""))],
@@ -49,15 +55,14 @@ function header({ summary }) {
 			["Read from", summary.format + (summary.image ? `, with ${summary.image.split("/").pop()}` : "")],
 		]),
 		el("ul.hints",
-			or(summary.deadlock, []).length > 0 && el("li", Object.assign(el("a", "Deadlock"), { href: "#waits" }),
+			or(summary.deadlock, []).length > 0 && el("li", linkTo({ id: "waits", title: "Deadlock" }),
 				`: ${plural(summary.deadlock.length, "thread")} on a cycle of waits`),
-			summary.hints.map(hint => el("li", el("b", "Suspect: "), hint.text, el("span.faint",
-				known(hint.time_ns) && ` at ${seconds(hint.time_ns, 3)} s`, hint.count > 1 && ` (1 of ${hint.count})`)))));
+			summary.hints.map(hintView)));
 }
 
 function attachmentView(data) {
-	const head = ["Attached: ", data.name, data.faulted && tag("its hook faulted", "bad"), data.cut && tag("cut", "warn")];
-	return disclosure(head, () => [data.text && el("pre", data.text),
+	const flaws = [data.faulted && tag("its hook faulted", "bad"), data.cut && tag("cut short", "warn")];
+	return disclosure(["Attached: ", data.name, flaws], () => [data.text && el("pre", data.text),
 		el("pre.faint", data.bytes.replace(/../g, "$& ").replace(/.{48}/g, "$&\n"))]);
 }
 
@@ -80,6 +85,8 @@ function causeSection({ summary, about }) {
 	const others = panics.filter((panic, i) => i !== at);
 	return summary.first_panic && [
 		panicView(summary.first_panic, about.sources),
+		about.sources.length > 0 &&
+			el("p.legend", "The source was read when this report was made, and may differ from what was built."),
 		others.length > 0 && [el("h3", "Also reported"), paged(el("div.rows"), others, 8, panic =>
 			disclosure(el("span.row", el("span.lead", or(panic.kind, "report")),
 				el("span.activity", messageOf(panic).split("\n")[0])),

@@ -21,8 +21,8 @@ function fill(parent, ...children) {
 
 // As in el("p.note", "text").
 function el(what, ...children) {
-	const [tag, ...classes] = what.split(".");
-	const element = document.createElement(tag);
+	const [name, ...classes] = what.split(".");
+	const element = document.createElement(name);
 	element.classList.add(...classes);
 	return add(element, children);
 }
@@ -30,6 +30,10 @@ function el(what, ...children) {
 function titled(element, title) {
 	element.title = visible(title);
 	return element;
+}
+
+function linkTo({ id, title }) {
+	return Object.assign(el("a", title), { href: `#${id}` });
 }
 
 function button(what, label, onclick) {
@@ -64,7 +68,7 @@ function paged(list, items, first, render) {
 
 // A title that begins with > is of a column of numbers.
 function table(titles, items, first, render) {
-	const cell = (tag, content, i) => el(titles[i].startsWith(">") ? `${tag}.right` : tag, content);
+	const cell = (name, content, i) => el(titles[i].startsWith(">") ? `${name}.right` : name, content);
 	const [body, more] = paged(el("tbody"), items, first,
 		item => el("tr", render(item).map((content, i) => cell("td", content, i))));
 	const head = el("tr", titles.map((title, i) => cell("th", title.replace(">", ""), i)));

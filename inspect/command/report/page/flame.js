@@ -1,6 +1,6 @@
 // The flame graph of `profile`, fitted to the page and made to zoom.
 
-const LETTER = 7.3, FLAME_ROW = 17;
+const LETTER = 7.3, FLAME_ROW = 17, MOST_BOXES_IN_A_ROW = 10000; // as in flame.c
 
 function readBox(group) {
 	const { start, count } = group.dataset, rect = group.querySelector("rect");
@@ -47,5 +47,6 @@ function flameSection() {
 	svg.setAttribute("height", height);
 	new ResizeObserver(draw).observe(frame);
 	return [frame, readout, el("p.legend", `${plural(all.end, "sample")}, with callers below. `,
+		all.end > MOST_BOXES_IN_A_ROW && `Boxes of under ${100 / MOST_BOXES_IN_A_ROW}% are left out. `,
 		"The kernel is orange, and user mode blue. Click a box to zoom to it.")];
 }

@@ -56,7 +56,7 @@ function drawAxis(pen, colour, view, trace, height) {
 	const rough = (view.to - view.from) / Math.max(view.width / 110, 2), power = 10 ** Math.floor(Math.log10(rough));
 	const step = Math.max(power * [1, 2, 5, 10].find(factor => factor * power >= rough), 1);
 	const [size, unit] = !trace.inNs ? [1, ""]
-		: [[1e9, " s"], [1e6, " ms"], [1e3, " µs"], [1, " ns"]].find(([least]) => step * 100 >= least);
+		: [[1e9, " s"], [1e6, " ms"], [1e3, " µs"], [1, " ns"]].find(([least]) => step >= least);
 	for (let at = Math.ceil(view.from / step) * step; at <= view.to; at += step) {
 		const x = Math.round(xOf(view, at)), text = `${at / size}${at ? unit : ""}`.replace("-", "−");
 		const room = pen.measureText(text).width;

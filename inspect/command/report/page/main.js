@@ -2,6 +2,7 @@
 
 // `parts` are the answers that a section is made from. `make` gives nothing if they are empty.
 function sectionsOf(about) {
+	const settings = about.only_changed ? "Changed sysctls" : "Sysctls";
 	return [
 		{ id: "cause", title: "Backtrace", parts: ["panics"], make: causeSection },
 		{ id: "cpus", title: "CPUs", parts: [], make: cpusSection },
@@ -10,7 +11,7 @@ function sectionsOf(about) {
 		{ id: "stacks", title: "Stacks", parts: ["threads", "stacks"], make: stacksSection },
 		{ id: "account", title: "CPU time", parts: ["cpu_time", "thread_time"], make: accountSection },
 		{ id: "flame", title: "Flame graph", parts: ["flame"], make: flameSection },
-		{ id: "sysctls", title: about.only_changed ? "Changed sysctls" : "Sysctls", parts: ["sysctls"], make: sysctlsSection },
+		{ id: "sysctls", title: settings, parts: ["sysctls"], make: sysctlsSection },
 		{ id: "log", title: "Log", parts: ["log"], make: logSection },
 	];
 }
@@ -21,7 +22,7 @@ function outcomeOf(parts, about) {
 }
 
 // One section that a strange target breaks must not take the others with it.
-function build(section, report) {
+function buildSection(section, report) {
 	const outcome = outcomeOf(section.parts, report.about);
 	try {
 		return { ...section, ...outcome, body: section.make(report) };
@@ -31,17 +32,17 @@ function build(section, report) {
 	}
 }
 
+// One hole in a dump can give a dozen notes.
 function notesView(notes, partial) {
-	return notes.length > 0 && el(partial ? "ul.notes.notice" : "ul.notes", notes.map(note => el("li", note)));
-}
-
-function linkTo({ id, title }) {
-	return Object.assign(el("a", title), { href: `#${id}` });
+	const lines = notes.map(note => el("div", note)), rest = notes.length > 3 ? lines.splice(2) : [];
+	return notes.length > 0 && el(partial ? "div.notes.notice" : "div.notes", lines,
+		rest.length > 0 && disclosure(`${rest.length} more`, () => rest));
 }
 
 function sectionView({ id, title, body, notes, partial }) {
 	const heading = el("h2", title, partial && tag(body ? "partial" : "missing", "warn"));
-	return Object.assign(el("section", heading, partial ? [notesView(notes, true), body] : [body, notesView(notes)]), { id });
+	const content = partial ? [notesView(notes, true), body] : [body, notesView(notes)];
+	return Object.assign(el("section", heading, content), { id });
 }
 
 // What bears on the whole report, and so comes before all of it.
@@ -49,7 +50,9 @@ function warnings(about, shown) {
 	const whole = outcomeOf(["summary"], about), damaged = shown.filter(section => section.partial);
 	const notes = [...new Set([...about.notes, ...whole.partial ? whole.notes : []])];
 	const isPartial = whole.partial || damaged.length > 0;
-	return (isPartial || notes.length > 0) && Object.assign(el("div.notice",
+	return (isPartial || about.wrong_image || notes.length > 0) && Object.assign(el("div.notice",
+		about.wrong_image &&
+			el("p", el("b", "The kernel image is of another build."), " Names, lines and values may be wrong."),
 		isPartial && el("p", el("b", "This report is partial."), " The target is damaged or incomplete.",
 			damaged.map((section, i) => [i ? ", " : " See ", linkTo(section)])),
 		notesView(notes)), { id: "warnings" });
@@ -60,14 +63,15 @@ function footer(summary, absent) {
 		disclosure("The summary as text", () => el("pre", dataOf("text").textContent)),
 		absent.length > 0 && disclosure(`Nothing to show for: ${absent.map(section => section.title).join(", ")}`,
 			() => facts(absent.map(section => [section.title, section.notes.join("; ") || "there is none"]))),
-		el("p", "Made by ktinspect", summary.build_id && [" from the kernel with build id ", el("code", summary.build_id)]));
+		el("p", "Made by ktinspect.", summary.build_id && [" Kernel build id: ", el("code", summary.build_id)]));
 }
 
 function main() {
 	if (!dataOf("about"))
 		return;
-	const [about] = rowsOf("about"), [summary] = rowsOf("summary"), report = { about, summary };
-	const sections = sectionsOf(about).map(section => build(section, report));
+	const [about] = rowsOf("about"), [summary] = rowsOf("summary");
+	const report = { about, summary, threads: new Map(rowsOf("threads").map(thread => [thread.thread, thread])) };
+	const sections = sectionsOf(about).map(section => buildSection(section, report));
 	const shown = sections.filter(section => section.body || section.partial);
 
 	document.title = visible(`${headline(summary)} – ktinspect`);

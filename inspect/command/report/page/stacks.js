@@ -43,10 +43,17 @@ function runsOf(frames) {
 	return runs;
 }
 
+// The frames before the first that a signature names only report the failure.
+function culpritOf({ frames, signature }) {
+	const names = or(signature, "").split("|");
+	const named = frames.find(frame => frame.function && names[0].endsWith(`:${frame.function}`));
+	return named && named.pc ? frames.findIndex(frame => frame.pc === named.pc) : 0;
+}
+
 function stackView(stack, sources = []) {
 	const aside = text => el("div.aside", text);
 	const sourceOf = frame => sources.find(source => source.file === frame.file && source.line === frame.line);
-	const opened = stack.frames.find(sourceOf);
+	const opened = stack.frames.slice(culpritOf(stack)).find(sourceOf);
 	return el("div.stack",
 		paged(el("div"), runsOf(stack.frames), 40, ({ frame, index, repeats }) => [
 			frame.interrupted && aside("interrupt or exception"),
@@ -59,22 +66,23 @@ function stackView(stack, sources = []) {
 		stack.note && aside(stack.note));
 }
 
+// The start of an image's UUID is enough here.
 function activity(stack) {
-	const names = stack.frames.filter(frame => !frame.inlined).map(functionOf);
+	const names = stack.frames.filter(frame => !frame.inlined)
+		.map(frame => functionOf(frame).replace(/^(\w{8})(-\w{4}){3}-\w{12}/, "$1…"));
 	return names.slice(0, 6).join(" ‹ ") || (stack.from_user ? "in user mode" : or(stack.note, "no frames"));
 }
 
-function stackRow(lead, who, stack, ...body) {
+function stackRow(lead, who, stack, makeMore = () => null) {
 	const head = [el("span.lead", lead), el("span.who", who), el("span.activity", activity(stack))];
-	return disclosure(el("span.row", head), () => [body.map(make => make()), stackView(stack)]);
+	return disclosure(el("span.row", head), () => [makeMore(), stackView(stack)]);
 }
 
 function cpusSection({ summary }) {
-	const crashed = summary.first_panic && summary.first_panic.thread;
-	return summary.running.length > 0 && paged(el("div.rows"), summary.running, 16, cpu =>
-		stackRow(known(cpu.cpu) ? `CPU ${cpu.cpu}` : "CPU ?",
-			[threadName(cpu.tid, cpu.name), crashed === cpu.thread && tag(or(summary.first_panic.kind, "crash"), "bad")],
-			cpu));
+	const panic = summary.first_panic;
+	const blame = cpu => panic && panic.thread === cpu.thread && tag(or(panic.kind, "report"), "bad");
+	return summary.running.length > 0 && paged(el("div.rows"), summary.running, 16,
+		cpu => stackRow(`CPU ${or(cpu.cpu, "?")}`, [threadName(cpu.tid, cpu.name), blame(cpu)], cpu));
 }
 
 function groupRow(group, members) {
@@ -87,8 +95,7 @@ function groupRow(group, members) {
 			el("span.faint", [thread.task, thread.state].filter(Boolean).map(word => ` ${word}`))))));
 }
 
-function stacksSection() {
-	const threads = new Map(rowsOf("threads").map(thread => [thread.thread, thread]));
+function stacksSection({ threads }) {
 	const groups = rowsOf("stacks").map(group => ({
 		...group,
 		members: group.threads.map((id, i) => threads.get(id) || { tid: group.tids[i], name: group.names[i] }),
@@ -109,6 +116,6 @@ function stacksSection() {
 		fill(list, paged(el("div.rows"), found, 12, pair => groupRow(...pair)));
 	}
 	search("");
-	return groups.some(group => group.frames.length) &&
+	return threads.size > 1 && groups.some(group => group.frames.length) &&
 		[el("div.tools", searchBox("Function, file, name, tid or state:D", search), count), list];
 }

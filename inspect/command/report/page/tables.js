@@ -41,7 +41,7 @@ function logSection() {
 		const views = found.slice(from, to).map(line => [
 			isAll && line.after_gap && el("div.aside", line.lost ? `${plural(line.lost, "line")} lost` : "lines lost"),
 			logLine(line, query, !isAll && (() => showAround(line, query)))]);
-		fill(count, isAll ? plural(lines.length, "line") : `${number(found.length)} of ${plural(lines.length, "line")}`);
+		fill(count, !isAll && `${number(found.length)} of `, plural(lines.length, "line"));
 		fill(pane, from > 0 && button("more", `${number(from)} earlier`, () => show(found, query, from)), views,
 			to < found.length && button("more", `${number(found.length - to)} later`, () => show(found, query, to)));
 		const view = found.length ? views[at - from][1] : pane;

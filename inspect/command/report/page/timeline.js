@@ -4,11 +4,15 @@ function clockOf(event) {
 	return or(event.time_ns, event.timestamp);
 }
 
+function between(start, end) {
+	return Number(BigInt(end) - BigInt(start));
+}
+
 function readTrace(kernel) {
 	const events = rowsOf("trace"), last = events[events.length - 1];
 	// Counting back from the last keeps the times small enough to be exact.
 	for (const event of events)
-		Object.assign(event, { at: Number(BigInt(clockOf(event)) - BigInt(clockOf(last))), matches: true });
+		Object.assign(event, { at: between(clockOf(last), clockOf(event)), matches: true });
 	const inNs = events.some(event => known(event.time_ns) || known(event.delta_ns));
 	return { events, inNs, lanes: lanesOf(events, kernel), gaps: gapsOf(events) };
 }
@@ -20,6 +24,19 @@ function describe(event, kernel) {
 	const text = or(event.text, "(unreadable)");
 	return kernel === "linux" ? text : [event.event, event.phase, event.error && "(error)"].filter(Boolean).join(" ") +
 		(text && `: ${text}`);
+}
+
+// Tracing may have stopped long before the crash.
+function endOf(last, panic) {
+	const gap = panic && known(panic.time_ns) && known(last.time_ns) && between(last.time_ns, panic.time_ns);
+	const crash = gap && `, ${duration(Math.abs(gap))} ${gap > 0 ? "before" : "after"} the ${or(panic.kind, "report")}`;
+	return `Time 0 is the last event${crash || ""}. `;
+}
+
+function eventTable(events, view, inNs) {
+	return table([`>${inNs ? "Time" : "Ticks"}, newest first`, ">CPU", "Thread", "Event"], events, 10, event => [
+		view.clock(event), event.cpu, known(event.tid) && threadName(event.tid, event.name),
+		el(event.error || event.event === "lost" ? "span.alarm" : "span", marked(event.words, view.query))]);
 }
 
 function moveView(view, from, span) {
@@ -97,9 +114,7 @@ function timelineSection({ summary, about }) {
 		show() {
 			const shown = events.filter(({ at, matches }) => matches && at >= view.from && at <= view.to).reverse();
 			fill(count, `${plural(shown.length, "event")} in ${view.length(view.to - view.from)}`);
-			fill(list, table([trace.inNs ? ">Time, newest first" : ">Ticks, newest first", ">CPU", "Thread", "Event"],
-				shown, 10, event => [view.clock(event), event.cpu, known(event.tid) && threadName(event.tid, event.name),
-					el(event.error || event.event === "lost" ? "span.alarm" : "span", marked(event.words, view.query))]));
+			fill(list, eventTable(shown, view, trace.inNs));
 			drawLanes(canvas, view, trace);
 		},
 	};
@@ -126,7 +141,8 @@ function timelineSection({ summary, about }) {
 			el("span.buttons", controls.map(([label, title, act]) => titled(button("tool", label, act), title)))),
 		canvas, readout,
 		el("p.legend", isCut && `Only the last ${plural(about.events, "event")} are in this report. `,
-			"Time 0 is the last event. Ticks are events, and bars the threads between context switches. ",
+			endOf(events[events.length - 1], summary.first_panic),
+			"Marks are events, and bars are threads between context switches. ",
 			trace.gaps.length > 0 && "Where it is shaded, some CPUs' events are missing. ",
 			"Drag, or hold Ctrl and scroll, to zoom."),
 		list,

@@ -19,17 +19,24 @@ function beyond(wait) {
 		known(wait.last_pid) && ` in the end for pid ${wait.last_pid}`);
 }
 
+// Equal only for waits on one object. XNU's include user addresses, which two processes can both have.
+function objectKey(wait, thread) {
+	const isUsers = wait.kind && wait.object < 2 ** 48;
+	return JSON.stringify([or(wait.object, wait.thread), isUsers && thread.pid,
+		wait.kind, wait.label, wait.owner_pid, wait.last_tid, wait.last_pid]);
+}
+
 // A branch for each object that these waits are for, and under it the waiters and what they hold.
 function branches(waits, byOwner, depth) {
-	const keyOf = wait => JSON.stringify(
-		[wait.object, wait.kind, wait.label, wait.owner_pid, wait.last_tid, wait.last_pid]);
-	const objects = [...groupBy(waits, keyOf).values()].sort((a, b) => b.length - a.length);
+	const objects = [...groupBy(waits, wait => wait.key).values()].sort((a, b) => b.length - a.length);
 	const holdsAny = wait => byOwner.has(wait.tid);
 
+	// Only the start of one chain is unfolded, since a convoy has thousands.
 	function waiterView(wait) {
 		const held = () => branches(byOwner.get(wait.tid), byOwner, depth + 1);
+		const isOpen = wait === objects[0][0] && (depth + 1) % OPEN_DEPTH;
 		return el("li", el("span.edge", "blocks"), threadNode(wait.tid, wait.name), holdsAny(wait) &&
-			(depth % OPEN_DEPTH < OPEN_DEPTH - 1 ? held() : disclosure("What it holds", held)));
+			(isOpen ? held() : disclosure(`and it blocks ${plural(byOwner.get(wait.tid).length, "thread")}`, held)));
 	}
 	return paged(el("ul.tree"), objects, 6, waiters =>
 		el("li", known(waiters[0].owner) && el("span.edge", "holds"), objectNode(waiters[0]), beyond(waiters[0]),
@@ -55,10 +62,9 @@ function holderView(tid, name, byOwner) {
 }
 
 function cycleView(cycle, byOwner) {
-	const last = cycle[cycle.length - 1];
 	const steps = paged(el("ol"), cycle, 20, wait => el("li",
 		threadNode(wait.tid, wait.name), el("span.edge", "waits for"), objectNode(wait), el("span.edge", "held by"),
-		wait === last && el("span.faint", threadName(wait.owner, wait.owner_name))));
+		el("span.faint", threadName(wait.owner, wait.owner_name))));
 	return [
 		el("div.graph", el("p", tag("deadlock", "bad"), plural(cycle.length, "thread")), el("div.cycle", steps)),
 		paged(el("div"), cycle.filter(wait => byOwner.has(wait.tid)), 4,
@@ -66,8 +72,9 @@ function cycleView(cycle, byOwner) {
 	];
 }
 
-function waitsSection() {
-	const waits = rowsOf("waits"), waiting = new Set(waits.map(wait => wait.tid));
+function waitsSection({ threads }) {
+	const waits = rowsOf("waits").map(wait => ({ ...wait, key: objectKey(wait, threads.get(wait.thread)) }));
+	const waiting = new Set(waits.map(wait => wait.tid));
 	const byOwner = groupBy(waits.filter(wait => known(wait.owner) && !wait.deadlock), wait => wait.owner);
 	const roots = [...byOwner.values()].filter(([wait]) => !waiting.has(wait.owner))
 		.sort((a, b) => b.length - a.length);
@@ -76,7 +83,7 @@ function waitsSection() {
 		paged(el("div"), cyclesOf(waits), 4, cycle => cycleView(cycle, byOwner)),
 		paged(el("div"), roots, 6, ([wait]) => holderView(wait.owner, wait.owner_name, byOwner)),
 		unowned.length > 0 && el("div.graph",
-			el("p.faint", `No holder is known for the waits of ${plural(unowned.length, "thread")}`),
+			el("p.faint", `${plural(unowned.length, "wait")} for which no holding thread is known`),
 			branches(unowned, byOwner, 0)),
 	];
 }

@@ -1,0 +1,242 @@
+"""The report, as Chromium shows it. Every page must also make no request and leave no complaint."""
+import os
+import re
+import shutil
+import time
+
+import pytest
+from apple import record, saved, stackshot, task, thread, version_2, waits
+from browser import Browser
+from harness import ROOT, ktinspect, must, row, rows
+from lab import lab
+
+MUTEX, CONDITION, SWITCH = 1, 13, 0x1400000
+MARKUP = "</script><img src=x onerror=alert(1)><!--<script>&amp;"
+OOPS = """[    1.500000] Kernel panic - not syncing: {message}
+[    1.500001] CPU: 0 PID: 1 Comm: init Not tainted 6.1.0 #1
+[    1.500002] Call Trace:
+[    1.500003]  do_exit+0x10/0x20 {place}
+[    1.500004] ---[ end Kernel panic - not syncing: {message} ]---
+"""
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    browser = Browser(tmp_path_factory.mktemp("chromium"))
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def report(browser, tmp_path):
+    def show(target, *options, status=0, **view):
+        done = ktinspect(target, "report", "-o", tmp_path / "report.html", *options, cwd=ROOT)
+        assert done.returncode == status, done.stderr
+        browser.open(tmp_path / "report.html", **view)
+        return browser
+
+    yield show
+    assert browser.requests() == [(tmp_path / "report.html").as_uri()] and not browser.complaints()
+
+
+def sections(page):
+    return " ".join(page.each("section", "it.id"))
+
+
+def first_number(page, selector):
+    return int(page.texts(selector)[0].split()[0].replace(",", ""))
+
+
+def test_a_core_has_every_section_and_they_agree_with_the_commands(report, tour):
+    page, panic = report(tour), row(tour, "panic")
+    assert sections(page).replace(" waits", "") == "cause cpus timeline stacks account flame sysctls log"
+    assert page.texts("h1") == [panic["message"]] and not page.texts("#warnings")
+    assert page.texts("#cause .place") == [f"{frame['file']}:{frame['line']}" for frame in panic["frames"]]
+    caller = panic["frames"][1]
+    assert page.texts("#cause .here .code") == [(ROOT / caller["file"]).read_text().split("\n")[caller["line"] - 1]]
+    assert page.texts("#cpus .lead") == page.texts("#account .usage:first-child td:first-child") == [f"CPU {n}" for n in range(4)]
+    assert first_number(page, "#stacks .count") == len(rows(tour, "threads"))
+    assert first_number(page, "#timeline .count") == len(rows(tour, "trace"))
+    assert first_number(page, "#flame .legend") == rows(tour, "profile")[0]["total"]
+
+    page.type("#sysctls input", "kern.host")
+    assert page.texts("#sysctls td")[:2] == ["kern.hostname", "example"]
+
+    def width_of(name):
+        return page.each("#flame g", f"it.textContent.startsWith('{name} ') * it.querySelector('rect').width.baseVal.value")
+
+    assert max(width_of("scenario_main")) < max(width_of("all"))
+    page.each("#flame g", "it.textContent.startsWith('scenario_main ') && it.classList.add('wanted')")
+    page.click("#flame .wanted rect")
+    assert max(width_of("scenario_main")) == max(width_of("all")) > 1000
+
+
+def test_a_narrow_dark_page_fits_its_window(report, tour):
+    page = report(tour, width=360, scheme="dark")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.each("body", "getComputedStyle(it).backgroundColor.match(/\\d+/g).every(part => part < 64)") == [True]
+
+
+def test_a_linux_dump_has_its_changed_sysctls_and_a_log_to_search(report):
+    core = lab("amd64-6.1-qemu-sysrq") / "core.elf"
+    page, log = report(core), [line["text"] for line in rows(core, "log")]
+    assert sections(page) == "cause cpus timeline stacks account sysctls log"
+    assert page.texts("#sysctls h2") == ["Changed sysctls"]
+    assert first_number(page, "#sysctls .count") == len(rows(core, "sysctl", "--changed"))
+    assert page.texts("#log .code")[-1] == log[-1]
+
+    page.type("#log input[type=search]", "[MEM 0x")
+    found = [line for line in log if "[mem 0x" in line.lower()]
+    assert page.texts("#log .code") == found and set(page.texts("#log mark")) == {"[mem 0x"}
+    page.each("#log .line:first-child", "it.click()")
+    assert page.texts("#log .here .code, #log .here + .line .code") == log[log.index(found[0]):][:2]
+
+
+def test_source_that_was_built_elsewhere_is_found_and_is_marked_if_newer(report, tmp_path):
+    core = lab("amd64-6.1-qemu-irq") / "core.elf"
+    frame = rows(core, "panic")[0]["frames"][0]
+    assert frame["file"].startswith("/") and frame["module"] == "ktlab"
+    (tmp_path / "ktlab").mkdir()
+    (tmp_path / "ktlab/ktlab.c").write_text("".join(f"line {n}\n" for n in range(1, 1000)))
+    page = report(core, "--source", tmp_path, "--events", 1)
+    assert page.texts("#cause .code") == [f"line {frame['line'] + n}" for n in range(-5, 6)]
+    assert "newer than the kernel image" in page.texts(".source .notice")[0]
+
+
+def test_the_timeline_zooms_and_keeps_times_exact(report, tmp_path):
+    start = 2 ** 55 + 1
+    events = [record(start + 1000 * n, 0x1000004, args=[n], cpu=n % 2) for n in range(6000)]
+    page = report(saved(tmp_path, version_2(events)), "--timebase", "1/1", "--events", 1001)
+    assert sections(page) == "timeline" and "last 1,001 events" in page.texts("#timeline .legend")[0]
+    assert page.texts("#timeline td")[0].replace(".", "") == str(start + 5999000)
+
+    (whole,) = page.each("canvas", "it.toDataURL()")
+    page.click("[title='Zoom in']")
+    assert page.texts("#timeline .count") == ["501 events in 500 µs"] and page.each("canvas", "it.toDataURL()") != [whole]
+    page.drag("canvas", 0.3, 0.4)
+    assert 50 <= first_number(page, "#timeline .count") <= 56
+    assert start + 5680000 < int(page.texts("#timeline td")[0].replace(".", "")) < start + 5700000
+    page.click("[title='Show all']")
+    assert page.texts("#timeline .count") == ["1,001 events in 1 ms"]
+
+
+def test_a_thread_has_a_bar_only_where_the_events_bear_it_out(report, tmp_path):
+    """The switch from 9 to 7 is missing."""
+    events = [record(1000, SWITCH, 7, [0, 8]), record(2000, SWITCH, 8, [0, 9]), record(3000, SWITCH, 7, [0, 8])]
+    page = report(saved(tmp_path, version_2(events)), "--timebase", "1/1")
+    page.drag("canvas", 0.25, 0.25)
+    assert page.texts("#timeline .readout") == ["(8) for 1 µs"]
+    page.drag("canvas", 0.75, 0.75)
+    assert page.texts("#timeline .readout") == [""]
+
+
+def test_five_thousand_threads_stay_quick_and_can_all_be_found(report, tmp_path):
+    """Threads 1 and 2 are deadlocked, and each of the rest waits for the one before."""
+    threads = [thread(tid, name=f"worker-{tid}", kernel=[0x1000 + tid, 0x2000]) for tid in range(1, 5001)]
+    chain = waits(*((tid, MUTEX, 0x100 * tid, tid - 1 or 2) for tid in range(1, 5001)))
+    began = time.monotonic()
+    page = report(saved(tmp_path, stackshot(task(1, "many", *threads, chain))))
+    assert time.monotonic() - began < 20 and page.evaluate("document.querySelectorAll('*').length") < 2000
+    assert sections(page) == "waits stacks account"
+    assert page.texts(".cycle .node:not(.object)") == ["worker-1 (1)", "worker-2 (2)"]
+    assert page.texts(".tree .node:not(.object)")[:2] == ["worker-3 (3)", "worker-4 (4)"]
+
+    assert page.texts("#stacks .count") == ["5,000 threads in 5,000 groups"]
+    page.click("#stacks .more")
+    assert len(page.texts("#stacks summary")) > 50
+    page.type("#stacks input", "4321")
+    assert page.texts("#stacks .who") == ["worker-4321"]
+
+
+def test_one_user_address_in_two_processes_is_two_objects(report, tmp_path):
+    tasks = [task(pid, "p", thread(pid), thread(pid + 1), waits((pid, CONDITION, 0x7000, 0), (pid + 1, CONDITION, 0x7000, 0)))
+             for pid in (10, 20)]
+    page = report(saved(tmp_path, stackshot(*tasks)))
+    assert page.each("#waits .object", "it.parentNode.querySelectorAll('li').length") == [2, 2]
+
+
+def test_text_from_a_log_stays_text(report, tmp_path):
+    text = OOPS.format(message=MARKUP + "BAD\u202e", place="").encode().replace(b"BAD", b"\xff\xc0")
+    page = report(saved(tmp_path, text))
+    assert sections(page) == "cause cpus"
+    assert page.texts("h1") == [f"Kernel panic - not syncing: {MARKUP}\ufffd\ufffd\\u202e"]
+    assert MARKUP in page.texts("#data-text")[0] and not page.texts("img")
+
+
+def test_text_from_a_core_and_its_image_stays_text(report, tour, tmp_path):
+    data, memory = tour.read_bytes(), int(re.search(r"LOAD +(\w+)", must("readelf", "-lW", tour))[1], 16)
+    saved(tmp_path, (tour.parent / "kernel.elf").read_bytes().replace(b"scenario_main", b"</template><i"), "kernel.elf")
+    page = report(saved(tmp_path, data[:memory] + re.sub(b"teller|online", b"<img/>", data[memory:])))
+    for section in ("cause", "flame"):
+        assert "</template><i" in page.texts(f"#{section}")[0]
+    for section in ("stacks", "log"):
+        assert "<img/>" in page.texts(f"#{section}")[0]
+    assert not page.texts("img")
+
+
+def test_the_policy_would_stop_markup_that_got_in(browser, tmp_path):
+    ktinspect(saved(tmp_path, stackshot()), "report", "-o", tmp_path / "report.html")
+    saved(tmp_path, b"window.ran = true", "other.js")
+    with open(tmp_path / "report.html", "a") as file:
+        file.write('<script>window.ran = true</script><script src="other.js"></script><img src=x onerror="window.ran = true">')
+    browser.open(tmp_path / "report.html")
+    assert browser.texts("h1") == ["Stackshot"] and not browser.evaluate("window.ran")
+    assert {each["entry"]["source"] for each in browser.complaints()} == {"security"}
+
+
+def test_a_partial_answer_says_what_is_missing(report, tour, tmp_path):
+    cut = saved(tmp_path, tour.read_bytes()[:tour.stat().st_size // 8])
+    page = report(cut, status=3)
+    assert page.texts("h1") == ["the tour is over"] and "This report is partial" in page.texts("#warnings")[0]
+    assert ktinspect(cut, "trace").stderr.splitlines()[-1].removeprefix("ktinspect: ") in page.texts("#timeline .notice")[0]
+
+
+def test_the_page_warns_of_an_image_that_was_forced(report, tour, tmp_path):
+    build_id = bytes.fromhex(row(tour, "summary")["build_id"])
+    other = saved(tmp_path, (tour.parent / "kernel.elf").read_bytes().replace(build_id, build_id[::-1]))
+    assert "of another build" in report(tour, "-k", other, "--force").texts("#warnings")[0]
+
+
+def test_a_page_that_is_cut_short_still_has_the_summary(report, tour, tmp_path):
+    page, path = report(tour), tmp_path / "report.html"
+    assert "needs JavaScript" not in page.evaluate("document.body.innerText")
+    for size in (path.stat().st_size - 100, path.stat().st_size - 20000):
+        os.truncate(path, size)
+        page.open(path)
+        assert "the whole of this file" in page.evaluate("document.body.innerText") and not sections(page)
+        assert "Panic    the tour is over" in page.evaluate("document.body.innerText")
+
+
+def test_source_comes_only_from_regular_source_files_in_the_tree(tour, tmp_path):
+    def is_quoted(target, *options):
+        done = ktinspect(target, "report", "-o", "-", *options, cwd=tree)
+        assert done.returncode == 0, done.stderr
+        return "SECRET" in done.stdout
+
+    tree, secret = tmp_path / "tree", "SECRET\n" * 1000
+    source = tree / row(tour, "panic")["frames"][1]["file"]
+    source.parent.mkdir(parents=True)
+    source.write_text(secret)
+    assert is_quoted(tour) and is_quoted(tour.parent / "console.log", "-k", tour.parent / "kernel.elf")
+    assert not is_quoted(tour, "--no-source") and not is_quoted(tour, "--source", ROOT)
+
+    log = saved(tmp_path, OOPS.format(message="no", place=f"{source.relative_to(tree)}:5").encode())
+    assert row(log, "panic")["frames"][0]["line"] == 5 and not is_quoted(log)
+
+    for other in (tmp_path / "tree-beside.c", tree / "id_rsa", tree / ".hidden.c"):
+        shutil.move(source.resolve(), other)
+        source.unlink(missing_ok=True)
+        source.symlink_to(other)
+        assert not is_quoted(tour)
+    source.unlink()
+    source.write_text(secret * 2000)
+    assert not is_quoted(tour)
+    source.unlink()
+    os.mkfifo(source)
+    assert not is_quoted(tour)
+
+
+@pytest.mark.parametrize("words", [[], ["-o", "-", "--source", "/no/such"], ["-o", "-", "--events", "x"], ["-o", "-", "more"]])
+def test_bad_usage_writes_nothing(tour, words):
+    done = ktinspect(tour, "report", *words)
+    assert (done.returncode, done.stdout) == (2, "")
