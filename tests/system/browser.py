@@ -46,7 +46,8 @@ class Browser:
 
     def call(self, method, **params):
         self.count += 1
-        self.process.stdin.write(json.dumps({"id": self.count, "method": method, "params": params, **self.session}).encode() + b"\0")
+        request = {"id": self.count, "method": method, "params": params, **self.session}
+        self.process.stdin.write(json.dumps(request).encode() + b"\0")
         answer = self.wait_for(lambda message: message.get("id") == self.count)
         assert "error" not in answer, answer
         return answer["result"]
