@@ -21,7 +21,7 @@ endif
 include inspect/build.mk examples/kernel/build.mk tests/build.mk tests/lab/build.mk
 
 # The in-kernel half is compiled by each kernel with its own flags, so this is only the host half.
-all: $(BUILD)/ktinspect
+all: $(BUILD)/ktinspect $(BUILD)/$(LIBRARY)
 
 demo:
 	tools/packages build demo
@@ -47,9 +47,7 @@ lint:
 	tools/packages build demo test lint
 	tools/lint
 
-install: all
-	install -D -m 755 $(BUILD)/ktinspect '$(DESTDIR)$(PREFIX)/bin/ktinspect'
-	install -D -m 644 docs/ktinspect.1 '$(DESTDIR)$(PREFIX)/share/man/man1/ktinspect.1'
+install: install-host
 
 clean:
 	rm -rf $(BUILD)
@@ -62,7 +60,7 @@ help:
 	@echo 'make bench    measure speed beside peers'
 	@echo 'make linux-matrix  test on every kernel, scenario and container of the Linux lab'
 	@echo 'make kernel   build the example kernel'
-	@echo 'make install  install the command and its manual page under PREFIX ($(PREFIX))'
+	@echo 'make install  install the command, the libraries and the macros under PREFIX ($(PREFIX))'
 	@echo 'demo, test, lint and bench first install the packages that they lack. V=1 shows commands.'
 
 JOBS = $(shell nproc 2>/dev/null || echo 2)

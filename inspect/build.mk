@@ -1,21 +1,31 @@
-# The ktinspect command. Everything but its front end also goes into an archive, for the tests.
+# The ktinspect command and libktinspect. The command and the tests link the library's parts from an archive.
+
+VERSION := $(shell sed -n 's/.*KTINSPECT_VERSION "\(.*\)"/\1/p' inspect/include/ktinspect.h)
+LIBRARY := libktinspect.so.1
+# The folder under PREFIX in which this machine's Python looks, if there is one.
+PYTHON_DIR ?= $(firstword $(filter $(PREFIX)/lib/%,$(shell \
+	$(PYTHON) -c 'import site; print(*site.getsitepackages(), site.getusersitepackages())' 2>/dev/null)) \
+	$(PREFIX)/lib/python3/dist-packages)
 
 # Debian 12's libdwarf has no pkg-config file.
 DWARF_CFLAGS ?= $(shell pkg-config --cflags libdwarf 2>/dev/null || echo -I/usr/include/libdwarf)
 DWARF_LIBS ?= $(shell pkg-config --libs libdwarf 2>/dev/null || echo -ldwarf)
 DWARF_INCLUDES := $(patsubst -I%,-isystem %,$(DWARF_CFLAGS))
-HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Istub/include
+HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Istub/include -Iinspect/include
 HOST_LIBS := $(DWARF_LIBS) -lelf -ldeflate -llzo2 -lsnappy -lzstd -llzma -lz -liberty -ljson-c -ldl
 
 FRONT_SOURCES := $(wildcard inspect/front/*.c)
-INSPECT_SOURCES := $(filter-out $(FRONT_SOURCES),$(wildcard inspect/*/*.c inspect/*/*/*.c inspect/*/*/*/*.c))
+INSPECT_SOURCES := $(filter-out $(FRONT_SOURCES),$(wildcard inspect/*/*.c inspect/*/*/*.c inspect/*/*/*/*.c remote/*.c))
 
 $(BUILD)/host/inspect/debug/%.o: INCLUDES := $(DWARF_INCLUDES)
+
+# The version script hides all but the API, so the compiler may treat the rest as a program's own.
+$(BUILD)/host/inspect/%.o $(BUILD)/host/remote/%.o: PIC := -fPIC -fno-semantic-interposition
 
 $(BUILD)/host/%.o: %.c inspect/build.mk | $(BUILD)/host/prerequisites
 	$(call say,CC)
 	mkdir -p $(@D)
-	$(CC) $(HOST_FLAGS) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(HOST_FLAGS) $(INCLUDES) $(PIC) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # Name what is missing, before the compiler says so at greater length.
 $(BUILD)/host/prerequisites:
@@ -33,5 +43,23 @@ $(BUILD)/libktinspect.a: $(INSPECT_SOURCES:%.c=$(BUILD)/host/%.o)
 $(BUILD)/ktinspect: $(FRONT_SOURCES:%.c=$(BUILD)/host/%.o) $(BUILD)/libktinspect.a
 	$(call say,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(HOST_LIBS) -lreadline -o $@
+
+$(BUILD)/$(LIBRARY): $(BUILD)/host/inspect/library/library.o $(BUILD)/libktinspect.a inspect/library/exports.map
+	$(call say,LD)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(LIBRARY),--version-script,$(filter %.map,$^) \
+		$(filter-out %.map,$^) $(HOST_LIBS) -o $@
+
+.PHONY: install-host
+install-host: all
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(BUILD)/ktinspect
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $(BUILD)/$(LIBRARY)
+	ln -sf $(LIBRARY) '$(DESTDIR)$(PREFIX)/lib/libktinspect.so'
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' inspect/include/ktinspect.h
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/ktinspect/macros' $(wildcard macros/*.py macros/*.d)
+	install -D -m 644 -t '$(DESTDIR)$(PYTHON_DIR)' macros/ktinspect.py
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/man/man1' docs/ktinspect.1
+	install -d '$(DESTDIR)$(PREFIX)/lib/pkgconfig'
+	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' inspect/library/ktinspect.pc.in \
+		>'$(DESTDIR)$(PREFIX)/lib/pkgconfig/ktinspect.pc'
 
 include $(wildcard inspect/command/*/build.mk)

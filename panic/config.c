@@ -1,4 +1,5 @@
 #include "panic/config.h"
+#include "panic/services.h"
 #include "stub/base/base.h"
 #include "stub/base/format.h"
 
@@ -33,5 +34,6 @@ int kt_panic_init(const struct kt_panic_config *config)
 	if (note)
 		__builtin_memcpy(kt_settings.build_id, note->id, note->size);
 	kt_settings.config = *config;
+	kt_publish_core_services();
 	return 0;
 }

@@ -1,4 +1,5 @@
 #include "panic/index.h"
+#include "panic/cause.h"
 #include "panic/config.h"
 #include "panic/items.h"
 #include "stub/base/layout.h"
@@ -81,6 +82,8 @@ size_t kt_index_write(kt_sink_fn *write, void *sink, size_t limit)
 	}
 	if (walk.damaged)
 		encoder.flags |= KT_END_THREADS_MISSING;
+	if (!kt_is_dying && !kt_causes[kt_port_cpu()])
+		encoder.flags |= KT_END_NO_PANIC;
 	kt_encode_end(&encoder);
 	return encoder.len;
 }

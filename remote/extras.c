@@ -26,14 +26,8 @@ static enum kt_request_result read_binary(struct kt_remote *server, struct kt_sc
 	size_t got = kt_request_read(server, args);
 
 	kt_packet_put_char(&server->reply, 'b');
-	for (size_t i = 0; i < got; i++) {
-		char byte = server->in.packet.data[i];
-		bool is_special = byte == '$' || byte == '#' || byte == '}' || byte == '*';
-
-		if (is_special)
-			kt_packet_put_char(&server->reply, '}');
-		kt_packet_put_char(&server->reply, (char)(is_special ? byte ^ 0x20 : byte));
-	}
+	for (size_t i = 0; i < got; i++)
+		kt_packet_put_binary(&server->reply, server->in.packet.data[i]);
 	return got || is_empty ? KT_REQUEST_DATA : KT_REQUEST_ERROR;
 }
 

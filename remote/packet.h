@@ -49,6 +49,16 @@ void kt_packet_put_text(struct kt_packet *packet, const char *text);
 void kt_packet_put_field(struct kt_packet *packet, const char *text, uint64_t value);
 void kt_packet_put_hex(struct kt_packet *packet, const void *bytes, size_t len);
 
+/* One byte of binary data, which takes two if it has to be escaped. */
+static inline void kt_packet_put_binary(struct kt_packet *packet, char byte)
+{
+	bool is_special = byte == '$' || byte == '#' || byte == '}' || byte == '*';
+
+	if (is_special)
+		kt_packet_put_char(packet, '}');
+	kt_packet_put_char(packet, (char)(is_special ? byte ^ 0x20 : byte));
+}
+
 /* A cursor over a body. Any failure sets `bad` for good, so a caller checks once, at the end. */
 struct kt_scan {
 	const char *at;

@@ -2,6 +2,10 @@
 
 #include <elf.h>
 
+/* Signal numbers, two signal sets, four ids and four times come before the registers. */
+#define PRSTATUS_ID_AT(word) (16 + 2 * (word))
+#define PRSTATUS_REGS_AT(word) (PRSTATUS_ID_AT(word) + 16 + 8 * (word))
+
 static const char *const x86_64_names[] = {
 	"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",    "r8", "r9",
 	"r10", "r11", "r12", "r13", "r14", "r15", "rip", "rflags", "cs", "ss",
@@ -48,6 +52,7 @@ static const struct kti_arch architectures[] = {
 		.callee_saved = 1 << KTI_RBX | 1 << KTI_RBP | 0xf << KTI_R12,
 		.prstatus_regs = x86_64_prstatus,
 		.prstatus_reg_count = KTI_COUNT(x86_64_prstatus),
+		.prstatus_size = 336,
 	},
 	{
 		.name = "aarch64",
@@ -62,6 +67,7 @@ static const struct kti_arch architectures[] = {
 		.callee_saved = 0x7ff << KTI_X19,
 		.prstatus_regs = arm64_prstatus,
 		.prstatus_reg_count = KTI_COUNT(arm64_prstatus),
+		.prstatus_size = 392,
 	},
 	{
 		.name = "riscv64",
@@ -77,6 +83,7 @@ static const struct kti_arch architectures[] = {
 		.callee_saved = 3 << 8 | 0x3ff << 18,
 		.prstatus_regs = riscv_prstatus,
 		.prstatus_reg_count = KTI_COUNT(riscv_prstatus),
+		.prstatus_size = 376,
 	},
 };
 
@@ -93,8 +100,7 @@ bool kti_regs_from_prstatus(const struct kti_arch *arch, struct kti_cursor note,
 {
 	struct kti_regs found = { 0 };
 
-	/* Signal numbers, two signal sets, four ids and four times come first. */
-	kti_take_bytes(&note, 16 + 2 * arch->word_size + 16 + 8 * arch->word_size);
+	kti_take_bytes(&note, PRSTATUS_REGS_AT(arch->word_size));
 	for (size_t i = 0; i < arch->prstatus_reg_count; i++) {
 		uint64_t value = kti_take(&note, arch->word_size);
 
@@ -104,4 +110,18 @@ bool kti_regs_from_prstatus(const struct kti_arch *arch, struct kti_cursor note,
 	if (!note.bad)
 		*regs = found;
 	return !note.bad;
+}
+
+struct kti_cursor kti_regs_to_prstatus(const struct kti_arch *arch, const struct kti_regs *regs,
+				       uint64_t tid, struct kti_arena *arena)
+{
+	uint8_t *bytes = kti_arena_alloc(arena, arch->prstatus_size, 1);
+	size_t word = arch->word_size;
+
+	kti_encode(bytes + PRSTATUS_ID_AT(word), tid, 4, arch->big_endian);
+	for (size_t i = 0; i < arch->prstatus_reg_count; i++)
+		if (kti_regs_has(regs, (uint64_t)arch->prstatus_regs[i]))
+			kti_encode(bytes + PRSTATUS_REGS_AT(word) + i * word,
+				   regs->value[arch->prstatus_regs[i]], word, arch->big_endian);
+	return (struct kti_cursor){ bytes, arch->prstatus_size, arch->big_endian, false };
 }

@@ -28,7 +28,7 @@ struct kti_arch {
 
 	/* The register in each word of NT_PRSTATUS's register set, or -1. */
 	const int8_t *prstatus_regs;
-	size_t prstatus_reg_count;
+	size_t prstatus_reg_count, prstatus_size;
 };
 
 /* NULL if we do not know it. */
@@ -48,6 +48,8 @@ static inline void kti_regs_set(struct kti_regs *regs, unsigned reg, uint64_t va
 /* Decode the payload of an NT_PRSTATUS note. False if it is too short. */
 bool kti_regs_from_prstatus(const struct kti_arch *arch, struct kti_cursor note,
 			    struct kti_regs *regs);
+struct kti_cursor kti_regs_to_prstatus(const struct kti_arch *arch, const struct kti_regs *regs,
+				       uint64_t tid, struct kti_arena *arena);
 
 /* clang-format off */
 enum kti_x86_reg {

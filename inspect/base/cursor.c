@@ -11,6 +11,13 @@ uint64_t kti_decode(const void *bytes, size_t size, bool big_endian)
 	return value;
 }
 
+uint8_t *kti_encode(uint8_t *bytes, uint64_t number, size_t size, bool big_endian)
+{
+	for (size_t i = 0; i < size; i++)
+		bytes[big_endian ? size - 1 - i : i] = (uint8_t)(number >> 8 * i);
+	return bytes + size;
+}
+
 uint64_t kti_sign_extend(uint64_t value, unsigned bits)
 {
 	if (!bits || bits >= 64)

@@ -14,6 +14,8 @@ struct kti_cursor {
 
 /* A number of up to 8 bytes. */
 uint64_t kti_decode(const void *bytes, size_t size, bool big_endian);
+/* The reverse. Returns where the bytes end. */
+uint8_t *kti_encode(uint8_t *bytes, uint64_t number, size_t size, bool big_endian);
 uint64_t kti_sign_extend(uint64_t value, unsigned bits);
 
 uint64_t kti_take(struct kti_cursor *cursor, size_t size);

@@ -8,35 +8,17 @@
 #include "inspect/base/text.h"
 #include "inspect/command/json.h"
 
+#define MAX_SECONDS 9e9
+
 const struct kti_command *const kti_commands[] = {
-	&kti_summary_command,
-	&kti_panic_command,
-	&kti_log_command,
-	&kti_threads_command,
-	&kti_bt_command,
-	&kti_stacks_command,
-	&kti_waits_command,
-	&kti_account_command,
-	&kti_trace_command,
-	&kti_profile_command,
-	&kti_stackshot_command,
-	&kti_corpses_command,
-	&kti_save_command,
-	&kti_sysctl_command,
-	&kti_modules_command,
-	&kti_print_command,
-	&kti_type_command,
-	&kti_sym_command,
-	&kti_memory_command,
-	&kti_walk_command,
-	&kti_whatis_command,
-	&kti_translate_command,
-	&kti_search_command,
-	&kti_report_command,
-	&kti_kcdata_command,
-	&kti_triage_command,
-	&kti_help_command,
-	NULL,
+	&kti_summary_command,  &kti_panic_command,     &kti_log_command,       &kti_threads_command,
+	&kti_bt_command,       &kti_stacks_command,    &kti_waits_command,     &kti_account_command,
+	&kti_trace_command,    &kti_profile_command,   &kti_stackshot_command, &kti_corpses_command,
+	&kti_save_command,     &kti_sysctl_command,    &kti_modules_command,   &kti_print_command,
+	&kti_type_command,     &kti_sym_command,       &kti_memory_command,    &kti_walk_command,
+	&kti_whatis_command,   &kti_translate_command, &kti_search_command,    &kti_report_command,
+	&kti_kcdata_command,   &kti_serve_command,     &kti_gdb_command,       &kti_stop_command,
+	&kti_continue_command, &kti_triage_command,    &kti_help_command,      NULL,
 };
 
 const struct kti_command *kti_command_find(const char *name)
@@ -70,7 +52,18 @@ static struct kti_error *run(struct kti_call *call)
 enum kti_status kti_command_run(struct kti_call *call)
 {
 	const struct kti_command *command = call->command;
-	struct kti_error *err = run(call);
+
+	kti_target_hold(call->target);
+
+	struct kti_error *err = run(call), *broken = kti_target_release(call->target);
+
+	/* What a broken link has caused would only mislead. */
+	if (broken) {
+		kti_report_clear(call->report);
+		kti_fail(&broken, err);
+		err = broken;
+	}
+
 	bool bad_usage = kti_error_is(err, KTI_EUSAGE), failed = err && !call->rows;
 
 	kti_report_damage(call->report, err);
@@ -132,6 +125,17 @@ bool kti_parse_number(const char *text, uint64_t *value)
 	return isdigit((unsigned char)*text) && !*end && !errno;
 }
 
+bool kti_parse_seconds(const char *text, uint64_t *ns)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+
+	if (end == text || *end || !(seconds >= 0 && seconds < MAX_SECONDS))
+		return false;
+	*ns = (uint64_t)(seconds * 1e9 + 0.5);
+	return true;
+}
+
 const char *kti_take_text(struct kti_call *call, const char *option)
 {
 	for (size_t i = 0; i < call->word_count; i++) {
@@ -156,6 +160,15 @@ struct kti_error *kti_take_option(struct kti_call *call, const char *option, uin
 	return !text || kti_parse_number(text, value)
 		       ? NULL
 		       : kti_error(KTI_EUSAGE, "%s needs a number", option);
+}
+
+struct kti_error *kti_take_seconds(struct kti_call *call, const char *option, uint64_t *ns)
+{
+	const char *text = kti_take_text(call, option);
+
+	return !text || kti_parse_seconds(text, ns)
+		       ? NULL
+		       : kti_error(KTI_EUSAGE, "%s needs a number of seconds", option);
 }
 
 struct kti_error *kti_take_rest(struct kti_call *call, const char **text)

@@ -38,6 +38,7 @@ struct kti_command {
 		KTI_NEEDS_PROGRAM, /* nor a record that has lost its architecture */
 	} needs;
 	bool takes_expression; /* for completion */
+	bool lingers;          /* it runs until it is ended, so a pager would be in the way */
 
 	/* A failure after some rows makes the answer partial. */
 	struct kti_error *(*run)(struct kti_call *call);
@@ -74,12 +75,15 @@ const char *kti_take_text(struct kti_call *call, const char *option);
 /* Leaves *value alone if the option is absent. */
 KTI_CHECKED struct kti_error *kti_take_option(struct kti_call *call, const char *option,
 					      uint64_t *value);
+KTI_CHECKED struct kti_error *kti_take_seconds(struct kti_call *call, const char *option,
+					       uint64_t *ns);
 /* The remaining words, joined. Fails if there are none. */
 KTI_CHECKED struct kti_error *kti_take_rest(struct kti_call *call, const char **text);
 /* Fails if any word remains. */
 KTI_CHECKED struct kti_error *kti_take_end(struct kti_call *call);
 
 bool kti_parse_number(const char *text, uint64_t *value);
+bool kti_parse_seconds(const char *text, uint64_t *ns);
 
 /* Take --cpu, and set up to evaluate expressions on that CPU, or else on the one that crashed. */
 KTI_CHECKED struct kti_error *kti_take_expr(struct kti_call *call, struct kti_expr *expr);
@@ -100,6 +104,7 @@ extern const struct kti_command kti_summary_command, kti_panic_command, kti_log_
 	kti_print_command, kti_type_command, kti_sym_command, kti_memory_command,
 	kti_kcdata_command, kti_help_command;
 extern const struct kti_command kti_walk_command, kti_whatis_command, kti_translate_command,
-	kti_search_command, kti_report_command, kti_triage_command;
+	kti_search_command, kti_report_command, kti_serve_command, kti_gdb_command,
+	kti_stop_command, kti_continue_command, kti_triage_command;
 
 #endif

@@ -117,3 +117,14 @@ void kti_print_table(struct kti_screen *screen, const struct kti_column *columns
 		kti_newline(screen);
 	}
 }
+
+void kti_print_report(struct kti_screen *screen, const char *prefix, struct kti_report *report)
+{
+	KTI_EACH(message, &report->messages) {
+		kti_print(screen, KTI_PLAIN, "%s%s", prefix, *message);
+		kti_newline(screen);
+	}
+	if (report->dropped)
+		fprintf(screen->file, "%sand %zu more problems\n", prefix, report->dropped);
+	kti_report_clear(report);
+}

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "inspect/base/report.h"
 #include "inspect/command/value.h"
 
 struct kti_screen {
@@ -32,6 +33,9 @@ void kti_write(struct kti_screen *screen, enum kti_style style, const char *text
 void kti_newline(struct kti_screen *screen);
 /* Pad to a column, with at least one space unless the line is empty. */
 void kti_tab(struct kti_screen *screen, size_t column);
+
+/* A line for each of its messages, which are then cleared. */
+void kti_print_report(struct kti_screen *screen, const char *prefix, struct kti_report *report);
 
 /* A value that is no list or record. Null is "-". */
 void kti_print_scalar(struct kti_screen *screen, enum kti_style style,

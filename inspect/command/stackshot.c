@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "inspect/command/live.h"
 #include "inspect/command/output.h"
 #include "inspect/source/kcdata.h"
 
@@ -61,6 +62,8 @@ struct kti_error *kti_take_stackshot(struct kti_call *call, struct kti_shots *sh
 	uint64_t address;
 
 	KTI_TRY(kti_take_end(call));
+	if (!at && call->target->control)
+		KTI_TRY(call->target->control->take_stackshot(call->target, &call->arena));
 	if (!at)
 		return call->target->ops->stackshot
 			       ? call->target->ops->stackshot(call->target, &call->arena, shots)
@@ -121,7 +124,7 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 const struct kti_command kti_stackshot_command = {
 	.name = "stackshot",
 	.usage = "[--at ADDRESS] [-o FILE]",
-	.summary = "save the stackshot of the panic, as XNU's kcdata",
+	.summary = "save the stackshot of the panic, or a new one, as XNU's kcdata",
 	.details = "--at ADDRESS takes one that the kernel made earlier, from its buffer.\n"
 		   "`bt`, `stacks` and `waits` show the same threads from the core itself.\n",
 	.needs = KTI_NEEDS_PROGRAM,

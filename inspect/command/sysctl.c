@@ -3,6 +3,7 @@
 
 #include "inspect/base/text.h"
 #include "inspect/command/fields.h"
+#include "inspect/command/live.h"
 
 #define DESCRIPTION_COLUMN 44
 
@@ -74,6 +75,26 @@ static struct kti_error *list(struct kti_call *call, const char *thread, bool on
 	return ops->view_sysctls(call->target, &view, &call->arena, all);
 }
 
+/* The row has the value that the kernel then holds. */
+static struct kti_error *set(struct kti_call *call, const char *setting)
+{
+	const char *name = kti_arena_text(&call->arena, setting, strcspn(setting, "="));
+	kti_sysctls all = { 0 };
+
+	KTI_TRY(kti_need_control(call, "setting a sysctl"));
+	KTI_TRY(kti_error_wrap(call->target->control->set_sysctl(call->target, name,
+								 setting + strlen(name) + 1,
+								 &call->arena),
+			       "%s", name));
+
+	struct kti_error *err = list(call, NULL, false, &all);
+
+	KTI_EACH(sysctl, &all)
+		if (!strcmp(sysctl->name, name) || !strcmp(sysctl->number, name))
+			kti_fail(&err, emit(call, sysctl));
+	return err;
+}
+
 static struct kti_error *run(struct kti_call *call)
 {
 	bool only_changed = kti_take_flag(call, "--changed");
@@ -86,6 +107,8 @@ static struct kti_error *run(struct kti_call *call)
 	if (call->word_count == 1)
 		KTI_TRY(kti_take_rest(call, &prefix));
 	KTI_TRY(kti_take_end(call));
+	if (strchr(prefix, '=') && !thread && !only_changed)
+		return set(call, prefix);
 
 	struct kti_error *err = list(call, thread, only_changed, &all);
 
@@ -144,12 +167,13 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 
 const struct kti_command kti_sysctl_command = {
 	.name = "sysctl",
-	.usage = "[--changed] [--thread THREAD] [PREFIX]",
+	.usage = "[--changed] [--thread THREAD] [PREFIX | NAME=VALUE]",
 	.summary = "the kernel's settings",
 	.details =
 		"A value that a handler computes is not in a core, and is marked so.\n"
 		"For Linux, --thread uses that thread's namespaces, and --changed lists only what\n"
-		"differs from the values that the kernel image starts with.\n",
+		"differs from the values that the kernel image starts with.\n"
+		"NAME=VALUE sets one, in a running libkt kernel.\n",
 	.needs = KTI_NEEDS_KERNEL,
 	.run = run,
 	.show = show,

@@ -174,6 +174,23 @@ void kti_image_place_around(struct kti_image *image, const struct kti_symbol *sy
 	}
 }
 
+const char *kti_image_section_name(struct kti_image *image, size_t index)
+{
+	GElf_Shdr header;
+
+	return gelf_getshdr(elf_getscn(image->elf, index), &header) ? name_of(image, &header) : "";
+}
+
+uint64_t kti_image_start(struct kti_image *image)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(image->elf, i, &header); i++)
+		if (header.p_type == PT_LOAD)
+			return header.p_vaddr;
+	return 0;
+}
+
 /* Debug sections have only absolute relocations. 0 for any other kind. */
 static size_t relocation_size(const struct kti_image *image, uint64_t type)
 {

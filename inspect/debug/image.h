@@ -38,6 +38,12 @@ void kti_image_place(struct kti_image *image, const char *name, uint64_t address
 /* Place only the section that holds this symbol, which must be the only one of its name. */
 void kti_image_place_around(struct kti_image *image, const struct kti_symbol *symbol);
 
+/* By its index in `placed`. */
+const char *kti_image_section_name(struct kti_image *image, size_t index);
+
+/* The link-time address of its first segment, or 0. */
+uint64_t kti_image_start(struct kti_image *image);
+
 /* A section's contents, uncompressed. Fails with KTI_ENOTFOUND if it has none. */
 KTI_CHECKED struct kti_error *kti_image_section(struct kti_image *image, const char *name,
 						struct kti_section *section);

@@ -59,6 +59,7 @@ struct kti_program {
 	struct kti_type_source *quick_types;
 	struct kti_btf *btf; /* may be NULL */
 	bool is_loaded;
+	bool is_live; /* so its memory may be slow, and will change */
 	bool has_frame_pointers;
 	uint64_t code_bits; /* to set in a return address, in place of any signature */
 

@@ -1,20 +1,22 @@
 /* The command line. */
+#include <ktinspect.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "inspect/base/text.h"
+#include "inspect/command/line.h"
+#include "inspect/command/settings.h"
 #include "inspect/front/shell.h"
 #include "inspect/front/terminal.h"
-
-#define VERSION "0.1.0"
 
 static const char usage[] =
 	"usage: ktinspect [OPTIONS] TARGET [COMMAND [ARGS]]\n"
 	"       ktinspect [OPTIONS] triage PATH...\n"
 	"\n"
 	"TARGET is a libkt core, a Linux vmcore, a log or a panic report, a pstore folder,\n"
-	"a stackshot, a corpse, a kdebug trace, or - for standard input.\n"
+	"a stackshot, a corpse, a kdebug trace, or - for standard input; or remote:ADDRESS,\n"
+	"a running kernel behind a Unix socket, a HOST:PORT or a serial device.\n"
 	"A kernel image may stand before or after it.\n"
 	"With no command, ktinspect prints the summary and, on a terminal, opens a shell.\n"
 	"\n"
@@ -24,6 +26,7 @@ static const char usage[] =
 	"      --baseline F   the stackshot that a delta stackshot is to be joined to\n"
 	"      --codes F      the names of a kdebug trace's events\n"
 	"      --timebase N/D the nanoseconds in a tick of a kdebug trace\n"
+	"      --link-timeout SECONDS  how long a running kernel may be silent (10)\n"
 	"      --json         print one JSON object a line\n"
 	"  -c 'CMD; CMD'      run several commands, going on after one fails\n"
 	"      --no-pager     never use a pager\n"
@@ -36,10 +39,9 @@ static const char usage[] =
 
 struct arguments {
 	struct kti_arena arena;
-	struct kti_search_options images;
-	KTI_VECTOR(const char *) image_paths, parts, words;
+	struct kti_settings settings;
+	KTI_VECTOR(const char *) parts, words;
 	const char *target, *script;
-	const char *baseline, *codes, *timebase;
 	bool json, no_pager, help, version;
 };
 
@@ -49,9 +51,8 @@ static bool take_flag(struct arguments *args, const char *word)
 		const char *name;
 		bool *value;
 	} flags[] = {
-		{ "--json", &args->json },          { "--no-debuginfo", &args->images.disabled },
-		{ "--force", &args->images.force }, { "--no-pager", &args->no_pager },
-		{ "--help", &args->help },          { "-h", &args->help },
+		{ "--json", &args->json },       { "--no-pager", &args->no_pager },
+		{ "--help", &args->help },       { "-h", &args->help },
 		{ "--version", &args->version },
 	};
 
@@ -61,38 +62,20 @@ static bool take_flag(struct arguments *args, const char *word)
 	return false;
 }
 
-/* An option that has one value. It leaves *argv at the last word that it took. */
-static bool take_setting(struct arguments *args, char ***argv)
+/* It leaves *argv at the last word that it took. */
+static bool take_setting(struct arguments *args, char ***argv, struct kti_error **err)
 {
-	const struct {
-		const char *name, **value;
-	} settings[] = { { "--baseline", &args->baseline },
-			 { "--codes", &args->codes },
-			 { "--timebase", &args->timebase } };
+	const char *word = strcmp(**argv, "-k") ? **argv : "--kernel", *value = strchr(word, '=');
+	const char *name = kti_after(kti_arena_text(&args->arena, word, strcspn(word, "=")), "--");
+	enum kti_setting_kind kind = name ? kti_setting_kind(name) : KTI_NO_SETTING;
 
-	for (size_t i = 0; i < KTI_COUNT(settings); i++) {
-		const char *rest = kti_after(**argv, settings[i].name);
-
-		if (rest && (!*rest || *rest == '='))
-			return (*settings[i].value = *rest ? rest + 1 : (*argv)[1] ? *++*argv : "");
-	}
-	return false;
-}
-
-static struct kti_error *use_settings(struct arguments *args, struct kti_open_options *options)
-{
-	struct kti_timebase *timebase = &options->timebase;
-	char *denom = kti_arena_format(&args->arena, "%s", args->timebase ? args->timebase : "");
-
-	options->baseline = args->baseline;
-	options->codes = args->codes;
-	if ((args->baseline && !*args->baseline) || (args->codes && !*args->codes))
-		return kti_error(KTI_EUSAGE, "--baseline and --codes need a file");
-	if (args->timebase && !(kti_parse_number(strsep(&denom, "/"), &timebase->numer) &&
-				kti_parse_number(denom ? denom : "1", &timebase->denom) &&
-				kti_timebase_is_known(*timebase)))
-		return kti_error(KTI_EUSAGE, "--timebase needs a fraction, such as 125/3");
-	return NULL;
+	if (value)
+		value++;
+	else if (kind == KTI_SETTING_VALUE && (*argv)[1])
+		value = *++*argv;
+	if (kind)
+		*err = kti_settings_set(&args->settings, name, value);
+	return kind;
 }
 
 static bool is_triage(const char *word)
@@ -103,34 +86,30 @@ static bool is_triage(const char *word)
 /* Our options may stand anywhere before "--". Others belong to the command, if it has begun. */
 static struct kti_error *take_options(struct arguments *args, char **argv)
 {
+	struct kti_error *err = NULL;
 	bool in_command = false;
 
-	for (bool ended = false; *argv; argv++) {
-		bool is_script = !strcmp(*argv, "-c"),
-		     is_option = !ended && **argv == '-' && argv[0][1];
-		const char *value = kti_after(*argv, "--kernel=");
+	for (bool ended = false; *argv && !err; argv++) {
+		bool is_option = !ended && **argv == '-' && argv[0][1];
 
-		if (is_option &&
-		    (is_script || !strcmp(*argv, "-k") || !strcmp(*argv, "--kernel")) &&
-		    !(value = *++argv))
-			return kti_error(KTI_EUSAGE, "%s needs a value", argv[-1]);
-		if (is_option && is_script) {
+		if (is_option && !strcmp(*argv, "-c")) {
+			if (!*++argv)
+				return kti_error(KTI_EUSAGE, "-c needs a value");
 			args->script = args->script ? kti_arena_format(&args->arena, "%s;%s",
-								       args->script, value)
-						    : value;
-		} else if (is_option && value) {
-			*KTI_PUSH(&args->arena, &args->image_paths) = value;
+								       args->script, *argv)
+						    : *argv;
 		} else if (is_option && !strcmp(*argv, "--")) {
 			ended = true;
-		} else if (!is_option || !(take_flag(args, *argv) || take_setting(args, &argv))) {
+		} else if (!is_option ||
+			   !(take_flag(args, *argv) || take_setting(args, &argv, &err))) {
 			if (is_option && !in_command)
 				return kti_error(KTI_EUSAGE, "unknown option %s", *argv);
-			in_command |= args->words.count ? kti_command_find(*argv) != NULL
+			in_command |= args->words.count ? kti_command_of_line(*argv) != NULL
 							: is_triage(*argv);
 			*KTI_PUSH(&args->arena, &args->words) = *argv;
 		}
 	}
-	return NULL;
+	return err;
 }
 
 static const char *shift(struct arguments *args)
@@ -148,7 +127,7 @@ static bool names_help(const struct arguments *args)
 static void take_target(struct arguments *args, const char *path)
 {
 	args->target = path;
-	while (args->words.count && !kti_command_find(*args->words.items) &&
+	while (args->words.count && !kti_command_of_line(*args->words.items) &&
 	       kti_path_is_part(*args->words.items) && !kti_path_is_image(path))
 		*KTI_PUSH(&args->arena, &args->parts) = shift(args);
 }
@@ -159,7 +138,7 @@ static struct kti_error *take_files(struct arguments *args)
 	if (!args->words.count)
 		return kti_error(KTI_EUSAGE, "name a core or a log");
 	take_target(args, shift(args));
-	if (!args->words.count || kti_command_find(*args->words.items))
+	if (!args->words.count || kti_command_of_line(*args->words.items))
 		return args->script && args->words.count
 			       ? kti_error(KTI_EUSAGE, "give either -c or a command")
 			       : NULL;
@@ -167,14 +146,14 @@ static struct kti_error *take_files(struct arguments *args)
 	const char *other = shift(args);
 
 	if (kti_path_is_image(args->target)) {
-		*KTI_PUSH(&args->arena, &args->image_paths) = args->target;
+		KTI_TRY(kti_settings_set(&args->settings, "kernel", args->target));
 		take_target(args, other);
 	} else if (!access(other, F_OK) || strchr(other, '/')) {
-		*KTI_PUSH(&args->arena, &args->image_paths) = other;
+		KTI_TRY(kti_settings_set(&args->settings, "kernel", other));
 	} else {
 		return kti_error(KTI_EUSAGE, "%s is neither a command nor a file", other);
 	}
-	if (args->words.count && !kti_command_find(*args->words.items))
+	if (args->words.count && !kti_command_of_line(*args->words.items))
 		return kti_error(KTI_EUSAGE, "there is no command %s", *args->words.items);
 	return args->script && args->words.count
 		       ? kti_error(KTI_EUSAGE, "give either -c or a command")
@@ -196,8 +175,11 @@ static enum kti_status show_help(struct arguments *args, struct kti_session *ses
 
 static enum kti_status run_commands(struct arguments *args, struct kti_session *session)
 {
-	if (args->script)
+	/* The commands of a script see a running kernel at one moment. */
+	if (args->script) {
+		kti_target_hold(session->target);
 		return kti_session_run_script(session, args->script);
+	}
 	if (args->words.count)
 		return kti_session_run(session, args->words.items, args->words.count);
 
@@ -211,31 +193,29 @@ static enum kti_status run_commands(struct arguments *args, struct kti_session *
 static enum kti_status run(struct arguments *args, char **argv, struct kti_session *session)
 {
 	struct kti_error *err = take_options(args, argv);
-	struct kti_open_options options = { .report = &session->report };
+	struct kti_open_options *options = &args->settings.options;
 
 	*session = (struct kti_session){ .json = args->json,
 					 .no_pager = args->no_pager,
 					 .names_commands = args->script };
-	session->images = args->images;
-	session->images.paths = args->image_paths.items;
-	session->images.path_count = args->image_paths.count;
+	session->images = options->images;
 	if (!err && args->version)
-		return puts("ktinspect " VERSION) < 0 ? KTI_NO_ANSWER : KTI_WHOLE;
+		return puts("ktinspect " KTINSPECT_VERSION) < 0 ? KTI_NO_ANSWER : KTI_WHOLE;
 	if (!err && args->help)
 		return show_help(args, session);
 	if (!err && (names_help(args) || (args->words.count && is_triage(*args->words.items))))
 		return kti_session_run(session, args->words.items, args->words.count);
-	if (err || (err = take_files(args)) || (err = use_settings(args, &options))) {
+	if (err || (err = take_files(args))) {
 		kti_report_note(&session->report, "%s; see ktinspect --help",
 				kti_error_to_text(&args->arena, err));
 		return KTI_BAD_USAGE;
 	}
-	options.parts = args->parts.items;
-	options.part_count = args->parts.count;
-	options.images = args->images;
-	options.images.paths = args->image_paths.items;
-	options.images.path_count = args->image_paths.count;
-	if ((err = kti_target_open(args->target, &options, &session->target))) {
+	options->report = &session->report;
+	options->parts = args->parts.items;
+	options->part_count = args->parts.count;
+	if (kti_after(args->target, "remote:"))
+		kti_terminal_catch_interrupt();
+	if ((err = kti_target_open(args->target, options, &session->target))) {
 		kti_report_damage(&session->report, err);
 		return KTI_NO_ANSWER;
 	}
@@ -246,7 +226,26 @@ static void out_of_memory(void)
 {
 	fflush(stdout);
 	fputs("ktinspect: out of memory\n", stderr);
+	kti_link_abandon();
 	_exit(KTI_NO_ANSWER);
+}
+
+static void on_fatal_signal(int number)
+{
+	kti_link_abandon();
+	raise(number);
+}
+
+/* However we end, a kernel that we stopped should run on. */
+static void catch_fatal_signals(void)
+{
+	static const int numbers[] = { SIGTERM, SIGHUP, SIGQUIT, SIGABRT, SIGSEGV, SIGBUS };
+	struct sigaction old,
+		last_words = { .sa_handler = on_fatal_signal, .sa_flags = SA_RESETHAND };
+
+	for (size_t i = 0; i < KTI_COUNT(numbers); i++)
+		if (!sigaction(numbers[i], NULL, &old) && old.sa_handler == SIG_DFL)
+			sigaction(numbers[i], &last_words, NULL);
 }
 
 int main(int argc, char **argv)
@@ -256,12 +255,14 @@ int main(int argc, char **argv)
 
 	kti_out_of_memory = out_of_memory;
 	signal(SIGPIPE, SIG_IGN);
+	catch_fatal_signals();
 	kti_terminal_buffer_output();
 
 	enum kti_status status = run(&args, argv + (argc > 0), &session);
 
 	kti_session_tell(&session);
 	kti_target_close(session.target);
+	kti_arena_free(&args.settings.arena);
 	kti_arena_free(&args.arena);
 	return (int)status;
 }

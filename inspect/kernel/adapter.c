@@ -17,6 +17,9 @@ void *kti_adapter_new(struct kti_input *input, size_t size, const struct kti_tar
 		.cpus = KTI_UNKNOWN,
 	};
 	if (input->core) {
+		target->core = input->core;
+		target->live = input->core->live;
+		target->program.is_live = target->live && !target->live->is_dump;
 		target->program.arch = input->core->arch;
 		target->format = input->core->format;
 		target->damage = input->core->truncation;

@@ -2,9 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/base/text.h"
+#include "inspect/debug/object.h"
 #include "inspect/kernel/adapter.h"
 #include "inspect/source/pstore.h"
 #include "inspect/source/stream.h"
+
+#define LINK_TIMEOUT_MS 10000
 
 static kti_adapter_fn *const adapters[] = { kti_kt_open, kti_linux_open, kti_text_open };
 
@@ -49,34 +53,127 @@ static struct kti_error *open_file(struct kti_input *input, const char *path)
 		       : kti_file_open(&input->file, path);
 }
 
+static void close_adapter(struct kti_target *target)
+{
+	KTI_EACH(part, &target->parts)
+		kti_file_close(part);
+	kti_program_close(&target->program);
+	kti_file_close(&target->file);
+	free(target);
+}
+
+static struct kti_error *finish(struct kti_input *input, const char *path, struct kti_error *err,
+				struct kti_target **target)
+{
+	if (!*target) {
+		KTI_EACH(part, &input->parts)
+			kti_file_close(part);
+		kti_arena_free(&input->arena);
+		kti_file_close(&input->file);
+	} else if (err) {
+		close_adapter(*target);
+		*target = NULL;
+	}
+	return kti_error_wrap(err, "%s", strcmp(path, "-") ? path : "standard input");
+}
+
+static struct kti_error *look(struct kti_live *live, struct kti_input *input,
+			      struct kti_target **target)
+{
+	struct kti_core *core = KTI_NEW(&input->arena, struct kti_core);
+
+	KTI_TRY(live->ops->look(live, &input->arena, core));
+	input->core = core;
+	KTI_TRY(kti_kt_open(input, target));
+	if (!*target)
+		KTI_TRY(kti_linux_open(input, target));
+	KTI_TRY(kti_check_interrupt());
+	return *target ? NULL
+		       : kti_error(
+				 KTI_EFAILED,
+				 "the guest's RAM has no VMCOREINFO of a running Linux; has it booted? "
+				 "For a libkt kernel, name its own stub and not QEMU's");
+}
+
+/* An adapter keeps much of what it has read, so each stop gets a new one. */
+static struct kti_error *open_live(struct kti_live *live, const char *name,
+				   const struct kti_open_options *options,
+				   struct kti_target **target)
+{
+	struct kti_input input = { .options = options, .file.path = "-" };
+	struct kti_error *err = look(live, &input, target), *broken;
+
+	if (err || live->has_failed) {
+		broken = live->ops->release(live);
+		kti_fail(&broken, err);
+		return finish(&input, name, broken, target);
+	}
+	(*target)->name = name;
+	(*target)->options = *options;
+	(*target)->changes_seen = live->changes;
+	return NULL;
+}
+
+static struct kti_error *open_remote(const char *name, const struct kti_open_options *options,
+				     struct kti_target **target)
+{
+	int timeout_ms = options->link_timeout_ms ? options->link_timeout_ms : LINK_TIMEOUT_MS;
+	struct kti_live *live = kti_remote_new(
+		options->link ? options->link
+			      : kti_link_new(kti_after(name, "remote:"), timeout_ms));
+	struct kti_error *err = open_live(live, name, options, target);
+
+	if (err)
+		live->ops->close(live);
+	return err;
+}
+
 struct kti_error *kti_target_open(const char *path, const struct kti_open_options *options,
 				  struct kti_target **target)
 {
 	struct kti_input input = { .options = options };
-	struct kti_error *err = open_file(&input, path);
 
 	*target = NULL;
-	if (!err)
-		err = open_input(&input, target);
-	if (!*target) {
-		KTI_EACH(part, &input.parts)
-			kti_file_close(part);
-		kti_arena_free(&input.arena);
-		kti_file_close(&input.file);
-	} else if (err) {
-		kti_target_close(*target);
-		*target = NULL;
-	}
-	return kti_error_wrap(err, "%s", strcmp(path, "-") ? path : "standard input");
+	if (options->link || (!options->file && kti_after(path, "remote:")))
+		return open_remote(path, options, target);
+
+	struct kti_error *err = open_file(&input, path);
+
+	return finish(&input, path, err ? err : open_input(&input, target), target);
+}
+
+struct kti_error *kti_target_refresh(struct kti_target **target)
+{
+	struct kti_target *old = *target, *new = NULL;
+
+	if (!old || !old->live || old->changes_seen == old->live->changes)
+		return NULL;
+	KTI_TRY(open_live(old->live, old->name, &old->options, &new));
+	close_adapter(old);
+	*target = new;
+	return NULL;
+}
+
+void kti_target_hold(struct kti_target *target)
+{
+	if (target && target->live)
+		target->live->holds++;
+}
+
+struct kti_error *kti_target_release(struct kti_target *target)
+{
+	struct kti_live *live = target ? target->live : NULL;
+
+	if (!live || ((--live->holds || live->is_held_by_user) && !live->has_failed))
+		return NULL;
+	return live->ops->release(live);
 }
 
 void kti_target_close(struct kti_target *target)
 {
 	if (!target)
 		return;
-	KTI_EACH(part, &target->parts)
-		kti_file_close(part);
-	kti_program_close(&target->program);
-	kti_file_close(&target->file);
-	free(target);
+	if (target->live)
+		target->live->ops->close(target->live);
+	close_adapter(target);
 }

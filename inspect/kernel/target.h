@@ -1,4 +1,4 @@
-/* A target: one dead kernel, whatever it is and however it was saved. Each kernel's adapter yields
+/* A target: one kernel, whatever it is and however it was saved. Each kernel's adapter yields
  * the same records, so that every command is written once. */
 #ifndef KTI_TARGET_H
 #define KTI_TARGET_H
@@ -7,6 +7,7 @@
 #include "inspect/debug/unwind.h"
 #include "inspect/kernel/usage.h"
 #include "inspect/source/dump.h"
+#include "inspect/source/live/live.h"
 #include "inspect/source/timebase.h"
 
 /* In these records a negative number, or a NULL string, is not known. */
@@ -126,6 +127,7 @@ typedef KTI_VECTOR(struct kti_line) kti_lines;
 typedef KTI_VECTOR(struct kti_panic) kti_panics;
 
 struct kti_target;
+struct kti_control;  /* in live.h */
 struct kti_explorer; /* in explorer.h */
 struct kti_trace;    /* in trace.h */
 struct kti_shots;    /* in shots.h */
@@ -174,6 +176,20 @@ struct kti_target_ops {
 	const struct kti_explorer *explorer;
 };
 
+struct kti_open_options {
+	struct kti_search_options images;
+	struct kti_report *report; /* must outlive the target */
+	const char *const *parts;  /* of a split dump, if the user named them */
+	size_t part_count;
+	const struct kti_file *file; /* if the path is open already; it is taken over */
+	struct kti_link *link;       /* the same, for a remote target */
+	int link_timeout_ms;         /* 0 for the usual */
+
+	/* For XNU's formats. Each may be zero. */
+	const char *baseline, *codes;
+	struct kti_timebase timebase;
+};
+
 /* An adapter's own structure begins with this, and comes from kti_alloc. */
 struct kti_target {
 	const struct kti_target_ops *ops;
@@ -192,25 +208,32 @@ struct kti_target {
 	const char *damage;     /* what is wrong with the file as a whole, or NULL */
 	const char *why_absent; /* as in a report */
 	bool is_snapshot;       /* it would not say if the kernel had crashed */
+
+	const struct kti_core *core; /* NULL unless it is a core or a running kernel */
+	struct kti_note found_note;  /* one that the core should have had, if it has an owner */
+
+	/* Only for a running kernel. */
+	struct kti_live *live;
+	const struct kti_control *control; /* NULL if it can only be read */
+	const char *name;
+	struct kti_open_options options;
+	uint64_t changes_seen;
 };
 
-struct kti_open_options {
-	struct kti_search_options images;
-	struct kti_report *report; /* must outlive the target */
-	const char *const *parts;  /* of a split dump, if the user named them */
-	size_t part_count;
-	const struct kti_file *file; /* if the path is open already; it is taken over */
-
-	/* For XNU's formats. Each may be zero. */
-	const char *baseline, *codes;
-	struct kti_timebase timebase;
-};
-
-/* Tell the file's kind from its content, and find its kernel image. Errors name the path. */
+/* Tell the file's kind from its content, and find its kernel image. Errors name the path.
+ * "remote:ADDRESS" is a running kernel, which is left stopped; the path and what the options point
+ * to must then outlive the target. */
 KTI_CHECKED struct kti_error *kti_target_open(const char *path,
 					      const struct kti_open_options *options,
 					      struct kti_target **target);
 void kti_target_close(struct kti_target *target);
+
+/* These three do nothing unless the kernel is running. If it may have changed since it was opened,
+ * stop it and replace *target. */
+KTI_CHECKED struct kti_error *kti_target_refresh(struct kti_target **target);
+/* Holds nest, and the kernel runs on when the last ends. That fails if the link broke meanwhile. */
+void kti_target_hold(struct kti_target *target);
+KTI_CHECKED struct kti_error *kti_target_release(struct kti_target *target);
 
 /* The one that the target is about: what began the last crash, or else the gravest. May be NULL. */
 const struct kti_panic *kti_panic_cause(const kti_panics *panics);

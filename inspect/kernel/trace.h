@@ -157,11 +157,17 @@ struct kti_trace {
 	/* Set beforehand, for a trace that spreads strings and samples over several events. */
 	bool wants_strings, wants_samples;
 	bool has_no_samples;
+	/* If not 0, the next read_more may give a gap for all but so many of a stream's events. */
+	uint64_t enough;
 
 	/* These may be NULL. The files cover the events that have been described so far. */
 	void (*list_files)(const struct kti_trace *trace, struct kti_arena *arena,
 			   struct kti_tracefs *files);
 	void (*close)(struct kti_trace *trace);
+	/* The streams of a running kernel start empty. This replaces the events of some of them by
+	 * those that have come since, and leaves the others unusable. */
+	struct kti_error *(*read_more)(struct kti_trace *trace, struct kti_stream **streams,
+				       size_t count);
 	void *own;
 };
 

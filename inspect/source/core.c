@@ -252,6 +252,13 @@ const struct kti_note *kti_core_note(const struct kti_core *core, const char *ow
 	return NULL;
 }
 
+struct kti_note kti_prstatus_note(const struct kti_arch *arch, const struct kti_regs *regs,
+				  uint64_t tid, struct kti_arena *arena)
+{
+	return (struct kti_note){ "CORE", NT_PRSTATUS,
+				  kti_regs_to_prstatus(arch, regs, tid, arena) };
+}
+
 const char *kti_build_id_in(struct kti_cursor notes, struct kti_arena *arena)
 {
 	for (struct kti_note note; kti_take_note(&notes, &note);)

@@ -18,6 +18,8 @@ struct kti_core {
 	KTI_VECTOR(struct kti_note) notes;
 	const char *format; /* for people */
 	struct kti_memory *physical;
+	struct kti_memory *virtual; /* these two are NULL unless the machine is running */
+	struct kti_live *live;
 	KTI_VECTOR(struct kti_span) ranges;          /* outside which it has no physical memory */
 	struct kti_segments by_virtual, by_physical; /* of an ELF core */
 	bool is_filtered;                            /* pages were left out on purpose */
@@ -34,6 +36,10 @@ const struct kti_note *kti_core_note(const struct kti_core *core, const char *ow
 
 /* Take one note from a run of them. False at their end. */
 bool kti_take_note(struct kti_cursor *notes, struct kti_note *note);
+
+/* Registers that are not known become 0. */
+struct kti_note kti_prstatus_note(const struct kti_arch *arch, const struct kti_regs *regs,
+				  uint64_t tid, struct kti_arena *arena);
 
 /* The build id among a run of notes, in hex, or NULL. */
 const char *kti_build_id_in(struct kti_cursor notes, struct kti_arena *arena);

@@ -38,14 +38,15 @@ static void add(entries *table, struct kti_arena *arena, struct entry entry)
 		*KTI_PUSH(arena, table) = entry;
 }
 
-static entries list_memory(const struct kti_segments *memory, struct kti_arena *arena)
+static entries list_memory(const struct kti_core *core, struct kti_arena *arena)
 {
+	const struct kti_segments *memory = &core->by_virtual;
 	entries table = { 0 };
 
 	if (memory->hole_code == KTI_ETRUNCATED)
 		add(&table, arena, (struct entry){ KT_PT_OMITTED, KT_OMITTED_LOST, 0, UINT64_MAX });
 	KTI_EACH(segment, &memory->list) {
-		uint64_t held = segment->bytes.left;
+		uint64_t held = core->virtual ? segment->stored : segment->bytes.left;
 
 		add(&table, arena,
 		    (struct entry){ PT_LOAD, PF_R | PF_W | PF_X, segment->start, held });
@@ -109,7 +110,7 @@ static void put_note(FILE *file, const struct kti_note *note)
 
 uint64_t kti_core_save(const struct kti_core *core, struct kti_arena *arena, FILE *file)
 {
-	entries table = list_memory(&core->by_virtual, arena);
+	entries table = list_memory(core, arena);
 	uint64_t notes_size = 0;
 
 	KTI_EACH(note, &core->notes)

@@ -6,7 +6,8 @@
 
 #include "inspect/source/core.h"
 
-/* Memory that the core lacks is listed as such, never as zeros. Returns the file's size. */
+/* Memory that the core lacks is listed as such, never as zeros. Returns the file's size.
+ * If the core has `virtual`, the caller appends each segment's stored bytes from there. */
 uint64_t kti_core_save(const struct kti_core *core, struct kti_arena *arena, FILE *file);
 
 #endif

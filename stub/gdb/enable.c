@@ -16,5 +16,6 @@ void kt_gdb_enable(const struct kt_gdb_config *config)
 	server->parts[KT_GDB_EXTRAS] = &kt_remote_extras;
 	kt_gdb_add_hardware();
 	kt_gdb_add_conditions();
+	kt_gdb_add_services();
 	kt_gdb_enable_minimal();
 }

@@ -13,6 +13,7 @@ enum kt_gdb_part {
 	KT_GDB_CONDITIONS,
 	KT_GDB_HARDWARE,
 	KT_GDB_MONITOR,
+	KT_GDB_SERVICES,
 	KT_GDB_EXTRAS,
 };
 
@@ -54,9 +55,10 @@ extern const struct kt_remote_ops kt_gdb_target;
 /* Call at the start of each stop. Returns the id of the thread on this CPU. */
 uint64_t kt_gdb_target_stopped(void);
 
-/* ---- hardware.c and condition.c */
+/* ---- hardware.c, condition.c and services.c */
 
 void kt_gdb_add_hardware(void);
 void kt_gdb_add_conditions(void);
+void kt_gdb_add_services(void);
 
 #endif

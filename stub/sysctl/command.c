@@ -2,24 +2,10 @@
 #include "stub/monitor/monitor.h"
 #include "stub/sysctl/tree.h"
 
-/* A kernel's handler could wait for a lock that a stopped CPU holds. */
-static bool may_wait(const char *name, bool to_set)
-{
-	char whole[KT_SYSCTL_NAME_MAX + 1];
-	struct kt_sysctl *node = kt_sysctl_hold(name, whole);
-	bool waits = node && (to_set ? !!node->set : !!node->get) &&
-		     !(node->flags & KT_SYSCTL_NEVER_WAITS);
-
-	if (node)
-		kt_sysctl_release(node);
-	return waits;
-}
-
 static bool show(const char *name)
 {
 	struct kt_sysctl_value value;
-	int error =
-		may_wait(name, false) ? KT_EBUSY : kt_sysctl_get(KT_CALLER_KERNEL, name, &value);
+	int error = kt_sysctl_get_stopped(name, &value);
 
 	return error ? kt_monitor_print("%s: %s\n", name, kt_sysctl_explain(error))
 		     : kt_monitor_print("%s = %s\n", name, value.text);
@@ -58,8 +44,7 @@ static void run(const char *args)
 		return;
 	}
 
-	int error = may_wait(name, true) ? KT_EBUSY
-					 : kt_sysctl_set(KT_CALLER_KERNEL, name, args + len + 1);
+	int error = kt_sysctl_set_stopped(name, args + len + 1);
 
 	if (error)
 		kt_monitor_print("%s: %s\n", name, kt_sysctl_explain(error));

@@ -161,6 +161,7 @@ static int link(struct kt_sysctl *node)
 int kt_sysctl_register(struct kt_sysctl *node)
 {
 	kt_layouts_publish(&layouts);
+	kt_service_publish(&kt_sysctl_service);
 	kt_lock(&kt_sysctl_tree.lock);
 
 	int error = link(node);

@@ -5,6 +5,7 @@
 #include <kt/sysctl.h>
 
 #include "stub/base/lock.h"
+#include "stub/base/service.h"
 
 struct kt_sysctl_tree {
 	struct kt_sysctl root;
@@ -19,5 +20,11 @@ struct kt_sysctl *kt_sysctl_hold(const char *wanted, char name[KT_SYSCTL_NAME_MA
 void kt_sysctl_release(struct kt_sysctl *node);
 
 const char *kt_sysctl_explain(int error);
+
+/* stopped.c: while no lock is wanted. A handler that may wait gives KT_EBUSY. */
+int kt_sysctl_get_stopped(const char *name, struct kt_sysctl_value *value);
+int kt_sysctl_set_stopped(const char *name, const char *text);
+
+extern struct kt_service kt_sysctl_service;
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "stub/base/lock.h"
 #include "stub/base/ring.h"
+#include "stub/base/service.h"
 
 /* What a site's `enabled` holds. Everything that can be decided beforehand is folded into it. */
 enum kt_site_mode {
@@ -81,6 +82,7 @@ struct kt_tracing {
 };
 
 extern struct kt_tracing kt_tracing;
+extern struct kt_service kt_trace_service;
 
 #define KT_FOLLOW(link) __atomic_load_n(&(link), __ATOMIC_ACQUIRE)
 #define KT_EACH_GROUP(group)                                                          \

@@ -5,6 +5,7 @@
 #include "inspect/base/buffer.h"
 #include "inspect/base/text.h"
 #include "inspect/command/fields.h"
+#include "inspect/command/live.h"
 #include "inspect/command/trace/timeline.h"
 
 #define NS_PER_SECOND 1000000000
@@ -24,6 +25,7 @@ struct lister {
 	bool shows_instances;
 	bool was_complete;
 	struct kti_buffer pending; /* the start of a line, which is quicker written in one piece */
+	int64_t before_ns;
 };
 
 static const char *phase_of(const struct kti_event *event)
@@ -269,38 +271,60 @@ static struct kti_error *emit(struct lister *lister, const struct item *item)
 	return NULL;
 }
 
+static struct kti_error *list(struct lister *lister)
+{
+	struct kti_timeline *timeline = lister->timeline;
+	struct kti_call *call = timeline->call;
+	bool reverse = lister->how.reverse;
+	KTI_VECTOR(struct item) held = { 0 };
+
+	for (const struct kti_event *event; (event = kti_timeline_next(timeline));) {
+		struct item one, *item = reverse ? KTI_PUSH(&call->arena, &held) : &one;
+
+		item->event = *event;
+		item->delta_ns =
+			lister->before_ns < 0 ? KTI_UNKNOWN : event->time_ns - lister->before_ns;
+		item->is_complete = kti_merge_is_complete(&timeline->merge, event);
+		lister->before_ns = event->time_ns;
+		kti_arena_reset(&timeline->scratch);
+		kti_describe(event, !call->json, reverse ? &call->arena : &timeline->scratch,
+			     &item->details);
+		if (!reverse)
+			KTI_TRY(emit(lister, item));
+	}
+	while (held.count) {
+		kti_arena_reset(&timeline->scratch);
+		KTI_TRY(emit(lister, &held.items[--held.count]));
+	}
+	return kti_check_interrupt();
+}
+
+static struct kti_error *list_more(void *lister)
+{
+	kti_timeline_go_on(((struct lister *)lister)->timeline);
+	return list(lister);
+}
+
 struct kti_error *kti_list_events(struct kti_timeline *timeline, struct kti_listing how)
 {
 	struct kti_call *call = timeline->call;
 	char pending[MAX_PENDING];
-	struct lister lister = { timeline, how,
-				 timeline->instance && !strcmp(timeline->instance, "all"), false,
-				 KTI_BUFFER(pending) };
-	KTI_VECTOR(struct item) held = { 0 };
-	int64_t before_ns = KTI_UNKNOWN;
+	struct lister lister = {
+		.timeline = timeline,
+		.how = how,
+		.shows_instances = timeline->instance && !strcmp(timeline->instance, "all"),
+		.pending = KTI_BUFFER(pending),
+		.before_ns = KTI_UNKNOWN,
+	};
 
 	if (how.wall && timeline->trace.boot_wall_ns < 0)
 		return kti_error(KTI_ENOTFOUND, "the trace does not have the time of day");
 	if (how.relative)
 		KTI_TRY(kti_timeline_need_time(timeline, "--relative"));
-	for (const struct kti_event *event; (event = kti_timeline_next(timeline));) {
-		struct item one, *item = how.reverse ? KTI_PUSH(&call->arena, &held) : &one;
-
-		item->event = *event;
-		item->delta_ns = before_ns < 0 ? KTI_UNKNOWN : event->time_ns - before_ns;
-		item->is_complete = kti_merge_is_complete(&timeline->merge, event);
-		before_ns = event->time_ns;
-		kti_arena_reset(&timeline->scratch);
-		kti_describe(event, !call->json, how.reverse ? &call->arena : &timeline->scratch,
-			     &item->details);
-		if (!how.reverse)
-			KTI_TRY(emit(&lister, item));
-	}
-	while (held.count) {
-		kti_arena_reset(&timeline->scratch);
-		KTI_TRY(emit(&lister, &held.items[--held.count]));
-	}
-	if (!call->rows && !kti_interrupted)
+	KTI_TRY(list(&lister));
+	if (how.follow_ms)
+		KTI_TRY(kti_follow_target(call, how.follow_ms, list_more, &lister));
+	if (!call->rows)
 		kti_report_note(call->report, "no event matches");
-	return kti_check_interrupt();
+	return NULL;
 }

@@ -6,11 +6,10 @@
 #include <string.h>
 
 #define ANY UINT64_MAX
-#define MAX_SECONDS 9e9
 
 static struct kti_error *take_filter(struct kti_call *call, struct kti_timeline *timeline)
 {
-	const char *filter = kti_take_text(call, "-f"),
+	const char *filter = timeline->filter = kti_take_text(call, "-f"),
 		   *error = filter ? kt_filter_error(filter) : NULL;
 
 	if (error)
@@ -23,18 +22,6 @@ static struct kti_error *take_filter(struct kti_call *call, struct kti_timeline 
 	timeline->types = kti_arena_alloc(&call->arena, UINT8_MAX + 1, sizeof(*timeline->types));
 	for (unsigned class_number = 0; class_number <= UINT8_MAX; class_number++)
 		kt_filter_class(filter, class_number, timeline->types[class_number]);
-	return NULL;
-}
-
-static struct kti_error *take_seconds(struct kti_call *call, uint64_t *ns)
-{
-	const char *text = kti_take_text(call, "--last");
-	char *end;
-	double seconds = text ? strtod(text, &end) : 0;
-
-	if (text && (end == text || *end || !(seconds >= 0 && seconds < MAX_SECONDS)))
-		return kti_error(KTI_EUSAGE, "--last needs a number of seconds");
-	*ns = text ? (uint64_t)(seconds * 1e9 + 0.5) : ANY;
 	return NULL;
 }
 
@@ -52,7 +39,7 @@ static struct kti_error *take_process(struct kti_call *call, struct kti_timeline
 struct kti_error *kti_timeline_take(struct kti_call *call, struct kti_timeline *timeline)
 {
 	*timeline = (struct kti_timeline){
-		.call = call, .pid = ANY, .tid = ANY, .cpu = ANY, .last_count = ANY
+		.call = call, .pid = ANY, .tid = ANY, .cpu = ANY, .last_count = ANY, .last_ns = ANY
 	};
 	timeline->trace.wants_strings = kti_take_flag(call, "-S");
 	timeline->instance = kti_take_text(call, "--instance");
@@ -70,7 +57,7 @@ struct kti_error *kti_timeline_take(struct kti_call *call, struct kti_timeline *
 	KTI_TRY(kti_take_option(call, "--tid", &timeline->tid));
 	KTI_TRY(kti_take_option(call, "--cpu", &timeline->cpu));
 	KTI_TRY(kti_take_option(call, "-n", &timeline->last_count));
-	return take_seconds(call, &timeline->last_ns);
+	return kti_take_seconds(call, "--last", &timeline->last_ns);
 }
 
 /* "net" is short for "net.*". */
@@ -89,6 +76,12 @@ static bool has_name(const struct kti_timeline *timeline, const char *name)
 static bool is(uint64_t wanted, int64_t number)
 {
 	return wanted == ANY || wanted == (uint64_t)number;
+}
+
+bool kti_timeline_picks(const struct kti_timeline *timeline)
+{
+	return timeline->process || timeline->patterns.count ||
+	       (timeline->pid & timeline->tid & timeline->cpu & timeline->last_ns) != ANY;
 }
 
 static bool matches(const struct kti_timeline *timeline, const struct kti_event *event)
@@ -264,6 +257,30 @@ static struct kti_error *choose_instances(struct kti_timeline *timeline)
 		       : kti_error(KTI_ENOTFOUND, "the trace has no CPU %" PRIu64, timeline->cpu);
 }
 
+static void read_more(struct kti_timeline *timeline, struct kti_stream **streams, size_t count)
+{
+	kti_report_damage(timeline->call->report,
+			  timeline->trace.read_more(&timeline->trace, streams, count));
+}
+
+/* Which instance has the samples shows only in its events. */
+static void read_all(struct kti_timeline *timeline)
+{
+	KTI_VECTOR(struct kti_stream *) all = { 0 };
+
+	KTI_EACH(instance, &timeline->trace.instances)
+		KTI_EACH(stream, &instance->streams)
+			*KTI_PUSH(&timeline->call->arena, &all) = *stream;
+	read_more(timeline, all.items, all.count);
+}
+
+void kti_timeline_go_on(struct kti_timeline *timeline)
+{
+	read_more(timeline, timeline->merge.streams.items, timeline->merge.streams.count);
+	timeline->to_skip = 0;
+	kti_timeline_rewind(timeline);
+}
+
 static struct kti_error *open_trace(struct kti_timeline *timeline)
 {
 	struct kti_call *call = timeline->call;
@@ -271,6 +288,9 @@ static struct kti_error *open_trace(struct kti_timeline *timeline)
 	if (!call->target->ops->trace)
 		return kti_unsupported(call);
 	timeline->trace.wants_samples = timeline->only_samples;
+	/* With one to spare, such a gap lies before all that is shown. */
+	if (!kti_timeline_picks(timeline) && !timeline->types && !timeline->only_samples)
+		timeline->trace.enough = timeline->last_count + 1;
 
 	struct kti_error *err =
 		call->target->ops->trace(call->target, &call->arena, &timeline->trace);
@@ -283,7 +303,11 @@ static struct kti_error *open_trace(struct kti_timeline *timeline)
 				 "this trace does not name processes, so -p needs a pid");
 	if (timeline->only_samples && timeline->trace.has_no_samples)
 		return kti_unsupported(call);
+	if (timeline->trace.read_more && timeline->only_samples)
+		read_all(timeline);
 	KTI_TRY(choose_instances(timeline));
+	if (timeline->trace.read_more && !timeline->only_samples)
+		read_more(timeline, timeline->merge.streams.items, timeline->merge.streams.count);
 	if (timeline->last_ns != ANY)
 		KTI_TRY(kti_timeline_need_time(timeline, "--last"));
 	note_clocks(timeline);

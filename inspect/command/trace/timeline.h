@@ -11,7 +11,7 @@ struct kti_timeline {
 	struct kti_merge merge;
 
 	/* The selection. A number that is all ones, or a NULL, selects everything. */
-	const char *instance, *process;
+	const char *instance, *process, *filter;
 	uint8_t (*types)[32];
 	KTI_VECTOR(const char *) patterns;
 	uint64_t pid, tid, cpu, last_count, last_ns;
@@ -26,11 +26,16 @@ struct kti_timeline {
 KTI_CHECKED struct kti_error *kti_timeline_take(struct kti_call *call,
 						struct kti_timeline *timeline);
 
+/* Whether they select by more than -f, -n and --instance. */
+bool kti_timeline_picks(const struct kti_timeline *timeline);
+
 /* Read the trace. With no --instance that is the default one, or the first that has the samples.
  * Damage goes to the report. Close it if this succeeds. */
 KTI_CHECKED struct kti_error *kti_timeline_open(struct kti_timeline *timeline);
 void kti_timeline_close(struct kti_timeline *timeline);
 void kti_timeline_rewind(struct kti_timeline *timeline);
+/* For a running libkt kernel: go to the events that have come since the last were read. */
+void kti_timeline_go_on(struct kti_timeline *timeline);
 
 /* The next selected event, or NULL. A gap is selected if it could have held such a one. */
 const struct kti_event *kti_timeline_next(struct kti_timeline *timeline);
@@ -52,6 +57,7 @@ struct kti_details kti_timeline_describe(struct kti_timeline *timeline,
 
 struct kti_listing {
 	bool reverse, relative, wall, lines;
+	uint64_t follow_ms;
 };
 
 KTI_CHECKED struct kti_error *kti_list_events(struct kti_timeline *timeline,

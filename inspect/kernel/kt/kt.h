@@ -5,6 +5,7 @@
 #include "inspect/base/map.h"
 #include "inspect/debug/object.h"
 #include "inspect/kernel/adapter.h"
+#include "inspect/kernel/kt/ring.h"
 #include "inspect/kernel/listed.h"
 #include "inspect/source/record.h"
 
@@ -24,6 +25,7 @@ struct kti_kt {
 	bool is_core;
 	struct kti_type_source layouts;
 	KTI_VECTOR(struct kti_type *) layout_types;
+	struct kti_ring_mark log_mark;
 };
 
 static inline struct kti_kt *kti_kt_of(struct kti_target *target)
@@ -74,6 +76,14 @@ struct kti_error *kti_kt_sysctls(struct kti_target *target, struct kti_arena *ar
 
 /* log.c */
 struct kti_error *kti_kt_log(struct kti_target *target, struct kti_arena *arena, kti_lines *lines);
+struct kti_error *kti_kt_more_log(struct kti_target *target, struct kti_arena *arena,
+				  kti_lines *lines);
+
+/* live.c */
+extern const struct kti_control kti_kt_control;
+/* The value that a handler computes. */
+KTI_CHECKED struct kti_error *kti_kt_ask_sysctl(struct kti_target *target, const char *name,
+						struct kti_arena *arena, const char **value);
 
 /* threads.c */
 struct kti_error *kti_kt_panics(struct kti_target *target, struct kti_arena *arena,

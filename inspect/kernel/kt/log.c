@@ -63,10 +63,10 @@ static struct kti_error *read_ring(struct kti_kt *kt, struct kti_arena *arena, k
 		return err;
 	log = kti_member(log, "ring", &err);
 	if (!err)
-		err = kti_ring_read(log, arena, &ring);
+		err = kti_ring_read(log, &kt->log_mark, arena, &ring);
 	KTI_EACH(record, &ring.records)
 		kti_report_damage(program->report, add_line(kt, *record, arena, lines));
-	if (ring.lost_after && !err)
+	if (ring.lost_after && !err && !program->is_live)
 		kti_report_note(program->report,
 				"%" PRIu64 " more of the log's lines were still being written",
 				ring.lost_after);
@@ -91,6 +91,9 @@ struct kti_error *kti_kt_log(struct kti_target *target, struct kti_arena *arena,
 {
 	struct kti_kt *kt = kti_kt_of(target);
 	const struct kti_record *record = &kt->last_panic->record;
+
+	kt->log_mark = (struct kti_ring_mark){ 0 };
+
 	struct kti_error *err =
 		kt->is_core ? kti_error_wrap(read_ring(kt, arena, lines), "the log ring")
 			    : kti_kt_damage(kt->last_panic);
@@ -104,4 +107,10 @@ struct kti_error *kti_kt_log(struct kti_target *target, struct kti_arena *arena,
 					     "showing only the panic record's tail of the log");
 	}
 	return err;
+}
+
+struct kti_error *kti_kt_more_log(struct kti_target *target, struct kti_arena *arena,
+				  kti_lines *lines)
+{
+	return kti_error_wrap(read_ring(kti_kt_of(target), arena, lines), "the log ring");
 }

@@ -77,10 +77,15 @@ static struct kti_error *read_core(struct kti_kt *kt, const struct kti_core *cor
 	kt->is_core = kt->target.has_all_threads = kt->target.has_waits = true;
 	kt->target.own_core = core;
 	kt->memory = core->by_virtual;
-	if (!kt->panics.count)
+	if (core->live) {
+		program->memory = core->virtual;
+		kt->target.control = core->live->is_dump ? NULL : &kti_kt_control;
+	}
+	KTI_TRY(parse(kt, core->live ? "the kernel's index" : "the core's index",
+		      note(core, KT_NOTE_INDEX), &kt->index));
+	if (!kt->panics.count && !(kt->index.record.flags & KT_END_NO_PANIC))
 		KTI_TRY(parse(kt, "the panic record", note(core, KT_NOTE_PANIC),
 			      KTI_PUSH(&program->arena, &kt->panics)));
-	KTI_TRY(parse(kt, "the core's index", note(core, KT_NOTE_INDEX), &kt->index));
 	KTI_EACH(percpu, &kt->index.record.percpu)
 		program->kernel.percpu = (struct kti_span){ percpu->start, percpu->size };
 	return NULL;
@@ -168,6 +173,7 @@ static void look_for_core(struct kti_input *input, const kti_armoured_list *foun
 
 struct kti_error *kti_kt_open(struct kti_input *input, struct kti_target **target)
 {
+	static const struct kti_kt_record no_panic;
 	bool is_bare = kti_file_starts_with(&input->file, KT_RECORD_MAGIC, KT_RECORD_MAGIC_SIZE);
 	kti_armoured_list found = { 0 };
 
@@ -196,7 +202,7 @@ struct kti_error *kti_kt_open(struct kti_input *input, struct kti_target **targe
 		KTI_TRY(read_console(kt, &found));
 	if (input->core)
 		KTI_TRY(read_core(kt, input->core));
-	kt->last_panic = KTI_LAST(&kt->panics);
+	kt->last_panic = kt->panics.count ? KTI_LAST(&kt->panics) : &no_panic;
 	KTI_TRY(identify(kt, input));
 	kti_kt_use_layouts(kt);
 	return NULL;

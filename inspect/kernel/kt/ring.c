@@ -4,10 +4,12 @@
 #include <string.h>
 
 #define MAX_SLOT_SIZE 4096
+#define USUAL_SLOTS 4 /* for a record */
 
 struct slots {
 	uint8_t *bytes;
 	uint32_t count;
+	uint32_t from, wanted; /* the position and the number of those to copy */
 	size_t size, stamp_at, words_at, words_size;
 	bool big_endian;
 };
@@ -18,7 +20,6 @@ static struct kti_error *copy_slots(struct kti_object first, struct kti_arena *a
 {
 	struct kti_error *err = NULL;
 	struct kti_object words = kti_member(first, "words", &err);
-	size_t done = 0;
 
 	slots->size = kti_sizeof(first, &err);
 	slots->stamp_at = kti_member(first, "stamp", &err).address - first.address;
@@ -30,10 +31,16 @@ static struct kti_error *copy_slots(struct kti_object first, struct kti_arena *a
 	    slots->words_at > slots->size || slots->words_size > slots->size - slots->words_at)
 		return kti_error(KTI_ECORRUPT, "the layout of its slots makes no sense");
 	slots->bytes = kti_arena_alloc(arena, slots->count, slots->size);
-	err = kti_memory_read(first.program->memory, first.address, slots->bytes,
-			      slots->count * slots->size, &done);
-	if (err)
-		memset(slots->bytes + done - done % slots->size, 0, done % slots->size);
+	for (uint32_t copied = 0, step; copied < slots->wanted && !err; copied += step) {
+		size_t index = (slots->from + copied) & (slots->count - 1), done = 0;
+		uint8_t *to = slots->bytes + index * slots->size;
+
+		step = KTI_MIN(slots->wanted - copied, slots->count - (uint32_t)index);
+		err = kti_memory_read(first.program->memory, first.address + index * slots->size,
+				      to, step * slots->size, &done);
+		if (err)
+			memset(to + done - done % slots->size, 0, done % slots->size);
+	}
 	return err;
 }
 
@@ -74,20 +81,26 @@ static struct kti_cursor join(const struct slots *slots, uint32_t position, size
 	return words;
 }
 
+/* Positions wrap, so their difference holds only for so many records. */
+static uint32_t slots_since(uint64_t start, uint64_t head, uint64_t records, uint32_t count)
+{
+	uint32_t used = KT_RING_POSITION(head) - KT_RING_POSITION(start);
+
+	return records < UINT32_MAX / KT_RECORD_MAX_SLOTS ? KTI_MIN(used, count) : count;
+}
+
 /* A stamp has only the low half of a record's number. The oldest record is the very first if the
  * ring stopped when full, and otherwise not long before the head. */
 static struct kti_error *find_records(const struct slots *slots, uint64_t start, uint64_t head,
 				      uint64_t total, struct kti_arena *arena,
-				      struct kti_ring *ring)
+				      struct kti_ring *ring, uint32_t *after_last)
 {
-	uint32_t used = KT_RING_POSITION(head) - KT_RING_POSITION(start),
-		 end = KT_RING_POSITION(head);
+	uint32_t end = KT_RING_POSITION(head);
 	uint32_t expected = KT_RING_NUMBER(start);
 	struct kti_error *err = NULL;
 
 	ring->lost_after = total;
-	for (uint32_t position =
-		     end - (total < slots->count ? KTI_MIN(used, slots->count) : slots->count);
+	for (uint32_t position = end - slots_since(start, head, total, slots->count);
 	     position != end; position++) {
 		uint64_t stamp = stamp_at(slots, position), lost = KT_RING_NUMBER(stamp) - expected;
 
@@ -105,6 +118,7 @@ static struct kti_error *find_records(const struct slots *slots, uint64_t start,
 		};
 		ring->lost_after -= lost + 1;
 		expected = KT_RING_NUMBER(stamp) + 1;
+		*after_last = position + 1 + KT_STAMP_MORE(stamp);
 	}
 	return err;
 }
@@ -123,17 +137,18 @@ static struct kti_error *check_stamps(const struct slots *slots, uint64_t record
 	return NULL;
 }
 
-struct kti_error *kti_ring_read(struct kti_object object, struct kti_arena *arena,
-				struct kti_ring *ring)
+static struct kti_error *read_slots(struct kti_object object, struct kti_ring_mark *mark,
+				    uint64_t most, struct kti_arena *arena, struct kti_ring *ring)
 {
 	struct kti_error *err = NULL;
 	uint64_t head = kti_read(object, "head", &err), start = kti_read(object, "start", &err);
 	uint64_t count = kti_read(object, "count", &err), room = kti_read(object, "room", &err);
-	uint64_t epochs = kti_read(object, "epochs", &err);
-	uint64_t total = (epochs << 32 | KT_RING_NUMBER(head)) -
-			 (kti_read(object, "start_epochs", &err) << 32 | KT_RING_NUMBER(start));
+	uint64_t next = kti_read(object, "epochs", &err) << 32 | KT_RING_NUMBER(head);
+	uint64_t total =
+		next - (kti_read(object, "start_epochs", &err) << 32 | KT_RING_NUMBER(start));
+	bool is_used_up = KT_RING_POSITION(head) - KT_RING_POSITION(start) >= count;
 	struct kti_object first = kti_follow(object, "slots", &err);
-	struct slots slots = { .count = (uint32_t)count };
+	struct slots slots = { .count = (uint32_t)count, .wanted = (uint32_t)count };
 
 	*ring = (struct kti_ring){ 0 };
 	KTI_TRY(err);
@@ -141,17 +156,50 @@ struct kti_error *kti_ring_read(struct kti_object object, struct kti_arena *aren
 		return kti_error(KTI_ECORRUPT, "it claims %" PRIu64 " slots", count);
 	if (total > INT64_MAX)
 		return kti_error(KTI_ECORRUPT, "its head lies before its start");
+
+	bool goes_on = mark->number && next - mark->number <= total;
+
+	if (goes_on) {
+		total = next - mark->number;
+		start = mark->number << 32 | mark->position;
+	}
+	/* Over a link, only those in use are worth their time. */
+	if (object.program->is_live) {
+		slots.wanted =
+			(uint32_t)KTI_MIN(slots_since(start, head, total, slots.count), most);
+		slots.from = KT_RING_POSITION(head) - slots.wanted;
+	}
 	err = copy_slots(first, arena, &slots);
 	if (!slots.bytes)
 		return err;
-	kti_fail(&err, find_records(&slots, start, head, total, arena, ring));
-	kti_fail(&err, check_stamps(&slots, epochs << 32 | KT_RING_NUMBER(head)));
+	mark->position = KT_RING_POSITION(start);
+	kti_fail(&err, find_records(&slots, start, head, total, arena, ring, &mark->position));
+	kti_fail(&err, check_stamps(&slots, next));
 	/* It may have been set to wrap since it filled. */
-	ring->is_full =
-		KT_RING_POSITION(head) - KT_RING_POSITION(start) >= count && ring->lost_after &&
-		(room == count || (ring->records.count && !ring->records.items->lost_before));
+	ring->is_full = is_used_up && ring->lost_after &&
+			(room == count ||
+			 (!goes_on && ring->records.count && !ring->records.items->lost_before));
+	/* What is still being written will be there next time. */
+	mark->number = next - (ring->is_full ? 0 : ring->lost_after);
+	mark->position = ring->is_full ? KT_RING_POSITION(head) : mark->position;
 	/* Only so many writers can have been stopped in the middle of a record. */
-	if (!err && !ring->records.count && total > KT_RECORD_MAX_SLOTS)
+	if (!err && !goes_on && !ring->records.count && total > KT_RECORD_MAX_SLOTS)
 		return kti_error(KTI_ECORRUPT, "none of its slots is sound");
 	return err;
+}
+
+struct kti_error *kti_ring_read(struct kti_object object, struct kti_ring_mark *mark,
+				struct kti_arena *arena, struct kti_ring *ring)
+{
+	uint64_t enough = mark->enough;
+	struct kti_ring_mark tried = { mark->number, mark->position, 0 };
+
+	if (enough && enough < KT_RING_MAX_SLOTS &&
+	    kti_succeeded(read_slots(object, &tried, USUAL_SLOTS * enough, arena, ring)) &&
+	    ring->records.count >= enough) {
+		*mark = tried;
+		return NULL;
+	}
+	mark->enough = 0;
+	return read_slots(object, mark, UINT64_MAX, arena, ring);
 }

@@ -16,9 +16,18 @@ struct kti_ring {
 	bool is_full; /* it has stopped taking records */
 };
 
-/* Find every whole record. After a failure, those that could not be read count as lost. */
-KTI_CHECKED struct kti_error *kti_ring_read(struct kti_object object, struct kti_arena *arena,
-					    struct kti_ring *ring);
+/* How far a ring has been read. A zeroed one is its start. */
+struct kti_ring_mark {
+	uint64_t number; /* of the next record */
+	uint32_t position;
+	/* If not 0, the next read of a running kernel may count all but so many as lost. */
+	uint64_t enough;
+};
+
+/* Find every whole record from the mark on, and move that past them. After a failure, those that
+ * could not be read count as lost. */
+KTI_CHECKED struct kti_error *kti_ring_read(struct kti_object object, struct kti_ring_mark *mark,
+					    struct kti_arena *arena, struct kti_ring *ring);
 
 /* Fill in the text and the arguments. The text is NULL if the format asks for more than is there.
  */

@@ -30,13 +30,6 @@ struct kti_error *kti_kt_stackshot(struct kti_target *target, struct kti_arena *
 			       &shots->stackshot);
 }
 
-static uint8_t *put(uint8_t *at, uint64_t number, size_t size, bool big_endian)
-{
-	for (size_t i = 0; i < size; i++)
-		at[big_endian ? size - 1 - i : i] = (uint8_t)(number >> 8 * i);
-	return at + size;
-}
-
 /* Saved apart from its core, a corpse needs the item by which a stackshot names the kernel. */
 static struct kti_cursor with_image(const struct kti_target *target, struct kti_cursor corpse,
 				    struct kti_arena *arena)
@@ -56,10 +49,10 @@ static struct kti_cursor with_image(const struct kti_target *target, struct kti_
 	uint8_t *bytes = kti_arena_alloc(arena, corpse.left + ADDED, 1),
 		*at = mempcpy(bytes, corpse.at, body);
 
-	at = put(at, KT_KCDATA_ARRAY + PADDING, 4, corpse.big_endian);
-	at = put(at, PAYLOAD, 4, corpse.big_endian);
-	at = put(at, (uint64_t)KT_KCDATA_IMAGE << 32 | 1, 8, corpse.big_endian);
-	at = put(at, target->program.kernel.bias, 8, corpse.big_endian);
+	at = kti_encode(at, KT_KCDATA_ARRAY + PADDING, 4, corpse.big_endian);
+	at = kti_encode(at, PAYLOAD, 4, corpse.big_endian);
+	at = kti_encode(at, (uint64_t)KT_KCDATA_IMAGE << 32 | 1, 8, corpse.big_endian);
+	at = kti_encode(at, target->program.kernel.bias, 8, corpse.big_endian);
 	for (size_t i = 0; i < ID_SIZE && id[0] && id[1]; i++, id += 2)
 		at[i] = (uint8_t)strtoul((char[]){ id[0], id[1], 0 }, NULL, 16);
 	memcpy(bytes + body + ADDED, corpse.at + body, KT_KCDATA_HEADER_SIZE);
@@ -77,7 +70,7 @@ struct kti_error *kti_kt_corpses(struct kti_target *target, struct kti_arena *ar
 		return err ? err : kti_error(KTI_ENOTFOUND, "this kernel keeps no corpses");
 	all = kti_member(all, "ring", &err);
 	if (!err)
-		err = kti_ring_read(all, arena, &ring);
+		err = kti_ring_read(all, &(struct kti_ring_mark){ 0 }, arena, &ring);
 	shots->corpses_lost = ring.lost_after;
 	KTI_EACH(record, &ring.records) {
 		struct kti_corpse corpse;

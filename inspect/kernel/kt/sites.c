@@ -1,4 +1,5 @@
 /* What the tracer knows besides its events: sites, masks and owners. */
+#include <kt/abi/service.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -101,7 +102,9 @@ const char *kti_tracer_status(struct kti_object tracing, struct kti_object trace
 
 	if (!kti_read(owner, "exists", err))
 		return *err ? NULL : "off";
-	if (foreground || id)
+	if (id == KT_OWNER_DEBUGGER)
+		status = ", owned by ktinspect until `trace --release`";
+	else if (foreground || id)
 		status = kti_arena_format(arena, ", owned by %" PRIu64 " in the %sground", id,
 					  foreground ? "fore" : "back");
 	if (!kti_read(owner, "recording", err))

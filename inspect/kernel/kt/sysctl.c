@@ -7,6 +7,7 @@
 #define MAX_DEPTH (KT_SYSCTL_NAME_MAX / 2 + 1)
 
 struct walk {
+	struct kti_target *target;
 	struct kti_program *program;
 	struct kti_arena *arena;
 	kti_sysctls *found;
@@ -32,6 +33,20 @@ static const char *stored_value(struct walk *walk, struct kti_object node, struc
 	return kti_arena_format(walk->arena, "%" PRIu64, kti_read(number, "", err));
 }
 
+static void compute(struct walk *walk, struct kti_sysctl *sysctl)
+{
+	struct kti_error *err =
+		walk->target->control
+			? kti_kt_ask_sysctl(walk->target, sysctl->name, walk->arena, &sysctl->value)
+			: kti_error(KTI_ENOTFOUND, "a handler computes it");
+
+	if (kti_error_is(err, KTI_ENOTFOUND))
+		sysctl->reason = "a handler computes it";
+	else if (err)
+		sysctl->reason = kti_arena_format(walk->arena, "%s", err->message);
+	kti_error_free(err);
+}
+
 static struct kti_error *add_leaf(struct walk *walk, struct kti_object node,
 				  struct kti_sysctl sysctl)
 {
@@ -40,7 +55,7 @@ static struct kti_error *add_leaf(struct walk *walk, struct kti_object node,
 
 	sysctl.writable = kti_read(node, "flags", &err) & KT_SYSCTL_WRITABLE;
 	if (kti_read(node, "get", &err))
-		sysctl.reason = "a handler computes it";
+		compute(walk, &sysctl);
 	else if (node.address == walk->being_written)
 		sysctl.reason = "it was being changed";
 	else
@@ -99,9 +114,9 @@ struct kti_error *kti_kt_sysctls(struct kti_target *target, struct kti_arena *ar
 	if (!kti_kt_facility(kti_kt_of(target), "kt_sysctl_tree", &tree, &err))
 		return err;
 
-	struct walk walk = {
-		&target->program, arena, sysctls, { 0 }, kti_read(tree, "writing", &err)
-	};
+	struct walk walk = { target, &target->program,
+			     arena,  sysctls,
+			     { 0 },  kti_read(tree, "writing", &err) };
 	struct kti_object root = kti_member(tree, "root", &err);
 
 	if (!err)

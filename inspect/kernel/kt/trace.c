@@ -16,7 +16,8 @@ struct tracer {
 	struct kti_arena *arena;
 	struct kti_sites sites;
 	uint64_t ticks_per_second;
-	struct kti_map event_names, thread_names; /* while the trace is being opened */
+	struct kti_map event_names, thread_names;
+	struct kti_arena entries; /* of the streams, until they are read again */
 };
 
 /* A tid that has had two names has none, since either could be wrong for an event. */
@@ -40,6 +41,9 @@ struct stream {
 	struct tracer *tracer;
 	KTI_VECTOR(struct entry) entries;
 	size_t done;
+	struct kti_object cpu;
+	struct kti_ring_mark mark;
+	int64_t now_ns;
 };
 
 static void rewind_stream(struct kti_stream *stream)
@@ -277,7 +281,7 @@ static struct entry decode(struct stream *stream, struct kti_cursor words)
 static void add_gap(struct stream *stream, uint64_t count, int64_t time_ns)
 {
 	if (count)
-		KTI_PUSH(stream->tracer->arena, &stream->entries)->event =
+		KTI_PUSH(&stream->tracer->entries, &stream->entries)->event =
 			(struct kti_event){ .kind = KTI_EVENT_LOST,
 					    .time_ns = time_ns,
 					    .tid = KTI_UNKNOWN,
@@ -288,16 +292,17 @@ static void add_gap(struct stream *stream, uint64_t count, int64_t time_ns)
 					    .stream = &stream->public };
 }
 
-static struct kti_error *fill(struct stream *stream, struct kti_object cpu)
+static struct kti_error *fill(struct stream *stream)
 {
-	struct kti_arena *arena = stream->tracer->arena;
+	struct kti_arena *arena = &stream->tracer->entries;
 	struct kti_error *err = NULL;
-	struct kti_object object = kti_member(cpu, "ring", &err);
+	struct kti_object object = kti_member(stream->cpu, "ring", &err);
 	struct kti_ring ring = { 0 };
-	int64_t now = 0;
+	int64_t now = stream->now_ns;
 
+	memset(&stream->entries, 0, sizeof(stream->entries));
 	if (!err)
-		err = kti_ring_read(object, arena, &ring);
+		err = kti_ring_read(object, &stream->mark, arena, &ring);
 	KTI_EACH(record, &ring.records) {
 		struct entry entry = decode(stream, record->words);
 		int64_t time_ns = entry.event.time_ns,
@@ -320,10 +325,13 @@ static struct kti_error *fill(struct stream *stream, struct kti_object cpu)
 		add_gap(stream, record->lost_before, now);
 		*KTI_PUSH(arena, &stream->entries) = entry;
 	}
-	add_gap(stream, ring.lost_after, now);
+	/* In a running kernel the rest are not lost, but still being written. */
+	if (ring.is_full || err || !stream->cpu.program->is_live)
+		add_gap(stream, ring.lost_after, now);
+	stream->now_ns = now;
 	stream->public.filled_at_ns = ring.is_full ? now : KTI_UNKNOWN;
 	stream->public.is_damaged = err;
-	return err;
+	return kti_error_wrap(err, "the ring of CPU %d", stream->public.cpu);
 }
 
 static struct kti_error *add_instance(struct tracer *tracer, struct kti_object tracing,
@@ -349,11 +357,12 @@ static struct kti_error *add_instance(struct tracer *tracer, struct kti_object t
 
 		*stream = (struct stream){
 			.public = { .ops = &stream_ops, .instance = name, .cpu = (int)cpu },
-			.tracer = tracer
+			.tracer = tracer,
+			.cpu = kti_element(cpus, cpu, &err),
 		};
 		*KTI_PUSH(tracer->arena, &instance->streams) = &stream->public;
-		kti_fail(&damage, kti_error_wrap(fill(stream, kti_element(cpus, cpu, &err)),
-						 "the ring of CPU %" PRIu64, cpu));
+		if (!object.program->is_live)
+			kti_fail(&damage, fill(stream));
 	}
 	if (damage)
 		instance->damage = kti_error_to_text(tracer->arena, damage);
@@ -371,6 +380,29 @@ static int64_t boot_wall_ns(struct kti_kt *kt)
 	return kti_succeeded(err) && ns ? kti_kt_time(ns) : KTI_UNKNOWN;
 }
 
+static struct kti_error *read_more(struct kti_trace *trace, struct kti_stream **streams,
+				   size_t count)
+{
+	struct kti_error *err = NULL;
+
+	kti_arena_free(&((struct tracer *)trace->own)->entries);
+	for (size_t i = 0; i < count; i++) {
+		((struct stream *)streams[i])->mark.enough = trace->enough;
+		kti_fail(&err, fill((struct stream *)streams[i]));
+	}
+	trace->enough = 0;
+	return err;
+}
+
+static void close_trace(struct kti_trace *trace)
+{
+	struct tracer *tracer = trace->own;
+
+	kti_map_free(&tracer->event_names);
+	kti_map_free(&tracer->thread_names);
+	kti_arena_free(&tracer->entries);
+}
+
 struct kti_error *kti_kt_trace(struct kti_target *target, struct kti_arena *arena,
 			       struct kti_trace *trace)
 {
@@ -385,6 +417,9 @@ struct kti_error *kti_kt_trace(struct kti_target *target, struct kti_arena *aren
 		return err ? err : kti_error(KTI_ENOTFOUND, "this kernel does not trace");
 	if (!(tracer->ticks_per_second = kti_read(tracing, "ticks_per_second", &err)))
 		return err ? err : kti_error(KTI_ECORRUPT, "the tracer's clock has no rate");
+	trace->own = tracer;
+	trace->close = close_trace;
+	trace->read_more = target->program.is_live ? read_more : NULL;
 	trace->boot_wall_ns = boot_wall_ns(tracer->kt);
 	kti_error_free(kti_kt_threads(target, arena, &threads));
 	KTI_EACH(thread, &threads)
@@ -396,8 +431,6 @@ struct kti_error *kti_kt_trace(struct kti_target *target, struct kti_arena *aren
 	     object.address; object = kti_kt_next(object, "next", &seen, &err))
 		kti_fail(&err, add_instance(tracer, tracing, object, trace));
 	kti_map_free(&seen);
-	kti_map_free(&tracer->event_names);
-	kti_map_free(&tracer->thread_names);
 	kti_fail(&first, kti_error_wrap(err, "the tracer's instances"));
 	return first;
 }

@@ -115,6 +115,8 @@ struct kti_error *kti_linux_open(struct kti_input *input, struct kti_target **ta
 	*target = &kernel->target;
 	kernel->core = input->core;
 	kernel->info = info;
+	if (!kti_core_note(input->core, "VMCOREINFO", 0, NULL))
+		kernel->target.found_note = (struct kti_note){ "VMCOREINFO", 0, info };
 	kernel->images = input->options->images;
 	kernel->target.kernel = "linux";
 	kernel->target.has_all_threads = kernel->target.has_waits = true;

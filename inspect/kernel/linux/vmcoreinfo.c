@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "inspect/kernel/linux/linux.h"
+#include "inspect/kernel/linux/guest.h"
 
 #define OWNER "VMCOREINFO"
 #define PAGE_SIZE 4096
 #define MAX_SIZE 65536
 
-static struct kti_cursor note_at(const struct kti_core *core, uint64_t address,
-				 struct kti_arena *arena)
+struct kti_cursor kti_vmcoreinfo_at(const struct kti_core *core, uint64_t address,
+				    struct kti_arena *arena)
 {
 	const size_t owner_at = 12;
 	char owner[sizeof(OWNER)];
@@ -34,10 +34,12 @@ struct kti_cursor kti_vmcoreinfo_find(const struct kti_core *core, struct kti_ar
 	const struct kti_note *note = kti_core_note(core, OWNER, 0, NULL);
 	struct kti_cursor found = note ? note->payload : (struct kti_cursor){ 0 };
 
+	if (!note && core->live)
+		return kti_vmcoreinfo_in_guest(core, arena);
 	KTI_EACH(range, &core->ranges)
 		for (uint64_t offset = (0 - range->start) % PAGE_SIZE;
 		     offset < range->size && !found.left && !kti_interrupted; offset += PAGE_SIZE)
-			found = note_at(core, range->start + offset, arena);
+			found = kti_vmcoreinfo_at(core, range->start + offset, arena);
 	return found;
 }
 

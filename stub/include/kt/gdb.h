@@ -21,8 +21,8 @@ struct kt_gdb_config {
 void kt_gdb_enable(const struct kt_gdb_config *config);
 
 /* Call this instead to link only what gdb needs for threads, registers, memory, software
- * breakpoints and steps. It has no threads' names, watchpoints, conditions, load offset or support
- * for lldb. */
+ * breakpoints and steps. It has no threads' names, watchpoints, conditions, load offset, or support
+ * for lldb or ktinspect. */
 void kt_gdb_enable_minimal(void);
 
 /* Stop the world here until gdb attaches and resumes it. Does nothing while the stub is off.

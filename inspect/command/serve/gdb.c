@@ -1,0 +1,218 @@
+/* Starts gdb on the target, and serves it through a socket in a private folder. */
+#include <errno.h>
+#include <poll.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "inspect/command/serve/session.h"
+#include "inspect/source/live/socket.h"
+
+#define POLL_MS 50
+
+struct launch {
+	struct kti_call *call;
+	KTI_VECTOR(const char *) argv;
+};
+
+static void add(struct launch *launch, const char *option, const char *value)
+{
+	if (option)
+		*KTI_PUSH(&launch->call->arena, &launch->argv) = option;
+	*KTI_PUSH(&launch->call->arena, &launch->argv) = value;
+}
+
+/* For gdb's commands that split their arguments as a shell does. */
+static const char *quoted(const char *text, struct kti_arena *arena)
+{
+	char *copy = kti_arena_alloc(arena, 2 * strlen(text) + 1, 1), *at = copy;
+
+	for (; *text; *at++ = *text++)
+		if (strchr(" \t\n'\"\\", *text))
+			*at++ = '\\';
+	return copy;
+}
+
+static void add_module(struct launch *launch, struct kti_module *module)
+{
+	struct kti_arena *arena = &launch->call->arena;
+	struct kti_image *image = module->image;
+	const char *command =
+		kti_arena_format(arena, "add-symbol-file %s", quoted(image->path, arena));
+
+	for (size_t i = 0; i < image->placed.count; i++)
+		if (image->placed.items[i])
+			command = kti_arena_format(arena, "%s -s %s 0x%" PRIx64, command,
+						   quoted(kti_image_section_name(image, i), arena),
+						   image->placed.items[i]);
+	/* Otherwise it would ask, and list every section. */
+	add(launch, "-ex",
+	    kti_arena_format(arena, "pipe -d @@@ with confirm off -- %s @@@ :", command));
+}
+
+static void add_modules(struct launch *launch)
+{
+	struct kti_program *program = &launch->call->target->program;
+	const char *missing = NULL;
+
+	kti_report_damage(launch->call->report, kti_program_list_modules(program));
+	KTI_EACH(module, &program->modules) {
+		kti_program_load_image(program, module);
+		if (module->image && !module->image->unpacked)
+			add_module(launch, module);
+		else
+			missing = kti_arena_format(&launch->call->arena, "%s%s%s",
+						   missing ? missing : "", missing ? ", " : "",
+						   module->name);
+	}
+	if (missing)
+		kti_report_note(launch->call->report,
+				"gdb had no symbols for these modules, whose files are missing or "
+				"compressed: %s",
+				missing);
+}
+
+/* In the checkout or under PREFIX, as seen from this program. */
+static const char *find_own(const char *const *places, struct kti_arena *arena)
+{
+	char *self = realpath("/proc/self/exe", NULL), *slash = self ? strrchr(self, '/') : NULL;
+	const char *found = NULL;
+
+	for (; slash && *places && !found; places++) {
+		found = kti_arena_format(arena, "%.*s/%s", (int)(slash - self), self, *places);
+		found = access(found, R_OK) ? NULL : found;
+	}
+	free(self);
+	return found;
+}
+
+static void add_macros(struct launch *launch)
+{
+	struct kti_arena *arena = &launch->call->arena;
+	const char *macros =
+		find_own((const char *[]){ "../share/ktinspect/macros/kt.py", "../macros/kt.py",
+					   "../../macros/kt.py", NULL },
+			 arena);
+	const char *library = find_own((const char *[]){ "libktinspect.so.1", NULL }, arena);
+
+	if (library)
+		setenv("KTINSPECT_LIBRARY", library, false);
+	if (macros)
+		add(launch, "-ix", macros);
+	else
+		kti_report_note(launch->call->report,
+				"macros/kt.py was not found, so gdb lacked it");
+}
+
+/* Plain gdb knows only its own machine. gdb must not inherit our indifference to signals. */
+static struct kti_error *spawn(struct launch *launch, pid_t *pid)
+{
+	const char *chosen = getenv("KTINSPECT_GDB");
+	const char *const *name = chosen ? (const char *[]){ chosen, NULL }
+					 : (const char *[]){ "gdb-multiarch", "gdb", NULL };
+	posix_spawnattr_t attributes;
+	sigset_t usual;
+	int error = ENOENT;
+
+	sigemptyset(&usual);
+	sigaddset(&usual, SIGINT);
+	sigaddset(&usual, SIGPIPE);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigdefault(&attributes, &usual);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+	for (; *name && error == ENOENT; name++) {
+		launch->argv.items[0] = *name;
+		error = posix_spawnp(pid, *name, NULL, &attributes, (char **)launch->argv.items,
+				     environ);
+	}
+	posix_spawnattr_destroy(&attributes);
+	return error ? kti_error(KTI_EFAILED, "cannot start %s: %s; KTINSPECT_GDB names another",
+				 launch->argv.items[0], strerror(error))
+		     : NULL;
+}
+
+/* Ctrl-C is gdb's while it lasts. */
+static struct kti_error *serve_child(struct launch *launch, struct kti_server *server, int listener)
+{
+	struct sigaction usual;
+	int status = 0;
+	pid_t pid;
+
+	fflush(launch->call->screen->file);
+	sigaction(SIGINT, &(struct sigaction){ .sa_handler = SIG_IGN }, &usual);
+
+	struct kti_error *err = spawn(launch, &pid);
+
+	while (!err && !waitpid(pid, &status, WNOHANG)) {
+		int client = poll(&(struct pollfd){ listener, POLLIN, 0 }, 1, POLL_MS) > 0
+				     ? accept4(listener, NULL, NULL, SOCK_CLOEXEC)
+				     : -1;
+
+		if (client >= 0) {
+			kti_server_talk(server, client, client);
+			close(client);
+		}
+	}
+	sigaction(SIGINT, &usual, NULL);
+	return err || !status ? err : kti_error(KTI_EFAILED, "gdb ended with a failure");
+}
+
+static struct kti_error *launch_in(struct kti_server *server, const char *folder)
+{
+	struct kti_call *call = server->call;
+	const struct kti_program *program = &call->target->program;
+	const char *socket = kti_arena_format(&call->arena, "%s/socket", folder);
+	struct launch launch = { call, { 0 } };
+	int listener;
+
+	add(&launch, "gdb", "-q");
+	add_macros(&launch);
+	if (program->kernel.image)
+		add(&launch, "-se", program->kernel.image->path);
+	else
+		kti_report_note(call->report, "gdb had no symbols: %s", program->no_dwarf_reason);
+	add_modules(&launch);
+	add(&launch, "-ex", kti_arena_format(&call->arena, "target remote %s", socket));
+	for (size_t i = 0; i < call->word_count; i++)
+		add(&launch, NULL, call->words[i]);
+	add(&launch, NULL, NULL);
+	KTI_TRY(kti_error_wrap(kti_listen(socket, &call->arena, &listener, &socket), "%s", socket));
+
+	struct kti_error *err = serve_child(&launch, server, listener);
+
+	kti_stop_listening(socket, listener);
+	return err;
+}
+
+static struct kti_error *run(struct kti_call *call)
+{
+	const char *temporary = getenv("TMPDIR");
+	char *folder = kti_arena_format(&call->arena, "%s/ktinspect.XXXXXX",
+					temporary && *temporary == '/' ? temporary : "/tmp");
+	struct kti_server server;
+
+	KTI_TRY(kti_server_open(call, &server));
+	kti_program_load(&call->target->program);
+
+	struct kti_error *err = mkdtemp(folder) ? launch_in(&server, folder)
+						: kti_error(KTI_EFAILED, "cannot make %s: %s",
+							    folder, strerror(errno));
+
+	rmdir(folder);
+	kti_server_close(&server);
+	return err;
+}
+
+const struct kti_command kti_gdb_command = {
+	.name = "gdb",
+	.usage = "[ARGUMENTS]",
+	.summary = "open the target in gdb, with the kernel's and the modules' symbols",
+	.details =
+		"The arguments are gdb's, as in: gdb -batch -ex bt. KTINSPECT_GDB names the program.\n",
+	.needs = KTI_NEEDS_PROGRAM,
+	.lingers = true,
+	.run = run,
+};

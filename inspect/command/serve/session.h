@@ -1,0 +1,42 @@
+/* A target, as gdb sees it: each of the kernel's threads is one of gdb's, and nothing can change.
+ */
+#ifndef KTI_SERVE_SESSION_H
+#define KTI_SERVE_SESSION_H
+
+#include "inspect/base/map.h"
+#include "inspect/command/command.h"
+#include "remote/request.h"
+
+struct kti_served_thread {
+	struct kti_thread thread;
+	uint64_t id;
+	bool is_unwound;
+	struct kti_stack stack;
+};
+
+struct kti_server {
+	struct kt_remote remote;
+	struct kti_call *call;
+	KTI_VECTOR(char) pending;
+	bool is_physical;
+
+	KTI_VECTOR(struct kti_served_thread) threads; /* the one that crashed first */
+	struct kti_map by_id;
+	struct kti_served_thread *selected;
+	size_t listed;
+};
+
+/* What could not be listed goes to the report. Close it if this succeeds. */
+KTI_CHECKED struct kti_error *kti_server_open(struct kti_call *call, struct kti_server *server);
+void kti_server_close(struct kti_server *server);
+
+/* Serve one client until it leaves. Returns whether it asked to kill the target. */
+bool kti_server_talk(struct kti_server *server, int input, int output);
+
+/* NULL if there is no such thread. */
+const struct kti_stack *kti_server_stack(struct kti_server *server, uint64_t id);
+
+/* requests.c: those beyond libkt's stub. The context is the kti_server. */
+extern const struct kt_remote_part kti_server_requests;
+
+#endif

@@ -1,0 +1,21 @@
+/* Addresses: a host and port, a Unix socket, or a serial device. Errors do not name the address. */
+#ifndef KTI_SOCKET_H
+#define KTI_SOCKET_H
+
+#include "inspect/base/error.h"
+
+/* A device may have "@BAUD" after it. The descriptor never blocks. */
+KTI_CHECKED struct kti_error *kti_connect(const char *address, int timeout_ms, int *fd);
+
+/* With no host, a port is on loopback. *bound is the address with the port that 0 stood for. */
+KTI_CHECKED struct kti_error *kti_listen(const char *address, struct kti_arena *arena, int *fd,
+					 const char **bound);
+void kti_stop_listening(const char *address, int fd);
+
+/* Without SIGPIPE. False if the other end is gone, or takes nothing for that long; -1 is for ever.
+ * A signal handler may call it. */
+bool kti_send_all(int fd, const void *bytes, size_t len, int timeout_ms);
+
+int64_t kti_now_ms(void);
+
+#endif
