@@ -1,7 +1,9 @@
-/* The ring, as libkt and as ktinspect read it. The CPU's trap flag interrupts a writer after each
- * of its instructions in turn. */
+/* The ring, as libkt and as ktinspect read it. A writer is interrupted at each of its instructions
+ * in turn. The trap flag lists them once, and a breakpoint gets back to each: to step there every
+ * time would take a minute under ASan. */
 #include <kt/trace.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 
 #include "inspect/kernel/kt/ring.h"
@@ -12,6 +14,8 @@
 
 #define SLOTS KT_TRACE_MIN_ENTRIES
 #define TRAP_FLAG 0x100
+#define BREAKPOINT 0xcc
+#define MAX_STEPS 20000
 #define LONG_WORDS 17
 #define EVENT_ARGS 4
 
@@ -106,21 +110,49 @@ static void start(void)
 	written = problems = 0;
 }
 
+/* The instructions of one write, in the order that they run. */
 static volatile struct {
-	unsigned steps_left, records;
+	uint8_t *pcs[MAX_STEPS];
+	unsigned steps;
+	bool armed;
+} path;
+
+static volatile struct {
+	uint8_t *pc, original;
+	unsigned passes_left, records;
 	void (*write)(uint64_t value);
-	bool armed, happened;
+	bool happened;
 } interrupt;
 
 static void on_step(int signal_number, siginfo_t *info, void *context)
 {
-	greg_t *flags = &((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL];
+	greg_t *regs = ((ucontext_t *)context)->uc_mcontext.gregs;
 
 	(void)signal_number;
 	(void)info;
-	*flags = interrupt.armed && interrupt.steps_left ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
-	if (!interrupt.armed || interrupt.steps_left--)
+	regs[REG_EFL] &= ~TRAP_FLAG;
+	if (path.armed && path.steps < MAX_STEPS) {
+		path.pcs[path.steps++] = (uint8_t *)regs[REG_RIP];
+		regs[REG_EFL] |= TRAP_FLAG;
+	}
+}
+
+static void on_breakpoint(int signal_number, siginfo_t *info, void *context)
+{
+	greg_t *regs = ((ucontext_t *)context)->uc_mcontext.gregs;
+
+	(void)info;
+	if (signal_number == SIGUSR1 || regs[REG_EFL] & TRAP_FLAG) {
+		regs[REG_EFL] &= ~TRAP_FLAG;
+		*interrupt.pc = BREAKPOINT;
 		return;
+	}
+	regs[REG_RIP]--;
+	*interrupt.pc = interrupt.original;
+	if (interrupt.passes_left--) {
+		regs[REG_EFL] |= TRAP_FLAG;
+		return;
+	}
 	interrupt.happened = true;
 	/* The interrupted record may have its number by now, or not. */
 	problems += written - check() > 1;
@@ -129,24 +161,43 @@ static void on_step(int signal_number, siginfo_t *info, void *context)
 	problems += written - check() > 1;
 }
 
-/* Returns how many instructions the write has. */
-static unsigned sweep(void (*outer)(uint64_t), void (*inner)(uint64_t), unsigned records)
+/* Not inlined, so that each run takes the same path. */
+static __attribute__((noinline)) void write_under(void (*handler)(int, siginfo_t *, void *),
+						  void (*outer)(uint64_t))
 {
-	struct sigaction action = { .sa_sigaction = on_step, .sa_flags = SA_SIGINFO };
+	struct sigaction action = { .sa_sigaction = handler, .sa_flags = SA_SIGINFO };
 
 	sigaction(SIGUSR1, &action, NULL);
 	sigaction(SIGTRAP, &action, NULL);
-	for (unsigned step = 0;; step++) {
-		start();
-		while (written < SLOTS + 5)
-			outer(++written);
+	start();
+	while (written < SLOTS + 5)
+		outer(++written);
 
-		uint64_t value = ++written;
+	uint64_t value = ++written;
 
-		interrupt = (__typeof__(interrupt)){ step, records, inner, true, false };
-		raise(SIGUSR1);
-		outer(value);
-		interrupt.armed = false;
+	path.armed = true;
+	raise(SIGUSR1);
+	outer(value);
+	path.armed = false;
+}
+
+/* Returns how many instructions the write has. */
+static unsigned sweep(void (*outer)(uint64_t), void (*inner)(uint64_t), unsigned records)
+{
+	path.steps = 0;
+	write_under(on_step, outer);
+	assert_in_range(path.steps, 1, MAX_STEPS - 1);
+	for (unsigned step = 0; step < path.steps; step++) {
+		uint8_t *pc = path.pcs[step];
+
+		assert_int_equal(mprotect(pc - (uintptr_t)pc % MACHINE_PAGE, MACHINE_PAGE,
+					  PROT_READ | PROT_WRITE | PROT_EXEC),
+				 0);
+		interrupt = (__typeof__(interrupt)){ pc, *pc, 0, records, inner, false };
+		for (unsigned earlier = 0; earlier < step; earlier++)
+			interrupt.passes_left += path.pcs[earlier] == pc;
+		write_under(on_breakpoint, outer);
+		assert_true(interrupt.happened);
 		assert_int_equal(check(), written);
 		/* Every slot is fit for use again, and a live reader is held up by none. */
 		for (unsigned i = 0; i < SLOTS; i++)
@@ -161,9 +212,8 @@ static unsigned sweep(void (*outer)(uint64_t), void (*inner)(uint64_t), unsigned
 			assert_int_equal(value_of(words), i);
 		}
 		assert_int_equal(problems, 0);
-		if (!interrupt.happened)
-			return step;
 	}
+	return path.steps;
 }
 
 TEST(an_event_interrupted_at_any_instruction_is_whole_or_counted_as_lost)
