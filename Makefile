@@ -31,10 +31,10 @@ demo:
 	$(BUILD)/ktinspect $(BUILD)/demo/core.vmcore
 
 test:
-	tools/packages build demo test
-	$(MAKE) -j$(JOBS) all unit-test-programs
+	$(MAKE) -j2 test-packages lab-packages
+	$(MAKE) -j$(JOBS) fuzz all unit-test
 	$(MAKE) -j$(JOBS) kernels
-	$(MAKE) unit-test fuzz system-test
+	$(MAKE) system-test
 
 bench:
 	tools/packages build bench

@@ -1,6 +1,15 @@
 # Targets that crash real Linux kernels. Their cores are kept in $(BUILD)/lab.
 
-.PHONY: linux-matrix bench-linux bench-trace
+.PHONY: test-packages lab-packages linux-matrix bench-linux bench-trace
+
+# Each keeps one processor busy, so `make test` runs them side by side.
+test-packages:
+	tools/packages build demo test
+
+# This is only a head start: the first test that needs the kernel fetches it, or says why it cannot.
+lab-packages:
+	! grep -qsx ID=debian /etc/os-release || [ -e $(BUILD)/lab/amd64-6.1-qemu-sysrq/vmlinux ] || \
+		tests/lab/make-linux-core --fetch || true
 
 linux-matrix:
 	tools/packages build demo test
