@@ -18,7 +18,9 @@ $(BUILD)/tests/libhosted.a: $(HOSTED_LIBKT:%.c=$(BUILD)/host/%.o)
 	rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/tests/test_%: $(BUILD)/host/tests/unit/test_%.o $(BUILD)/tests/libhosted.a $(BUILD)/libktinspect.a
+TESTED_INSPECT ?= $(BUILD)/libktinspect.a
+
+$(BUILD)/tests/test_%: $(BUILD)/host/tests/unit/test_%.o $(BUILD)/tests/libhosted.a $(TESTED_INSPECT)
 	$(call say,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(HOST_LIBS) -lcmocka -pthread -o $@
 
