@@ -63,8 +63,9 @@ static struct kti_ring read_on_host(struct kti_arena *arena)
 	struct kti_error *err = NULL;
 	struct kti_object object = kti_struct_at(self_program(), "kt_ring", (uintptr_t)ring, &err);
 	struct kti_ring found = { 0 };
+	struct kti_ring_mark mark = { 0 };
 
-	problems += !kti_succeeded(err ? err : kti_ring_read(object, arena, &found));
+	problems += !kti_succeeded(err ? err : kti_ring_read(object, &mark, arena, &found));
 	return found;
 }
 
