@@ -14,6 +14,7 @@ import gdb
 import gdb.unwinder
 
 sys.path.insert(0, os.path.dirname(os.path.realpath(os.path.expanduser(__file__))))
+import kt_unwind  # noqa: E402
 import ktinspect  # noqa: E402
 
 sys.path.pop(0)
@@ -116,64 +117,6 @@ The options are those that select events; see `kt help trace`."""
         return shlex.join(["trace", "--export", "kdebug", "-o", os.path.expanduser(path), *options])
 
 
-class Traps(gdb.unwinder.Unwinder):  # type: ignore[misc]
-    """Linux's entry code has no DWARF, so gdb would guess. On a served target, ktinspect's unwinder takes those steps."""
-
-    X86_NAMES = {"pc": "rip", "sp": "rsp", "rflags": "eflags"}
-    OTHER_NAMES = {"pstate": "cpsr"}
-
-    def __init__(self) -> None:
-        super().__init__("ktinspect")
-
-    @staticmethod
-    @functools.lru_cache(maxsize=16)
-    def calls(_connection: int, thread: int) -> list[dict[str, int]]:
-        text, reply = b"", b"m"
-        while reply.startswith(b"m"):
-            reply = ask(f"qKt:calls:{len(text):x}:{str(thread).encode().hex()}")
-            text += reply[1:]
-        return [{name: int(value, 16) for name, value in re.findall(r"(\w+)=(\w+)", line)}
-                for line in text.decode().splitlines()]
-
-    def __call__(self, frame: Any) -> Any:
-        link, thread = gdb.selected_inferior().connection, gdb.selected_thread()
-        if not isinstance(link, gdb.RemoteTargetConnection) or not thread:
-            return None
-        calls = self.calls(link.num, thread.ptid[1] or thread.ptid[2])
-        pc = number(frame, "pc") if calls else None
-        if not pc or has_c_source(pc - (frame.level() > 0)):
-            return None
-        for call, caller in zip(calls, [*calls[1:], None]):
-            anchor = "sp" if "sp" in call else "x29"
-            if call["pc"] == pc and call.get(anchor) == number(frame, anchor) and (not caller or "sp" in caller):
-                return self.step(frame, call[anchor], caller or {})
-        return None
-
-    def step(self, frame: Any, anchor: int, caller: dict[str, int]) -> Any:
-        word = frame.architecture().integer_type(64, False)
-        identity = type("Id", (), {"sp": gdb.Value(anchor).cast(word), "pc": frame.read_register("pc")})
-        info = frame.create_unwind_info(identity)
-        known = {register.name for register in frame.architecture().registers()}
-        for name, value in caller.items():
-            name = (self.X86_NAMES if "rip" in known else self.OTHER_NAMES).get(name, name)
-            if name in known:
-                kind = frame.read_register(name).type
-                info.add_saved_register(name, gdb.Value(value.to_bytes(8, "little")[:kind.sizeof], kind))
-        return info
-
-
-def number(frame: Any, register: str) -> int | None:
-    try:
-        return int(frame.read_register(register)) % 2**64
-    except gdb.error:
-        return None
-
-
-def has_c_source(pc: int) -> bool:
-    table = gdb.find_pc_line(pc).symtab
-    return bool(table) and not table.filename.endswith(".S")
-
-
 def define(name: str, command: str, summary: str) -> None:
     text = f"{summary}\nUsage: {name} [OPTIONS]\nIt is `kt {command}`; see `kt help {command.split()[0]}`."
     type(name, (Kt,), {"__doc__": text})(name, command)
@@ -187,4 +130,4 @@ define("showkdebugtrace", "trace", "Show the traced events of all CPUs, oldest f
 define("showrecount", "account", "Show where the CPUs' time went.")
 define("showsysctls", "sysctl", "Show the kernel's settings.")
 define("systemlog", "log", "Show the kernel's log.")
-gdb.unwinder.register_unwinder(None, Traps(), replace=True)
+gdb.unwinder.register_unwinder(None, kt_unwind.Unwinder("ktinspect"), replace=True)

@@ -45,7 +45,8 @@ def _library() -> ctypes.CDLL:
     places = [here.parent.parent / "build" / name, *(folder / "lib" / name for folder in here.parents[2:4])]
     path = os.environ.get("KTINSPECT_LIBRARY") or next((str(place) for place in places if place.exists()), name)
     try:
-        library = ctypes.CDLL(path)
+        # gdb has elfutils loaded, some of whose functions have the names of libdwarf's.
+        library = ctypes.CDLL(path, os.RTLD_DEEPBIND)
     except OSError as error:
         raise Error(f"{error}; run make, or set KTINSPECT_LIBRARY") from None
     library.ktinspect_new.restype = ctypes.c_void_p

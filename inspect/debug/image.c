@@ -178,7 +178,9 @@ const char *kti_image_section_name(struct kti_image *image, size_t index)
 {
 	GElf_Shdr header;
 
-	return gelf_getshdr(elf_getscn(image->elf, index), &header) ? name_of(image, &header) : "";
+	return gelf_getshdr(elf_getscn(image->elf, index), &header) && header.sh_flags & SHF_ALLOC
+		       ? name_of(image, &header)
+		       : NULL;
 }
 
 uint64_t kti_image_start(struct kti_image *image)

@@ -38,7 +38,7 @@ void kti_image_place(struct kti_image *image, const char *name, uint64_t address
 /* Place only the section that holds this symbol, which must be the only one of its name. */
 void kti_image_place_around(struct kti_image *image, const struct kti_symbol *symbol);
 
-/* By its index in `placed`. */
+/* By its index in `placed`. NULL unless it is one to be loaded. */
 const char *kti_image_section_name(struct kti_image *image, size_t index);
 
 /* The link-time address of its first segment, or 0. */

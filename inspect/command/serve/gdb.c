@@ -12,6 +12,7 @@
 #include "inspect/source/live/socket.h"
 
 #define POLL_MS 50
+#define NOWHERE "0x4000000000000000" /* for the sections that were not loaded */
 
 struct launch {
 	struct kti_call *call;
@@ -40,17 +41,18 @@ static void add_module(struct launch *launch, struct kti_module *module)
 {
 	struct kti_arena *arena = &launch->call->arena;
 	struct kti_image *image = module->image;
-	const char *command =
-		kti_arena_format(arena, "add-symbol-file %s", quoted(image->path, arena));
+	const char *command = kti_arena_format(arena, "add-symbol-file %s -o " NOWHERE,
+					       quoted(image->path, arena));
 
 	for (size_t i = 0; i < image->placed.count; i++)
-		if (image->placed.items[i])
+		if (image->placed.items[i] && kti_image_section_name(image, i))
 			command = kti_arena_format(arena, "%s -s %s 0x%" PRIx64, command,
 						   quoted(kti_image_section_name(image, i), arena),
 						   image->placed.items[i]);
 	/* Otherwise it would ask, and list every section. */
 	add(launch, "-ex",
-	    kti_arena_format(arena, "pipe -d @@@ with confirm off -- %s @@@ :", command));
+	    kti_arena_format(arena, "pipe -d @@ -- with confirm off -- %s @@ cat >/dev/null",
+			     command));
 }
 
 static void add_modules(struct launch *launch)

@@ -31,7 +31,8 @@ static void put_notes(struct kti_server *server, const char *args, struct kt_ans
 		put_note(answer, &target->found_note);
 }
 
-/* A line for each call of a thread, innermost first, with the registers that are known in it. */
+/* For each call of a thread, innermost first: the registers that are known in it, and a comma. An
+ * empty call ends a stack that is whole. */
 static void put_calls(struct kti_server *server, const char *args, struct kt_answer *answer)
 {
 	const struct kti_arch *arch = server->call->target->program.arch;
@@ -40,7 +41,8 @@ static void put_calls(struct kti_server *server, const char *args, struct kt_ans
 		kti_parse_number(args, &id) ? kti_server_stack(server, id) : NULL;
 	char text[64];
 
-	if (!stack)
+	/* Any other kernel is unwound by DWARF, as gdb does itself. */
+	if (!stack || !server->call->target->program.ops->unwind)
 		return;
 	KTI_EACH(frame, &stack->frames) {
 		if (frame->depth || !frame->activation)
@@ -54,8 +56,10 @@ static void put_calls(struct kti_server *server, const char *args, struct kt_ans
 			if (kti_regs_has(&frame->activation->state.regs, reg))
 				kt_answer_put_text(answer, text);
 		}
-		kt_answer_put_text(answer, "\n");
+		kt_answer_put_text(answer, ",");
 	}
+	if (!stack->note)
+		kt_answer_put_text(answer, ",");
 }
 
 static enum kt_request_result serve(struct kt_remote *remote, struct kt_scan *request,
