@@ -26,7 +26,7 @@ static bool has_cpu_in_kernel(const struct kti_core *core)
 static struct kti_cursor current_at(const struct kti_core *core, uint64_t address,
 				    struct kti_arena *arena)
 {
-	struct kti_cursor info = kti_vmcoreinfo_at(core, address, arena);
+	struct kti_cursor info = kti_vmcoreinfo_at(core->live->uncached, address, arena);
 	const char *release = kti_vmcoreinfo_text(info, "OSRELEASE", arena);
 	char names[UTSNAME_SIZE];
 	uint64_t symbol;

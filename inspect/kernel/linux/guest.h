@@ -5,7 +5,7 @@
 #include "inspect/kernel/linux/linux.h"
 
 /* vmcoreinfo.c: at a physical address. */
-struct kti_cursor kti_vmcoreinfo_at(const struct kti_core *core, uint64_t address,
+struct kti_cursor kti_vmcoreinfo_at(struct kti_memory *physical, uint64_t address,
 				    struct kti_arena *arena);
 
 /* guest.c: that of the kernel that is running. */

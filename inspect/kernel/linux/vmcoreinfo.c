@@ -9,22 +9,22 @@
 #define PAGE_SIZE 4096
 #define MAX_SIZE 65536
 
-struct kti_cursor kti_vmcoreinfo_at(const struct kti_core *core, uint64_t address,
+struct kti_cursor kti_vmcoreinfo_at(struct kti_memory *physical, uint64_t address,
 				    struct kti_arena *arena)
 {
 	const size_t owner_at = 12;
 	char owner[sizeof(OWNER)];
 	struct kti_note note;
 
-	if (!kti_succeeded(kti_memory_read(core->physical, address + owner_at, owner, sizeof(owner),
-					   NULL)) ||
+	if (!kti_succeeded(
+		    kti_memory_read(physical, address + owner_at, owner, sizeof(owner), NULL)) ||
 	    memcmp(owner, OWNER, sizeof(OWNER)) != 0)
 		return (struct kti_cursor){ 0 };
 
 	uint8_t *bytes = kti_arena_alloc(arena, MAX_SIZE, 1);
 	struct kti_cursor cursor = { .at = bytes };
 
-	kti_error_free(kti_memory_read(core->physical, address, bytes, MAX_SIZE, &cursor.left));
+	kti_error_free(kti_memory_read(physical, address, bytes, MAX_SIZE, &cursor.left));
 	return kti_take_note(&cursor, &note) ? note.payload : (struct kti_cursor){ 0 };
 }
 
@@ -39,7 +39,7 @@ struct kti_cursor kti_vmcoreinfo_find(const struct kti_core *core, struct kti_ar
 	KTI_EACH(range, &core->ranges)
 		for (uint64_t offset = (0 - range->start) % PAGE_SIZE;
 		     offset < range->size && !found.left && !kti_interrupted; offset += PAGE_SIZE)
-			found = kti_vmcoreinfo_at(core, range->start + offset, arena);
+			found = kti_vmcoreinfo_at(core->physical, range->start + offset, arena);
 	return found;
 }
 

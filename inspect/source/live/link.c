@@ -89,10 +89,13 @@ static struct kti_cursor text_of(struct link *link, bytes *text)
 static struct kti_cursor expand(struct link *link)
 {
 	const struct kt_packet *packet = &link->reader.packet;
+	const char *star = memchr(packet->data, '*', packet->len);
 	bytes body = { .room = packet->len + 1 };
 
 	body.items = kti_arena_alloc(&link->arena, body.room, 1);
-	for (size_t i = 0; i < packet->len; i++) {
+	body.count = (size_t)((star ? star : packet->data + packet->len) - packet->data);
+	memcpy(body.items, packet->data, body.count);
+	for (size_t i = body.count; i < packet->len; i++) {
 		bool is_run = packet->data[i] == '*' && body.count && i + 1 < packet->len;
 		char byte = *(is_run ? KTI_LAST(&body) : &packet->data[i]);
 

@@ -27,10 +27,11 @@ struct kti_live {
 	uint64_t changes; /* goes up whenever what was read of it may have become untrue */
 	unsigned holds;   /* it is released when the last of them ends */
 	bool is_held_by_user;
-	bool is_dump;    /* `ktinspect serve` is behind it, so it takes no orders */
-	bool has_died;   /* it panicked while it was last let run */
-	bool has_failed; /* so nothing can be read until it is released */
-	uint64_t hint;   /* for its adapter, from one stop to the next */
+	bool is_dump;                /* `ktinspect serve` is behind it, so it takes no orders */
+	bool has_died;               /* it panicked while it was last let run */
+	bool has_failed;             /* so nothing can be read until it is released */
+	struct kti_memory *uncached; /* physical, for a few bytes of many pages; may be NULL */
+	uint64_t hint;               /* for its adapter, from one stop to the next */
 };
 
 /* A gdb server: libkt's stub, QEMU's, or that of `ktinspect serve`. It takes over the link. */

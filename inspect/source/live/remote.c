@@ -337,7 +337,7 @@ struct kti_live *kti_remote_new(struct kti_link *link)
 	struct remote *remote = kti_alloc(1, sizeof(*remote));
 
 	*remote = (struct remote){
-		.live = { .ops = &ops },
+		.live = { .ops = &ops, .uncached = &remote->physical.memory },
 		.link = link,
 		.virtual = { .memory = { read_some }, .remote = remote },
 		.physical = { .memory = { read_some }, .remote = remote, .is_physical = true },
