@@ -1,6 +1,7 @@
 /* A recursive-descent parser that evaluates as it goes. */
 #include "inspect/debug/expr.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,7 +15,8 @@ struct state {
 	unsigned depth;
 	unsigned cpu;
 	bool used_cpu;
-	bool no_cpu; /* a per-CPU name stands for its symbol's own address */
+	bool no_cpu;    /* a per-CPU name stands for its symbol's own address */
+	bool is_listed; /* another expression may follow */
 };
 
 #define EVAL (&state->parser.eval)
@@ -75,6 +77,10 @@ static struct kti_object variable(struct state *state, const char *name)
 	struct kti_error *missing = kti_program_find(program, name, &place);
 
 	if (missing) {
+		if (EVAL->scope)
+			missing = kti_error_wrap(
+				missing, "%s has no member %s",
+				kti_type_declare(EVAL->arena, EVAL->scope->type, ""), name);
 		if (enumerator(state, name, &object))
 			kti_error_free(missing);
 		else
@@ -92,6 +98,32 @@ static struct kti_object variable(struct state *state, const char *name)
 		return object;
 	state->used_cpu = true;
 	return EVAL->dry ? object : kti_per_cpu(object, state->cpu, ERR);
+}
+
+static struct kti_object named(struct state *state, const char *name)
+{
+	if (!kti_parser_in_scope(&state->parser, name))
+		return variable(state, name);
+
+	struct kti_object scope = *EVAL->scope;
+	enum kti_kind kind = kti_type_strip(scope.type)->kind;
+
+	if (strcmp(name, "this") != 0)
+		return kti_member(kind == KTI_POINTER ? kti_op_index(EVAL, scope, 0) : scope, name,
+				  ERR);
+	return kti_type_is_record(scope.type) || kind == KTI_VOID ? kti_op_address(EVAL, scope)
+								  : scope;
+}
+
+static bool begins_another(struct state *state)
+{
+	if (!state->is_listed || kti_parser_at_end(&state->parser))
+		return false;
+
+	const char *at = state->parser.at;
+
+	return isspace((unsigned char)at[-1]) &&
+	       (*at == '(' || (!state->depth && strchr("&*+-~", *at) && !strchr(" \t&", at[1])));
 }
 
 static unsigned cpu_argument(struct state *state)
@@ -252,8 +284,9 @@ static struct kti_object primary(struct state *state)
 	if (accept(state, "("))
 		return closed(state, expression(state));
 	if ((name = kti_parser_name(&state->parser)))
-		return accept(state, "(") ? closed(state, call(state, name))
-					  : variable(state, name);
+		return !begins_another(state) && accept(state, "(")
+			       ? closed(state, call(state, name))
+			       : named(state, name);
 	if (!kti_parser_constant(&state->parser, &object))
 		kti_parser_expected(&state->parser, "a name or a number");
 	return object;
@@ -312,13 +345,15 @@ static const struct binary {
 	char text[3];
 	unsigned precedence;
 } binaries[] = {
-	{ "||", 1 }, { "&&", 2 }, { "|", 3 }, { "^", 4 },  { "&", 5 },  { "==", 6 },
-	{ "!=", 6 }, { "<", 7 },  { ">", 7 }, { "<=", 7 }, { ">=", 7 }, { "<<", 8 },
-	{ ">>", 8 }, { "+", 9 },  { "-", 9 }, { "*", 10 }, { "/", 10 }, { "%", 10 },
+	{ "||", 1 }, { "&&", 2 }, { "|", 3 },  { "^", 4 },  { "&", 5 },  { "==", 6 }, { "!=", 6 },
+	{ "<", 7 },  { ">", 7 },  { "<=", 7 }, { ">=", 7 }, { "<<", 8 }, { ">>", 8 }, { "+", 9 },
+	{ "-", 9 },  { "*", 10 }, { "/", 10 }, { "%", 10 }, { "~", 6 },
 };
 
 static const struct binary *accept_binary(struct state *state, unsigned least)
 {
+	if (*ERR || begins_another(state))
+		return NULL;
 	for (size_t i = 0; i < KTI_COUNT(binaries); i++)
 		if (binaries[i].precedence >= least && accept(state, binaries[i].text))
 			return &binaries[i];
@@ -357,19 +392,39 @@ static struct kti_object expression(struct state *state)
 
 /* NOLINTEND(misc-no-recursion) */
 
+static struct kti_error *evaluate(struct kti_expr *expr, const char **text, bool is_listed,
+				  struct kti_object *result)
+{
+	struct state state = {
+		.parser = { { expr->program, expr->arena, NULL, expr->only_type, expr->scope },
+			    *text },
+		.cpu = expr->cpu,
+		.is_listed = is_listed,
+	};
+	struct kti_type *type =
+		expr->only_type && !is_listed ? kti_parser_type(&state.parser) : NULL;
+
+	*result = type ? of_type(&state, type) : expression(&state);
+	if (result->text)
+		kti_op_load(&state.parser.eval, *result);
+	if (is_listed)
+		accept(&state, ",");
+	if (!kti_parser_at_end(&state.parser) && !is_listed)
+		kti_parser_expected(&state.parser, "an operator");
+	*text = state.parser.at;
+	expr->used_cpu = state.used_cpu;
+	return state.parser.eval.err;
+}
+
 struct kti_error *kti_expr_evaluate(struct kti_expr *expr, const char *text,
 				    struct kti_object *result)
 {
-	struct state state = { .parser = { { expr->program, expr->arena, NULL, expr->only_type },
-					   text },
-			       .cpu = expr->cpu };
-	struct kti_type *type = expr->only_type ? kti_parser_type(&state.parser) : NULL;
+	return evaluate(expr, &text, false, result);
+}
 
-	*result = type ? of_type(&state, type) : expression(&state);
-	if (!kti_parser_at_end(&state.parser))
-		kti_parser_expected(&state.parser, "an operator");
-	expr->used_cpu = state.used_cpu;
-	return state.parser.eval.err;
+struct kti_error *kti_expr_take(struct kti_expr *expr, const char **text, struct kti_object *result)
+{
+	return evaluate(expr, text, true, result);
 }
 
 struct kti_error *kti_expr_address(struct kti_expr *expr, const char *text, uint64_t *address)

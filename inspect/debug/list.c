@@ -1,16 +1,30 @@
 #include "inspect/debug/list.h"
 
-#include "inspect/base/map.h"
-
 #define MAX_NODES (1 << 23) /* twice Linux's limit on process ids */
+#define PARENT_FLAGS 3
 
 struct walk {
-	struct kti_object head, link; /* link.address is its offset in an entry */
-	struct kti_type *entry;
+	struct kti_object head;
+	struct kti_shape shape;
 	struct kti_map seen;
 	struct kti_arena *arena;
 	kti_objects *found;
 };
+
+struct kti_error *kti_visit_once(struct kti_map *seen, uint64_t address)
+{
+	if (seen->count == MAX_NODES)
+		return kti_error(KTI_ECORRUPT, "it has over %d entries", MAX_NODES);
+	return kti_map_add(seen, NULL, address, seen)
+		       ? NULL
+		       : kti_error(KTI_ECORRUPT, "it leads back to 0x%" PRIx64, address);
+}
+
+static void add_entry(struct walk *walk, uint64_t node)
+{
+	*KTI_PUSH(walk->arena, walk->found) = kti_object_at(walk->head.program, walk->shape.entry,
+							    node - walk->shape.node.address);
+}
 
 static struct kti_error *follow(struct walk *walk, const char *forward, const char *backward)
 {
@@ -32,14 +46,9 @@ static struct kti_error *follow(struct walk *walk, const char *forward, const ch
 			    node.address)
 			kti_fail(&err, kti_error(KTI_ECORRUPT, "0x%" PRIx64 " is not on the list",
 						 node.address));
-		if (!err && walk->seen.count == MAX_NODES)
-			err = kti_error(KTI_ECORRUPT, "it has over %d entries", MAX_NODES);
-		if (!err && !kti_map_add(&walk->seen, NULL, node.address, walk))
-			err = kti_error(KTI_ECORRUPT, "it leads back to 0x%" PRIx64, node.address);
-		if (err)
+		if (err || (err = kti_visit_once(&walk->seen, node.address)))
 			return kti_error_wrap(err, "broken after the link at 0x%" PRIx64, before);
-		*KTI_PUSH(walk->arena, walk->found) =
-			kti_object_at(node.program, walk->entry, node.address - walk->link.address);
+		add_entry(walk, node.address);
 	}
 	return err;
 }
@@ -54,16 +63,13 @@ static void reverse(struct kti_object *objects, size_t count)
 	}
 }
 
-struct kti_error *kti_list_collect(struct kti_object head, const char *tag, const char *member,
+struct kti_error *kti_ring_collect(struct kti_object head, struct kti_shape shape,
 				   struct kti_arena *arena, kti_objects *found)
 {
-	struct kti_error *err = NULL;
-	struct kti_object entry = kti_struct_at(head.program, tag, 0, &err);
-	struct walk walk = {
-		head, kti_member(entry, member, &err), entry.type, { 0 }, arena, found
-	};
+	struct walk walk = { head, shape, { 0 }, arena, found };
+	struct kti_error *err = follow(&walk, "next", "prev");
 
-	if (!err && (err = follow(&walk, "next", "prev"))) {
+	if (err) {
 		size_t count = found->count;
 
 		kti_error_free(follow(&walk, "prev", "next"));
@@ -74,39 +80,86 @@ struct kti_error *kti_list_collect(struct kti_object head, const char *tag, cons
 	return err;
 }
 
-static struct kti_error *add_child(struct walk *walk, struct kti_object pointer, const char *path)
+/* The node that a link leads to, or 0 at an end or if it is unsound. `parent` holds the link. */
+static uint64_t enter(struct walk *walk, struct kti_object link, uint64_t parent,
+		      struct kti_error **first)
+{
+	const struct kti_shape *shape = &walk->shape;
+	struct kti_object node = shape->node;
+	struct kti_error *err = NULL;
+
+	node.address = kti_read(link, "", &err);
+	if (!err && (!node.address || (shape->ends_odd && node.address & 1)))
+		return 0;
+	kti_read(node, shape->next, &err);
+
+	uint64_t back = shape->back ? kti_read(node, shape->back, &err) : 0;
+
+	if (shape->back && (shape->right ? parent && (back & ~(uint64_t)PARENT_FLAGS) != parent
+					 : back != link.address))
+		kti_fail(&err,
+			 kti_error(KTI_ECORRUPT, "0x%" PRIx64 " does not link back", node.address));
+	if (!err && !(err = kti_visit_once(&walk->seen, node.address)))
+		return node.address;
+	kti_fail(first, parent ? kti_error_wrap(err, "broken at the node at 0x%" PRIx64, parent)
+			       : kti_error_wrap(err, "broken at its start"));
+	return 0;
+}
+
+static uint64_t step(struct walk *walk, uint64_t from, const char *path, struct kti_error **first)
 {
 	struct kti_error *err = NULL;
-	uint64_t child = kti_read(pointer, path, &err);
+	struct kti_object link = kti_member(
+		kti_object_at(walk->head.program, walk->shape.node.type, from), path, &err);
 
-	if (!err && walk->seen.count == MAX_NODES)
-		err = kti_error(KTI_ECORRUPT, "it has over %d entries", MAX_NODES);
-	if (!err && child && !kti_map_add(&walk->seen, NULL, child, walk))
-		err = kti_error(KTI_ECORRUPT, "it leads back to 0x%" PRIx64, child);
-	if (!err && child)
-		*KTI_PUSH(walk->arena, walk->found) =
-			kti_object_at(pointer.program, walk->entry, child - walk->link.address);
-	return kti_error_wrap(err, "broken at the node at 0x%" PRIx64, pointer.address);
+	kti_fail(first, err);
+	return err ? 0 : enter(walk, link, from, first);
+}
+
+struct kti_error *kti_nodes_collect(struct kti_object first, struct kti_shape shape,
+				    struct kti_arena *arena, kti_objects *found)
+{
+	struct walk walk = { first, shape, { 0 }, arena, found };
+	KTI_VECTOR(uint64_t) above = { 0 };
+	struct kti_error *err = NULL;
+
+	/* A list is a tree that has only right children. */
+	for (uint64_t node = enter(&walk, first, 0, &err); node || above.count;
+	     node = step(&walk, node, shape.right ? shape.right : shape.next, &err)) {
+		for (; node && shape.right; node = step(&walk, node, shape.next, &err))
+			*KTI_PUSH(arena, &above) = node;
+		if (shape.right)
+			node = above.items[--above.count];
+		add_entry(&walk, node);
+	}
+	kti_map_free(&walk.seen);
+	return err;
+}
+
+struct kti_shape kti_shape_of(struct kti_program *program, const char *tag, const char *member,
+			      struct kti_error **err)
+{
+	struct kti_object entry = kti_struct_at(program, tag, 0, err);
+
+	return (struct kti_shape){ .entry = entry.type, .node = kti_member(entry, member, err) };
+}
+
+struct kti_error *kti_list_collect(struct kti_object head, const char *tag, const char *member,
+				   struct kti_arena *arena, kti_objects *found)
+{
+	struct kti_error *err = NULL;
+	struct kti_shape shape = kti_shape_of(head.program, tag, member, &err);
+
+	return err ? err : kti_ring_collect(head, shape, arena, found);
 }
 
 struct kti_error *kti_tree_collect(struct kti_object root, const char *tag, const char *member,
 				   struct kti_arena *arena, kti_objects *found)
 {
 	struct kti_error *err = NULL;
-	struct kti_object entry = kti_struct_at(root.program, tag, 0, &err);
-	struct walk walk = {
-		root, kti_member(entry, member, &err), entry.type, { 0 }, arena, found
-	};
-	size_t next = found->count;
+	struct kti_shape shape = kti_shape_of(root.program, tag, member, &err);
 
-	KTI_TRY(err);
-	for (err = add_child(&walk, root, ""); next < found->count; next++) {
-		struct kti_object node = walk.link;
-
-		node.address += found->items[next].address;
-		kti_fail(&err, add_child(&walk, node, "rb_left"));
-		kti_fail(&err, add_child(&walk, node, "rb_right"));
-	}
-	kti_map_free(&walk.seen);
-	return err;
+	shape.next = "rb_left";
+	shape.right = "rb_right";
+	return err ? err : kti_nodes_collect(root, shape, arena, found);
 }

@@ -15,6 +15,7 @@ struct kti_object {
 	bool is_value; /* it is `value`, and has no address */
 	uint64_t value;
 	uint64_t address;
+	const char *text;              /* only for a string literal, whose type is void */
 	unsigned bit_offset, bit_size; /* for a bit-field; the offset is under 8 */
 };
 

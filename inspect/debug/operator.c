@@ -1,8 +1,10 @@
 #include "inspect/debug/operator.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #define INT_SIZE 4
+#define MAX_TEXT 4096
 
 struct kti_object kti_op_integer(struct kti_evaluator *eval, uint64_t value, uint64_t size,
 				 bool is_signed)
@@ -36,6 +38,9 @@ struct kti_object kti_op_load(struct kti_evaluator *eval, struct kti_object obje
 {
 	struct kti_type *type = kti_type_strip(object.type);
 
+	if (object.text)
+		kti_fail(&eval->err,
+			 kti_error(KTI_EUSAGE, "a string can only be compared, with ==, != or ~"));
 	if (type->kind == KTI_ARRAY)
 		return pointer_to(eval, type->target, object.address);
 	if (type->kind == KTI_FUNCTION)
@@ -161,9 +166,43 @@ static bool compare(const char *op, uint64_t a, uint64_t b, bool is_signed)
 	return order == 0 ? op[1] == '=' : *op == (order < 0 ? '<' : '>');
 }
 
+const char *kti_op_text(struct kti_evaluator *eval, struct kti_object object)
+{
+	const struct kti_type *type = kti_type_strip(object.type);
+	bool is_array = type->kind == KTI_ARRAY;
+
+	if (object.text)
+		return object.text;
+	/* Names are often kept in unsigned char. */
+	if ((!is_array && type->kind != KTI_POINTER) || !kti_type_is_integer(type->target) ||
+	    kti_type_strip(type->target)->size != 1)
+		kti_fail(&eval->err,
+			 kti_type_error(KTI_EFAILED, "", object.type, " is not a string"));
+
+	uint64_t address = kti_op_load(eval, object).value;
+
+	if (eval->dry || (!is_array && !address))
+		return NULL;
+	return kti_read_string(eval->program, address,
+			       is_array && type->length ? type->length : MAX_TEXT, eval->arena,
+			       &eval->err);
+}
+
+static bool texts_match(struct kti_evaluator *eval, bool is_pattern, struct kti_object left,
+			struct kti_object right)
+{
+	const char *a = kti_op_text(eval, left), *b = kti_op_text(eval, right);
+
+	return a && b && !(is_pattern ? fnmatch(b, a, 0) : strcmp(a, b));
+}
+
 struct kti_object kti_op_binary(struct kti_evaluator *eval, const char *op, struct kti_object left,
 				struct kti_object right)
 {
+	if (*op == '~' || ((left.text || right.text) && strchr("=!", *op)))
+		return kti_op_integer(eval,
+				      texts_match(eval, *op == '~', left, right) != (*op == '!'),
+				      INT_SIZE, true);
 	left = kti_op_load(eval, left);
 	right = kti_op_load(eval, right);
 	if ((*op == '+' || *op == '-') && (is_pointer(left) || is_pointer(right)))

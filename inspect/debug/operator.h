@@ -9,6 +9,7 @@ struct kti_evaluator {
 	struct kti_arena *arena;
 	struct kti_error *err;
 	bool dry; /* as within sizeof: types are computed, and every value read is 0 */
+	const struct kti_object *scope; /* as in struct kti_expr */
 };
 
 /* int, long or either's unsigned type, by size. */
@@ -25,7 +26,11 @@ struct kti_object kti_op_cast(struct kti_evaluator *eval, struct kti_type *type,
 
 /* One of + - ~ ! */
 struct kti_object kti_op_unary(struct kti_evaluator *eval, char op, struct kti_object object);
-/* Any binary operator but && and ||, as C writes it. */
+/* A literal's text, or that in an array of bytes or at a pointer to them. NULL for a null pointer.
+ */
+const char *kti_op_text(struct kti_evaluator *eval, struct kti_object object);
+/* Any binary operator but && and ||, as C writes it. With a string literal, == and != compare text.
+ * ~ matches text against a shell's pattern. */
 struct kti_object kti_op_binary(struct kti_evaluator *eval, const char *op, struct kti_object left,
 				struct kti_object right);
 

@@ -62,6 +62,33 @@ const char *kti_parser_name(struct kti_parser *parser)
 	return kti_arena_text(parser->eval.arena, parser->at - len, len);
 }
 
+bool kti_parser_in_scope(const struct kti_parser *parser, const char *name)
+{
+	return parser->eval.scope && (!strcmp(name, "this") || kti_has(*parser->eval.scope, name));
+}
+
+static bool parse_string(struct kti_parser *parser, struct kti_object *constant)
+{
+	static const char escapes[] = "ntr\\'\"", meanings[] = "\n\t\r\\'\"";
+	const char *at = parser->at + 1;
+	char *text = kti_arena_text(parser->eval.arena, at, strlen(at)), *out = text;
+
+	for (; *at != '"'; at++) {
+		const char *escape = at[0] == '\\' && at[1] ? strchr(escapes, at[1]) : NULL;
+
+		if (!*at || (*at == '\\' && !escape))
+			return false;
+		*out++ = *(escape ? &meanings[escape - escapes] : at);
+		at += escape != NULL;
+	}
+	*out = '\0';
+	*constant = (struct kti_object){
+		.program = parser->eval.program, .type = &kti_void, .is_value = true, .text = text
+	};
+	parser->at = at + 1;
+	return true;
+}
+
 static bool parse_character(struct kti_parser *parser, struct kti_object *constant)
 {
 	static const char escapes[] = "0ntr\\'", meanings[] = "\0\n\t\r\\'";
@@ -84,6 +111,8 @@ bool kti_parser_constant(struct kti_parser *parser, struct kti_object *constant)
 
 	if (len && *at == '\'')
 		return parse_character(parser, constant);
+	if (len && *at == '"')
+		return parse_string(parser, constant);
 	if (!len || !isdigit((unsigned char)*at))
 		return false;
 	errno = 0;
@@ -190,8 +219,8 @@ static struct kti_type *parse_named_type(struct kti_parser *parser)
 	}
 	/* Rule out what we can: it takes a search of all DWARF to learn that a name is no typedef.
 	 */
-	if ((name = kti_parser_name(parser)) && !kti_program_symbol(program, name) &&
-	    program->types && !is_call(parser) &&
+	if ((name = kti_parser_name(parser)) && !kti_parser_in_scope(parser, name) &&
+	    !kti_program_symbol(program, name) && program->types && !is_call(parser) &&
 	    (parser->eval.err = program->types->find(program->types, KTI_TYPEDEF, name, &type)))
 		return &kti_void;
 	return type;
@@ -214,7 +243,7 @@ static struct kti_type *parse_arrays(struct kti_parser *parser, struct kti_type 
 	size_t count = 0;
 
 	for (; count < MAX_DERIVATIONS && kti_parser_accept(parser, "["); count++) {
-		if (!kti_parser_constant(parser, &lengths[count]))
+		if (!kti_parser_constant(parser, &lengths[count]) || lengths[count].text)
 			kti_parser_expected(parser, "a length");
 		kti_parser_expect(parser, "]");
 	}

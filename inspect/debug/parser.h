@@ -14,7 +14,9 @@ bool kti_parser_accept(struct kti_parser *parser, const char *token);
 void kti_parser_expect(struct kti_parser *parser, const char *token);
 /* Consume an identifier, or return NULL. */
 const char *kti_parser_name(struct kti_parser *parser);
-/* Consume an integer or a character constant. */
+/* Whether the name is `this` or a member in the scope. */
+bool kti_parser_in_scope(const struct kti_parser *parser, const char *name);
+/* Consume an integer, a character constant or a string literal. */
 bool kti_parser_constant(struct kti_parser *parser, struct kti_object *constant);
 bool kti_parser_at_end(struct kti_parser *parser);
 void kti_parser_expected(struct kti_parser *parser, const char *what);

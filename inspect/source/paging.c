@@ -1,9 +1,18 @@
 #include "inspect/source/paging.h"
 
 #define PRESENT 0x1
+#define X86_WRITABLE 0x2
+#define X86_USER 0x4
+#define X86_NO_EXECUTE 0x8000000000000000
 #define X86_HUGE 0x80
 #define X86_ADDRESS_BITS 0x000ffffffffff000
 #define ARM64_NOT_BLOCK 0x2
+#define ARM64_USER 0x40
+#define ARM64_READ_ONLY 0x80
+#define ARM64_NO_EXECUTE 0x0020000000000000
+#define ARM64_TABLE_NO_EXECUTE 0x0800000000000000
+#define ARM64_TABLE_NO_USER 0x2000000000000000
+#define ARM64_TABLE_READ_ONLY 0x4000000000000000
 #define ARM64_TAG_BITS 0xff00000000000000
 
 static uint64_t below(unsigned bits)
@@ -35,31 +44,62 @@ static bool is_in_range(const struct kti_paging *paging, uint64_t address)
 	return kti_sign_extend(address, paging->address_bits) == address;
 }
 
-static struct kti_error *translate(const struct kti_paging *paging, uint64_t address,
-				   uint64_t *physical)
+/* Any level can take a permission away. */
+static void restrict_access(const struct kti_paging *paging, uint64_t entry, bool is_page,
+			    struct kti_page_walk *walk)
 {
+	if (paging->is_arm64) {
+		walk->writable &= !(entry & (is_page ? ARM64_READ_ONLY : ARM64_TABLE_READ_ONLY));
+		walk->executable &=
+			!(entry & (is_page ? ARM64_NO_EXECUTE : ARM64_TABLE_NO_EXECUTE));
+		walk->user &= is_page ? (entry & ARM64_USER) != 0 : !(entry & ARM64_TABLE_NO_USER);
+	} else {
+		walk->writable &= (entry & X86_WRITABLE) != 0;
+		walk->executable &= !(entry & X86_NO_EXECUTE);
+		walk->user &= (entry & X86_USER) != 0;
+	}
+}
+
+struct kti_error *kti_paging_walk(const struct kti_paging *paging, uint64_t address,
+				  struct kti_page_walk *walk)
+{
+	static const char *const names[] = { "pte", "pmd", "pud", "p4d" };
 	unsigned step = paging->page_bits - 3;
 	uint64_t table = paging->root, indexes = address & below(paging->address_bits);
 
-	if (!is_in_range(paging, address))
+	*walk = (struct kti_page_walk){ .writable = true, .executable = true, .user = true };
+	if (!is_in_range(paging, address)) {
+		/* The largest aligned range that stays outside. */
+		for (walk->size = (uint64_t)1 << 54;
+		     is_in_range(paging, address | (walk->size - 1)) ||
+		     is_in_range(paging, address & (0 - walk->size));)
+			walk->size /= 2;
 		return unmapped(address);
+	}
 	for (unsigned shift = 3 + (paging->address_bits - 4) / step * step;; shift -= step) {
+		uint64_t index = indexes >> shift & below(step);
 		uint8_t bytes[8];
 
-		KTI_TRY(kti_error_wrap(kti_memory_read(paging->physical,
-						       table + 8 * (indexes >> shift & below(step)),
-						       bytes, sizeof(bytes), NULL),
+		walk->size = below(shift) + 1;
+		KTI_TRY(kti_error_wrap(kti_memory_read(paging->physical, table + 8 * index, bytes,
+						       sizeof(bytes), NULL),
 				       "the page table of 0x%" PRIx64, address));
 
 		uint64_t entry = kti_decode(bytes, 8, false);
+		const char *name =
+			walk->level_count ? names[(shift - paging->page_bits) / step] : "pgd";
+		bool is_page = shift == paging->page_bits ||
+			       (paging->is_arm64 ? !(entry & ARM64_NOT_BLOCK)
+						 : entry & X86_HUGE && shift <= 30);
 
+		walk->levels[walk->level_count++] =
+			(struct kti_page_level){ name, index, table + 8 * index, entry };
 		if (!(entry & PRESENT))
 			return unmapped(address);
+		restrict_access(paging, entry, is_page, walk);
 		table = address_in(paging, entry);
-		if (shift == paging->page_bits ||
-		    (paging->is_arm64 ? !(entry & ARM64_NOT_BLOCK)
-				      : entry & X86_HUGE && shift <= 30)) {
-			*physical = (table & ~below(shift)) | (address & below(shift));
+		if (is_page) {
+			walk->physical = (table & ~below(shift)) | (address & below(shift));
 			return NULL;
 		}
 	}
@@ -69,13 +109,14 @@ static struct kti_error *read_page(struct kti_memory *memory, uint64_t address, 
 				   size_t *len)
 {
 	struct kti_paging *paging = KTI_CONTAINER(memory, struct kti_paging, memory);
-	uint64_t page = address >> paging->page_bits, offset = address & below(paging->page_bits),
-		 physical = 0;
+	uint64_t page = address >> paging->page_bits, offset = address & below(paging->page_bits);
 	struct kti_translation *cached = &paging->cache[page % KTI_COUNT(paging->cache)];
 
 	if (cached->page != page + 1) {
-		KTI_TRY(translate(paging, address, &physical));
-		*cached = (struct kti_translation){ page + 1, physical - offset };
+		struct kti_page_walk walk;
+
+		KTI_TRY(kti_paging_walk(paging, address, &walk));
+		*cached = (struct kti_translation){ page + 1, walk.physical - offset };
 	}
 	*len = KTI_MIN(*len, below(paging->page_bits) + 1 - offset);
 

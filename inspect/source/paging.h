@@ -26,4 +26,22 @@ void kti_x86_paging_init(struct kti_paging *paging, struct kti_memory *physical,
 void kti_arm64_paging_init(struct kti_paging *paging, struct kti_memory *physical, uint64_t root,
 			   unsigned page_bits, unsigned address_bits);
 
+/* The way through the tables to one address. */
+struct kti_page_walk {
+	struct kti_page_level {
+		const char *name; /* Linux's */
+		uint64_t index;
+		uint64_t address; /* of the entry; physical */
+		uint64_t entry;
+	} levels[5];
+	size_t level_count;
+	uint64_t size; /* of the page, or else of the aligned range that shares its fate */
+	uint64_t physical;
+	bool writable, executable, user; /* executable by the kernel */
+};
+
+/* Fails with KTI_EUNMAPPED if there is no page, and `walk` then has the levels that were read. */
+KTI_CHECKED struct kti_error *kti_paging_walk(const struct kti_paging *paging, uint64_t address,
+					      struct kti_page_walk *walk);
+
 #endif
