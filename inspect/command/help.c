@@ -59,7 +59,9 @@ const struct kti_command kti_help_command = {
 	.usage = "[COMMAND]",
 	.summary = "list the commands, or explain one",
 	.details =
-		"In the shell, Tab completes, Ctrl-C ends a command, and quit or Ctrl-D leaves.\n",
+		"In the shell, Tab completes, Ctrl-C ends a command, and quit or Ctrl-D leaves.\n"
+		"There and with -c, output can go on with | COMMAND, ! COMMAND, > FILE or >> FILE. In an\n"
+		"expression | and > are C's: use !, or begin the file with /, ./, ../ or ~/.\n",
 	.run = run,
 	.show = show,
 };

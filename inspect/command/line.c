@@ -166,7 +166,8 @@ static void take_word(struct splitter *splitter, struct kti_arena *arena,
 		if (is_at_bar(splitter) && splitter->command == &kti_walk_command)
 			splitter->stage = splitter->at + 1;
 		else if (is_at_bar(splitter) || (*splitter->at == '>' && !splitter->depth))
-			statement->has_c_operator |= !begins_with_name(splitter->stage, "where");
+			statement->has_c_operator |= splitter->command != &kti_walk_command ||
+						     begins_with_name(splitter->stage, "print");
 		step(splitter, is_c);
 	}
 

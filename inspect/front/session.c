@@ -5,9 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "inspect/front/terminal.h"
-
-#define SPACES " \t\r\n"
+#include "inspect/front/sink.h"
 
 void kti_session_tell(struct kti_session *session)
 {
@@ -31,38 +29,20 @@ static const char *join(const char **words, size_t count, struct kti_arena *aren
 	return line;
 }
 
-enum kti_status kti_session_run(struct kti_session *session, const char **words, size_t count)
+static enum kti_status refuse(struct kti_session *session, struct kti_error *err)
 {
-	struct kti_terminal terminal;
-	struct kti_call call = {
-		.command = kti_command_find(*words),
-		.target = session->target,
-		.report = &session->report,
-		.words = words + 1,
-		.word_count = count - 1,
-		.screen = &terminal.screen,
-		.json = session->json,
-		.images = &session->images,
-		/* Rows of JSON come as they are ready, and would run into it. */
-		.progress = isatty(STDERR_FILENO) && !(session->json && isatty(STDOUT_FILENO))
-				    ? kti_terminal_progress
-				    : NULL,
-	};
+	enum kti_status status = err->code == KTI_EUSAGE ? KTI_BAD_USAGE : KTI_NO_ANSWER;
 
-	if (!call.command) {
-		kti_report_note(&session->report, "there is no command %s; `help` lists them",
-				*words);
-		kti_session_tell(session);
-		return KTI_BAD_USAGE;
-	}
-	if (session->names_commands)
-		call.line = join(words, count, &call.arena);
-	/* The summary fits a screen, and must stay on it. */
-	kti_terminal_open(&terminal, !session->no_pager && call.command != &kti_summary_command);
+	kti_report_damage(&session->report, err);
+	kti_session_tell(session);
+	return status;
+}
 
-	enum kti_status status = kti_command_run(&call);
-	bool paged = terminal.screen.file != stdout;
-	int error = kti_terminal_close(&terminal);
+static enum kti_status finish(struct kti_session *session, const struct kti_statement *statement,
+			      struct kti_open_sink *sink, enum kti_status status)
+{
+	bool is_stdout = sink->terminal.screen.file == stdout;
+	int error = kti_terminal_close(&sink->terminal);
 
 	if (error) {
 		/* A reader that has seen enough is no failure. */
@@ -71,33 +51,96 @@ enum kti_status kti_session_run(struct kti_session *session, const char **words,
 			kti_report_note(&session->report, "cannot write the output: %s",
 					strerror(error));
 		status = error == EPIPE ? KTI_WHOLE : KTI_NO_ANSWER;
-		session->output_closed = !paged;
+		session->output_closed = is_stdout;
 	}
+
+	bool answered = status == KTI_WHOLE || status == KTI_PARTIAL;
+	struct kti_error *err = kti_sink_close(sink, answered);
+
+	if (err)
+		return refuse(session, err);
+	if (!answered && statement->has_c_operator)
+		kti_report_note(
+			&session->report,
+			"in an expression | and > are C's; send output on with `! COMMAND` or `> ./FILE`");
 	kti_session_tell(session);
-	return status;
+	return answered && statement->sink == KTI_TO_SHELL && sink->terminal.reader_failed
+		       ? KTI_NO_ANSWER
+		       : status;
+}
+
+static enum kti_status run(struct kti_session *session, const struct kti_statement *statement)
+{
+	const char **words = statement->words.items;
+	size_t count = statement->words.count;
+	struct kti_open_sink sink;
+	struct kti_call call = {
+		.command = kti_command_find(*words),
+		.target = session->target,
+		.report = &session->report,
+		.words = words + 1,
+		.word_count = count - 1,
+		.screen = &sink.terminal.screen,
+		.json = session->json,
+		.images = &session->images,
+		/* Rows of JSON come as they are ready, and would run into it. */
+		.progress = isatty(STDERR_FILENO) && !(session->json && isatty(STDOUT_FILENO))
+				    ? kti_terminal_progress
+				    : NULL,
+	};
+
+	if (!call.command)
+		return refuse(
+			session,
+			kti_error(KTI_EUSAGE, "there is no command %s; `help` lists them", *words));
+
+	/* The summary fits a screen, and must stay on it. */
+	struct kti_error *err =
+		kti_sink_open(&sink, session->target, statement,
+			      !session->no_pager && call.command != &kti_summary_command);
+
+	if (err)
+		return refuse(session, err);
+	if (session->names_commands)
+		call.line = join(words, count, &call.arena);
+	return finish(session, statement, &sink, kti_command_run(&call));
+}
+
+/* Returns a bit for each status that a command had. */
+static unsigned run_each(struct kti_session *session, const char *script)
+{
+	struct kti_arena arena = { 0 };
+	unsigned statuses = 0;
+
+	while (*script && !kti_interrupted && !session->output_closed) {
+		struct kti_statement statement;
+		struct kti_error *err = kti_take_statement(&script, &arena, &statement);
+
+		if (err || statement.words.count)
+			statuses |= 1U << (err ? refuse(session, err) : run(session, &statement));
+	}
+	kti_arena_free(&arena);
+	return statuses;
+}
+
+static enum kti_status overall(unsigned statuses)
+{
+	if (!(statuses & ~(1U << KTI_WHOLE)))
+		return KTI_WHOLE;
+	return statuses & (1U << KTI_WHOLE | 1U << KTI_PARTIAL) ? KTI_PARTIAL : KTI_NO_ANSWER;
+}
+
+enum kti_status kti_session_run(struct kti_session *session, const char **words, size_t count)
+{
+	if (count > 1 || kti_command_find(*words) || !kti_command_of_line(*words))
+		return run(session, &(struct kti_statement){ .words = { words, count, count } });
+
+	unsigned statuses = run_each(session, *words);
+
+	return statuses == 1U << KTI_BAD_USAGE ? KTI_BAD_USAGE : overall(statuses);
 }
 
 enum kti_status kti_session_run_script(struct kti_session *session, const char *script)
 {
-	struct kti_arena arena = { 0 };
-	char *rest = kti_arena_text(&arena, script, strlen(script));
-	bool any_answer = false, all_whole = true;
-
-	for (char *line;
-	     !kti_interrupted && !session->output_closed && (line = strsep(&rest, ";\n"));) {
-		KTI_VECTOR(const char *) words = { 0 };
-
-		for (char *word; (word = strsep(&line, SPACES));)
-			if (*word)
-				*KTI_PUSH(&arena, &words) = word;
-		if (!words.count)
-			continue;
-
-		enum kti_status status = kti_session_run(session, words.items, words.count);
-
-		any_answer |= status == KTI_WHOLE || status == KTI_PARTIAL;
-		all_whole &= status == KTI_WHOLE;
-	}
-	kti_arena_free(&arena);
-	return all_whole ? KTI_WHOLE : any_answer ? KTI_PARTIAL : KTI_NO_ANSWER;
+	return overall(run_each(session, script));
 }

@@ -14,6 +14,7 @@ struct kti_session {
 	bool output_closed; /* there is no point in another command */
 };
 
+/* A lone word may be a whole line. */
 enum kti_status kti_session_run(struct kti_session *session, const char **words, size_t count);
 
 /* Commands are separated by ';', and go on after one fails. The status is KTI_WHOLE if all were,

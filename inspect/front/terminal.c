@@ -54,6 +54,24 @@ static bool is_capable_terminal(void)
 	return isatty(STDOUT_FILENO) && kind && *kind && strcmp(kind, "dumb") != 0;
 }
 
+static bool start_reader(struct kti_terminal *terminal, const char *command)
+{
+	fflush(stdout);
+
+	/* A signal that we ignore would be ignored by the user's commands too. */
+	sighandler_t on_pipe = signal(SIGPIPE, SIG_DFL);
+	FILE *pipe = popen(command, "we"); /* NOLINT(cert-env33-c): the user's own words */
+
+	signal(SIGPIPE, on_pipe);
+	if (!pipe)
+		return false;
+	terminal->screen.file = pipe;
+	/* Dying would leave the reader in charge of the terminal. */
+	sigaction(SIGINT, NULL, &terminal->on_interrupt);
+	kti_terminal_catch_interrupt();
+	return terminal->has_reader = true;
+}
+
 static void start_pager(struct kti_terminal *terminal)
 {
 	const char *pager = getenv("KTINSPECT_PAGER");
@@ -63,16 +81,7 @@ static void start_pager(struct kti_terminal *terminal)
 	if (!*pager || !strcmp(pager, "cat"))
 		return;
 	setenv("LESS", DEFAULT_LESS, false);
-	fflush(stdout);
-
-	FILE *pipe = popen(pager, "we"); /* NOLINT(cert-env33-c): the user's own setting */
-
-	if (!pipe)
-		return;
-	terminal->screen.file = pipe;
-	/* Dying would leave the pager in charge of the terminal. */
-	sigaction(SIGINT, NULL, &terminal->on_interrupt);
-	kti_terminal_catch_interrupt();
+	start_reader(terminal, pager);
 }
 
 void kti_terminal_open(struct kti_terminal *terminal, bool may_page)
@@ -80,7 +89,7 @@ void kti_terminal_open(struct kti_terminal *terminal, bool may_page)
 	const char *no_colour = getenv("NO_COLOR");
 	struct winsize size = { 0 };
 
-	*terminal = (struct kti_terminal){ .screen = { .file = stdout, .width = DEFAULT_WIDTH } };
+	kti_terminal_open_file(terminal, stdout);
 	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_col)
 		terminal->screen.width = KTI_MAX(size.ws_col, LEAST_WIDTH);
 	if (!is_capable_terminal())
@@ -90,6 +99,17 @@ void kti_terminal_open(struct kti_terminal *terminal, bool may_page)
 		start_pager(terminal);
 }
 
+void kti_terminal_open_file(struct kti_terminal *terminal, FILE *file)
+{
+	*terminal = (struct kti_terminal){ .screen = { .file = file, .width = DEFAULT_WIDTH } };
+}
+
+bool kti_terminal_open_pipe(struct kti_terminal *terminal, const char *command)
+{
+	kti_terminal_open_file(terminal, NULL);
+	return start_reader(terminal, command);
+}
+
 int kti_terminal_close(struct kti_terminal *terminal)
 {
 	FILE *file = terminal->screen.file;
@@ -97,8 +117,8 @@ int kti_terminal_close(struct kti_terminal *terminal)
 	int error = fflush(file) ? errno : ferror(file) ? earlier : 0;
 
 	clearerr(file);
-	if (file != stdout) {
-		pclose(file);
+	if (terminal->has_reader) {
+		terminal->reader_failed = pclose(file);
 		sigaction(SIGINT, &terminal->on_interrupt, NULL);
 		error = error ? EPIPE : 0;
 	}

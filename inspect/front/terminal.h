@@ -8,12 +8,17 @@
 
 struct kti_terminal {
 	struct kti_screen screen;
-	struct sigaction on_interrupt; /* as it was before the pager started */
+	struct sigaction on_interrupt; /* as it was before the reader started */
+	bool has_reader;               /* the pager, or a shell command */
+	bool reader_failed;            /* known once it is closed */
 };
 
 void kti_terminal_open(struct kti_terminal *terminal, bool may_page);
+/* These have no colour and no pager. The file stays the caller's; false sets errno. */
+void kti_terminal_open_file(struct kti_terminal *terminal, FILE *file);
+bool kti_terminal_open_pipe(struct kti_terminal *terminal, const char *command);
 
-/* Waits for the pager. Returns 0, or the errno of a write that failed. */
+/* Waits for the reader. Returns 0, or the errno of a write that failed. */
 int kti_terminal_close(struct kti_terminal *terminal);
 
 /* Keep a count on the last line of standard error, and wipe it when all is done. */

@@ -64,6 +64,19 @@ TEST(c_keeps_its_operators)
 		assert_null(strchr(split(scripts[i]), ':'));
 }
 
+TEST(a_pipeline_goes_to_the_shell_only_after_its_last_stage)
+{
+	static const char *const cases[][2] = {
+		{ "walk t|where a > 1|head|wc", "[walk][t|where][a][>][1|head|wc]." },
+		{ "walk t | print a | sort", "[walk][t][|][print][a]shell:sort." },
+		{ "walk t|print (a|b) > c", "[walk][t|print][(a|b)][>][c]." },
+		{ "walk t|count > n;walk t ! wc", "[walk][t|count]file:n.[walk][t]shell:wc." },
+		{ "walk t|where ! a|sort -r ! a", "[walk][t|where][!][a|sort][-r][!][a]." },
+	};
+
+	check(cases, KTI_COUNT(cases));
+}
+
 TEST(a_malformed_statement_fails_and_is_passed_over)
 {
 	static const char *const cases[][3] = {
@@ -90,6 +103,7 @@ int main(void)
 		cmocka_unit_test(quotes_join_words_and_are_kept_only_for_c),
 		cmocka_unit_test(output_goes_to_a_shell_or_a_file),
 		cmocka_unit_test(c_keeps_its_operators),
+		cmocka_unit_test(a_pipeline_goes_to_the_shell_only_after_its_last_stage),
 		cmocka_unit_test(a_malformed_statement_fails_and_is_passed_over),
 	};
 
