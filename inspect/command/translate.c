@@ -1,10 +1,130 @@
-#include "inspect/command/command.h"
+#include "inspect/command/fields.h"
+#include "inspect/kernel/explorer.h"
+
+#define TEXT_COLUMN 10
+
+static struct kti_error *emit(struct kti_call *call, const struct kti_paging *paging,
+			      uint64_t address)
+{
+	struct kti_value *row = kti_row(&call->arena);
+	struct kti_page_walk walk;
+	struct kti_error *err = kti_paging_walk(paging, address, &walk);
+	bool is_unmapped = kti_error_is(err, KTI_EUNMAPPED);
+
+	if (!is_unmapped && !walk.level_count)
+		return err;
+	kti_put(row, "address", KTI_ADDRESS, address);
+	kti_put_text(row, "symbol", kti_symbol_at(&call->target->program, address, &call->arena));
+	kti_put(row, "mapped", err && !is_unmapped ? KTI_NULL : KTI_TRUTH, !err);
+	kti_put(row, "physical", err ? KTI_NULL : KTI_ADDRESS, walk.physical);
+	kti_put(row, "page_size", err ? KTI_NULL : KTI_UNSIGNED, walk.size);
+	kti_put(row, "writable", err ? KTI_NULL : KTI_TRUTH, walk.writable);
+	kti_put(row, "executable", err ? KTI_NULL : KTI_TRUTH, walk.executable);
+	kti_put(row, "user", err ? KTI_NULL : KTI_TRUTH, walk.user);
+
+	struct kti_value *levels = kti_put(row, "levels", KTI_LIST, 0);
+
+	for (size_t i = 0; i < walk.level_count; i++) {
+		struct kti_value *level = kti_put(levels, NULL, KTI_RECORD, 0);
+
+		kti_put_text(level, "name", walk.levels[i].name);
+		kti_put(level, "index", KTI_UNSIGNED, walk.levels[i].index);
+		kti_put(level, "physical", KTI_ADDRESS, walk.levels[i].address);
+		kti_put(level, "entry", KTI_ADDRESS, walk.levels[i].entry);
+	}
+	/* That there is no page is an answer. */
+	if (is_unmapped) {
+		kti_error_free(err);
+		err = NULL;
+	}
+	kti_fail(&err, kti_emit(call, row));
+	return err;
+}
+
+static struct kti_error *run(struct kti_call *call)
+{
+	bool is_physical = kti_take_flag(call, "--physical");
+	const struct kti_paging *paging = kti_paging_of(call->target);
+	uint64_t address, aliases[KTI_MAX_ALIASES];
+	const char *text = "";
+	struct kti_expr expr;
+
+	if (!paging)
+		return kti_error(KTI_EFAILED, "this %s has no page tables that can be read",
+				 call->target->format);
+	KTI_TRY(kti_take_expr(call, &expr));
+	KTI_TRY(kti_take_rest(call, &text));
+	KTI_TRY(kti_expr_address(&expr, text, &address));
+	if (!is_physical && !(address >> 55 & 1))
+		return kti_error(
+			KTI_EFAILED,
+			"0x%" PRIx64
+			" is no kernel address, and only the kernel's page tables are read",
+			address);
+	if (!is_physical)
+		return emit(call, paging, address);
+
+	size_t count = call->target->ops->explorer->aliases(call->target, address, aliases);
+
+	for (size_t i = 0; i < count; i++)
+		KTI_TRY(emit(call, paging, aliases[i]));
+	return count ? NULL
+		     : kti_error(
+			       KTI_ENOTFOUND,
+			       "physical address 0x%" PRIx64
+			       " was found neither in the kernel's image nor in its map of all memory",
+			       address);
+}
+
+static void show_title(struct kti_screen *screen, const char *title)
+{
+	kti_print(screen, KTI_HEADING, "%s", title);
+	kti_tab(screen, TEXT_COLUMN);
+}
+
+static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
+{
+	if (!is_first)
+		kti_newline(screen);
+	show_title(screen, "Virtual");
+	kti_print_scalar(screen, KTI_PLAIN, kti_get(row, "address"));
+	if (kti_get(row, "symbol")->text)
+		kti_print(screen, KTI_NAME, " %s", kti_get(row, "symbol")->text);
+	kti_newline(screen);
+	for (const struct kti_value *level = kti_get(row, "levels")->first; level;
+	     level = level->next) {
+		kti_print(screen, KTI_PLAIN, "  %s", kti_get_text(level, "name", ""));
+		kti_tab(screen, TEXT_COLUMN);
+		kti_print(screen, KTI_PLAIN, "0x%016" PRIx64, kti_get(level, "entry")->number);
+		kti_print(screen, KTI_FAINT, "  entry %" PRIu64 ", at 0x%" PRIx64,
+			  kti_get(level, "index")->number, kti_get(level, "physical")->number);
+		kti_newline(screen);
+	}
+	show_title(screen, "Physical");
+	if (kti_get(row, "mapped")->number)
+		kti_print(screen, KTI_PLAIN, "0x%" PRIx64 ", in a page of %" PRIu64 " KiB, r%c%c%s",
+			  kti_get(row, "physical")->number,
+			  kti_get(row, "page_size")->number / 1024,
+			  kti_get(row, "writable")->number ? 'w' : '-',
+			  kti_get(row, "executable")->number ? 'x' : '-',
+			  kti_get(row, "user")->number ? ", open to user mode" : "");
+	else
+		kti_print(screen, KTI_ALARM, "%s",
+			  kti_get(row, "mapped")->kind ? "not mapped" : "not known");
+	kti_newline(screen);
+}
 
 const struct kti_command kti_translate_command = {
 	.name = "translate",
-	.usage = "",
-	.summary = "not written yet",
-	.details = "",
-	.needs = KTI_NEEDS_KERNEL,
-	.run = (struct kti_error * (*)(struct kti_call *)) kti_unsupported,
+	.alias = "vtop",
+	.usage = "[--physical] [--cpu N] ADDRESS",
+	.summary = "an address's way through the page tables",
+	.details =
+		"It shows each level's entry, then the physical address and its page's size and\n"
+		"permissions. With --physical it does so for the addresses that the kernel's image and\n"
+		"its map of all memory give a physical one.\n",
+	.needs = KTI_NEEDS_PROGRAM,
+	.takes_expression = true,
+	.run = run,
+	.show = show,
 };

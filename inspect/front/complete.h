@@ -5,7 +5,8 @@
 #include "inspect/command/line.h"
 
 /* Append the commands, symbols, types or members that begin with `prefix` and can follow `before`,
- * which is the line up to that word. There may be repeats. Returns true if they are commands. */
+ * which is the line up to that word. There may be repeats. Returns true if they are commands,
+ * stages or walkers. */
 bool kti_complete(struct kti_target *target, const char *before, const char *prefix,
 		  struct kti_arena *arena, kti_words *found);
 

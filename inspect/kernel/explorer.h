@@ -22,12 +22,15 @@ struct kti_walker {
 struct kti_fact {
 	const char *kind;
 	const char *name;     /* of the symbol, cache, thread or the like; may be NULL */
-	struct kti_span span; /* of the thing that holds the address; 0 is not known */
+	struct kti_span span; /* of the thing that holds the address; a size of 0 is not known */
 	const char *text;     /* for people */
 };
 
 typedef KTI_VECTOR(struct kti_fact) kti_facts;
 typedef KTI_VECTOR(struct kti_span) kti_spans;
+typedef KTI_VECTOR(unsigned) kti_cpus;
+
+#define KTI_MAX_ALIASES 2
 
 struct kti_explorer {
 	const struct kti_walker *walkers; /* ends with one that has no name */
@@ -35,15 +38,35 @@ struct kti_explorer {
 	 */
 	struct kti_error *(*whatis)(struct kti_target *target, uint64_t address,
 				    struct kti_arena *arena, kti_facts *facts);
+	/* Those that have a copy of the per-CPU variables. */
+	struct kti_error *(*cpus)(struct kti_program *program, struct kti_arena *arena,
+				  kti_cpus *cpus);
 	/* All the memory that the target holds, which is physical if it has page tables. It appends
 	 * nothing if that is not known. */
 	void (*extent)(struct kti_target *target, struct kti_arena *arena, kti_spans *spans);
 
-	/* These may be NULL. */
+	/* These two are NULL for a kernel whose page tables are not known. */
+
+	/* NULL if this target has no physical memory. */
 	struct kti_paging *(*paging)(struct kti_target *target);
-	/* Where the kernel's map of all memory would have it. The caller checks the page tables. */
-	bool (*direct_address)(struct kti_target *target, uint64_t physical, uint64_t *address);
+	/* The addresses that the kernel's image and its map of all memory give a physical one, in
+	 * that order. Returns how many there are. */
+	size_t (*aliases)(struct kti_target *target, uint64_t physical, uint64_t *addresses);
 };
+
+/* NULL if the target has none that can be read. */
+static inline struct kti_paging *kti_paging_of(struct kti_target *target)
+{
+	const struct kti_explorer *explorer = target->ops->explorer;
+
+	return explorer && explorer->paging ? explorer->paging(target) : NULL;
+}
+
+static inline void kti_add_fact(struct kti_arena *arena, kti_facts *facts, const char *kind,
+				const char *name, struct kti_span span, const char *text)
+{
+	*KTI_PUSH(arena, facts) = (struct kti_fact){ kind, name, span, text };
+}
 
 extern const struct kti_explorer kti_linux_explorer, kti_kt_explorer;
 

@@ -41,6 +41,23 @@ def test_tab_completes_commands_symbols_members_and_types(spawn):
     assert "switches" in answer(shell, "type struct cpu_st\t")
 
 
+def test_tab_completes_walkers_stages_and_the_members_in_scope(spawn):
+    shell = spawn()
+    assert "teller-7" in answer(shell, "wal\tthr\t| wh\t!is_id\t | pri\tnam\t")
+    assert "gamma" in answer(shell, "walk arr\tdemo_bank.acc\t | print this->ow\t")
+
+
+def test_a_shell_command_gets_no_colour_and_ctrl_c_ends_it(spawn):
+    shell = spawn(NO_COLOR="", PAGER="sed s/^/paged:/")
+    piped = answer(shell, "bt | sed s/^/piped:/")
+    assert "piped:thread 13" in piped and "\033[33m" not in piped and "paged:" not in piped
+    shell.send("bt | (echo be''gun && exec sleep 600)\r")
+    shell.expect_exact("begun")
+    shell.sendintr()
+    shell.expect_exact(PROMPT)
+    assert "(int) 3" in answer(shell, "p 1 + 2 ! cat")
+
+
 def test_history_outlives_the_shell(spawn):
     shell = spawn()
     answer(shell, "p 6 * 7")

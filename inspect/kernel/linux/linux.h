@@ -5,7 +5,7 @@
 #include "inspect/base/map.h"
 #include "inspect/debug/list.h"
 #include "inspect/kernel/adapter.h"
-#include "inspect/source/paging.h"
+#include "inspect/kernel/explorer.h"
 
 struct kti_linux {
 	struct kti_target target;
@@ -84,8 +84,6 @@ const char *kti_vmcoreinfo_text(struct kti_cursor info, const char *key, struct 
 bool kti_vmcoreinfo_number(struct kti_cursor info, const char *key, int base, uint64_t *value);
 
 /* cpus.c */
-
-typedef KTI_VECTOR(unsigned) kti_cpus;
 
 KTI_CHECKED struct kti_error *kti_linux_cpus(struct kti_program *program, struct kti_arena *arena,
 					     kti_cpus *cpus);

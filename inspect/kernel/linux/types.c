@@ -35,11 +35,15 @@ static const struct variable {
 	{ "net_namespace_list", KTI_STRUCT, "list_head", false, 0 },
 	{ "panic_cpu", KTI_TYPEDEF, "atomic_t", false, 0 },
 	{ "saved_command_line", KTI_INT, "char", true, 0 },
+	{ "slab_caches", KTI_STRUCT, "list_head", false, 0 },
 	{ "super_blocks", KTI_STRUCT, "list_head", false, 0 },
 	{ "sysctl_table_root", KTI_STRUCT, "ctl_table_root", false, 0 },
 	{ "tainted_mask", KTI_TYPEDEF, "u64", false, 0 },
 	{ "vm_node_stat", KTI_TYPEDEF, "atomic_long_t", false, ANY_LENGTH },
 	{ "vm_zone_stat", KTI_TYPEDEF, "atomic_long_t", false, ANY_LENGTH },
+	{ "vmap_area_list", KTI_STRUCT, "list_head", false, 0 },
+	{ "vmap_area_root", KTI_STRUCT, "rb_root", false, 0 },
+	{ "vmap_nodes", KTI_STRUCT, "vmap_node", true, 0 },
 };
 
 static struct kti_program *program_of(struct kti_type_source *source)
