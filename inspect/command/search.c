@@ -180,6 +180,22 @@ static void scan_spans(struct search *search, kti_spans *spans)
 	search->has_holes |= next != search->last + 1;
 }
 
+/* A range that crosses tags would otherwise meet all memory once for each. */
+static void untag_range(struct search *search)
+{
+	uint64_t shift = kti_paging_untag(search->paging, search->first) - search->first;
+	uint64_t lowest = UINT64_MAX << search->paging->address_bits;
+
+	if (shift) {
+		search->first += shift;
+		search->last =
+			search->last + shift < search->first ? UINT64_MAX : search->last + shift;
+	} else if (search->paging->is_arm64 && search->first < lowest) {
+		search->has_holes = true;
+		search->first = KTI_MIN(lowest, search->last);
+	}
+}
+
 static struct kti_error *scan_all(struct search *search)
 {
 	struct kti_target *target = search->call->target;
@@ -192,6 +208,8 @@ static struct kti_error *scan_all(struct search *search)
 	search->scan.memory =
 		search->is_physical ? search->paging->physical : target->program.memory;
 	search->scan.paging = search->is_physical ? NULL : search->paging;
+	if (search->scan.paging)
+		untag_range(search);
 	if (explorer && (search->is_physical || !explorer->paging))
 		explorer->extent(target, &search->call->arena, &spans);
 	if (spans.count)

@@ -175,6 +175,8 @@ static struct kti_error *run(struct kti_call *call)
 	KTI_TRY(kti_take_expr(call, &expr));
 	KTI_TRY(kti_take_rest(call, &text));
 	KTI_TRY(kti_expr_address(&expr, text, &address));
+	if (kti_paging_of(call->target))
+		address = kti_paging_untag(kti_paging_of(call->target), address);
 	kti_report_damage(call->report, find_symbol(call, address, &facts));
 	if (explorer) {
 		kti_report_damage(call->report, find_percpu(call, address, &facts));

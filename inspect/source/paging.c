@@ -44,6 +44,12 @@ static bool is_in_range(const struct kti_paging *paging, uint64_t address)
 	return kti_sign_extend(address, paging->address_bits) == address;
 }
 
+uint64_t kti_paging_untag(const struct kti_paging *paging, uint64_t address)
+{
+	return paging->is_arm64 && is_in_range(paging, address) ? address | ARM64_TAG_BITS
+								: address;
+}
+
 /* Any level can take a permission away. */
 static void restrict_access(const struct kti_paging *paging, uint64_t entry, bool is_page,
 			    struct kti_page_walk *walk)

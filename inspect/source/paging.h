@@ -44,4 +44,7 @@ struct kti_page_walk {
 KTI_CHECKED struct kti_error *kti_paging_walk(const struct kti_paging *paging, uint64_t address,
 					      struct kti_page_walk *walk);
 
+/* arm64 ignores an address's top byte, so each kernel address has 255 aliases. */
+uint64_t kti_paging_untag(const struct kti_paging *paging, uint64_t address);
+
 #endif

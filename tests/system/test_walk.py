@@ -59,7 +59,7 @@ def test_linuxs_addresses_are_told_and_translated_as_the_kernel_has_them(name):
     start = re.search(r"(\w+)-\w+ : Kernel data", truth(lab(name), "iomem"))[1]
     assert int(data["physical"], 16) == int(start, 16) + int(data["address"], 16) - int(first["address"], 16)
     assert [(page["writable"], page["executable"], page["user"]) for page in (code, data)] == [(0, 1, 0), (1, 0, 0)]
-    assert ("p4d" in [level["name"] for level in data["levels"]]) == ("la57" in name)
+    assert "la57" not in name or [level["name"] for level in data["levels"]][:3] == ["pgd", "p4d", "pud"]
     assert (hole["mapped"], hole["physical"]) == (False, None)
 
     aliases, near, (link,) = answers(name, f"vtop --physical {data['physical']}",
@@ -70,8 +70,19 @@ def test_linuxs_addresses_are_told_and_translated_as_the_kernel_has_them(name):
     assert address["value"] in [match["address"] for match in near] and link["address"] == previous["value"]
 
 
+@pytest.mark.parametrize("name", [name for name in LINUX if name.startswith("arm64")])
+def test_arm64s_tags_neither_hide_an_object_nor_repeat_a_match(name):
+    tagged = "(long)&init_task^0x1200000000000000"
+    plain, found, (match,) = answers(name, "whatis &init_task", f"whatis {tagged}", f'search -n 1 --from {tagged} "swapper/0"')
+    assert found == plain and match["address"].startswith("0xff")
+    done = ktinspect("--json", lab(name) / "core.elf", "search", "-n", "1", "--from", "0", "1")
+    assert parse(done.stdout)[0]["address"].startswith("0xff")
+
+
 def test_libkts_threads_have_the_kernels_own_type(core):
     walked = rows(core, "walk", "thread", "|", "print", "tid", "name", "address=this")
+    assert row(core, "walk thread | count") == {"count": len(walked)}
+    assert ktinspect(core, "walk thread | cuont").returncode == 2
     assert walked == [{key: thread[key] for key in ("tid", "name", "address")} for thread in rows(core, "threads")]
     assert [each["tid"] for each in rows(core, "walk", "list all_threads next | print tid")] == [each["tid"] for each in walked]
     assert rows(core, "walk", "running | sort tid") == rows(core, "walk", "percpu current_thread | walk object this | sort tid")
