@@ -95,9 +95,9 @@ static enum kti_status run(struct kti_session *session, const struct kti_stateme
 			kti_error(KTI_EUSAGE, "there is no command %s; `help` lists them", *words));
 
 	/* The summary fits a screen, and must stay on it. */
-	struct kti_error *err =
-		kti_sink_open(&sink, session->target, statement,
-			      !session->no_pager && call.command != &kti_summary_command);
+	struct kti_error *err = kti_sink_open(&sink, session->target, statement,
+					      !session->no_pager && !call.command->lingers &&
+						      call.command != &kti_summary_command);
 
 	if (err)
 		return refuse(session, err);
