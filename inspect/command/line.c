@@ -13,6 +13,7 @@ struct splitter {
 	const struct kti_command *command;
 	const char *stage; /* where the command, or this stage of its pipeline, begins */
 	int depth;         /* of C's brackets */
+	bool has_printed;  /* the pipeline has had its print */
 	bool is_unclosed;
 };
 
@@ -111,12 +112,25 @@ static bool follows_operand(const struct splitter *splitter)
 	return end > start && (kti_is_name_char(end[-1]) || is_among(end[-1], ")]" QUOTES));
 }
 
+/* The shell's sort and head would take an operand for a file, and ignore their input. */
+static bool may_follow_print(const char *stage)
+{
+	const char *rest = skip_spaces(stage);
+
+	rest = skip_spaces(rest + name_len(rest));
+	if (begins_with_name(stage, "sort") && kti_after(rest, "-r "))
+		rest = skip_spaces(rest + strlen("-r"));
+	if (begins_with_name(stage, "sort") || begins_with_name(stage, "head"))
+		return kti_is_name_char(*rest) || is_among(*rest, "(*");
+	return begins_with_name(stage, "where") || begins_with_name(stage, "count");
+}
+
 static bool bar_is_for_shell(const struct splitter *splitter)
 {
 	if (splitter->command != &kti_walk_command)
 		return splitter->command != &kti_print_command;
-	return begins_with_name(splitter->stage, "print") ||
-	       begins_with_name(splitter->stage, "count");
+	return begins_with_name(splitter->stage, "count") ||
+	       (splitter->has_printed && !may_follow_print(splitter->at + 1));
 }
 
 static enum kti_sink sink_at(const struct splitter *splitter, bool begins_word)
@@ -147,7 +161,7 @@ static const char *unquote(char *word)
 		if (*at == '\\' && at[1] && (!quote || (quote == '"' && is_among(at[1], "\"\\"))))
 			*out++ = *++at;
 		else if (quote ? *at == quote : is_among(*at, QUOTES))
-			quote = quote ? '\0' : *at;
+			quote = (char)(quote ? '\0' : *at);
 		else
 			*out++ = *at;
 	}
@@ -163,11 +177,13 @@ static void take_word(struct splitter *splitter, struct kti_arena *arena,
 
 	while (*splitter->at && !is_among(*splitter->at, SPACES ENDS) &&
 	       !(statement->sink = sink_at(splitter, splitter->at == start))) {
-		if (is_at_bar(splitter) && splitter->command == &kti_walk_command)
+		if (is_at_bar(splitter) && splitter->command == &kti_walk_command) {
 			splitter->stage = splitter->at + 1;
-		else if (is_at_bar(splitter) || (*splitter->at == '>' && !splitter->depth))
+			splitter->has_printed |= begins_with_name(splitter->stage, "print");
+		} else if (is_at_bar(splitter) || (*splitter->at == '>' && !splitter->depth)) {
 			statement->has_c_operator |= splitter->command != &kti_walk_command ||
 						     begins_with_name(splitter->stage, "print");
+		}
 		step(splitter, is_c);
 	}
 

@@ -69,6 +69,9 @@ TEST(a_pipeline_goes_to_the_shell_only_after_its_last_stage)
 	static const char *const cases[][2] = {
 		{ "walk t|where a > 1|head|wc", "[walk][t|where][a][>][1|head|wc]." },
 		{ "walk t | print a | sort", "[walk][t][|][print][a]shell:sort." },
+		{ "walk t|print a|sort -r b|head 3|head -3",
+		  "[walk][t|print][a|sort][-r][b|head][3]shell:head -3." },
+		{ "walk t|print a|count|sort b", "[walk][t|print][a|count]shell:sort b." },
 		{ "walk t|print (a|b) > c", "[walk][t|print][(a|b)][>][c]." },
 		{ "walk t|count > n;walk t ! wc", "[walk][t|count]file:n.[walk][t]shell:wc." },
 		{ "walk t|where ! a|sort -r ! a", "[walk][t|where][!][a|sort][-r][!][a]." },

@@ -176,6 +176,14 @@ TEST(stages_choose_order_and_walk_on)
 			cases[i][1]);
 }
 
+TEST(filters_and_count_may_follow_print)
+{
+	assert_string_equal(run("walk array pets | print name | sort -r id | head 2", KTI_WHOLE),
+			    "rex,abe,");
+	assert_string_equal(run("walk array pets | print name | where id | count", KTI_WHOLE),
+			    "4,");
+}
+
 TEST(spaces_and_commas_separate_columns)
 {
 	assert_string_equal(
@@ -289,6 +297,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(every_shape_is_walked_in_order, make_pets),
 		cmocka_unit_test_setup(stages_choose_order_and_walk_on, make_pets),
+		cmocka_unit_test_setup(filters_and_count_may_follow_print, make_pets),
 		cmocka_unit_test_setup(spaces_and_commas_separate_columns, make_pets),
 		cmocka_unit_test_setup(a_bad_link_costs_only_what_is_behind_it_and_is_named,
 				       make_pets),

@@ -8,13 +8,13 @@
 #define SPACES " \t\r\n"
 
 const struct kti_stage kti_stages[] = {
-	{ "walk", kti_walk_stage, false },
-	{ "where", kti_where_stage, false },
-	{ "sort", kti_sort_stage, false },
-	{ "head", kti_head_stage, false },
-	{ "container_of", kti_container_stage, false },
-	{ "print", kti_print_stage, true },
-	{ "count", kti_count_stage, true },
+	{ "walk", kti_walk_stage, KTI_YIELDS_OTHERS },
+	{ "container_of", kti_container_stage, KTI_YIELDS_OTHERS },
+	{ "where", kti_where_stage, KTI_FILTERS },
+	{ "sort", kti_sort_stage, KTI_FILTERS },
+	{ "head", kti_head_stage, KTI_FILTERS },
+	{ "print", kti_print_stage, KTI_PRINTS },
+	{ "count", kti_count_stage, KTI_COUNTS },
 	{ 0 },
 };
 
@@ -66,36 +66,48 @@ static struct kti_error *take_stage(const char **text, const struct kti_stage **
 		(int)strcspn(*text, SPACES), *text);
 }
 
-static struct kti_error *parse(const char *text, struct kti_arena *arena, steps *all)
+/* The stage that shows the result, if there is one, goes in *end and not among the rest. */
+static struct kti_error *parse(const char *text, struct kti_arena *arena, steps *all,
+			       struct step *end)
 {
 	for (const struct kti_stage *stage = kti_stages;;) {
 		size_t len = kti_stage_len(text);
 
-		*KTI_PUSH(arena, all) = (struct step){ stage, trimmed(text, len, arena) };
+		if (end->stage && (end->stage->role == KTI_COUNTS ||
+				   (stage->role != KTI_FILTERS && stage->role != KTI_COUNTS)))
+			return kti_error(KTI_EUSAGE, "%s cannot follow %s", stage->name,
+					 end->stage->name);
+		*(stage->role < KTI_PRINTS ? KTI_PUSH(arena, all) : end) =
+			(struct step){ stage, trimmed(text, len, arena) };
 		if (!text[len])
 			return NULL;
-		if (stage->is_last)
-			return kti_error(KTI_EUSAGE, "no stage can follow %s", stage->name);
 		text += len + 1;
 		KTI_TRY(take_stage(&text, &stage));
 	}
 }
 
+static struct kti_error *run_step(struct kti_pipeline *pipeline, const struct step *step)
+{
+	pipeline->stage = step->stage->name;
+
+	struct kti_error *err = step->stage->run(pipeline, step->text);
+
+	pipeline->expr.arena = &pipeline->scratch;
+	pipeline->has_input = true;
+	return err;
+}
+
 static struct kti_error *run_stages(struct kti_pipeline *pipeline, const char *text, bool shows)
 {
+	struct step end = { 0 };
 	steps all = { 0 };
 
-	KTI_TRY(parse(text, &pipeline->call->arena, &all));
-	KTI_EACH(step, &all) {
-		if (step->stage->is_last && !shows)
-			return kti_error(KTI_EUSAGE, "%s yields no objects", step->stage->name);
-		pipeline->stage = step->stage->name;
-		pipeline->expr.arena = &pipeline->scratch;
-		KTI_TRY(step->stage->run(pipeline, step->text));
-		pipeline->has_input = true;
-	}
-	pipeline->expr.arena = &pipeline->scratch;
-	return shows && !KTI_LAST(&all)->stage->is_last ? kti_print_briefly(pipeline) : NULL;
+	KTI_TRY(parse(text, &pipeline->call->arena, &all, &end));
+	KTI_EACH(step, &all)
+		KTI_TRY(run_step(pipeline, step));
+	if (!shows)
+		return NULL;
+	return end.stage ? run_step(pipeline, &end) : kti_print_briefly(pipeline);
 }
 
 struct kti_error *kti_pipeline_run(struct kti_pipeline *pipeline, const char *text, bool shows)

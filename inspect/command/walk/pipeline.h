@@ -18,7 +18,12 @@ struct kti_pipeline {
 struct kti_stage {
 	const char *name;
 	struct kti_error *(*run)(struct kti_pipeline *pipeline, const char *text);
-	bool is_last;
+	enum kti_role {
+		KTI_YIELDS_OTHERS,
+		KTI_FILTERS,
+		KTI_PRINTS, /* once the filters after it have run */
+		KTI_COUNTS,
+	} role;
 };
 
 /* A way to walk any structure of some shape. */
@@ -38,8 +43,8 @@ extern const struct kti_generic_walker kti_generic_walkers[];
 /* The target's named collections, which end in the same way. */
 const struct kti_walker *kti_walkers_of(const struct kti_target *target);
 
-/* Run the stages in `text`, which begins with the arguments of a `walk`. Unless `shows`, they must
- * all be such as show nothing. Then free `scratch`. */
+/* Run the stages in `text`, which begins with the arguments of a `walk`, and free `scratch`. Unless
+ * `shows`, it leaves out print and count. */
 KTI_CHECKED struct kti_error *kti_pipeline_run(struct kti_pipeline *pipeline, const char *text,
 					       bool shows);
 

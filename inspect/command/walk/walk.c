@@ -63,8 +63,8 @@ const struct kti_command kti_walk_command = {
 		"  head [COUNT]                  the first 10, or COUNT\n"
 		"  walk WALKER [ARGUMENTS]       walk on from each object\n"
 		"  container_of TYPE MEMBER      the structure around each\n"
-		"  print [--hex] [NAME=]EXPR...  a column for each; this or count comes last\n"
-		"  count\n"
+		"  print [--hex] [NAME=]EXPR...  a column for each\n"
+		"  count                         how many there are\n"
 		"An expression sees the object's members, and `this` points to it. Compare text with\n"
 		"comm == \"init\" or comm ~ \"kworker*\". C's | needs parentheses here.\n",
 	.needs = KTI_NEEDS_PROGRAM,
