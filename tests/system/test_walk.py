@@ -85,7 +85,9 @@ def test_libkts_threads_have_the_kernels_own_type(core):
     assert ktinspect(core, "walk thread | cuont").returncode == 2
     assert walked == [{key: thread[key] for key in ("tid", "name", "address")} for thread in rows(core, "threads")]
     assert [each["tid"] for each in rows(core, "walk", "list all_threads next | print tid")] == [each["tid"] for each in walked]
-    assert rows(core, "walk", "running | sort tid") == rows(core, "walk", "percpu current_thread | walk object this | sort tid")
+    on_cpus = sorted((thread["cpu"], thread["tid"]) for thread in rows(core, "threads") if thread["on_cpu"])
+    assert [each["tid"] for each in rows(core, "walk percpu current_thread | print tid")] == [tid for _, tid in on_cpus]
+    assert [each["tid"] for each in rows(core, "walk running | print tid")] == sorted(tid for _, tid in on_cpus)
     assert row("--no-debuginfo", core, "walk", "thread | count") == {"count": len(walked)}
 
 

@@ -1,6 +1,8 @@
 /* libkt knows where a kernel's threads are, but not what type they have. */
 #include "inspect/kernel/explorer.h"
 
+#include <stdlib.h>
+
 #include "inspect/kernel/kt/kt.h"
 
 static struct kti_target *target_of(struct kti_program *program)
@@ -163,12 +165,18 @@ static struct kti_error *whatis(struct kti_target *target, uint64_t address,
 	return err;
 }
 
+static int by_number(const void *left, const void *right)
+{
+	return KTI_COMPARE(*(const unsigned *)left, *(const unsigned *)right);
+}
+
 static struct kti_error *cpus(struct kti_program *program, struct kti_arena *arena, kti_cpus *found)
 {
 	struct kti_kt *kt = kti_kt_of(target_of(program));
 
 	KTI_EACH(percpu, &kt->index.record.percpu)
 		*KTI_PUSH(arena, found) = percpu->cpu;
+	KTI_SORT(found, by_number); /* The index has them in no order. */
 	return kti_kt_damage(&kt->index);
 }
 
