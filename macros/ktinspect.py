@@ -8,6 +8,7 @@
 Rows have the keys that `ktinspect --json` prints. An answer from a damaged target raises PartialAnswer,
 which holds what survives.
 """
+import contextlib
 import ctypes
 import functools
 import json
@@ -90,8 +91,12 @@ class Target:
     def evaluate(self, expression: str) -> Any:
         """The value of a C expression: a number, also for a pointer; or a string, list or dict as `print` gives it."""
         (row,) = self.rows(f"print ({expression})")
-        is_pointer = isinstance(row["value"], str) and row["value"].startswith("0x") and not row["type"].endswith("]")
-        return int(row["value"], 16) if is_pointer else row["value"]
+        if isinstance(row["value"], str) and row["value"].startswith("0x"):  # An array of char may begin so too.
+            number = ctypes.c_uint64()
+            with contextlib.suppress(Error):
+                self._call("evaluate", os.fsencode(expression), ctypes.byref(number))
+                return number.value
+        return row["value"]
 
     def read(self, address: int, length: int) -> bytes:
         """Bytes at a virtual address."""

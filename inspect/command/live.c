@@ -1,6 +1,10 @@
 /* Following a running kernel, and the commands `stop` and `continue`. */
 #include "inspect/command/live.h"
 
+#include <string.h>
+
+#include "inspect/base/text.h"
+
 #define POLL_MS 200
 
 struct kti_error *kti_need_control(const struct kti_call *call, const char *what)
@@ -9,6 +13,14 @@ struct kti_error *kti_need_control(const struct kti_call *call, const char *what
 		       ? NULL
 		       : kti_error(KTI_EFAILED,
 				   "%s needs a running libkt kernel, as in remote:ADDRESS", what);
+}
+
+bool kti_call_lingers(const struct kti_call *call)
+{
+	for (size_t i = 0; i < call->word_count; i++)
+		if (!strcmp(call->words[i], "--follow") || kti_after(call->words[i], "--for"))
+			return true;
+	return call->command->lingers;
 }
 
 struct kti_error *kti_take_follow(struct kti_call *call, uint64_t *ms)

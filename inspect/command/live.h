@@ -13,6 +13,9 @@ KTI_CHECKED struct kti_error *kti_need_control(const struct kti_call *call, cons
 KTI_CHECKED struct kti_error *kti_follow_target(struct kti_call *call, uint64_t most_ms,
 						struct kti_error *(*show_more)(void *), void *arg);
 
+/* Whether it will run until it is ended. */
+bool kti_call_lingers(const struct kti_call *call);
+
 /* Take --follow and --for SECONDS, which implies it. *ms is 0 with neither. */
 KTI_CHECKED struct kti_error *kti_take_follow(struct kti_call *call, uint64_t *ms);
 

@@ -59,7 +59,8 @@ struct kti_error *kti_output_open(struct kti_call *call, const char *path, bool 
 			       ? NULL
 			       : kti_error(KTI_EUSAGE,
 					   "that is not for a terminal; name a file with -o");
-	if (exists && S_ISREG(old.st_mode) && is_input(call->target, &old))
+	if (exists && (S_ISREG(old.st_mode) || S_ISBLK(old.st_mode)) &&
+	    is_input(call->target, &old))
 		return kti_error(KTI_EFAILED, "%s is an input, and is not overwritten", path);
 	output->file =
 		exists && !S_ISREG(old.st_mode) ? fopen(path, "we") : open_draft(call, output);

@@ -5,19 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "inspect/command/live.h"
 #include "inspect/front/sink.h"
 
 void kti_session_tell(struct kti_session *session)
 {
-	struct kti_screen screen = { .file = stderr };
-
-	KTI_EACH(message, &session->report.messages) {
-		kti_print(&screen, KTI_PLAIN, "ktinspect: %s", *message);
-		kti_newline(&screen);
-	}
-	if (session->report.dropped)
-		fprintf(stderr, "ktinspect: and %zu more problems\n", session->report.dropped);
-	kti_report_clear(&session->report);
+	kti_print_report(&(struct kti_screen){ .file = stderr }, "ktinspect: ", &session->report);
 }
 
 static const char *join(const char **words, size_t count, struct kti_arena *arena)
@@ -51,7 +44,7 @@ static enum kti_status finish(struct kti_session *session, const struct kti_stat
 			kti_report_note(&session->report, "cannot write the output: %s",
 					strerror(error));
 		status = error == EPIPE ? KTI_WHOLE : KTI_NO_ANSWER;
-		session->output_closed = is_stdout;
+		session->is_over |= is_stdout;
 	}
 
 	bool answered = status == KTI_WHOLE || status == KTI_PARTIAL;
@@ -76,7 +69,6 @@ static enum kti_status run(struct kti_session *session, const struct kti_stateme
 	struct kti_open_sink sink;
 	struct kti_call call = {
 		.command = kti_command_find(*words),
-		.target = session->target,
 		.report = &session->report,
 		.words = words + 1,
 		.word_count = count - 1,
@@ -94,16 +86,29 @@ static enum kti_status run(struct kti_session *session, const struct kti_stateme
 			session,
 			kti_error(KTI_EUSAGE, "there is no command %s; `help` lists them", *words));
 
-	/* The summary fits a screen, and must stay on it. */
-	struct kti_error *err = kti_sink_open(&sink, session->target, statement,
-					      !session->no_pager && !call.command->lingers &&
-						      call.command != &kti_summary_command);
+	struct kti_error *err = call.command->needs ? kti_target_refresh(&session->target) : NULL;
+	bool lingers = kti_call_lingers(&call);
 
-	if (err)
+	call.target = session->target;
+	/* The summary fits a screen, and must stay on it. */
+	if (!err)
+		err = kti_sink_open(&sink, session->target, statement,
+				    !session->no_pager && !lingers &&
+					    call.command != &kti_summary_command);
+	if (err) {
+		kti_target_hold(call.target);
+		kti_error_free(kti_target_release(call.target));
 		return refuse(session, err);
+	}
 	if (session->names_commands)
 		call.line = join(words, count, &call.arena);
-	return finish(session, statement, &sink, kti_command_run(&call));
+	if (lingers)
+		kti_terminal_catch_endings();
+
+	enum kti_status status = kti_command_run(&call);
+
+	session->is_over |= lingers && kti_terminal_restore_endings();
+	return finish(session, statement, &sink, status);
 }
 
 /* Returns a bit for each status that a command had. */
@@ -112,7 +117,7 @@ static unsigned run_each(struct kti_session *session, const char *script)
 	struct kti_arena arena = { 0 };
 	unsigned statuses = 0;
 
-	while (*script && !kti_interrupted && !session->output_closed) {
+	while (*script && !kti_interrupted && !session->is_over) {
 		struct kti_statement statement;
 		struct kti_error *err = kti_take_statement(&script, &arena, &statement);
 

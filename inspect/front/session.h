@@ -11,7 +11,7 @@ struct kti_session {
 	bool json;
 	bool names_commands; /* in JSON rows */
 	bool no_pager;
-	bool output_closed; /* there is no point in another command */
+	bool is_over; /* there is no point in another command */
 };
 
 /* A lone word may be a whole line. */

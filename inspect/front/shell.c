@@ -150,7 +150,7 @@ void kti_shell(struct kti_session *session)
 	}
 	kti_terminal_catch_interrupt();
 	puts("Type `help` for the commands. Tab completes, and Ctrl-D leaves.");
-	while ((line = read_line())) {
+	while ((line = session->is_over ? NULL : read_line())) {
 		const char *text = line + strspn(line, " \t");
 
 		if (is_farewell(text))

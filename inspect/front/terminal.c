@@ -26,6 +26,31 @@ void kti_terminal_catch_interrupt(void)
 	sigaction(SIGINT, &(struct sigaction){ .sa_handler = on_interrupt }, NULL);
 }
 
+static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
+static struct sigaction before_endings[KTI_COUNT(endings)];
+static volatile sig_atomic_t is_terminated;
+
+static void on_ending(int number)
+{
+	is_terminated |= number != SIGINT;
+	kti_interrupted = true;
+}
+
+void kti_terminal_catch_endings(void)
+{
+	for (size_t i = 0; i < KTI_COUNT(endings); i++)
+		if (!sigaction(endings[i], NULL, &before_endings[i]) &&
+		    (before_endings[i].sa_handler != SIG_IGN || endings[i] == SIGINT))
+			sigaction(endings[i], &(struct sigaction){ .sa_handler = on_ending }, NULL);
+}
+
+bool kti_terminal_restore_endings(void)
+{
+	for (size_t i = 0; i < KTI_COUNT(endings); i++)
+		sigaction(endings[i], &before_endings[i], NULL);
+	return is_terminated;
+}
+
 void kti_terminal_buffer_output(void)
 {
 	static char buffer[65536];
@@ -36,6 +61,7 @@ void kti_terminal_buffer_output(void)
 
 void kti_terminal_progress(size_t done, size_t total)
 {
+	static const char bar[] = "##############################";
 	static size_t shown = SIZE_MAX;
 	static int width;
 	size_t thousandths = done * 1000 / total;
@@ -43,7 +69,9 @@ void kti_terminal_progress(size_t done, size_t total)
 	if (done == total)
 		fprintf(stderr, "\r%*s\r", width, "");
 	else if (thousandths != shown)
-		width = fprintf(stderr, "\r%zu of %zu (%zu%%)", done, total, thousandths / 10);
+		width = fprintf(stderr, "\r%zu of %zu (%zu%%) [%-*.*s]", done, total,
+				thousandths / 10, (int)sizeof(bar) - 1,
+				(int)(thousandths * sizeof(bar) / 1000), bar);
 	shown = thousandths;
 }
 

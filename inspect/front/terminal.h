@@ -21,11 +21,15 @@ bool kti_terminal_open_pipe(struct kti_terminal *terminal, const char *command);
 /* Waits for the reader. Returns 0, or the errno of a write that failed. */
 int kti_terminal_close(struct kti_terminal *terminal);
 
-/* Keep a count on the last line of standard error, and wipe it when all is done. */
+/* Keep a bar on the last line of standard error, and wipe it when all is done. */
 void kti_terminal_progress(size_t done, size_t total);
 
 /* Make Ctrl-C set kti_interrupted. It also makes a system call that is waiting fail. */
 void kti_terminal_catch_interrupt(void);
+/* The same for SIGTERM and SIGHUP too, around a command that runs until it is ended. The second
+ * returns whether one of those came. */
+void kti_terminal_catch_endings(void);
+bool kti_terminal_restore_endings(void);
 /* Write a long answer to a file or a pipe in large pieces. Call it before any output. */
 void kti_terminal_buffer_output(void);
 

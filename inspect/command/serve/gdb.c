@@ -153,6 +153,8 @@ static struct kti_error *serve_child(struct launch *launch, struct kti_server *s
 				     ? accept4(listener, NULL, NULL, SOCK_CLOEXEC)
 				     : -1;
 
+		if (kti_interrupted)
+			kill(pid, SIGTERM);
 		if (client >= 0) {
 			kti_server_talk(server, client, client);
 			close(client);

@@ -21,11 +21,11 @@ static struct kti_error *serve_at(struct kti_server *server, const char *address
 	struct kti_error *err = kti_emit(call, row);
 
 	fflush(call->screen->file);
-	for (bool is_killed = false; !err && !is_killed && !kti_interrupted;) {
+	while (!err && !kti_interrupted) {
 		int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
 		if (client >= 0) {
-			is_killed = kti_server_talk(server, client, client);
+			kti_server_talk(server, client, client);
 			close(client);
 		} else if (errno != EINTR && errno != ECONNABORTED) {
 			err = kti_error(KTI_EFAILED, "cannot accept a client: %s", strerror(errno));

@@ -186,11 +186,10 @@ static void greet(struct kti_server *server, char *buffer)
 }
 
 /* After a farewell the client still acknowledges it, and then closes the line. */
-bool kti_server_talk(struct kti_server *server, int input, int output)
+void kti_server_talk(struct kti_server *server, int input, int output)
 {
 	static char buffer[2 * PACKET_SIZE];
 	uint8_t bytes[4096];
-	bool is_killed = false;
 
 	greet(server, buffer);
 	for (ssize_t got; !kti_interrupted && (got = read(input, bytes, sizeof(bytes)));) {
@@ -200,9 +199,8 @@ bool kti_server_talk(struct kti_server *server, int input, int output)
 		for (ssize_t i = 0; i < got; i++)
 			if (kt_remote_feed(&server->remote, bytes[i]) &&
 			    server->remote.request_waits)
-				is_killed |= kt_remote_answer(&server->remote) == KT_REMOTE_KILL;
+				kt_remote_answer(&server->remote);
 		if (!kti_send_all(output, server->pending.items, server->pending.count, -1))
 			break;
 	}
-	return is_killed;
 }

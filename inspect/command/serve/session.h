@@ -30,8 +30,8 @@ struct kti_server {
 KTI_CHECKED struct kti_error *kti_server_open(struct kti_call *call, struct kti_server *server);
 void kti_server_close(struct kti_server *server);
 
-/* Serve one client until it leaves. Returns whether it asked to kill the target. */
-bool kti_server_talk(struct kti_server *server, int input, int output);
+/* Serve one client until it leaves. */
+void kti_server_talk(struct kti_server *server, int input, int output);
 
 /* NULL if there is no such thread. */
 const struct kti_stack *kti_server_stack(struct kti_server *server, uint64_t id);
