@@ -140,10 +140,18 @@ def test_a_step_leaves_the_interrupt_mask_as_the_code_set_it(boot):
 def test_resuming_one_thread_holds_the_other_cpus_and_still_hears_ctrl_c(boot):
     kernel = boot()
     client = Client(kernel)
-    ticker = client.run_to(kernel.address("demo_tick"))
+    # From its timer's handler, the other thread could step into the stub, where a step is refused.
+    tick, idle, deadline = kernel.address("demo_tick"), kernel.address("board_idle"), time.monotonic() + LIMIT
+    while True:
+        ticker = client.run_to(tick)
+        other = client.ask("qfThreadInfo").split(",")[1]
+        assert client.ask(f"Hg{other}") == "OK" and time.monotonic() < deadline
+        if client.pc() in range(idle, idle + 8):
+            break
+        client.ask(f"vCont;s:{ticker}")
     counter = f"m{kernel.address('demo_counter'):x},8"
+    assert client.ask(f"Hg{ticker}") == "OK"
     before, regs = client.word(counter), client.ask("g")
-    other = client.ask("qfThreadInfo").split(",")[1]
     for _ in range(5):
         assert thread_of(client.ask(f"vCont;s:{other}")) == other
     client.send(f"vCont;c:{other}")
