@@ -18,7 +18,7 @@ say = @printf '  %-4s %s\n' $1 $@
 MAKEFLAGS += -s
 endif
 
-include inspect/build.mk examples/kernel/build.mk tests/build.mk tests/lab/build.mk
+include inspect/build.mk ports/build.mk examples/kernel/build.mk tests/build.mk tests/lab/build.mk
 
 # The in-kernel half is compiled by each kernel with its own flags, so this is only the host half.
 all: $(BUILD)/ktinspect $(BUILD)/$(LIBRARY)

@@ -17,6 +17,14 @@ static inline void kt_lock(atomic_uint *lock)
 		kt_port_yield();
 }
 
+static inline bool kt_try_lock(atomic_uint *lock)
+{
+	if (atomic_exchange_explicit(lock, true, memory_order_acquire))
+		return false;
+	kt_locks_wanted++;
+	return true;
+}
+
 static inline void kt_unlock(atomic_uint *lock)
 {
 	atomic_store_explicit(lock, false, memory_order_release);

@@ -17,6 +17,20 @@ static const struct kt_layout rows[] = {
 
 static struct kt_layouts layouts = { .rows = rows, .count = KT_COUNT(rows) };
 
+void kt_ring_init_bare(struct kt_ring *ring)
+{
+	*ring = (struct kt_ring){ .room = UINT32_MAX };
+	kt_layouts_publish(&layouts);
+}
+
+void kt_ring_furnish(struct kt_ring *ring, struct kt_slot *slots, uint32_t count)
+{
+	KT_STORE(ring->slots, slots);
+	if (KT_LOAD(ring->room) != UINT32_MAX)
+		KT_STORE(ring->room, count);
+	__atomic_store_n(&ring->count, count, __ATOMIC_RELEASE);
+}
+
 bool kt_ring_init(struct kt_ring *ring, void *buffer, size_t size)
 {
 	uint32_t count = 1;
@@ -26,8 +40,8 @@ bool kt_ring_init(struct kt_ring *ring, void *buffer, size_t size)
 	while (count < KT_RING_MAX_SLOTS && (size_t)count * 2 <= size / sizeof(struct kt_slot))
 		count *= 2;
 	__builtin_memset(buffer, 0, count * sizeof(struct kt_slot));
-	*ring = (struct kt_ring){ .slots = buffer, .count = count, .room = UINT32_MAX };
-	kt_layouts_publish(&layouts);
+	kt_ring_init_bare(ring);
+	kt_ring_furnish(ring, buffer, count);
 	return true;
 }
 

@@ -25,7 +25,7 @@ struct kt_slot {
 struct kt_ring {
 	uint64_t head;
 	struct kt_slot *slots;
-	uint32_t count; /* of slots: a power of two, or 0 before kt_ring_init */
+	uint32_t count; /* of slots: a power of two, or 0 while it has none */
 	uint32_t room;  /* how far the head may go from `start`: `count`, or no limit */
 	uint64_t start; /* the head when the ring was last emptied */
 	uint32_t epochs, start_epochs; /* how often the head's number has wrapped */
@@ -40,6 +40,10 @@ enum kt_sharing {
 
 /* Use the largest power of two of slots that fits. False if the buffer is null or not aligned. */
 bool kt_ring_init(struct kt_ring *ring, void *buffer, size_t size);
+
+/* The same in two steps. It can be read, and set, before it gets its slots, which are zeros. */
+void kt_ring_init_bare(struct kt_ring *ring);
+void kt_ring_furnish(struct kt_ring *ring, struct kt_slot *slots, uint32_t count);
 
 /* Forget the records so far. Writers may be at work. */
 void kt_ring_restart(struct kt_ring *ring);

@@ -16,6 +16,7 @@ struct kt_tracing kt_tracing = { .resynchronize = true };
 
 static const struct kt_layout rows[] = {
 	KT_LAYOUT_STRUCTURE(kt_trace_site),
+	KT_LAYOUT_MEMBER(kt_trace_site, enabled, "unsigned"),
 	KT_LAYOUT_MEMBER(kt_trace_site, flags, "unsigned"),
 	KT_LAYOUT_MEMBER(kt_trace_site, arg_count, "unsigned"),
 	KT_LAYOUT_MEMBER(kt_trace_site, bit, "unsigned"),
@@ -144,9 +145,10 @@ int kt_trace_init(struct kt_trace *instance, const struct kt_trace_config *confi
 {
 	struct kt_tracer *tracer = config->buffer;
 	uint64_t rate = kt_port_ticks_per_second();
+	bool is_bare = kt_tracing.attend;
 
 	if (!tracer || (uintptr_t)tracer % 64 || !config->cpus || config->cpus > KT_MAX_CPUS ||
-	    config->size < KT_TRACE_SIZE(config->cpus, KT_TRACE_MIN_ENTRIES) ||
+	    config->size < KT_TRACE_SIZE(config->cpus, is_bare ? 0 : KT_TRACE_MIN_ENTRIES) ||
 	    (!config->name && instance != &kt_trace_default))
 		return KT_EINVAL;
 	if (kt_trace_ticks() == KT_NO_TIME || !rate || rate >> 34)
@@ -167,8 +169,12 @@ int kt_trace_init(struct kt_trace *instance, const struct kt_trace_config *confi
 	size_t ring_size = (config->size - KT_TRACE_SIZE(config->cpus, 0)) / config->cpus;
 	struct kt_slot *slots = (struct kt_slot *)&tracer->cpus[config->cpus];
 
-	for (unsigned cpu = 0; cpu < config->cpus; slots += tracer->cpus[cpu++].ring.count)
-		kt_ring_init(&tracer->cpus[cpu].ring, slots, ring_size);
+	for (unsigned cpu = 0; cpu < config->cpus; slots += tracer->cpus[cpu++].ring.count) {
+		if (is_bare)
+			kt_ring_init_bare(&tracer->cpus[cpu].ring);
+		else
+			kt_ring_init(&tracer->cpus[cpu].ring, slots, ring_size);
+	}
 	if (instance == &kt_trace_default)
 		KT_STORE(kt_tracing.entries, tracer->cpus->ring.count);
 	if (!kt_tracing.ticks_per_second)

@@ -53,7 +53,9 @@ size_t kt_trace_spell(const struct kt_recorded *event, bool with_place, char *te
 static void print(const struct kt_recorded *event)
 {
 	char text[16 + KT_EVENT_TEXT_SIZE];
-	size_t len = kt_format(text, 16, "cpu%u ", event->pin->cpu);
+	size_t len = kt_tracing.cpus_are_threads
+			     ? kt_format(text, 16, "tid%u ", (unsigned)event->pin->tid)
+			     : kt_format(text, 16, "cpu%u ", event->pin->cpu);
 
 	len += kt_trace_spell(event, KT_LOAD(kt_tracing.verbose) > 1, text + len);
 	text[len++] = '\n';

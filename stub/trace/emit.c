@@ -4,8 +4,12 @@
 #include "stub/trace/tracer.h"
 
 #define QUICK_ARGS (KT_SLOT_WORDS - KT_EVENT_HEADER_WORDS)
-#define SYNCS_PER_SECOND 10
 #define UNLIKELY(condition) __builtin_expect(condition, 0)
+
+/* A port whose ticks have no steady rate needs more. */
+#ifndef KT_SYNCS_PER_SECOND
+#define KT_SYNCS_PER_SECOND 10
+#endif
 
 uint64_t kt_trace_ticks(void)
 {
@@ -40,7 +44,7 @@ static void synchronize(struct kt_trace_cpu *cpu, uint64_t ticks)
 	for (int i = 0; i < 3 && (!cpu->sync_span || KT_LOAD(kt_tracing.resynchronize)); i++)
 		narrow_offset(cpu, rate);
 	cpu->synced_at = ticks;
-	cpu->sync_span = rate / SYNCS_PER_SECOND + 1;
+	cpu->sync_span = rate / KT_SYNCS_PER_SECOND + 1;
 }
 
 static inline bool is_in_sync(const struct kt_trace_cpu *cpu, uint64_t ticks)
@@ -54,18 +58,28 @@ static inline uint64_t who(const struct kt_pin *pin)
 	return (uint64_t)KT_LOAD(pin->pid) << 32 | KT_LOAD(pin->tid);
 }
 
+static bool is_ready(struct kt_tracer *tracer, const struct kt_pin *pin)
+{
+	if (pin->cpu >= tracer->cpu_count)
+		return false;
+	if (is_in_sync(&tracer->cpus[pin->cpu], pin->ticks))
+		return true;
+	if (kt_tracing.attend && !kt_tracing.attend(tracer, pin->cpu))
+		return false;
+	synchronize(&tracer->cpus[pin->cpu], pin->ticks);
+	return true;
+}
+
 void kt_trace_write(struct kt_tracer *tracer, const struct kt_pin *pin, uint64_t *words,
 		    size_t count)
 {
-	if (pin->cpu >= tracer->cpu_count) {
+	if (!is_ready(tracer, pin)) {
 		__atomic_fetch_add(&tracer->strays, 1, __ATOMIC_RELAXED);
 		return;
 	}
 
 	struct kt_trace_cpu *cpu = &tracer->cpus[pin->cpu];
 
-	if (!is_in_sync(cpu, pin->ticks))
-		synchronize(cpu, pin->ticks);
 	words[KT_EVENT_TICKS] = pin->ticks + cpu->offset;
 	words[KT_EVENT_WHO] = who(pin);
 	kt_ring_write(&cpu->ring, KT_LOCAL, words, count);
@@ -147,8 +161,8 @@ static size_t pack_bytes(uint64_t *packed, const uint64_t *args)
 	return 2 + KT_WORDS_FOR(len);
 }
 
-static __attribute__((noinline)) void write_thoroughly(struct kt_recorded *event,
-						       const uint64_t *args, const void *caller)
+static __attribute__((__noinline__)) void write_thoroughly(struct kt_recorded *event,
+							   const uint64_t *args, const void *caller)
 {
 	const struct kt_trace_site *site = event->site;
 	struct kt_tracer *tracer = event->tracer;
@@ -181,14 +195,15 @@ static __attribute__((noinline)) void write_thoroughly(struct kt_recorded *event
 	event->payload = NULL; /* It pointed into this frame. */
 }
 
-void kt_trace_emit_(const struct kt_trace_site *site, const uint64_t *args, const void *caller)
+void kt_trace_emit_(struct kt_trace_site *site, const uint64_t *args, const void *caller)
 {
 	unsigned mode = __atomic_load_n(&site->enabled, __ATOMIC_ACQUIRE);
 	struct kt_pin pin;
 
 	kt_port_pin(&pin);
 	if (UNLIKELY(mode == KT_SITE_QUICK ? !write_quickly(site, &pin, args)
-					   : mode != KT_SITE_OFF))
+					   : mode == KT_SITE_THOROUGH || (mode == KT_SITE_STALE &&
+									  kt_site_catch_up(site))))
 		write_thoroughly(&(struct kt_recorded){ site->tracer, &pin, site, site->debugid,
 							NULL,
 							(uintptr_t)__builtin_frame_address(0) },
@@ -221,7 +236,9 @@ void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const
 {
 	struct kt_pin pin;
 
+	/* One that only stands for another leaves `recording` set. */
 	if (!__atomic_load_n(&instance->recording, __ATOMIC_ACQUIRE) ||
+	    !KT_LOAD(instance->tracer->instance->recording) ||
 	    !kt_type_passes(instance->tracer, debugid) || is_masked(debugid))
 		return;
 	kt_port_pin(&pin);

@@ -34,21 +34,53 @@ static bool fits_as_it_is(const struct kt_trace_site *site)
 	       !(site->flags & KT_SITE_HEX);
 }
 
-static void refresh(struct kt_trace_site *site)
+static unsigned char mode_of(const struct kt_trace_site *site, uint32_t mask)
 {
 	const struct kt_trace *instance = site->group->instance;
-	struct kt_tracer *tracer = instance->tracer;
-	unsigned char mode = KT_SITE_OFF;
+	const struct kt_tracer *tracer = instance->tracer;
 
-	if (instance->recording && site->group->enable >> site->bit & 1 &&
-	    kt_type_passes(tracer, site->debugid))
-		mode = tracer->pid_count || tracer->callers || tracer->has_event_triggers ||
-				       kt_tracing.verbose || !fits_as_it_is(site)
-			       ? KT_SITE_THOROUGH
-			       : KT_SITE_QUICK;
-	if (!site->tracer && mode != KT_SITE_OFF)
-		site->tracer = tracer;
-	__atomic_store_n(&site->enabled, mode, __ATOMIC_RELEASE);
+	if (!instance->recording || !(mask >> site->bit & 1) ||
+	    !kt_type_passes(tracer, site->debugid))
+		return KT_SITE_OFF;
+	return tracer->pid_count || tracer->callers || tracer->has_event_triggers ||
+			       kt_tracing.verbose || !fits_as_it_is(site)
+		       ? KT_SITE_THOROUGH
+		       : KT_SITE_QUICK;
+}
+
+/* Whoever writes the mask from outside takes no lock. */
+static void refresh(struct kt_trace_site *site)
+{
+	uint32_t mask;
+
+	if (!site->tracer)
+		site->tracer = site->group->instance->tracer;
+	do {
+		mask = KT_LOAD(site->group->enable);
+		__atomic_store_n(&site->enabled, mode_of(site, mask), __ATOMIC_SEQ_CST);
+	} while (mask != __atomic_load_n(&site->group->enable, __ATOMIC_SEQ_CST));
+}
+
+static void apply_mask(struct kt_trace_group *group)
+{
+	uint32_t mask = KT_LOAD(group->enable);
+
+	KT_EACH_SITE(site, group)
+		refresh(site);
+	if (mask != group->applied && group->instance->recording)
+		kt_trace_mark(group->instance->tracer, KT_CHANGE_ENABLE, group->name, mask);
+	group->applied = mask;
+}
+
+/* The event that asked has read the clock already, and so is written after the mark that it caused,
+ * with a time that is a little earlier. */
+bool kt_site_catch_up(struct kt_trace_site *site)
+{
+	if (kt_try_lock(&kt_tracing.lock)) {
+		apply_mask(site->group);
+		kt_unlock(&kt_tracing.lock);
+	}
+	return mode_of(site, KT_LOAD(site->group->enable)) != KT_SITE_OFF;
 }
 
 void kt_sites_refresh(void)
@@ -172,14 +204,8 @@ int kt_trace_enable(const char *name, uint32_t mask)
 	KT_EACH_GROUP(group) {
 		if (!is_equal(group->name, name))
 			continue;
-
-		bool changes = group->enable != mask;
-
 		KT_STORE(group->enable, mask);
-		KT_EACH_SITE(site, group)
-			refresh(site);
-		if (changes && group->instance->recording)
-			kt_trace_mark(group->instance->tracer, KT_CHANGE_ENABLE, name, mask);
+		apply_mask(group);
 		error = 0;
 	}
 	kt_unlock(&kt_tracing.lock);

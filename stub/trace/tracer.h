@@ -79,6 +79,11 @@ struct kt_tracing {
 	/* Set by the files that need them, so that the others can be linked alone. */
 	void (*echo)(const struct kt_recorded *event);
 	void (*fire)(const struct kt_recorded *event);
+
+	/* For a port whose instances start with bare rings. It is called before a ring's first
+	 * event, and whenever its clock is set. False loses the event. */
+	bool (*attend)(struct kt_tracer *tracer, unsigned cpu);
+	bool cpus_are_threads;
 };
 
 extern struct kt_tracing kt_tracing;
@@ -119,7 +124,22 @@ const struct kt_trace_site *kt_site_of_raw(uint32_t debugid);
 #define KT_EVENT_TEXT_SIZE 240
 size_t kt_trace_spell(const struct kt_recorded *event, bool with_place, char *text);
 
-/* ---- sites.c: with the lock */
+/* ---- list.c */
+
+/* Returns false to hear no more. */
+typedef bool kt_show_event_fn(uint64_t ns, unsigned cpu, unsigned tid, const char *text);
+
+/* Show the last events, and return how many there are. One call at a time. */
+size_t kt_trace_list(const struct kt_tracer *tracer, size_t count, bool backwards, bool with_place,
+		     kt_show_event_fn *show);
+
+/* ---- sites.c */
+
+/* Work out the mode of a site that was KT_SITE_STALE, and return whether it records.
+ * Context: any. */
+bool kt_site_catch_up(struct kt_trace_site *site);
+
+/* The rest need the lock. */
 
 /* Work out each site's mode again. */
 void kt_sites_refresh(void);

@@ -94,13 +94,20 @@ KT_BEGIN_DECLS
 struct kt_trace {
 	unsigned char recording;
 	struct kt_tracer *tracer;
+	const char *name; /* these two are for kt/hosted.h */
+	uint32_t entries;
 };
 
 extern struct kt_trace kt_trace_default;
 
+#define KT_TRACE_MIN_ENTRIES 32
+#define KT_OWNER_KERNEL 0
+
+/* In a process or a Linux module, kt/hosted.h takes the place of the rest of this part. */
+#ifndef KT_HOSTED
+
 /* The memory for a ring of `entries` on each CPU. An event with up to four numbers takes one. */
 #define KT_TRACE_SIZE(cpus, entries) (10240 + (size_t)(cpus) * (128 + (size_t)(entries)*64))
-#define KT_TRACE_MIN_ENTRIES 32
 
 /* Name the members that you set. What they point to must last for good. */
 struct kt_trace_config {
@@ -109,8 +116,6 @@ struct kt_trace_config {
 	void *buffer;     /* aligned to 64 bytes */
 	size_t size;      /* each ring gets the largest power of two that fits */
 };
-
-#define KT_OWNER_KERNEL 0
 
 /* Give an instance its memory, and start it in the background, owned by KT_OWNER_KERNEL, with no
  * filter and with rings that wrap.
@@ -134,6 +139,8 @@ static inline int kt_trace_register_static(void)
 
 	return kt_trace_register(kt_sites_start, (size_t)(kt_sites_stop - kt_sites_start));
 }
+
+#endif
 
 /* ---- Control
  *
@@ -198,6 +205,7 @@ struct kt_trace_group {
 	uint32_t type, enable;
 	struct kt_trace_site *sites;
 	struct kt_trace_group *next;
+	uint32_t applied; /* the mask that the last mark in the trace has */
 };
 
 struct kt_trace_site {
@@ -211,7 +219,7 @@ struct kt_trace_site {
 } __attribute__((aligned(8)));
 
 /* `args` has at least four words. */
-void kt_trace_emit_(const struct kt_trace_site *site, const uint64_t *args, const void *caller);
+void kt_trace_emit_(struct kt_trace_site *site, const uint64_t *args, const void *caller);
 void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const uint64_t *args,
 			const void *caller);
 
@@ -224,34 +232,70 @@ void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const
 					  ? 256 * (class_number) + (subclass) + 1 \
 					  : -1];                                  \
 	extern struct kt_trace_group group
-#define KT_GROUP_(group, name, class_number, subclass, instance) \
-	KT_GROUP_EXTERN_(group, class_number, subclass);         \
-	struct kt_trace_group group = { name, instance, sizeof(group##_type) - 1, UINT32_MAX, 0, 0 }
+#define KT_GROUP_(group, name, class_number, subclass, instance)                                  \
+	KT_GROUP_EXTERN_(group, class_number, subclass);                                          \
+	struct kt_trace_group group = { name, instance,  sizeof(group##_type) - 1, UINT32_MAX, 0, \
+					0,    UINT32_MAX }
 #define KT_IS_ID_COMPILED_(debugid) \
 	(KT_TRACE_COMPILED(((uint32_t)(debugid) >> 24), ((debugid) >> 16 & 0xff)))
 #define KT_IS_COMPILED_(group) \
 	(KT_TRACE_COMPILED(((sizeof(group##_type) - 1) >> 8), ((sizeof(group##_type) - 1) & 0xff)))
 
-#define KT_SITE_(site, group, name, flags, format, arg_count, code, bit)                        \
-	static struct kt_trace_site site = { 0,    flags,  arg_count, bit,      code, &(group), \
-					     name, format, __FILE__,  __LINE__, 0,    0 };      \
-	static struct kt_trace_site *site##_entry                                               \
-		__attribute__((used, section("kt_trace_sites"))) =                              \
-			KT_IS_COMPILED_(group) ? &(site) : 0
+#define KT_DEFINE_SITE_(site, group, name, flags, format, arg_count, code, bit)     \
+	static struct kt_trace_site site = { 0,        flags,    arg_count, bit,    \
+					     code,     &(group), name,      format, \
+					     __FILE__, __LINE__, 0,         KT_FIRST_NEXT_(site) }
+#define KT_IF_COMPILED_(site, group) (KT_IS_COMPILED_(group) ? &(site) : 0)
+
+#define KT_SITE_(site, group, ...)                 \
+	KT_DEFINE_SITE_(site, group, __VA_ARGS__); \
+	KT_LIST_SITE_(site, group)
 
 #define KT_EVENT_(group, name, flags, ...)                                                      \
 	do {                                                                                    \
-		KT_SITE_(kt_site_, group, name, flags, KT_FORMAT_(__VA_ARGS__),                 \
-			 KT_ARG_COUNT_(__VA_ARGS__), 0, 0);                                     \
+		KT_DEFINE_SITE_(kt_site_, group, name, flags, KT_FORMAT_(__VA_ARGS__),          \
+				KT_ARG_COUNT_(__VA_ARGS__), 0, 0);                              \
+		KT_LIST_LOCAL_SITE_(kt_site_, group);                                           \
+		struct kt_trace_site *const kt_used_ = KT_SITE_IN_USE_(kt_site_);               \
 		KT_CHECK_FORMAT_(__VA_ARGS__);                                                  \
-		if (KT_IS_COMPILED_(group) && KT_IS_SET_(kt_site_.enabled)) {                   \
+		if (KT_IS_COMPILED_(group) && KT_IS_SET_(kt_used_->enabled)) {                  \
 			const uint64_t kt_args_[KT_AT_LEAST_4_(KT_ARG_COUNT_(__VA_ARGS__))] = { \
 				KT_WORDS_(__VA_ARGS__)                                          \
 			};                                                                      \
-			kt_trace_emit_(&kt_site_, kt_args_, __builtin_return_address(0));       \
+			KT_EMIT_(kt_used_, kt_args_, __builtin_return_address(0));              \
 		}                                                                               \
 	} while (0)
 
 KT_END_DECLS
+
+#ifdef KT_HOSTED
+#include <kt/hosted.h>
+#else
+
+#define KT_EMIT_ kt_trace_emit_
+#define KT_FIRST_NEXT_(site) 0
+#define KT_SITE_IN_USE_(site) (&(site))
+#define KT_LIST_SITE_(site, group)                \
+	static struct kt_trace_site *site##_entry \
+		__attribute__((used, section("kt_trace_sites"))) = KT_IF_COMPILED_(site, group)
+
+/* g++ refuses the variables of an inline function a section that others have, and ignores that of a
+ * template's. */
+#if defined(__cplusplus) && !defined(__PIC__)
+#define KT_LIST_LOCAL_SITE_(site, group)                                                           \
+	__asm__ volatile(".pushsection kt_trace_sites, \"aw\"; .balign 8; .quad " KT_BARE_OPERAND_ \
+			 "; .popsection"                                                           \
+			 :                                                                         \
+			 : "i"(KT_IF_COMPILED_(site, group)))
+#ifdef __x86_64__
+#define KT_BARE_OPERAND_ "%c0"
+#else
+#define KT_BARE_OPERAND_ "%0"
+#endif
+#else
+#define KT_LIST_LOCAL_SITE_ KT_LIST_SITE_
+#endif
+
+#endif
 
 #endif

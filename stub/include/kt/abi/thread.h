@@ -22,7 +22,7 @@ static inline const char *kt_thread_state_name(unsigned state)
 	static const char names[][9] = { "unknown", "running", "runnable", "sleeping",
 					 "blocked", "stopped", "exited" };
 
-	return names[state <= KT_THREAD_EXITED ? state : KT_THREAD_UNKNOWN];
+	return names[state <= KT_THREAD_EXITED ? state : (unsigned)KT_THREAD_UNKNOWN];
 }
 
 #endif

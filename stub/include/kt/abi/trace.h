@@ -23,6 +23,9 @@ enum kt_trace_state {
 #define KT_SITE_SWITCH 16U /* its arguments are those of enum kt_switch_arg */
 #define KT_SITE_FIXED 32U  /* it records nothing, but fixes its event's code and bit */
 
+/* Whoever writes a group's mask from outside then writes this to `enabled` in each of its sites. */
+#define KT_SITE_STALE 0xff
+
 enum kt_switch_arg {
 	KT_SWITCH_TID,
 	KT_SWITCH_PID,

@@ -1,0 +1,1 @@
+#include <linux/stdarg.h>
