@@ -63,3 +63,5 @@ install-host: all
 		>'$(DESTDIR)$(PREFIX)/lib/pkgconfig/ktinspect.pc'
 
 include $(wildcard inspect/command/*/build.mk)
+
+include tests/fuzz/host/build.mk

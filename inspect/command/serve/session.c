@@ -7,7 +7,7 @@
 #include "inspect/source/live/machine.h"
 #include "inspect/source/live/socket.h"
 
-#define PACKET_SIZE 65536
+#define PACKET_SIZE ((size_t)65536)
 #define FIRST_SPARE_ID 10000000 /* above any pid of Linux's */
 
 static void send_bytes(void *context, const char *bytes, size_t len)

@@ -162,7 +162,8 @@ static struct kti_error *greet(struct link *link)
 	KTI_TRY(kti_error_wrap(kti_connect(link->address, link->timeout_ms, &link->fd),
 			       "cannot connect"));
 	connected = link;
-	link->reader = (struct kt_packet_reader){ .packet = { link->packet, MAX_PACKET } };
+	link->reader =
+		(struct kt_packet_reader){ .packet = { .data = link->packet, .size = MAX_PACKET } };
 	link->input_at = link->input_len = 0;
 	for (int64_t end = kti_now_ms() + link->timeout_ms, again = 0; !is_greeting(reply);) {
 		if (kti_now_ms() >= end || kti_interrupted)
