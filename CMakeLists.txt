@@ -19,3 +19,5 @@ add_library(kt STATIC ${sources})
 target_include_directories(kt PUBLIC stub/include PRIVATE .)
 # The stub knows its own code by each file's being in one piece. See remote/code.h.
 target_compile_options(kt PRIVATE -ffreestanding -fno-function-sections -fno-lto)
+# It holds the sanitizers' runtimes, and reads memory that they forbid.
+target_compile_options(kt PRIVATE -fno-sanitize=all -fno-sanitize-coverage=trace-pc)

@@ -19,6 +19,8 @@ KT_LIB := $(KT_BUILD_DIR)/libkt.a
 
 # The stub knows its own code by each file's being in one piece. See remote/code.h.
 KT_OWN_FLAGS := -I$(KT_ROOT) $(KT_INCLUDES) -ffreestanding -fno-function-sections -fno-lto
+# It holds the sanitizers' runtimes, and reads memory that they forbid.
+KT_OWN_FLAGS += -fno-sanitize=all -fno-sanitize-coverage=trace-pc
 
 KT_GOAL := $(.DEFAULT_GOAL)
 

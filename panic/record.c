@@ -3,6 +3,7 @@
 #include "panic/config.h"
 #include "panic/items.h"
 #include "panic/parts.h"
+#include "panic/reports.h"
 #include "stub/base/frames.h"
 #include "stub/log/log.h"
 
@@ -120,6 +121,16 @@ static void add_registered_parts(void *arg)
 	kt_encode_parts(&builder->encoder);
 }
 
+static void add_current_reports(void *arg)
+{
+	kt_encode_reports(&((struct builder *)arg)->encoder, true);
+}
+
+static void add_earlier_reports(void *arg)
+{
+	kt_encode_reports(&((struct builder *)arg)->encoder, false);
+}
+
 static size_t line_size(const struct kt_log_line *line)
 {
 	return KT_ITEM_SIZE(LOG_TEXT_OFFSET + line->len);
@@ -182,10 +193,14 @@ void kt_record_build(struct kt_record *record)
 	kt_encode_begin(&builder.encoder, store, &builder, kt_settings.config.record_size);
 	kt_stop_try(add_time, &builder); /* A record with no time is still whole. */
 	add(&builder, add_system);
-	while (kt_threads_next_on_cpu(&builder.walk))
+	for (bool is_first = true; kt_threads_next_on_cpu(&builder.walk); is_first = false) {
 		add(&builder, add_cpu);
+		if (is_first)
+			add(&builder, add_current_reports);
+	}
 	add(&builder, add_carried_parts);
 	add(&builder, add_registered_parts);
+	add(&builder, add_earlier_reports);
 	add(&builder, add_log_tail);
 	kt_encode_end(&builder.encoder);
 	*record = (struct kt_record){ builder.bytes, builder.encoder.len, builder.encoder.crc };

@@ -1,6 +1,8 @@
 /* Where facilities meet without linking each other in. */
 #include "stub/base/clock.h"
 #include "stub/base/lock.h"
+#include "stub/base/reports.h"
 
 atomic_uint kt_locks_wanted;
 void (*kt_forgive_stop)(uint64_t ns);
+void (*_Atomic kt_each_report)(kt_report_visitor *visit, void *arg);

@@ -47,6 +47,8 @@ enum kt_item_type {
 	/* u16 offset of the bytes, u16 KT_PART_* flags, u32 the CPU whose panic carried it or
 	 * KT_NO_CPU, char name[KT_PART_NAME_SIZE]; the bytes */
 	KT_ITEM_PART = 15,
+	/* u32 how many reports the sanitizers have made; one of them, as in kt/abi/sanitize.h */
+	KT_ITEM_REPORT = 16,
 };
 
 #define KT_END_FULL 1            /* items were left out for lack of room */
