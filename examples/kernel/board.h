@@ -4,6 +4,7 @@
 
 #include <kt/drivers.h>
 #include <kt/regs.h>
+#include <kt/sanitize.h>
 
 #define MAX_CPUS 32
 #define PAGE_SIZE 4096UL
@@ -11,7 +12,7 @@
 #define TICK_NS 4000000UL
 
 /* For code that libkt needs in order to handle a breakpoint. See kt_port_can_break. */
-#define NO_BREAK __attribute__((noinline, section(".text.no_break")))
+#define NO_BREAK KT_NO_SANITIZE __attribute__((noinline, section(".text.no_break")))
 
 /* ---- Start-up. The boot CPU enters kernel_main, and each later one kernel_cpu_main. */
 
@@ -79,7 +80,7 @@ enum page_flags {
 /* From the linker script. */
 extern char ram_start[], physical_offset[], kept_start[], text_start[], text_end[], rodata_end[],
 	user_end[], data_end[], percpu_start[], percpu_end[], boot_stack[], boot_stack_top[],
-	ram_end[];
+	shadow_start[], ram_end[];
 extern const char build_id_note[], no_break_start[], no_break_end[];
 
 /* Only for pages that are not mapped yet, so no TLB has to be told. */

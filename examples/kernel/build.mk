@@ -41,7 +41,14 @@ $(KERNEL_OBJECTS): $(KERNEL_DIR)/%.o: % examples/kernel/build.mk
 	mkdir -p $(@D)
 	$(KERNEL_CC) $(KT_CFLAGS) $(KERNEL_INCLUDES) -MMD -MP -c $< -o $@
 
-$(KERNEL_DIR)/kernel.elf: examples/kernel/$(ARCH)/board.ld examples/kernel/kernel.ld $(KERNEL_OBJECTS) $(KT_LIB)
+KERNEL_SCRIPTS := examples/kernel/$(ARCH)/board.ld examples/kernel/kernel.ld
+LINK_KERNEL = $(KERNEL_CC) -nostdlib -static -Wl,--build-id=sha1,-z,max-page-size=4096,-z,noexecstack \
+	$(addprefix -T,$(filter %.ld,$^)) $(filter-out %.ld,$^) -o $@
+
+$(KERNEL_DIR)/kernel.elf: $(KERNEL_SCRIPTS) $(KERNEL_OBJECTS) $(KT_LIB)
 	$(call say,LD)
-	$(KERNEL_CC) -nostdlib -static -Wl,--build-id=sha1,-z,max-page-size=4096,-z,noexecstack \
-		$(addprefix -T,$(filter %.ld,$^)) $(filter-out %.ld,$^) -o $@
+	$(LINK_KERNEL)
+
+ifdef SANITIZE
+include examples/kernel/sanitize/build.mk
+endif

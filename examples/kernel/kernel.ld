@@ -28,6 +28,11 @@ SECTIONS {
 	.note.pvh : { KEEP(*(.note.pvh)) } :rodata :note
 	.note.gnu.build-id : { build_id_note = .; *(.note.gnu.build-id) } :rodata :note
 	.rodata : { EXCLUDE_FILE(*user.*o) *(.rodata .rodata.* .srodata*) } :rodata
+	.init_array : {
+		constructors_start = .;
+		KEEP(*(.init_array*))
+		constructors_end = .;
+	} :rodata
 	.eh_frame : { *(.eh_frame) } :rodata
 	kt_sysctls : { KEEP(*(kt_sysctls)) } :rodata
 
@@ -51,8 +56,9 @@ SECTIONS {
 	data_end = .;
 	boot_stack = data_end + 4K; /* after a guard page */
 	boot_stack_top = boot_stack + 16K;
+	shadow_start = ram_start + 27M; /* An eighth of RAM, for the address sanitizer. */
 	kept_start = ram_start + 31M; /* No firmware of these boards clears this in a reset. */
 	ram_end = ram_start + 32M;
 
-	/DISCARD/ : { *(.note.GNU-stack .note.gnu.property .comment) }
+	/DISCARD/ : { *(.note.GNU-stack .note.gnu.property .comment .fini_array*) }
 }

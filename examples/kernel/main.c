@@ -144,6 +144,9 @@ void kernel_main(const char *command_line)
 	thread_init(cpus_wanted(command_line));
 	cpu_init();
 	recorder_init(cpus_wanted(command_line));
+#if defined(SHADOW_MODE) || defined(COVERAGE)
+	sanitize_init();
+#endif
 	for (unsigned cpu = 1; cpu < cpus_wanted(command_line); cpu++) {
 		board_cpu_start(cpu, memory_alloc_stack(0));
 		while (cpus_online == cpu)

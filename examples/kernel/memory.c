@@ -1,6 +1,7 @@
 #include "memory.h"
 
 #include <kt/panic.h>
+#include <kt/shadow.h>
 
 #include "cpu.h"
 
@@ -15,6 +16,9 @@ void memory_init(void)
 	board_map((uintptr_t)user_end, (uintptr_t)data_end, PAGE_READ | PAGE_WRITE);
 	board_map((uintptr_t)boot_stack, (uintptr_t)boot_stack_top, PAGE_READ | PAGE_WRITE);
 	board_map((uintptr_t)kept_start, (uintptr_t)kept_start + KEPT_SIZE, PAGE_READ | PAGE_WRITE);
+#ifdef SHADOW_MODE
+	board_map((uintptr_t)shadow_start, (uintptr_t)kept_start, PAGE_READ | PAGE_WRITE);
+#endif
 	for (const char *page = text_end; page < data_end; page += PAGE_SIZE)
 		memory_mark(page, KT_PAGE_ESSENTIAL);
 	board_paging_on();
@@ -27,7 +31,7 @@ void *memory_alloc(size_t size, enum page_flags flags)
 
 	uintptr_t start = atomic_fetch_add(&next_free, PAGE_SIZE + size) + PAGE_SIZE;
 
-	if (start + size > (uintptr_t)kept_start)
+	if (start + size > (uintptr_t)shadow_start)
 		kt_panic("out of memory for %zu bytes", size);
 	board_map(start, start + size, flags | PAGE_READ | PAGE_WRITE);
 	return __builtin_memset((void *)start, 0, size);
@@ -52,6 +56,9 @@ NO_BREAK size_t memory_accessible(uint64_t address, size_t len, enum page_flags 
 {
 	size_t good = 0;
 
+#ifdef SHADOW_MODE
+	address = kt_untag(address);
+#endif
 	while (good < len && (board_page_flags(address + good) & flags) == flags)
 		good += PAGE_SIZE - (address + good) % PAGE_SIZE;
 	return good < len ? good : len;

@@ -12,7 +12,7 @@
 #define LONGEST_NAP_NS 2000000
 
 /* A loop, not memcpy: libkt calls this while breakpoints are in memory. */
-size_t kt_port_read(void *dst, uint64_t src, size_t len)
+KT_NO_SANITIZE size_t kt_port_read(void *dst, uint64_t src, size_t len)
 {
 	len = memory_accessible(src, len, PAGE_READ);
 	for (size_t i = 0; i < len; i++)
@@ -20,7 +20,7 @@ size_t kt_port_read(void *dst, uint64_t src, size_t len)
 	return len;
 }
 
-size_t kt_port_write(uint64_t dst, const void *src, size_t len)
+KT_NO_SANITIZE size_t kt_port_write(uint64_t dst, const void *src, size_t len)
 {
 	len = memory_accessible(dst, len, PAGE_READ);
 	for (size_t i = 0, size; i < len; i += size) {

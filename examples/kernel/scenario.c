@@ -185,6 +185,13 @@ static const struct scenario {
 	{ "deaf-cpu", deaf_cpu },
 	{ "deadlock", deadlock },
 	{ "recorder", recorder_tour },
+#ifdef SHADOW_MODE
+	{ "use-after-free", demo_use_after_free },
+	{ "bugs", demo_bugs },
+#endif
+#ifdef COVERAGE
+	{ "coverage", demo_coverage },
+#endif
 }, *chosen;
 
 static void scenario_main(void)

@@ -2,7 +2,7 @@
 #ifndef SCENARIO_H
 #define SCENARIO_H
 
-#include <kt/base.h>
+#include "sanitize.h"
 
 /* Start the thread that acts the scenario out, after a short wait. Panics if there is none. */
 void scenario_start(const char *name, size_t len);

@@ -217,8 +217,7 @@ uint64_t virt_page_entry(enum page_flags flags)
 
 void virt_use_tables(const uint64_t *top)
 {
-	WRITE(mair_el1, 0xff00);       /* a device, and then memory */
-	WRITE(tcr_el1, 0x100803519UL); /* 39 bits of address, through the first table only */
+	WRITE(mair_el1, 0xff00); /* a device, and then memory */
 	WRITE(ttbr0_el1, top);
 	__asm__ volatile("dsb ish; tlbi vmalle1; dsb ish" ::: "memory");
 	WRITE(sctlr_el1, READ(sctlr_el1) | 0x1005); /* paging and both caches */

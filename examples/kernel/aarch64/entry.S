@@ -19,6 +19,10 @@ end arm_cpu_entry
 
 function cpu_start
 	.cfi_undefined x30
+	/* 39 bits of address, through the first table only. A pointer may have a tag from the start. */
+	ldr x2, =0x2100803519
+	msr tcr_el1, x2
+	isb
 	mov sp, x0
 	mov x0, x1
 	mov x29, 0
