@@ -6,6 +6,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* A command may write two files while its own output goes to a third. */
+static const char *volatile drafts[4];
+
+static void swap_draft(const char *old, const char *new)
+{
+	for (size_t i = 0; i < KTI_COUNT(drafts); i++) {
+		if (drafts[i] == old) {
+			drafts[i] = new;
+			return;
+		}
+	}
+}
+
+void kti_output_abandon(void)
+{
+	for (size_t i = 0; i < KTI_COUNT(drafts); i++)
+		if (drafts[i])
+			unlink(drafts[i]);
+}
+
 struct kti_error *kti_take_output(struct kti_call *call, const char **path)
 {
 	*path = kti_take_text(call, "-o");
@@ -44,11 +64,15 @@ static FILE *open_draft(struct kti_call *call, struct kti_output *output)
 	output->draft =
 		kti_arena_format(&call->arena, "%s.%ld.part", output->final, (long)getpid());
 	free(real);
-	return fopen(output->draft, "wxe");
+
+	FILE *file = fopen(output->draft, "wxe");
+
+	swap_draft(NULL, file ? output->draft : NULL);
+	return file;
 }
 
-struct kti_error *kti_output_open(struct kti_call *call, const char *path, bool is_text,
-				  struct kti_output *output)
+static struct kti_error *open_output(struct kti_call *call, const char *path, bool is_text,
+				     bool appends, struct kti_output *output)
 {
 	struct stat old;
 	bool exists = !stat(path, &old);
@@ -62,9 +86,22 @@ struct kti_error *kti_output_open(struct kti_call *call, const char *path, bool 
 	if (exists && (S_ISREG(old.st_mode) || S_ISBLK(old.st_mode)) &&
 	    is_input(call->target, &old))
 		return kti_error(KTI_EFAILED, "%s is an input, and is not overwritten", path);
-	output->file =
-		exists && !S_ISREG(old.st_mode) ? fopen(path, "we") : open_draft(call, output);
+	output->file = appends                           ? fopen(path, "ae")
+		       : exists && !S_ISREG(old.st_mode) ? fopen(path, "we")
+							 : open_draft(call, output);
 	return output->file ? NULL : failure(output);
+}
+
+struct kti_error *kti_output_open(struct kti_call *call, const char *path, bool is_text,
+				  struct kti_output *output)
+{
+	return open_output(call, path, is_text, false, output);
+}
+
+struct kti_error *kti_output_append(struct kti_call *call, const char *path,
+				    struct kti_output *output)
+{
+	return open_output(call, path, true, true, output);
 }
 
 struct kti_error *kti_output_close(struct kti_call *call, struct kti_output *output,
@@ -81,6 +118,7 @@ struct kti_error *kti_output_close(struct kti_call *call, struct kti_output *out
 		kti_fail(&err, failure(output));
 	if (err && output->draft)
 		unlink(output->draft);
+	swap_draft(output->draft, NULL);
 	return err;
 }
 

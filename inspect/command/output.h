@@ -18,6 +18,9 @@ KTI_CHECKED struct kti_error *kti_take_output(struct kti_call *call, const char 
  * target and its kernel image are refused. */
 KTI_CHECKED struct kti_error *kti_output_open(struct kti_call *call, const char *path, bool is_text,
 					      struct kti_output *output);
+/* Text at the end of a file, which is written in place. */
+KTI_CHECKED struct kti_error *kti_output_append(struct kti_call *call, const char *path,
+						struct kti_output *output);
 
 /* Keep the file, unless there is an error, which is passed on, or the user has interrupted. */
 KTI_CHECKED struct kti_error *kti_output_close(struct kti_call *call, struct kti_output *output,
@@ -28,6 +31,9 @@ KTI_CHECKED struct kti_error *kti_output_finish(struct kti_call *call, struct kt
 						size_t count, const char *things);
 /* Show the row and return true, if it is such a one. */
 bool kti_show_output(struct kti_screen *screen, const struct kti_value *row);
+
+/* For the handler of a signal that ends the process: remove what is being written. */
+void kti_output_abandon(void);
 
 /* A whole file of bytes, with no row. */
 KTI_CHECKED struct kti_error *kti_output_bytes(struct kti_call *call, const char *path,

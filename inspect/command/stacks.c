@@ -29,9 +29,17 @@ static const char *key_of(const struct kti_stack *stack, struct kti_arena *arena
 				stack->from_user, stack->note ? stack->note : "");
 }
 
+static void unwind(struct kti_call *call, const struct kti_thread *thread, struct kti_arena *arena,
+		   struct kti_stack *stack)
+{
+	kti_report_damage(
+		call->report,
+		kti_error_wrap(call->target->ops->stack(call->target, thread, arena, stack),
+			       "the stack of thread %" PRId64, thread->tid));
+}
+
 static void gather(struct kti_call *call, const kti_threads *threads, groups *found)
 {
-	struct kti_target *target = call->target;
 	struct kti_map by_key = { 0 };
 
 	for (size_t i = 0; i < threads->count && !kti_interrupted; i++) {
@@ -39,10 +47,7 @@ static void gather(struct kti_call *call, const kti_threads *threads, groups *fo
 		struct kti_arena scratch = { 0 };
 		struct kti_stack stack;
 
-		kti_report_damage(
-			call->report,
-			kti_error_wrap(target->ops->stack(target, thread, &scratch, &stack),
-				       "the stack of thread %" PRId64, thread->tid));
+		unwind(call, thread, &scratch, &stack);
 
 		const char *key = key_of(&stack, &scratch);
 		struct group *group = kti_map_get(&by_key, key, 0);
@@ -52,8 +57,7 @@ static void gather(struct kti_call *call, const kti_threads *threads, groups *fo
 		if (!group) {
 			group = KTI_NEW(&call->arena, struct group);
 			group->order = i;
-			kti_error_free(
-				target->ops->stack(target, thread, &call->arena, &group->stack));
+			unwind(call, thread, &call->arena, &group->stack);
 			kti_map_add(&by_key, kti_arena_format(&call->arena, "%s", key), 0, group);
 			*KTI_PUSH(&call->arena, found) = group;
 		}

@@ -7,6 +7,7 @@
 #include "inspect/base/text.h"
 #include "inspect/command/line.h"
 #include "inspect/command/settings.h"
+#include "inspect/front/fatal.h"
 #include "inspect/front/shell.h"
 #include "inspect/front/terminal.h"
 
@@ -222,40 +223,12 @@ static enum kti_status run(struct arguments *args, char **argv, struct kti_sessi
 	return run_commands(args, session);
 }
 
-static void out_of_memory(void)
-{
-	fflush(stdout);
-	fputs("ktinspect: out of memory\n", stderr);
-	kti_link_abandon();
-	_exit(KTI_NO_ANSWER);
-}
-
-static void on_fatal_signal(int number)
-{
-	kti_link_abandon();
-	raise(number);
-}
-
-/* However we end, a kernel that we stopped should run on. */
-static void catch_fatal_signals(void)
-{
-	static const int numbers[] = { SIGTERM, SIGHUP, SIGQUIT, SIGABRT, SIGSEGV, SIGBUS };
-	struct sigaction old,
-		last_words = { .sa_handler = on_fatal_signal, .sa_flags = SA_RESETHAND };
-
-	for (size_t i = 0; i < KTI_COUNT(numbers); i++)
-		if (!sigaction(numbers[i], NULL, &old) && old.sa_handler == SIG_DFL)
-			sigaction(numbers[i], &last_words, NULL);
-}
-
 int main(int argc, char **argv)
 {
 	struct arguments args = { 0 };
 	struct kti_session session;
 
-	kti_out_of_memory = out_of_memory;
-	signal(SIGPIPE, SIG_IGN);
-	catch_fatal_signals();
+	kti_prepare_for_the_worst();
 	kti_terminal_buffer_output();
 
 	enum kti_status status = run(&args, argv + (argc > 0), &session);

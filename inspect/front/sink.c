@@ -25,13 +25,8 @@ static struct kti_error *open_file(struct kti_open_sink *sink, const char *path,
 	/* The kernel's image is known to be an input only once it has been found. */
 	if (exists && S_ISREG(old.st_mode) && writer->target->program.arch)
 		kti_program_load(&writer->target->program);
-	KTI_TRY(kti_output_open(writer, path, true, &sink->output));
-	if (appends && sink->output.draft) {
-		unlink(sink->output.draft);
-		sink->output.draft = NULL;
-		if (!(sink->output.file = freopen(path, "ae", sink->output.file)))
-			return kti_error(KTI_EFAILED, "cannot write %s: %s", path, strerror(errno));
-	}
+	KTI_TRY(appends ? kti_output_append(writer, path, &sink->output)
+			: kti_output_open(writer, path, true, &sink->output));
 	kti_terminal_open_file(&sink->terminal, sink->output.file);
 	return NULL;
 }

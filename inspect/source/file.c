@@ -71,6 +71,11 @@ static struct kti_error *load(struct kti_file *file, int fd)
 	void *data =
 		size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
 
+	if (data == MAP_FAILED && size > 0 && errno == ENOMEM)
+		return kti_error(
+			KTI_EFAILED,
+			"cannot map its %jd bytes: is the address space limited, as by `ulimit -v`?",
+			(intmax_t)size);
 	if (data == MAP_FAILED)
 		return read_stream(file, fd);
 	file->bytes = (struct kti_cursor){ .at = data, .left = (size_t)size };

@@ -18,9 +18,9 @@ static enum kt_request_result call(const struct kt_service *service, struct kt_p
 
 	const char *refusal = service->run(args, len, &answer);
 
-	*reply->data = refusal       ? KT_SERVICE_REFUSED
-		       : answer.more ? KT_SERVICE_MORE
-				     : KT_SERVICE_LAST;
+	*reply->data = (char)(refusal       ? KT_SERVICE_REFUSED
+			      : answer.more ? KT_SERVICE_MORE
+					    : KT_SERVICE_LAST);
 	if (refusal) {
 		reply->len = 1;
 		kt_answer_put_text(&(struct kt_answer){ .reply = reply }, refusal);

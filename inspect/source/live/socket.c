@@ -75,7 +75,7 @@ static struct kti_error *resolve(const char *address, struct addrinfo **found)
 				&(struct addrinfo){ .ai_socktype = SOCK_STREAM }, found);
 
 	free(host);
-	return error ? kti_error(KTI_EFAILED, "%s", gai_strerror(error)) : NULL;
+	return error || !*found ? kti_error(KTI_EFAILED, "%s", gai_strerror(error)) : NULL;
 }
 
 static struct kti_error *name_socket(const char *path, struct sockaddr_un *name)

@@ -11,5 +11,6 @@ $(HOST_FUZZERS) $(BUILD)/fuzz/host/sweep: $(BUILD)/fuzz/host/%: $(BUILD)/host/te
 	mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(HOST_LIBS) -o $@
 
-.PHONY: host-fuzzers
+.PHONY: host-fuzzers sweep
+sweep: $(BUILD)/fuzz/host/sweep
 host-fuzzers: $(HOST_FUZZERS)

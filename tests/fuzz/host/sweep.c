@@ -9,6 +9,8 @@
 
 #include "tests/fuzz/host/harness.h"
 
+#define MOST_SHOWN 3
+
 static struct {
 	struct kti_memory memory, *real;
 	uint64_t count, bad;
@@ -45,14 +47,14 @@ static bool sweep(const char *command, uint64_t most)
 {
 	char *whole, *output;
 	bool is_sound = attempt(command, 0, false, &whole) == KTI_WHOLE && reads.count;
-	uint64_t count = reads.count, noticed = 0, tried = 0;
+	uint64_t count = reads.count, noticed = 0, tried = 0, wrong = 0;
 
 	for (uint64_t bad = 1; bad <= count;
 	     bad += 1 + (count > most ? bad * 7 % (2 * count / most) : 0)) {
 		for (int is_for_good = 0; is_for_good < 2; is_for_good++, tried++) {
 			if (attempt(command, bad, is_for_good, &output) != KTI_WHOLE) {
 				noticed++;
-			} else if (strcmp(output, whole) != 0) {
+			} else if (strcmp(output, whole) != 0 && wrong++ < MOST_SHOWN) {
 				size_t same = 0;
 
 				while (output[same] == whole[same])
@@ -61,7 +63,6 @@ static bool sweep(const char *command, uint64_t most)
 				printf("%s: read %" PRIu64
 				       " failed unnoticed\n  %.140s\n  %.140s\n",
 				       command, bad, whole + same, output + same);
-				is_sound = false;
 			}
 			free(output);
 		}
@@ -69,7 +70,7 @@ static bool sweep(const char *command, uint64_t most)
 	printf("%s: %" PRIu64 " reads, %" PRIu64 " failures tried, %" PRIu64 " reported\n", command,
 	       count, tried, noticed);
 	free(whole);
-	return is_sound && noticed;
+	return is_sound && noticed && !wrong;
 }
 
 int main(int argc, char **argv)
