@@ -220,8 +220,9 @@ struct kti_error *kti_list_threads(struct kti_call *call, kti_threads *threads)
 
 struct kti_error *kti_unsupported(const struct kti_call *call)
 {
-	return kti_error(KTI_EFAILED, "this version has no `%s` for a %s kernel",
-			 call->command->name, call->target->kernel);
+	return kti_error(KTI_EFAILED, "this version has no `%s` for a %s%s", call->command->name,
+			 call->target->kernel,
+			 strcmp(call->target->kernel, "process") ? " kernel" : "");
 }
 
 void kti_note_missing_image(struct kti_call *call)

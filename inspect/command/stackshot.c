@@ -62,7 +62,7 @@ struct kti_error *kti_take_stackshot(struct kti_call *call, struct kti_shots *sh
 	uint64_t address;
 
 	KTI_TRY(kti_take_end(call));
-	if (!at && call->target->control)
+	if (!at && call->target->control && call->target->control->take_stackshot)
 		KTI_TRY(call->target->control->take_stackshot(call->target, &call->arena));
 	if (!at)
 		return call->target->ops->stackshot

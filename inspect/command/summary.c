@@ -173,11 +173,12 @@ static void show_kernel(struct kti_screen *screen, const struct kti_value *row)
 	};
 	const char *title = "", *release = kti_get_text(row, "release", "(release not known)");
 	bool is_xnu = !strcmp(kti_get_text(row, "kernel", ""), "xnu");
+	bool is_process = !strcmp(kti_get_text(row, "kernel", ""), "process");
 
 	for (size_t i = 0; i < KTI_COUNT(titles); i++)
 		if (!strcmp(kti_get_text(row, "kernel", ""), titles[i][0]))
 			title = titles[i][1];
-	label(screen, "Kernel");
+	label(screen, is_process ? "Process" : "Kernel");
 	/* XNU's own words go on to say when and where it was built, which would fill the line. */
 	kti_print(screen, KTI_PLAIN, "%s%.*s, %s", strstr(release, title) ? "" : title,
 		  (int)strcspn(release, is_xnu ? ":" : ""), release,
@@ -187,7 +188,8 @@ static void show_kernel(struct kti_screen *screen, const struct kti_value *row)
 	kti_newline(screen);
 	label(screen, "Source");
 	kti_print(screen, KTI_PLAIN, "%s, with ", kti_get_text(row, "format", ""));
-	kti_print(screen, KTI_PATH, "%s", kti_get_text(row, "image", "no kernel image"));
+	kti_print(screen, KTI_PATH, "%s",
+		  kti_get_text(row, "image", is_process ? "no program file" : "no kernel image"));
 	kti_newline(screen);
 	if (!kti_get(row, "uptime_ns")->kind && !kti_get(row, "taint")->kind)
 		return;

@@ -90,7 +90,8 @@ static struct kti_error *set(struct kti_call *call, const char *setting)
 	struct kti_error *err = list(call, NULL, false, &all);
 
 	KTI_EACH(sysctl, &all)
-		if (!strcmp(sysctl->name, name) || !strcmp(sysctl->number, name))
+		if (!strcmp(sysctl->name, name) ||
+		    (sysctl->number && !strcmp(sysctl->number, name)))
 			kti_fail(&err, emit(call, sysctl));
 	return err;
 }
@@ -173,7 +174,7 @@ const struct kti_command kti_sysctl_command = {
 		"A value that a handler computes is not in a core, and is marked so.\n"
 		"For Linux, --thread uses that thread's namespaces, and --changed lists only what\n"
 		"differs from the values that the kernel image starts with.\n"
-		"NAME=VALUE sets one, in a running libkt kernel.\n",
+		"NAME=VALUE sets one, in a running libkt kernel, or a mask in pid:PID or /dev/kt.\n",
 	.needs = KTI_NEEDS_KERNEL,
 	.run = run,
 	.show = show,

@@ -76,25 +76,11 @@ static struct kti_error *unpack(struct kti_image *image, size_t *size)
 	return NULL;
 }
 
-static struct kti_error *load(struct kti_image *image)
+static struct kti_error *describe(struct kti_image *image, size_t size)
 {
-	struct stat status;
 	GElf_Ehdr header;
 	GElf_Shdr unused;
 
-	if (stat(image->path, &status) ||
-	    (S_ISREG(status.st_mode) && (image->fd = open(image->path, O_RDONLY | O_CLOEXEC)) < 0))
-		return kti_error(KTI_EFAILED, "%s", strerror(errno));
-	if (!S_ISREG(status.st_mode))
-		return kti_error(KTI_EFAILED, "not a regular file");
-	if (!status.st_size)
-		return kti_error(KTI_EFAILED, "the file is empty");
-	elf_version(EV_CURRENT);
-	image->elf = elf_begin(image->fd, ELF_C_READ_MMAP, NULL);
-
-	size_t size = (size_t)status.st_size;
-
-	KTI_TRY(unpack(image, &size));
 	if (!image->elf || !gelf_getehdr(image->elf, &header))
 		return kti_error(KTI_EFAILED,
 				 "not an ELF file; a compressed vmlinuz or bzImage has "
@@ -112,19 +98,58 @@ static struct kti_error *load(struct kti_image *image)
 	return NULL;
 }
 
-struct kti_error *kti_image_open(const char *path, struct kti_image **image)
+static struct kti_error *load(struct kti_image *image)
 {
-	*image = kti_alloc(1, sizeof(**image));
-	(*image)->fd = -1;
-	(*image)->path = kti_arena_text(&(*image)->arena, path, strlen(path));
+	struct stat status;
 
-	struct kti_error *err = load(*image);
+	if (stat(image->path, &status) ||
+	    (S_ISREG(status.st_mode) && (image->fd = open(image->path, O_RDONLY | O_CLOEXEC)) < 0))
+		return kti_error(KTI_EFAILED, "%s", strerror(errno));
+	if (!S_ISREG(status.st_mode))
+		return kti_error(KTI_EFAILED, "not a regular file");
+	if (!status.st_size)
+		return kti_error(KTI_EFAILED, "the file is empty");
+	elf_version(EV_CURRENT);
+	image->elf = elf_begin(image->fd, ELF_C_READ_MMAP, NULL);
 
+	size_t size = (size_t)status.st_size;
+
+	KTI_TRY(unpack(image, &size));
+	return describe(image, size);
+}
+
+static struct kti_image *new_image(const char *path)
+{
+	struct kti_image *image = kti_alloc(1, sizeof(*image));
+
+	image->fd = -1;
+	image->path = kti_arena_text(&image->arena, path, strlen(path));
+	return image;
+}
+
+static struct kti_error *keep_if_sound(struct kti_image **image, struct kti_error *err)
+{
 	if (err) {
 		kti_image_close(*image);
 		*image = NULL;
 	}
 	return err;
+}
+
+struct kti_error *kti_image_open(const char *path, struct kti_image **image)
+{
+	*image = new_image(path);
+	return keep_if_sound(image, load(*image));
+}
+
+struct kti_error *kti_image_copy(const char *name, const void *bytes, size_t len,
+				 struct kti_image **image)
+{
+	*image = new_image(name);
+	(*image)->unpacked = memcpy(kti_alloc(len + 1, 1), bytes, len);
+	elf_version(EV_CURRENT);
+	(*image)->elf = elf_memory((char *)(*image)->unpacked, len);
+	return keep_if_sound(image, describe(*image, len));
 }
 
 void kti_image_close(struct kti_image *image)
@@ -285,15 +310,26 @@ struct kti_error *kti_image_section(struct kti_image *image, const char *name,
 	return NULL;
 }
 
-struct kti_cursor kti_image_bytes_at(struct kti_image *image, uint64_t address)
+static struct kti_cursor bytes_at(struct kti_image *image, uint64_t address, uint64_t unwanted)
 {
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; next_section(image, &section, &header);)
-		if (header.sh_flags & SHF_ALLOC && address - header.sh_addr < header.sh_size)
+		if ((header.sh_flags & (SHF_ALLOC | unwanted)) == SHF_ALLOC &&
+		    address - header.sh_addr < header.sh_size)
 			return kti_cursor_slice(contents(image, elf_rawdata(section, NULL)),
 						address - header.sh_addr, UINT64_MAX);
 	return (struct kti_cursor){ 0 };
+}
+
+struct kti_cursor kti_image_bytes_at(struct kti_image *image, uint64_t address)
+{
+	return bytes_at(image, address, 0);
+}
+
+struct kti_cursor kti_image_constants_at(struct kti_image *image, uint64_t address)
+{
+	return bytes_at(image, address, SHF_WRITE);
 }
 
 /* In a file of only debug information, sections other than .bss have no contents either. */
@@ -357,6 +393,11 @@ void kti_image_symbols(struct kti_image *image, uint64_t bias, struct kti_arena 
 	GElf_Shdr header;
 	GElf_Sym raw;
 	Elf_Scn *table = find_section(image, ".symtab", &header);
+
+	/* A stripped shared object still has what it exports. */
+	if (!table)
+		table = find_section(image, ".dynsym", &header);
+
 	Elf_Data *data = table ? elf_getdata(table, NULL) : NULL;
 	size_t file_start = 0;
 

@@ -29,6 +29,9 @@ struct kti_section {
 
 /* Opens only a regular file. Errors do not name the path. */
 KTI_CHECKED struct kti_error *kti_image_open(const char *path, struct kti_image **image);
+/* The same for a file that is in memory. */
+KTI_CHECKED struct kti_error *kti_image_copy(const char *name, const void *bytes, size_t len,
+					     struct kti_image **image);
 void kti_image_close(struct kti_image *image);
 
 /* Say where one of a module's sections was loaded, so that its debug sections have run-time
@@ -50,6 +53,8 @@ KTI_CHECKED struct kti_error *kti_image_section(struct kti_image *image, const c
 
 /* The file's bytes from a link-time address to the end of its section; none if it has none. */
 struct kti_cursor kti_image_bytes_at(struct kti_image *image, uint64_t address);
+/* The same, if they cannot have changed since it was loaded. */
+struct kti_cursor kti_image_constants_at(struct kti_image *image, uint64_t address);
 
 /* What `size` bytes at a link-time address start as, or a bad cursor if the file does not say. */
 struct kti_cursor kti_image_data(struct kti_image *image, uint64_t address, size_t size,

@@ -27,6 +27,17 @@ void *kti_adapter_new(struct kti_input *input, size_t size, const struct kti_tar
 	return target;
 }
 
+struct kti_thread kti_thread_of_task(const struct kti_task *task, struct kti_arena *arena)
+{
+	return (struct kti_thread){ .id = kti_arena_format(arena, "%" PRId64, task->tid),
+				    .tid = task->tid,
+				    .pid = task->pid,
+				    .name = task->name,
+				    .state = task->state,
+				    .cpu = task->cpu,
+				    .own = task };
+}
+
 struct kti_wanted_image kti_adapter_wanted(const struct kti_target *target,
 					   struct kti_wanted_image wanted)
 {

@@ -3,6 +3,7 @@
 #define KTI_ADAPTER_H
 
 #include "inspect/kernel/target.h"
+#include "inspect/source/process.h"
 
 struct kti_input {
 	const struct kti_open_options *options;
@@ -18,11 +19,15 @@ struct kti_input {
  * kti_adapter_new, and sets *target even if it then fails. */
 typedef struct kti_error *kti_adapter_fn(struct kti_input *input, struct kti_target **target);
 
-kti_adapter_fn kti_kt_open, kti_linux_open, kti_xnu_open, kti_text_open;
+kti_adapter_fn kti_kt_open, kti_linux_open, kti_xnu_open, kti_text_open, kti_process_open,
+	kti_device_open;
 
 /* Allocate an adapter's structure of `size` bytes, which takes over the input's file and arena. */
 void *kti_adapter_new(struct kti_input *input, size_t size, const struct kti_target_ops *ops,
 		      const struct kti_program_ops *program_ops);
+
+/* Its `own` is the task. */
+struct kti_thread kti_thread_of_task(const struct kti_task *task, struct kti_arena *arena);
 
 /* Add what the target says of itself. */
 struct kti_wanted_image kti_adapter_wanted(const struct kti_target *target,

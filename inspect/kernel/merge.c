@@ -23,11 +23,19 @@ static void sift_down(struct kti_merge *merge, size_t at)
 	}
 }
 
+static int64_t shifted(const struct kti_stream *stream, int64_t time_ns)
+{
+	return __builtin_add_overflow(time_ns, stream->shift_ns, &time_ns) ? INT64_MAX
+									   : KTI_MAX(time_ns, 0);
+}
+
 /* A gap has the time at which it ends, and began at its stream's event before. */
 static bool advance(struct kti_merge *merge, struct kti_stream *stream, struct kti_event *event)
 {
 	if (!stream->ops->next(stream, event))
 		return false;
+	if (stream->shift_ns)
+		event->time_ns = shifted(stream, event->time_ns);
 	if (event->kind == KTI_EVENT_LOST)
 		merge->complete_from_ns = KTI_MAX(merge->complete_from_ns, event->time_ns);
 	return true;
@@ -46,8 +54,8 @@ void kti_merge_rewind(struct kti_merge *merge, struct kti_arena *arena)
 		if (stream->is_damaged)
 			merge->complete_until_ns = -1;
 		if (stream->filled_at_ns >= 0)
-			merge->complete_until_ns =
-				KTI_MIN(merge->complete_until_ns, stream->filled_at_ns);
+			merge->complete_until_ns = KTI_MIN(merge->complete_until_ns,
+							   shifted(stream, stream->filled_at_ns));
 		stream->ops->rewind(stream);
 		if (advance(merge, stream, &first.event))
 			*KTI_PUSH(arena, &merge->heap) = first;

@@ -31,4 +31,12 @@ static inline bool kti_merge_is_complete(const struct kti_merge *merge,
 	       event->time_ns <= merge->complete_until_ns;
 }
 
+/* Whether its thread lacks none, so that begins and ends can be paired. In a process it has only
+ * the one ring, whose gaps are marked. */
+static inline bool kti_merge_can_pair(const struct kti_merge *merge, const struct kti_event *event)
+{
+	return (event->stream->cpu < 0 && !event->stream->is_damaged) ||
+	       kti_merge_is_complete(merge, event);
+}
+
 #endif

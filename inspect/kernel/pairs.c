@@ -10,6 +10,8 @@ struct kti_strand *kti_strand_of(struct kti_strands *strands, const struct kti_e
 	uint64_t key = event->tid > 0 ? (uint64_t)event->tid : ~(uint64_t)event->stream->cpu;
 	struct kti_strand *strand = kti_map_get(&strands->by_thread, NULL, key);
 
+	if (strand && strand->pid < 0)
+		strand->pid = event->pid;
 	if (strand)
 		return strand;
 	strand = *KTI_PUSH(strands->arena, &strands->all) =

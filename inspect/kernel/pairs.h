@@ -27,6 +27,14 @@ struct kti_strands {
 /* Events with no thread, or with an idle one that shares its tid, have a strand for each CPU. */
 struct kti_strand *kti_strand_of(struct kti_strands *strands, const struct kti_event *event);
 
+/* Whether the strand's open intervals may have ended unseen, at this event. */
+static inline bool kti_strand_is_broken_by(const struct kti_strand *strand,
+					   const struct kti_event *event)
+{
+	return event->kind == KTI_EVENT_CHANGE ||
+	       (event->kind == KTI_EVENT_LOST && (event->tid < 0 || event->tid == strand->tid));
+}
+
 /* The innermost open interval that this event ends, or NULL. */
 struct kti_begun *kti_strand_find(const struct kti_strand *strand, const struct kti_event *end);
 void kti_strand_remove(struct kti_strand *strand, struct kti_begun *begun);

@@ -5,12 +5,16 @@
 #include "inspect/base/text.h"
 #include "inspect/debug/object.h"
 #include "inspect/kernel/adapter.h"
+#include "inspect/source/live/local.h"
 #include "inspect/source/pstore.h"
 #include "inspect/source/stream.h"
 
 #define LINK_TIMEOUT_MS 10000
 
-static kti_adapter_fn *const adapters[] = { kti_kt_open, kti_linux_open, kti_text_open };
+static kti_adapter_fn *const adapters[] = { kti_kt_open, kti_process_open, kti_linux_open,
+					    kti_text_open };
+static kti_adapter_fn *const live_adapters[] = { kti_device_open, kti_kt_open, kti_process_open,
+						 kti_linux_open };
 
 static struct kti_error *not_recognised(const struct kti_input *input)
 {
@@ -26,7 +30,7 @@ static struct kti_error *not_recognised(const struct kti_input *input)
 				 input->core->truncation);
 	return kti_error(
 		KTI_EFAILED,
-		"this core has neither libkt's notes nor Linux's VMCOREINFO; is it a process's core?");
+		"this core has neither libkt's notes, Linux's VMCOREINFO nor a process's notes");
 }
 
 static struct kti_error *open_input(struct kti_input *input, struct kti_target **target)
@@ -84,9 +88,8 @@ static struct kti_error *look(struct kti_live *live, struct kti_input *input,
 
 	KTI_TRY(live->ops->look(live, &input->arena, core));
 	input->core = core;
-	KTI_TRY(kti_kt_open(input, target));
-	if (!*target)
-		KTI_TRY(kti_linux_open(input, target));
+	for (size_t i = 0; i < KTI_COUNT(live_adapters) && !*target; i++)
+		KTI_TRY(live_adapters[i](input, target));
 	KTI_TRY(kti_check_interrupt());
 	return *target ? NULL
 		       : kti_error(
@@ -114,13 +117,19 @@ static struct kti_error *open_live(struct kti_live *live, const char *name,
 	return NULL;
 }
 
-static struct kti_error *open_remote(const char *name, const struct kti_open_options *options,
-				     struct kti_target **target)
+static struct kti_error *open_running(const char *name, const struct kti_open_options *options,
+				      struct kti_target **target)
 {
 	int timeout_ms = options->link_timeout_ms ? options->link_timeout_ms : LINK_TIMEOUT_MS;
-	struct kti_live *live = kti_remote_new(
-		options->link ? options->link
-			      : kti_link_new(kti_after(name, "remote:"), timeout_ms));
+	struct kti_live *live = NULL;
+
+	if (options->link || kti_after(name, "remote:"))
+		live = kti_remote_new(
+			options->link ? options->link
+				      : kti_link_new(kti_after(name, "remote:"), timeout_ms));
+	else
+		KTI_TRY(kti_error_wrap(kti_local_open(name, &live), "%s", name));
+
 	struct kti_error *err = open_live(live, name, options, target);
 
 	if (err)
@@ -134,8 +143,8 @@ struct kti_error *kti_target_open(const char *path, const struct kti_open_option
 	struct kti_input input = { .options = options };
 
 	*target = NULL;
-	if (options->link || (!options->file && kti_after(path, "remote:")))
-		return open_remote(path, options, target);
+	if (options->link || (!options->file && (kti_after(path, "remote:") || kti_is_local(path))))
+		return open_running(path, options, target);
 
 	struct kti_error *err = open_file(&input, path);
 

@@ -132,6 +132,9 @@ struct kti_explorer; /* in explorer.h */
 struct kti_trace;    /* in trace.h */
 struct kti_shots;    /* in shots.h */
 
+typedef struct kti_error *kti_trace_fn(struct kti_target *target, struct kti_arena *arena,
+				       struct kti_trace *trace);
+
 /* Each appends all that it can find, and fails if that is not everything. A target whose `kernel`
  * is NULL has only `panics` and `crashed_cpu`. */
 struct kti_target_ops {
@@ -167,8 +170,8 @@ struct kti_target_ops {
 				    struct kti_vitals *vitals);
 	struct kti_error *(*usage)(struct kti_target *target, enum kti_account_by by,
 				   struct kti_arena *arena, kti_usages *usages);
-	struct kti_error *(*trace)(struct kti_target *target, struct kti_arena *arena,
-				   struct kti_trace *trace);
+	kti_trace_fn *trace;
+	kti_trace_fn *second_trace; /* it adds no instance if the target has no second tracer */
 	struct kti_error *(*stackshot)(struct kti_target *target, struct kti_arena *arena,
 				       struct kti_shots *shots);
 	struct kti_error *(*corpses)(struct kti_target *target, struct kti_arena *arena,
@@ -211,6 +214,7 @@ struct kti_target {
 
 	const struct kti_core *core; /* NULL unless it is a core or a running kernel */
 	struct kti_note found_note;  /* one that the core should have had, if it has an owner */
+	uint64_t anchor; /* of libkt's tracer in a process or in Linux, once that is found */
 
 	/* Only for a running kernel. */
 	struct kti_live *live;
@@ -222,7 +226,8 @@ struct kti_target {
 
 /* Tell the file's kind from its content, and find its kernel image. Errors name the path.
  * "remote:ADDRESS" is a running kernel, which is left stopped; the path and what the options point
- * to must then outlive the target. */
+ * to must then outlive the target. So must they for "pid:PID" and /dev/kt, which are not stopped.
+ */
 KTI_CHECKED struct kti_error *kti_target_open(const char *path,
 					      const struct kti_open_options *options,
 					      struct kti_target **target);

@@ -13,7 +13,7 @@ enum kti_event_kind {
 	KTI_EVENT_SWITCH,
 	KTI_EVENT_SAMPLE,
 	KTI_EVENT_CHANGE, /* in what is recorded, so that a begin or an end may be missing */
-	KTI_EVENT_LOST,   /* a gap, which has only a time, a CPU and `lost` */
+	KTI_EVENT_LOST,   /* a gap, which has only a time, a CPU or perhaps a thread, and `lost` */
 };
 
 /* What is cheap to know. A negative number is not known. */
@@ -114,12 +114,16 @@ enum kti_time_scale {
 struct kti_stream {
 	const struct kti_stream_ops *ops;
 	const char *instance;
-	int cpu;
+	int cpu;           /* negative for the ring of a process's thread */
 	const char *clock; /* its name, if the kernel has several */
 	enum kti_time_scale scale;
 	size_t page_size;     /* of ftrace's ring; 0 for other kernels */
 	int64_t filled_at_ns; /* when it stopped taking events for lack of room, or negative */
 	bool is_damaged;      /* so it may lack events at any time */
+
+	/* For whoever merges it. The shift is added to the time of each event. */
+	const struct kti_origin *origin;
+	int64_t shift_ns;
 };
 
 struct kti_instance {
@@ -148,17 +152,29 @@ struct kti_tracefs {
 	const char *kallsyms, *printk_formats;
 };
 
+/* Linux makes up its boot id when that is first read, as libkt in a process always does. */
+#define KTI_UNREAD_BOOT_ID "unread"
+
 struct kti_trace {
 	KTI_VECTOR(struct kti_instance) instances; /* the default one first */
 	int64_t boot_wall_ns;                      /* the time of boot since 1970, or negative */
 	bool has_processes;                        /* it names them */
 	bool shares_gaps;                          /* a gap on one CPU is a gap on all */
 
+	/* For merging it with others. Each may be NULL. */
+	const char *origin, *boot_id;
+	const char *process; /* of all its events */
+	bool knows_local_lead;
+	int64_t local_lead_ns; /* of ftrace's clock "local" over CLOCK_MONOTONIC */
+
 	/* Set beforehand, for a trace that spreads strings and samples over several events. */
 	bool wants_strings, wants_samples;
 	bool has_no_samples;
 	/* If not 0, the next read_more may give a gap for all but so many of a stream's events. */
 	uint64_t enough;
+	/* If not 0, it leaves later events than this for the next time, unless that would lose
+	 * them. */
+	int64_t until_ns;
 
 	/* These may be NULL. The files cover the events that have been described so far. */
 	void (*list_files)(const struct kti_trace *trace, struct kti_arena *arena,

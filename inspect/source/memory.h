@@ -18,6 +18,7 @@ struct kti_memory {
 	/* Copy at least one and at most *len bytes, and set *len to how many. */
 	struct kti_error *(*read_some)(struct kti_memory *memory, uint64_t address, void *buffer,
 				       size_t *len);
+	bool is_changing; /* its owner runs on, even during one read */
 };
 
 /* Read all `len` bytes or fail: with KTI_EUNMAPPED, KTI_EABSENT or KTI_ETRUNCATED, and a message

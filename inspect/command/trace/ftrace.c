@@ -65,6 +65,7 @@ struct kti_error *kti_export_ftrace(struct kti_timeline *timeline, const char *p
 	struct kti_output output;
 	size_t count = 0;
 
+	KTI_TRY(kti_timeline_need_cpus(timeline, "ftrace"));
 	/* As the kernel's own file does, it keeps control characters, so it is not for a terminal.
 	 */
 	KTI_TRY(kti_output_open(timeline->call, path, false, &output));

@@ -256,6 +256,7 @@ struct kti_error *kti_export_kdebug(struct kti_timeline *timeline, const char *p
 	if (!strcmp(path, "-"))
 		return kti_error(KTI_EUSAGE, "kdebug is two files, so -o needs a name");
 	KTI_TRY(kti_timeline_need_time(timeline, "kdebug"));
+	KTI_TRY(kti_timeline_need_cpus(timeline, "kdebug"));
 	KTI_TRY(kti_output_open(call, path, false, &raw));
 
 	struct kti_error *err = kti_output_open(

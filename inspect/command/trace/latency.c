@@ -44,11 +44,12 @@ static void forget(struct tallies *tallies, struct kti_strand *strand, bool is_e
 	strand->open.count = 0;
 }
 
-/* After a gap, an end could be that of a later begin which was lost. */
-static void forget_all(struct tallies *tallies, bool is_end_of_trace)
+/* After a gap, an end could be that of a later begin which was lost. NULL is the trace's end. */
+static void forget_all(struct tallies *tallies, const struct kti_event *gap)
 {
 	KTI_EACH(strand, &tallies->strands.all)
-		forget(tallies, *strand, is_end_of_trace);
+		if (!gap || kti_strand_is_broken_by(*strand, gap))
+			forget(tallies, *strand, !gap);
 }
 
 static void count(struct tallies *tallies, const struct kti_event *event, bool is_selected,
@@ -119,12 +120,12 @@ struct kti_error *kti_list_latencies(struct kti_timeline *timeline)
 	for (const struct kti_event *event;
 	     (event = kti_timeline_next_any(timeline, &is_selected));) {
 		if (kti_event_breaks_pairs(event))
-			forget_all(&tallies, false);
+			forget_all(&tallies, event);
 		else if (event->kind == KTI_EVENT_BEGIN || event->kind == KTI_EVENT_END)
 			count(&tallies, event, is_selected,
-			      kti_merge_is_complete(&timeline->merge, event));
+			      kti_merge_can_pair(&timeline->merge, event));
 	}
-	forget_all(&tallies, true);
+	forget_all(&tallies, NULL);
 	kti_map_free(&tallies.by_name);
 	kti_map_free(&tallies.strands.by_thread);
 	KTI_SORT(&tallies.all, by_total);

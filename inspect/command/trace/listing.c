@@ -23,7 +23,9 @@ struct lister {
 	struct kti_timeline *timeline;
 	struct kti_listing how;
 	bool shows_instances;
-	bool was_complete;
+	size_t origin_width;        /* 0 if there is only one */
+	bool has_cpus, has_threads; /* with rings of their own */
+	bool was_complete, has_ended;
 	struct kti_buffer pending; /* the start of a line, which is quicker written in one piece */
 	int64_t before_ns;
 };
@@ -37,7 +39,8 @@ static const char *phase_of(const struct kti_event *event)
 
 static int64_t wall_ns(const struct kti_trace *trace, const struct kti_event *event)
 {
-	return trace->boot_wall_ns < 0 || event->time_ns > INT64_MAX - trace->boot_wall_ns
+	return trace->boot_wall_ns < 0 || event->stream->scale != KTI_NS_SINCE_BOOT ||
+			       event->time_ns > INT64_MAX - trace->boot_wall_ns
 		       ? KTI_UNKNOWN
 		       : trace->boot_wall_ns + event->time_ns;
 }
@@ -89,9 +92,11 @@ static struct kti_error *emit_row(struct lister *lister, const struct item *item
 	kti_put_known(row, "delta_ns", scale == KTI_TICKS ? KTI_UNKNOWN : item->delta_ns);
 	kti_put(row, "complete", KTI_TRUTH, item->is_complete);
 	kti_put_text(row, "instance", event->stream->instance);
+	kti_put_text(row, "origin", event->stream->origin->name);
+	kti_put_text(row, "target", event->stream->origin->path);
 	if (event->stream->clock) {
 		kti_put_text(row, "clock", event->stream->clock);
-		kti_put_known(row, "timestamp", event->time_ns);
+		kti_put_known(row, "timestamp", event->time_ns - event->stream->shift_ns);
 		kti_put_text(row, "context", details->context);
 		kti_put_text(row, "reason", details->reason);
 	}
@@ -139,14 +144,23 @@ static void show_time(struct lister *lister, struct kti_screen *screen, const st
 			  ns % NS_PER_SECOND);
 }
 
-static void show_cpu(struct lister *lister, struct kti_screen *screen,
-		     const struct kti_stream *stream)
+static void show_ring(struct lister *lister, struct kti_screen *screen,
+		      const struct kti_stream *stream)
 {
-	kti_buffer_text(&lister->pending, "cpu");
-	kti_buffer_number(&lister->pending, (uint64_t)stream->cpu, 10, 0, 0);
-	if (stream->cpu < 10)
-		kti_buffer_char(&lister->pending, ' ');
-	end_part(lister, KTI_FAINT);
+	if (lister->origin_width) {
+		flush(lister, KTI_PLAIN);
+		kti_print(screen, KTI_HEADING, "%-*s ", (int)lister->origin_width,
+			  stream->origin->name);
+	}
+	if (stream->cpu >= 0) {
+		kti_buffer_text(&lister->pending, "cpu");
+		kti_buffer_number(&lister->pending, (uint64_t)stream->cpu, 10, 0, 0);
+		if (stream->cpu < 10)
+			kti_buffer_char(&lister->pending, ' ');
+		end_part(lister, KTI_FAINT);
+	} else if (lister->has_cpus) {
+		kti_buffer_text(&lister->pending, "      ");
+	}
 	if (lister->shows_instances) {
 		flush(lister, KTI_PLAIN);
 		kti_print(screen, KTI_FAINT, "%s: ", stream->instance);
@@ -191,11 +205,11 @@ static void show_whole_text(struct kti_screen *screen, const char *text)
 	}
 }
 
-static void show_source(struct kti_timeline *timeline, const struct kti_details *details)
+static void show_source(struct kti_timeline *timeline, struct kti_target *target,
+			const struct kti_details *details)
 {
 	struct kti_screen *screen = timeline->call->screen;
-	const char *caller = kti_symbol_at(&timeline->call->target->program, details->caller,
-					   &timeline->scratch);
+	const char *caller = kti_symbol_at(&target->program, details->caller, &timeline->scratch);
 
 	if (details->file)
 		kti_print(screen, KTI_PATH, "  at %s:%u", details->file, details->line);
@@ -224,11 +238,15 @@ static void show_event(struct lister *lister, struct kti_screen *screen, const s
 		kti_print(screen, KTI_PLAIN, ": %s",
 			  details->text ? details->text : "(unreadable)");
 	if (lister->how.lines)
-		show_source(lister->timeline, details);
+		show_source(lister->timeline, event->stream->origin->target, details);
 }
 
-static void show_gap(struct lister *lister, struct kti_screen *screen, int64_t lost)
+static void show_gap(struct lister *lister, struct kti_screen *screen, const struct kti_event *gap)
 {
+	int64_t lost = gap->lost;
+
+	if (gap->tid >= 0)
+		show_thread(lister, screen, gap->tid, "");
 	flush(lister, KTI_PLAIN);
 	if (lost < 0)
 		kti_print(screen, KTI_ALARM, "(events were lost here)");
@@ -242,9 +260,12 @@ static void show_mark(struct lister *lister, struct kti_screen *screen, bool is_
 	bool is_first = !lister->timeline->call->rows;
 
 	if (is_first ? !is_complete : is_complete != lister->was_complete) {
-		kti_print(screen, KTI_HEADING, "%s",
-			  is_complete ? "---- from here on, every CPU's events are present"
-				      : "---- from here on, some CPUs' events are missing");
+		kti_print(screen, KTI_HEADING,
+			  is_complete ? "---- from here on, every %s's events are present"
+				      : "---- from here on, some %ss' events are missing",
+			  !lister->has_threads ? "CPU"
+			  : lister->has_cpus   ? "ring"
+					       : "thread");
 		kti_newline(screen);
 	}
 	lister->was_complete = is_complete;
@@ -261,9 +282,9 @@ static struct kti_error *emit(struct lister *lister, const struct item *item)
 	KTI_TRY(kti_check_output(call));
 	show_mark(lister, screen, item->is_complete);
 	show_time(lister, screen, item);
-	show_cpu(lister, screen, event->stream);
+	show_ring(lister, screen, event->stream);
 	if (event->kind == KTI_EVENT_LOST)
-		show_gap(lister, screen, event->lost);
+		show_gap(lister, screen, event);
 	else
 		show_event(lister, screen, item);
 	kti_newline(screen);
@@ -299,10 +320,27 @@ static struct kti_error *list(struct lister *lister)
 	return kti_check_interrupt();
 }
 
-static struct kti_error *list_more(void *lister)
+static struct kti_error *list_more(void *arg)
 {
-	kti_timeline_go_on(((struct lister *)lister)->timeline);
-	return list(lister);
+	struct lister *lister = arg;
+	bool any_runs = kti_timeline_go_on(lister->timeline);
+
+	KTI_TRY(list(lister));
+	lister->has_ended = !any_runs;
+	return any_runs ? NULL : kti_error(KTI_EINTERRUPTED, "there is nothing left to follow");
+}
+
+/* A kernel behind a link runs only while it alone is waited for, and a core would repeat itself. */
+static struct kti_error *check_following(const struct kti_origins *origins)
+{
+	KTI_EACH(origin, &origins->all)
+		if (origins->paths.count &&
+		    !((*origin)->target->live && (*origin)->target->live->is_local))
+			return kti_error(
+				KTI_EFAILED,
+				"only processes and /dev/kt can be followed together, and %s is neither",
+				(*origin)->path);
+	return NULL;
 }
 
 struct kti_error *kti_list_events(struct kti_timeline *timeline, struct kti_listing how)
@@ -317,13 +355,27 @@ struct kti_error *kti_list_events(struct kti_timeline *timeline, struct kti_list
 		.before_ns = KTI_UNKNOWN,
 	};
 
+	KTI_EACH(stream, &timeline->merge.streams) {
+		*((*stream)->cpu < 0 ? &lister.has_threads : &lister.has_cpus) = true;
+		if (timeline->is_merged)
+			lister.origin_width =
+				KTI_MAX(lister.origin_width, strlen((*stream)->origin->name));
+	}
+	lister.how.wall |= timeline->origins.paths.count && !how.relative;
+	if (how.follow_ms)
+		KTI_TRY(check_following(&timeline->origins));
 	if (how.wall && timeline->trace.boot_wall_ns < 0)
 		return kti_error(KTI_ENOTFOUND, "the trace does not have the time of day");
 	if (how.relative)
 		KTI_TRY(kti_timeline_need_time(timeline, "--relative"));
 	KTI_TRY(list(&lister));
-	if (how.follow_ms)
-		KTI_TRY(kti_follow_target(call, how.follow_ms, list_more, &lister));
+
+	struct kti_error *err =
+		how.follow_ms ? kti_follow_target(call, how.follow_ms, list_more, &lister) : NULL;
+
+	if (err && !lister.has_ended)
+		return err;
+	kti_error_free(err);
 	if (!call->rows)
 		kti_report_note(call->report, "no event matches");
 	return NULL;

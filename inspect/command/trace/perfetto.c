@@ -33,10 +33,9 @@ enum type { SLICE_BEGIN = 1, SLICE_END = 2, INSTANT = 3 };
 struct writer {
 	struct kti_timeline *timeline;
 	struct kti_strands strands;
-	struct kti_map idle_tids;
+	struct kti_map idle_tids, named_pids;
 	struct kti_proto out;
 	size_t packet, event, count;
-	bool has_kernel;
 	FILE *file;
 };
 
@@ -89,24 +88,25 @@ static void write_release(struct writer *writer, const char *release)
 	end_packet(writer);
 }
 
-static void announce_kernel(struct writer *writer)
+static void announce_process(struct writer *writer, uint64_t pid, const char *name)
 {
 	struct kti_proto *out = &writer->out;
 
+	if (!kti_map_add(&writer->named_pids, NULL, pid, writer))
+		return;
 	begin_packet(writer);
 
 	size_t track = kti_proto_begin(out, PACKET_TRACK);
 
-	kti_proto_number(out, TRACK_UUID, UINT64_MAX);
+	kti_proto_number(out, TRACK_UUID, UINT64_MAX - (pid == KERNEL_PID ? 0 : pid));
 
 	size_t process = kti_proto_begin(out, TRACK_PROCESS);
 
-	kti_proto_number(out, PROCESS_PID, KERNEL_PID);
-	kti_proto_text(out, PROCESS_NAME, "kernel");
+	kti_proto_number(out, PROCESS_PID, pid);
+	kti_proto_text(out, PROCESS_NAME, name);
 	kti_proto_end(out, process);
 	kti_proto_end(out, track);
 	end_packet(writer);
-	writer->has_kernel = true;
 }
 
 static void announce(struct writer *writer, struct kti_strand *strand, int cpu, const char *name)
@@ -114,8 +114,8 @@ static void announce(struct writer *writer, struct kti_strand *strand, int cpu, 
 	int64_t pid = strand->pid < 0 ? strand->tid : strand->pid ? strand->pid : KERNEL_PID;
 	struct kti_proto *out = &writer->out;
 
-	if (pid == KERNEL_PID && !writer->has_kernel)
-		announce_kernel(writer);
+	if (pid == KERNEL_PID)
+		announce_process(writer, KERNEL_PID, "kernel");
 	begin_packet(writer);
 
 	size_t track = kti_proto_begin(out, PACKET_TRACK);
@@ -130,7 +130,8 @@ static void announce(struct writer *writer, struct kti_strand *strand, int cpu, 
 		kti_proto_end(out, thread);
 	} else {
 		kti_proto_text(out, TRACK_NAME,
-			       kti_arena_format(writer->strands.arena, "CPU %d", cpu));
+			       cpu < 0 ? "Lost events"
+				       : kti_arena_format(writer->strands.arena, "CPU %d", cpu));
 	}
 	kti_proto_end(out, track);
 	end_packet(writer);
@@ -167,8 +168,11 @@ static void put_details(struct writer *writer, const struct kti_event *event,
 
 	annotate_text(out, *prefix ? "end_text" : "text", details->text);
 	annotate_text(out, "error", details->is_error ? "yes" : NULL);
-	annotate(out, *prefix ? "end_cpu" : "cpu",
-		 (struct kti_argument){ .number = (uint64_t)event->stream->cpu });
+	if (writer->timeline->is_merged && !*prefix)
+		annotate_text(out, "origin", event->stream->origin->name);
+	if (event->stream->cpu >= 0)
+		annotate(out, *prefix ? "end_cpu" : "cpu",
+			 (struct kti_argument){ .number = (uint64_t)event->stream->cpu });
 	if (event->kind == KTI_EVENT_LOST && event->lost >= 0)
 		annotate(out, "count", (struct kti_argument){ .number = (uint64_t)event->lost });
 	KTI_EACH(arg, &details->args)
@@ -209,6 +213,8 @@ static void write_event(struct writer *writer, struct kti_strand *strand,
 {
 	struct kti_details details = kti_timeline_describe(writer->timeline, event);
 
+	if (event->stream->origin->trace.process && event->pid > 0)
+		announce_process(writer, (uint64_t)event->pid, event->process);
 	if (!strand->is_announced)
 		announce(writer, strand, event->stream->cpu, details.thread_name);
 	begin_event(writer, strand, event->time_ns, type,
@@ -312,14 +318,15 @@ static void abandon(struct writer *writer, struct kti_strand *strand, const stru
 static void write_any(struct writer *writer, const struct kti_event *event, bool is_selected)
 {
 	struct kti_strand *strand = kti_strand_of(&writer->strands, event);
-	bool can_pair = kti_merge_is_complete(&writer->timeline->merge, event);
+	bool can_pair = kti_merge_can_pair(&writer->timeline->merge, event);
 	struct kti_begun *begun =
 		can_pair && event->kind == KTI_EVENT_END ? kti_strand_find(strand, event) : NULL;
 	bool begins = can_pair && event->kind == KTI_EVENT_BEGIN;
 
 	for (size_t i = 0; kti_event_breaks_pairs(event) && i < writer->strands.all.count; i++)
-		abandon(writer, writer->strands.all.items[i], event,
-			"events are missing, so its end is not known");
+		if (kti_strand_is_broken_by(writer->strands.all.items[i], event))
+			abandon(writer, writer->strands.all.items[i], event,
+				"events are missing, so its end is not known");
 	if (event->is_outermost)
 		abandon(writer, strand, event, "its end was not traced");
 	if (begins)
@@ -352,14 +359,18 @@ static void find_idle_threads(struct writer *writer)
 struct kti_error *kti_export_perfetto(struct kti_timeline *timeline, const char *path)
 {
 	struct writer writer = { .timeline = timeline, .strands.arena = &timeline->call->arena };
+	const struct kti_target *linux_target = NULL;
 	struct kti_output output;
 	bool is_selected;
 
 	KTI_TRY(kti_timeline_need_time(timeline, "perfetto"));
 	KTI_TRY(kti_output_open(timeline->call, path, false, &output));
 	writer.file = output.file;
-	if (!strcmp(timeline->call->target->kernel, "linux"))
-		write_release(&writer, timeline->call->target->release);
+	KTI_EACH(origin, &timeline->origins.all)
+		if (!strcmp((*origin)->target->kernel, "linux"))
+			linux_target = (*origin)->target;
+	if (linux_target)
+		write_release(&writer, linux_target->release);
 	else
 		find_idle_threads(&writer);
 	if (timeline->trace.boot_wall_ns >= 0)
@@ -369,6 +380,7 @@ struct kti_error *kti_export_perfetto(struct kti_timeline *timeline, const char 
 		write_any(&writer, event, is_selected);
 	free(writer.out.bytes);
 	kti_map_free(&writer.idle_tids);
+	kti_map_free(&writer.named_pids);
 	kti_map_free(&writer.strands.by_thread);
 	return kti_output_finish(timeline->call, &output, writer.count, "event");
 }

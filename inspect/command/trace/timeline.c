@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/source/live/local.h"
+
 #define ANY UINT64_MAX
 
 static struct kti_error *take_filter(struct kti_call *call, struct kti_timeline *timeline)
@@ -43,6 +45,7 @@ struct kti_error *kti_timeline_take(struct kti_call *call, struct kti_timeline *
 	};
 	timeline->trace.wants_strings = kti_take_flag(call, "-S");
 	timeline->instance = kti_take_text(call, "--instance");
+	timeline->origin = kti_take_text(call, "--origin");
 	for (const char *list; (list = kti_take_text(call, "--event"));) {
 		char *rest = kti_arena_format(&call->arena, "%s", list);
 
@@ -80,7 +83,7 @@ static bool is(uint64_t wanted, int64_t number)
 
 bool kti_timeline_picks(const struct kti_timeline *timeline)
 {
-	return timeline->process || timeline->patterns.count ||
+	return timeline->origin || timeline->process || timeline->patterns.count ||
 	       (timeline->pid & timeline->tid & timeline->cpu & timeline->last_ns) != ANY;
 }
 
@@ -90,17 +93,18 @@ static bool matches(const struct kti_timeline *timeline, const struct kti_event 
 
 	if (event->time_ns < timeline->from_ns ||
 	    !(is(timeline->cpu, event->stream->cpu) ||
-	      (event->kind == KTI_EVENT_LOST && timeline->trace.shares_gaps)))
+	      (event->kind == KTI_EVENT_LOST && event->stream->origin->trace.shares_gaps)))
 		return false;
-	return event->kind == KTI_EVENT_LOST ||
-	       ((!timeline->only_samples || event->kind == KTI_EVENT_SAMPLE) &&
-		is(timeline->pid, event->pid) && is(timeline->tid, event->tid) &&
-		(!timeline->process ||
-		 (event->process && !strcmp(event->process, timeline->process))) &&
-		(!timeline->types ||
-		 (event->debugid >= 0 &&
-		  timeline->types[type >> 8][type % 256 / 8] >> type % 8 & 1)) &&
-		has_name(timeline, event->name));
+	if (event->kind == KTI_EVENT_LOST)
+		return event->tid < 0 ||
+		       (is(timeline->pid, event->pid) && is(timeline->tid, event->tid));
+	return (!timeline->only_samples || event->kind == KTI_EVENT_SAMPLE) &&
+	       is(timeline->pid, event->pid) && is(timeline->tid, event->tid) &&
+	       (!timeline->process ||
+		(event->process && !strcmp(event->process, timeline->process))) &&
+	       (!timeline->types || (event->debugid >= 0 &&
+				     timeline->types[type >> 8][type % 256 / 8] >> type % 8 & 1)) &&
+	       has_name(timeline, event->name);
 }
 
 void kti_timeline_rewind(struct kti_timeline *timeline)
@@ -164,13 +168,24 @@ struct kti_error *kti_timeline_need_time(const struct kti_timeline *timeline, co
 	return NULL;
 }
 
+struct kti_error *kti_timeline_need_cpus(const struct kti_timeline *timeline, const char *format)
+{
+	KTI_EACH(stream, &timeline->merge.streams)
+		if ((*stream)->cpu < 0)
+			return kti_error(
+				KTI_EFAILED,
+				"%s needs each event's CPU, which a process does not record; try --export perfetto",
+				format);
+	return NULL;
+}
+
 static void note_clocks(const struct kti_timeline *timeline)
 {
 	const struct kti_stream *first = NULL;
 
 	KTI_EACH(stream, &timeline->merge.streams) {
-		first = first ? first : *stream;
-		if (first->clock && strcmp(first->clock, (*stream)->clock) != 0) {
+		first = first && first->clock ? first : *stream;
+		if ((*stream)->clock && strcmp(first->clock, (*stream)->clock) != 0) {
 			kti_report_note(
 				timeline->call->report,
 				"the instances' clocks differ, as %s and %s do, so the order "
@@ -199,18 +214,26 @@ static void find_the_last(struct kti_timeline *timeline)
 	}
 }
 
-static void add_instance(struct kti_timeline *timeline, const struct kti_instance *instance)
+static void add_instance(struct kti_timeline *timeline, struct kti_origin *origin,
+			 const struct kti_instance *instance)
 {
 	struct kti_call *call = timeline->call;
+	const char *name =
+		timeline->origins.all.count > 1
+			? kti_arena_format(&call->arena, "%s of %s", instance->name, origin->name)
+			: instance->name;
 
-	KTI_EACH(stream, &instance->streams)
+	KTI_EACH(stream, &instance->streams) {
+		(*stream)->origin = origin;
+		*KTI_PUSH(&call->arena, &origin->streams) = *stream;
 		*KTI_PUSH(&call->arena, &timeline->merge.streams) = *stream;
+	}
 	if (instance->status && !timeline->only_samples)
-		kti_report_note(call->report, "the instance %s was last set to: %s", instance->name,
+		kti_report_note(call->report, "the instance %s was last set to: %s", name,
 				instance->status);
 	if (instance->damage)
-		kti_report_damage(call->report, kti_error(KTI_ECORRUPT, "instance %s: %s",
-							  instance->name, instance->damage));
+		kti_report_damage(call->report, kti_error(KTI_ECORRUPT, "instance %s: %s", name,
+							  instance->damage));
 }
 
 static bool has_samples(const struct kti_timeline *timeline, const struct kti_instance *instance)
@@ -224,92 +247,163 @@ static bool has_samples(const struct kti_timeline *timeline, const struct kti_in
 	return false;
 }
 
-static const struct kti_instance *usual_instance(const struct kti_timeline *timeline)
+static const struct kti_instance *usual_instance(const struct kti_timeline *timeline,
+						 const struct kti_trace *trace)
 {
-	KTI_EACH(instance, &timeline->trace.instances)
+	KTI_EACH(instance, &trace->instances)
 		if (!timeline->only_samples || has_samples(timeline, instance))
 			return instance;
-	return timeline->trace.instances.items;
+	return trace->instances.items;
 }
 
-static struct kti_error *choose_instances(struct kti_timeline *timeline)
+static void add_to_list(struct kti_arena *arena, const char **list, const char *name)
 {
-	const struct kti_instance *usual = usual_instance(timeline);
-	struct kti_call *call = timeline->call;
-	const char *wanted = timeline->instance, *others = NULL;
-	bool has_cpu = timeline->cpu == ANY, all = wanted && !strcmp(wanted, "all");
+	*list = kti_arena_format(arena, "%s%s%s", *list ? *list : "", *list ? ", " : "", name);
+}
 
-	KTI_EACH(instance, &timeline->trace.instances) {
-		if (all || (wanted ? !strcmp(wanted, instance->name) : instance == usual))
-			add_instance(timeline, instance);
+static void choose_instances(struct kti_timeline *timeline, struct kti_origin *origin,
+			     const char **others)
+{
+	const struct kti_instance *usual = usual_instance(timeline, &origin->trace);
+	const char *wanted = timeline->instance;
+
+	KTI_EACH(instance, &origin->trace.instances) {
+		if (wanted ? !strcmp(wanted, "all") || !strcmp(wanted, instance->name)
+			   : instance == usual)
+			add_instance(timeline, origin, instance);
 		else if (wanted || !timeline->only_samples || has_samples(timeline, instance))
-			others = kti_arena_format(&call->arena, "%s%s%s", others ? others : "",
-						  others ? ", " : "", instance->name);
+			add_to_list(&timeline->call->arena, others, instance->name);
 	}
-	if (wanted && !all && !timeline->merge.streams.count)
+}
+
+/* "sender" is short for "sender[PID]". */
+static bool is_called(const struct kti_origin *origin, const char *name)
+{
+	return !name || !strcmp(origin->name, name) ||
+	       (origin->trace.process && !strcmp(origin->trace.process, name));
+}
+
+static struct kti_error *choose(struct kti_timeline *timeline)
+{
+	struct kti_call *call = timeline->call;
+	const char *wanted = timeline->instance, *others = NULL, *names = NULL;
+	bool has_cpu = timeline->cpu == ANY, has_origin = false;
+
+	KTI_EACH(origin, &timeline->origins.all) {
+		add_to_list(&call->arena, &names, (*origin)->name);
+		if (!is_called(*origin, timeline->origin))
+			continue;
+		if (!timeline->merge.streams.count)
+			timeline->trace = (*origin)->trace;
+		has_origin = true;
+		choose_instances(timeline, *origin, &others);
+	}
+	if (!has_origin)
+		return kti_error(KTI_ENOTFOUND, "there is no origin \"%s\"; there are: %s",
+				 timeline->origin, names);
+	if (wanted && strcmp(wanted, "all") != 0 && !timeline->merge.streams.count)
 		return kti_error(KTI_ENOTFOUND, "there is no instance \"%s\"; there are: %s",
 				 wanted, others ? others : "none");
 	if (!wanted && others)
 		kti_report_note(call->report, "other instances, for --instance: %s", others);
-	KTI_EACH(stream, &timeline->merge.streams)
+	KTI_EACH(stream, &timeline->merge.streams) {
 		has_cpu |= is(timeline->cpu, (*stream)->cpu);
+		timeline->is_merged |=
+			(*stream)->origin != (*timeline->merge.streams.items)->origin;
+	}
 	return has_cpu ? NULL
 		       : kti_error(KTI_ENOTFOUND, "the trace has no CPU %" PRIu64, timeline->cpu);
 }
 
-static void read_more(struct kti_timeline *timeline, struct kti_stream **streams, size_t count)
+/* Returns whether it still runs. */
+static bool read_more(struct kti_timeline *timeline, struct kti_origin *origin,
+		      struct kti_stream **streams, size_t count)
 {
-	kti_report_damage(timeline->call->report,
-			  timeline->trace.read_more(&timeline->trace, streams, count));
+	struct kti_error *err = origin->trace.read_more(&origin->trace, streams, count);
+
+	if (!origin->target->live->has_ended) {
+		kti_report_damage(timeline->call->report, err);
+		return true;
+	}
+	kti_error_free(err);
+	for (size_t i = 0; i < count; i++)
+		streams[i]->is_damaged = false;
+	kti_report_note(
+		timeline->call->report,
+		"%s has ended, or runs another program; its very last events may be missing",
+		origin->name);
+	return false;
 }
 
 /* Which instance has the samples shows only in its events. */
-static void read_all(struct kti_timeline *timeline)
+static void read_all(struct kti_timeline *timeline, struct kti_origin *origin)
 {
 	KTI_VECTOR(struct kti_stream *) all = { 0 };
 
-	KTI_EACH(instance, &timeline->trace.instances)
+	KTI_EACH(instance, &origin->trace.instances)
 		KTI_EACH(stream, &instance->streams)
 			*KTI_PUSH(&timeline->call->arena, &all) = *stream;
-	read_more(timeline, all.items, all.count);
+	read_more(timeline, origin, all.items, all.count);
 }
 
-void kti_timeline_go_on(struct kti_timeline *timeline)
+/* What is not stopped is read up to one moment, so that no later batch has earlier events. */
+static bool read_chosen(struct kti_timeline *timeline)
 {
-	read_more(timeline, timeline->merge.streams.items, timeline->merge.streams.count);
+	int64_t now_ns = kti_local_now_ns();
+	bool any_runs = false;
+
+	KTI_EACH(each, &timeline->origins.all) {
+		struct kti_origin *origin = *each;
+
+		if (!origin->trace.read_more || !origin->streams.count)
+			continue;
+		origin->trace.until_ns = origin->target->live->is_local ? now_ns : 0;
+		any_runs |=
+			read_more(timeline, origin, origin->streams.items, origin->streams.count);
+	}
+	return any_runs;
+}
+
+bool kti_timeline_go_on(struct kti_timeline *timeline)
+{
+	bool any_runs = read_chosen(timeline);
+
 	timeline->to_skip = 0;
 	kti_timeline_rewind(timeline);
+	return any_runs;
 }
 
 static struct kti_error *open_trace(struct kti_timeline *timeline)
 {
 	struct kti_call *call = timeline->call;
+	bool has_processes = false;
 
-	if (!call->target->ops->trace)
-		return kti_unsupported(call);
 	timeline->trace.wants_samples = timeline->only_samples;
-	/* With one to spare, such a gap lies before all that is shown. */
-	if (!kti_timeline_picks(timeline) && !timeline->types && !timeline->only_samples)
+	/* With one to spare, such a gap lies before all that is shown. What runs on may have put
+	 * off more. */
+	if (!kti_timeline_picks(timeline) && !timeline->types && !timeline->only_samples &&
+	    !timeline->origins.paths.count && !(call->target->live && call->target->live->is_local))
 		timeline->trace.enough = timeline->last_count + 1;
-
-	struct kti_error *err =
-		call->target->ops->trace(call->target, &call->arena, &timeline->trace);
-
-	if (err && !timeline->trace.instances.count)
-		return err;
-	kti_report_damage(call->report, err);
-	if (timeline->process && !timeline->trace.has_processes)
+	KTI_TRY(kti_origins_open(call, &timeline->origins, &timeline->trace));
+	KTI_EACH(origin, &timeline->origins.all) {
+		has_processes |= (*origin)->trace.has_processes;
+		if (timeline->only_samples && (*origin)->trace.has_no_samples)
+			return kti_unsupported(call);
+		if (timeline->only_samples && (*origin)->trace.read_more)
+			read_all(timeline, *origin);
+	}
+	if (timeline->process && !has_processes)
 		return kti_error(KTI_EUSAGE,
 				 "this trace does not name processes, so -p needs a pid");
-	if (timeline->only_samples && timeline->trace.has_no_samples)
-		return kti_unsupported(call);
-	if (timeline->trace.read_more && timeline->only_samples)
-		read_all(timeline);
-	KTI_TRY(choose_instances(timeline));
-	if (timeline->trace.read_more && !timeline->only_samples)
-		read_more(timeline, timeline->merge.streams.items, timeline->merge.streams.count);
+	KTI_TRY(choose(timeline));
+	if (!timeline->only_samples)
+		read_chosen(timeline);
+	if (timeline->is_merged)
+		KTI_TRY(kti_timeline_need_time(timeline,
+					       "a merge, unless --origin picks one trace,"));
 	if (timeline->last_ns != ANY)
 		KTI_TRY(kti_timeline_need_time(timeline, "--last"));
+	timeline->trace.boot_wall_ns = kti_origins_align(call, &timeline->origins);
 	note_clocks(timeline);
 	kti_timeline_rewind(timeline);
 	if (call->report->damaged && !timeline->merge.heap.count)
@@ -329,7 +423,6 @@ struct kti_error *kti_timeline_open(struct kti_timeline *timeline)
 
 void kti_timeline_close(struct kti_timeline *timeline)
 {
-	if (timeline->trace.close)
-		timeline->trace.close(&timeline->trace);
+	kti_origins_close(&timeline->origins);
 	kti_arena_free(&timeline->scratch);
 }

@@ -3,15 +3,19 @@
 #define KTI_TIMELINE_H
 
 #include "inspect/command/output.h"
+#include "inspect/command/trace/origins.h"
 #include "inspect/kernel/merge.h"
 
 struct kti_timeline {
 	struct kti_call *call;
-	struct kti_trace trace;
+	struct kti_origins origins;
+	struct kti_trace
+		trace;  /* a copy of the first chosen one's, with the time of day of them all */
+	bool is_merged; /* of several origins */
 	struct kti_merge merge;
 
 	/* The selection. A number that is all ones, or a NULL, selects everything. */
-	const char *instance, *process, *filter;
+	const char *instance, *origin, *process, *filter;
 	uint8_t (*types)[32];
 	KTI_VECTOR(const char *) patterns;
 	uint64_t pid, tid, cpu, last_count, last_ns;
@@ -34,8 +38,9 @@ bool kti_timeline_picks(const struct kti_timeline *timeline);
 KTI_CHECKED struct kti_error *kti_timeline_open(struct kti_timeline *timeline);
 void kti_timeline_close(struct kti_timeline *timeline);
 void kti_timeline_rewind(struct kti_timeline *timeline);
-/* For a running libkt kernel: go to the events that have come since the last were read. */
-void kti_timeline_go_on(struct kti_timeline *timeline);
+/* For targets that run: go to the events that have come since the last were read. False if they
+ * were all processes, and have ended. */
+bool kti_timeline_go_on(struct kti_timeline *timeline);
 
 /* The next selected event, or NULL. A gap is selected if it could have held such a one. */
 const struct kti_event *kti_timeline_next(struct kti_timeline *timeline);
@@ -45,6 +50,10 @@ const struct kti_event *kti_timeline_next_any(struct kti_timeline *timeline, boo
 /* Fails, for `what`, unless the streams' clocks count nanoseconds. */
 KTI_CHECKED struct kti_error *kti_timeline_need_time(const struct kti_timeline *timeline,
 						     const char *what);
+
+/* Fails, for that format, unless each event has a CPU. */
+KTI_CHECKED struct kti_error *kti_timeline_need_cpus(const struct kti_timeline *timeline,
+						     const char *format);
 
 /* Describe an event into that arena, and in full unless only its text is wanted. */
 void kti_describe(const struct kti_event *event, bool only_text, struct kti_arena *arena,

@@ -1,4 +1,5 @@
 #include <string.h>
+#include <sys/stat.h>
 
 #include "inspect/command/live.h"
 #include "inspect/command/trace/timeline.h"
@@ -28,6 +29,16 @@ static struct kti_error *take_export(struct kti_call *call, kti_export_fn **expo
 		return kti_error(KTI_EUSAGE,
 				 "--export takes perfetto, ftrace, trace.dat or kdebug");
 	return !format == !*path ? NULL : kti_error(KTI_EUSAGE, "--export and -o go together");
+}
+
+static struct kti_error *spare(const char *input, const char *output)
+{
+	struct stat read, written;
+
+	return output && !stat(input, &read) && !stat(output, &written) &&
+			       read.st_dev == written.st_dev && read.st_ino == written.st_ino
+		       ? kti_error(KTI_EFAILED, "%s is an input, and is not overwritten", output)
+		       : NULL;
 }
 
 static const struct order {
@@ -87,7 +98,12 @@ static struct kti_error *run(struct kti_call *call)
 	KTI_TRY(take_export(call, &export, &path));
 	KTI_TRY(kti_timeline_take(call, &timeline));
 	KTI_TRY(kti_take_follow(call, &how.follow_ms));
+	kti_origins_take(call, &timeline.origins);
 	KTI_TRY(kti_take_end(call));
+	KTI_EACH(input, &timeline.origins.paths)
+		KTI_TRY(spare(*input, path));
+	if (order && timeline.origins.paths.count)
+		return kti_error(KTI_EUSAGE, "%s takes no further target", order->flag);
 
 	int forms = latency + !!export +
 		    (how.reverse || how.relative || how.wall || how.lines || how.follow_ms);
@@ -134,9 +150,10 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 
 const struct kti_command kti_trace_command = {
 	.name = "trace",
-	.usage = "[SELECTION] [LISTING | --latency | --export FORMAT -o FILE]",
+	.usage = "[SELECTION] [LISTING | --latency | --export FORMAT -o FILE] [TARGET...]",
 	.summary = "what led up to it: the traced events of all CPUs, oldest first",
 	.details =
+		"Further TARGETs, such as processes and a vmcore, are merged on one clock.\n"
 		"Selection:\n"
 		"  -f FILTER         classes and subclasses, as in C2,S0x040C\n"
 		"  --event NAMES     names or groups, joined by commas, with * and ?\n"
@@ -146,6 +163,7 @@ const struct kti_command kti_trace_command = {
 		"  -n COUNT          only the last events\n"
 		"  --last SECONDS    only those this close to the newest\n"
 		"  --instance NAME   another instance of the tracer, or all\n"
+		"  --origin NAME     one trace of a merge: a process, kt or ftrace\n"
 		"Listing:\n"
 		"  -S                a kdebug file's strings as text\n"
 		"  --reverse         newest first\n"
@@ -155,7 +173,7 @@ const struct kti_command kti_trace_command = {
 		"--latency pairs each begin with its end, and shows how long they took.\n"
 		"--export takes perfetto; ftrace, the text of Linux's trace file; trace.dat, for\n"
 		"trace-cmd; or kdebug, which also writes FILE.codes.\n"
-		"On a running libkt kernel:\n"
+		"On a running libkt kernel or /dev/kt, and --follow also on pid:PID:\n"
 		"  --follow          the last 10, and then more until Ctrl-C, or --for SECONDS\n"
 		"  --start           forget the events, and record those that -f lets through\n"
 		"  --stop            stop recording, and keep the events\n"

@@ -252,8 +252,13 @@ struct kti_error *kti_export_trace_dat(struct kti_timeline *timeline, const char
 	struct writer writer = { .timeline = timeline, .spool.arena = &call->arena };
 	struct kti_output output;
 
-	list_buffers(&writer);
-	if (!timeline->trace.list_files || !writer.spool.page_size)
+	if (timeline->is_merged)
+		return kti_error(
+			KTI_EFAILED,
+			"a trace.dat holds only the records of Linux's ftrace; add --origin ftrace, or try --export perfetto");
+	if (timeline->trace.list_files)
+		list_buffers(&writer);
+	if (!writer.spool.page_size)
 		return kti_error(
 			KTI_EFAILED,
 			"a trace.dat holds the records of Linux's ftrace, and this has none; try --export perfetto");

@@ -23,6 +23,7 @@ struct kti_kt {
 	struct kti_kt_record index; /* empty for a console log */
 	struct kti_segments memory; /* empty for a console log */
 	bool is_core;
+	struct kti_target *host; /* the process or the Linux whose tracer this is, or NULL */
 	struct kti_type_source layouts;
 	KTI_VECTOR(struct kti_type *) layout_types;
 	struct kti_ring_mark log_mark;

@@ -4,15 +4,57 @@
 #include <string.h>
 
 #define MAX_SLOT_SIZE 4096
-#define USUAL_SLOTS 4 /* for a record */
+#define USUAL_SLOTS 4   /* for a record */
+#define RACE_STEP 16384 /* bytes */
+#define RACE_TRIES 8
 
 struct slots {
 	uint8_t *bytes;
 	uint32_t count;
+	uint32_t next_number;  /* as the head had it */
 	uint32_t from, wanted; /* the position and the number of those to copy */
 	size_t size, stamp_at, words_at, words_size;
 	bool big_endian;
 };
+
+/* A read takes its bytes in any order. But words that are read after one sight of a published
+ * stamp, and before another of the same, are that record's. Other slots are emptied, as are those
+ * that were written after the head was read. */
+static struct kti_error *copy_racing(struct kti_memory *memory, uint64_t address,
+				     const struct slots *slots, uint8_t *to, size_t len)
+{
+	uint8_t before[RACE_STEP], after[RACE_STEP], *copies[] = { before, to, after };
+
+	for (size_t i = 0; i < KTI_COUNT(copies); i++) {
+		struct kti_error *err = kti_memory_read(memory, address, copies[i], len, NULL);
+
+		if (err) {
+			memset(to, 0, len);
+			return err;
+		}
+		__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	}
+	for (size_t at = slots->stamp_at; at < len; at += slots->size)
+		if (memcmp(before + at, to + at, 8) != 0 || memcmp(after + at, to + at, 8) != 0 ||
+		    (int32_t)(KT_RING_NUMBER(kti_decode(to + at, 8, slots->big_endian)) -
+			      slots->next_number) >= 0)
+			memset(to + at, 0, 8);
+	return NULL;
+}
+
+/* The newest come first, since the writer will reach them last. */
+static struct kti_error *race_writer(struct kti_object first, const struct slots *slots)
+{
+	for (uint32_t left = slots->wanted, step; left; left -= step) {
+		uint32_t end = ((slots->from + left - 1) & (slots->count - 1)) + 1;
+
+		step = KTI_MIN(KTI_MIN(left, end), (uint32_t)(RACE_STEP / slots->size));
+		KTI_TRY(copy_racing(first.program->memory,
+				    first.address + (end - step) * slots->size, slots,
+				    slots->bytes + (end - step) * slots->size, step * slots->size));
+	}
+	return NULL;
+}
 
 /* Slots that the dump lacks stay zero, as those never used are. */
 static struct kti_error *copy_slots(struct kti_object first, struct kti_arena *arena,
@@ -31,6 +73,8 @@ static struct kti_error *copy_slots(struct kti_object first, struct kti_arena *a
 	    slots->words_at > slots->size || slots->words_size > slots->size - slots->words_at)
 		return kti_error(KTI_ECORRUPT, "the layout of its slots makes no sense");
 	slots->bytes = kti_arena_alloc(arena, slots->count, slots->size);
+	if (first.program->memory->is_changing)
+		return race_writer(first, slots);
 	for (uint32_t copied = 0, step; copied < slots->wanted && !err; copied += step) {
 		size_t index = (slots->from + copied) & (slots->count - 1), done = 0;
 		uint8_t *to = slots->bytes + index * slots->size;
@@ -93,7 +137,7 @@ static uint32_t slots_since(uint64_t start, uint64_t head, uint64_t records, uin
  * ring stopped when full, and otherwise not long before the head. */
 static struct kti_error *find_records(const struct slots *slots, uint64_t start, uint64_t head,
 				      uint64_t total, struct kti_arena *arena,
-				      struct kti_ring *ring, uint32_t *after_last)
+				      struct kti_ring *ring, struct kti_ring_mark *mark)
 {
 	uint32_t end = KT_RING_POSITION(head);
 	uint32_t expected = KT_RING_NUMBER(start);
@@ -113,12 +157,16 @@ static struct kti_error *find_records(const struct slots *slots, uint64_t start,
 				 kti_error(KTI_ECORRUPT, "a record's number is out of order"));
 			continue;
 		}
-		*KTI_PUSH(arena, &ring->records) = (struct kti_ring_record){
-			join(slots, position, 1 + KT_STAMP_MORE(stamp), arena), lost
-		};
+		*KTI_PUSH(arena, &ring->records) =
+			(struct kti_ring_record){ .words = join(slots, position,
+								1 + KT_STAMP_MORE(stamp), arena),
+						  .lost_before = lost };
 		ring->lost_after -= lost + 1;
 		expected = KT_RING_NUMBER(stamp) + 1;
-		*after_last = position + 1 + KT_STAMP_MORE(stamp);
+		mark->number += lost + 1;
+		mark->position = position + 1 + KT_STAMP_MORE(stamp);
+		KTI_LAST(&ring->records)->after =
+			(struct kti_ring_mark){ mark->number, mark->position, 0 };
 	}
 	return err;
 }
@@ -148,7 +196,9 @@ static struct kti_error *read_slots(struct kti_object object, struct kti_ring_ma
 		next - (kti_read(object, "start_epochs", &err) << 32 | KT_RING_NUMBER(start));
 	bool is_used_up = KT_RING_POSITION(head) - KT_RING_POSITION(start) >= count;
 	struct kti_object first = kti_follow(object, "slots", &err);
-	struct slots slots = { .count = (uint32_t)count, .wanted = (uint32_t)count };
+	struct slots slots = { .count = (uint32_t)count,
+			       .next_number = KT_RING_NUMBER(head),
+			       .wanted = (uint32_t)count };
 
 	*ring = (struct kti_ring){ 0 };
 	KTI_TRY(err);
@@ -172,18 +222,24 @@ static struct kti_error *read_slots(struct kti_object object, struct kti_ring_ma
 	err = copy_slots(first, arena, &slots);
 	if (!slots.bytes)
 		return err;
+	mark->number = next - total;
 	mark->position = KT_RING_POSITION(start);
-	kti_fail(&err, find_records(&slots, start, head, total, arena, ring, &mark->position));
+	kti_fail(&err, find_records(&slots, start, head, total, arena, ring, mark));
 	kti_fail(&err, check_stamps(&slots, next));
 	/* It may have been set to wrap since it filled. */
 	ring->is_full = is_used_up && ring->lost_after &&
 			(room == count ||
 			 (!goes_on && ring->records.count && !ring->records.items->lost_before));
-	/* What is still being written will be there next time. */
-	mark->number = next - (ring->is_full ? 0 : ring->lost_after);
-	mark->position = ring->is_full ? KT_RING_POSITION(head) : mark->position;
 	/* Only so many writers can have been stopped in the middle of a record. */
-	if (!err && !goes_on && !ring->records.count && total > KT_RECORD_MAX_SLOTS)
+	bool has_none = !ring->records.count && total > KT_RECORD_MAX_SLOTS;
+
+	ring->is_outrun = has_none && !ring->is_full && object.program->memory->is_changing;
+	/* Otherwise, what is still being written will be there next time. */
+	if (ring->is_full || ring->is_outrun) {
+		mark->number = next;
+		mark->position = KT_RING_POSITION(head);
+	}
+	if (!err && !goes_on && has_none && !ring->is_outrun)
 		return kti_error(KTI_ECORRUPT, "none of its slots is sound");
 	return err;
 }
@@ -201,5 +257,13 @@ struct kti_error *kti_ring_read(struct kti_object object, struct kti_ring_mark *
 		return NULL;
 	}
 	mark->enough = 0;
+	for (int tries = 1; tries < RACE_TRIES && object.program->memory->is_changing; tries++) {
+		tried = *mark;
+		if (kti_succeeded(read_slots(object, &tried, UINT64_MAX, arena, ring)) &&
+		    !ring->is_outrun) {
+			*mark = tried;
+			return NULL;
+		}
+	}
 	return read_slots(object, mark, UINT64_MAX, arena, ring);
 }

@@ -5,23 +5,25 @@
 #include "inspect/debug/object.h"
 #include "inspect/kernel/trace.h"
 
-struct kti_ring_record {
-	struct kti_cursor words;
-	uint64_t lost_before;
-};
-
-struct kti_ring {
-	KTI_VECTOR(struct kti_ring_record) records; /* oldest first */
-	uint64_t lost_after;
-	bool is_full; /* it has stopped taking records */
-};
-
 /* How far a ring has been read. A zeroed one is its start. */
 struct kti_ring_mark {
 	uint64_t number; /* of the next record */
 	uint32_t position;
 	/* If not 0, the next read of a running kernel may count all but so many as lost. */
 	uint64_t enough;
+};
+
+struct kti_ring_record {
+	struct kti_cursor words;
+	uint64_t lost_before;
+	struct kti_ring_mark after;
+};
+
+struct kti_ring {
+	KTI_VECTOR(struct kti_ring_record) records; /* oldest first */
+	uint64_t lost_after;
+	bool is_full;   /* it has stopped taking records */
+	bool is_outrun; /* its writer overwrote all that was being read */
 };
 
 /* Find every whole record from the mark on, and move that past them. After a failure, those that

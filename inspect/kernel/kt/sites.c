@@ -116,9 +116,9 @@ const char *kti_tracer_status(struct kti_object tracing, struct kti_object trace
 		status = kti_arena_format(arena, "%s%s %" PRIu64, status, i ? " and" : ", only pid",
 					  kti_read(kti_element(pids, i, err), "", err));
 	if (strays)
-		status = kti_arena_format(arena,
-					  "%s, %" PRIu64 " events lost on CPUs that have no ring",
-					  status, strays);
+		status = kti_arena_format(
+			arena, "%s, %" PRIu64 " events lost on CPUs or threads that have no ring",
+			status, strays);
 	status = with_masks(status, tracing, kti_read(tracer, "instance", err), arena, err);
 	return *status && !*err ? status + 2 : NULL;
 }

@@ -14,7 +14,13 @@
 struct tracer {
 	struct kti_kt *kt;
 	struct kti_arena *arena;
+	struct kti_object tracing;
 	struct kti_sites sites;
+	bool may_have_new_sites;
+	bool is_of_process;
+	const char *process;
+	kti_lanes lanes;
+	int64_t until_ns;
 	uint64_t ticks_per_second;
 	struct kti_map event_names, thread_names;
 	struct kti_arena entries; /* of the streams, until they are read again */
@@ -42,6 +48,7 @@ struct stream {
 	KTI_VECTOR(struct entry) entries;
 	size_t done;
 	struct kti_object cpu;
+	size_t index;
 	struct kti_ring_mark mark;
 	int64_t now_ns;
 };
@@ -222,6 +229,16 @@ static enum kti_event_kind kind_of(uint32_t debugid)
 						 : KTI_EVENT_POINT;
 }
 
+/* What runs on can load code at any time. */
+static const struct kti_site *site_at(struct tracer *tracer, uint64_t address)
+{
+	if (!kti_site_at(&tracer->sites, address) && tracer->may_have_new_sites) {
+		tracer->may_have_new_sites = false;
+		kti_error_free(kti_sites_read(tracer->tracing, tracer->arena, &tracer->sites));
+	}
+	return kti_site_at(&tracer->sites, address);
+}
+
 static void identify(struct tracer *tracer, uint64_t what, struct entry *entry)
 {
 	struct kti_event *event = &entry->event;
@@ -236,7 +253,7 @@ static void identify(struct tracer *tracer, uint64_t what, struct entry *entry)
 		event->kind = entry->is_raw ? kind_of(debugid) : KTI_EVENT_SAMPLE;
 		event->debugid = entry->is_raw ? debugid : SAMPLE_DEBUGID;
 		event->name = name_of_event(tracer, debugid, entry->is_raw);
-	} else if ((entry->site = kti_site_at(&tracer->sites, what & ~(uint64_t)KT_WHAT_FLAGS))) {
+	} else if ((entry->site = site_at(tracer, what & ~(uint64_t)KT_WHAT_FLAGS))) {
 		event->kind = entry->site->flags & KT_SITE_SWITCH ? KTI_EVENT_SWITCH
 								  : kind_of(entry->site->debugid);
 		event->debugid = entry->site->debugid;
@@ -267,6 +284,7 @@ static struct entry decode(struct stream *stream, struct kti_cursor words)
 	struct entry entry = { .event = { .time_ns = time_ns,
 					  .tid = (uint32_t)who,
 					  .pid = (int64_t)(who >> 32),
+					  .process = tracer->process,
 					  .stream = &stream->public } };
 
 	entry.caller = what & KT_WHAT_CALLER ? kti_take(&words, 8) : 0;
@@ -280,16 +298,47 @@ static struct entry decode(struct stream *stream, struct kti_cursor words)
 
 static void add_gap(struct stream *stream, uint64_t count, int64_t time_ns)
 {
+	const kti_lanes *lanes = &stream->tracer->lanes;
+	struct kti_lane lane = { .tid = KTI_UNKNOWN, .pid = KTI_UNKNOWN };
+
+	if (stream->index < lanes->count && lanes->items[stream->index].is_first)
+		lane = lanes->items[stream->index];
 	if (count)
 		KTI_PUSH(&stream->tracer->entries, &stream->entries)->event =
 			(struct kti_event){ .kind = KTI_EVENT_LOST,
 					    .time_ns = time_ns,
-					    .tid = KTI_UNKNOWN,
-					    .pid = KTI_UNKNOWN,
+					    .tid = lane.tid,
+					    .pid = lane.pid,
+					    .process = stream->tracer->process,
 					    .name = "lost",
 					    .debugid = KTI_UNKNOWN,
 					    .lost = (int64_t)count,
 					    .stream = &stream->public };
+}
+
+/* Rings that run on are read one after another, so an answer could show without its question. Of a
+ * ring that is losing events, the newest are all that there is to be had. */
+static void put_off_the_newest(struct stream *stream, struct kti_ring_mark before,
+			       struct kti_ring *ring)
+{
+	const struct tracer *tracer = stream->tracer;
+	size_t count = ring->records.count;
+
+	while (tracer->until_ns && count &&
+	       time_of(tracer, ring->records.items[count - 1].words) > tracer->until_ns)
+		count--;
+	if (count == ring->records.count || (!count && ring->records.items->lost_before))
+		return;
+	before.enough = 0;
+	stream->mark = count ? ring->records.items[count - 1].after : before;
+	ring->records.count = count;
+	ring->is_full = false;
+}
+
+/* In a process, a ring has no slots until its first event. */
+static bool is_bare(const struct stream *stream, struct kti_object ring, struct kti_error **err)
+{
+	return stream->tracer->kt->host && !kti_read(ring, "head", err);
 }
 
 static struct kti_error *fill(struct stream *stream)
@@ -298,11 +347,13 @@ static struct kti_error *fill(struct stream *stream)
 	struct kti_error *err = NULL;
 	struct kti_object object = kti_member(stream->cpu, "ring", &err);
 	struct kti_ring ring = { 0 };
+	struct kti_ring_mark before = stream->mark;
 	int64_t now = stream->now_ns;
 
 	memset(&stream->entries, 0, sizeof(stream->entries));
-	if (!err)
+	if (!is_bare(stream, object, &err) && !err)
 		err = kti_ring_read(object, &stream->mark, arena, &ring);
+	put_off_the_newest(stream, before, &ring);
 	KTI_EACH(record, &ring.records) {
 		struct entry entry = decode(stream, record->words);
 		int64_t time_ns = entry.event.time_ns,
@@ -325,13 +376,16 @@ static struct kti_error *fill(struct stream *stream)
 		add_gap(stream, record->lost_before, now);
 		*KTI_PUSH(arena, &stream->entries) = entry;
 	}
+	if (ring.is_outrun)
+		now = KTI_MAX(now, stream->tracer->until_ns);
 	/* In a running kernel the rest are not lost, but still being written. */
-	if (ring.is_full || err || !stream->cpu.program->is_live)
+	if (ring.is_full || ring.is_outrun || err || !stream->cpu.program->is_live)
 		add_gap(stream, ring.lost_after, now);
 	stream->now_ns = now;
 	stream->public.filled_at_ns = ring.is_full ? now : KTI_UNKNOWN;
 	stream->public.is_damaged = err;
-	return kti_error_wrap(err, "the ring of CPU %d", stream->public.cpu);
+	return kti_error_wrap(err, "%s %zu", stream->public.cpu < 0 ? "ring" : "the ring of CPU",
+			      stream->index);
 }
 
 static struct kti_error *add_instance(struct tracer *tracer, struct kti_object tracing,
@@ -356,8 +410,11 @@ static struct kti_error *add_instance(struct tracer *tracer, struct kti_object t
 		struct stream *stream = KTI_NEW(tracer->arena, struct stream);
 
 		*stream = (struct stream){
-			.public = { .ops = &stream_ops, .instance = name, .cpu = (int)cpu },
+			.public = { .ops = &stream_ops,
+				    .instance = name,
+				    .cpu = tracer->is_of_process ? KTI_UNKNOWN : (int)cpu },
 			.tracer = tracer,
+			.index = cpu,
 			.cpu = kti_element(cpus, cpu, &err),
 		};
 		*KTI_PUSH(tracer->arena, &instance->streams) = &stream->public;
@@ -380,12 +437,44 @@ static int64_t boot_wall_ns(struct kti_kt *kt)
 	return kti_succeeded(err) && ns ? kti_kt_time(ns) : KTI_UNKNOWN;
 }
 
+/* A thread of a process may have been renamed, and is still the same. */
+static struct kti_error *read_lanes(struct tracer *tracer)
+{
+	memset(&tracer->lanes, 0, sizeof(tracer->lanes));
+
+	struct kti_error *err = kti_hosted_lanes(tracer->kt, &tracer->entries, &tracer->lanes);
+
+	KTI_EACH(lane, &tracer->lanes) {
+		struct thread_name *name = thread_of(tracer, lane->pid, lane->tid);
+
+		if (lane->name && (!name->text || strcmp(name->text, lane->name) != 0))
+			name->text = kti_arena_text(tracer->arena, lane->name, MAX_NAME);
+	}
+	return err;
+}
+
+static struct kti_error *learn_threads(struct tracer *tracer)
+{
+	struct kti_target *target = tracer->kt->host ? tracer->kt->host : &tracer->kt->target;
+	kti_threads threads = { 0 };
+
+	kti_error_free(target->ops->threads(target, tracer->arena, &threads));
+	KTI_EACH(thread, &threads)
+		learn_name(tracer, thread->pid, thread->tid, thread->name);
+	return tracer->is_of_process ? read_lanes(tracer) : NULL;
+}
+
 static struct kti_error *read_more(struct kti_trace *trace, struct kti_stream **streams,
 				   size_t count)
 {
-	struct kti_error *err = NULL;
+	struct tracer *tracer = trace->own;
 
-	kti_arena_free(&((struct tracer *)trace->own)->entries);
+	kti_arena_free(&tracer->entries);
+	tracer->until_ns = trace->until_ns;
+	tracer->may_have_new_sites = tracer->kt->host;
+
+	struct kti_error *err = tracer->is_of_process ? read_lanes(tracer) : NULL;
+
 	for (size_t i = 0; i < count; i++) {
 		((struct stream *)streams[i])->mark.enough = trace->enough;
 		kti_fail(&err, fill((struct stream *)streams[i]));
@@ -401,6 +490,8 @@ static void close_trace(struct kti_trace *trace)
 	kti_map_free(&tracer->event_names);
 	kti_map_free(&tracer->thread_names);
 	kti_arena_free(&tracer->entries);
+	if (tracer->kt->host)
+		kti_hosted_close(tracer->kt);
 }
 
 struct kti_error *kti_kt_trace(struct kti_target *target, struct kti_arena *arena,
@@ -409,10 +500,12 @@ struct kti_error *kti_kt_trace(struct kti_target *target, struct kti_arena *aren
 	struct tracer *tracer = KTI_NEW(arena, struct tracer);
 	struct kti_error *err = NULL;
 	struct kti_map seen = { 0 };
-	kti_threads threads = { 0 };
 	struct kti_object tracing;
 
-	*tracer = (struct tracer){ .kt = kti_kt_of(target), .arena = arena };
+	*tracer = (struct tracer){ .kt = kti_kt_of(target),
+				   .arena = arena,
+				   .is_of_process = trace->has_processes,
+				   .process = trace->process };
 	if (!kti_kt_facility(tracer->kt, "kt_tracing", &tracing, &err))
 		return err ? err : kti_error(KTI_ENOTFOUND, "this kernel does not trace");
 	if (!(tracer->ticks_per_second = kti_read(tracing, "ticks_per_second", &err)))
@@ -421,12 +514,11 @@ struct kti_error *kti_kt_trace(struct kti_target *target, struct kti_arena *aren
 	trace->close = close_trace;
 	trace->read_more = target->program.is_live ? read_more : NULL;
 	trace->boot_wall_ns = boot_wall_ns(tracer->kt);
-	kti_error_free(kti_kt_threads(target, arena, &threads));
-	KTI_EACH(thread, &threads)
-		learn_name(tracer, thread->pid, thread->tid, thread->name);
+	tracer->tracing = tracing;
 
-	struct kti_error *first = kti_sites_read(tracing, arena, &tracer->sites);
+	struct kti_error *first = learn_threads(tracer);
 
+	kti_fail(&first, kti_sites_read(tracing, arena, &tracer->sites));
 	for (struct kti_object object = kti_kt_next(tracing, "tracers", &seen, &err);
 	     object.address; object = kti_kt_next(object, "next", &seen, &err))
 		kti_fail(&err, add_instance(tracer, tracing, object, trace));

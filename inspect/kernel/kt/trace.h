@@ -32,6 +32,24 @@ const char *kti_event_name(const struct kti_sites *sites, uint32_t debugid, bool
 const char *kti_tracer_status(struct kti_object tracing, struct kti_object tracer,
 			      struct kti_arena *arena, struct kti_error **err);
 
+/* hosted.c */
+
+/* Close it even after an error. */
+struct kti_kt *kti_hosted_open(struct kti_target *host, struct kti_error **err);
+void kti_hosted_close(struct kti_kt *kt);
+
+/* In a process, the last thread to write each ring. */
+struct kti_lane {
+	int64_t tid, pid;
+	const char *name;
+	bool is_first; /* to write it */
+};
+
+typedef KTI_VECTOR(struct kti_lane) kti_lanes;
+
+KTI_CHECKED struct kti_error *kti_hosted_lanes(struct kti_kt *kt, struct kti_arena *arena,
+					       kti_lanes *lanes);
+
 /* sample.c */
 void kti_kt_describe_sample(struct kti_kt *kt, struct kti_cursor parts, struct kti_arena *arena,
 			    struct kti_details *details);

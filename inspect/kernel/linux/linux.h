@@ -138,6 +138,12 @@ struct kti_object kti_linux_pid_namespace(struct kti_object task, struct kti_err
 struct kti_error *kti_linux_trace(struct kti_target *target, struct kti_arena *arena,
 				  struct kti_trace *trace);
 
+/* tracer.c */
+
+kti_trace_fn kti_linux_module_trace;
+/* NULL if it cannot be read. */
+const char *kti_linux_boot_id(struct kti_program *program, struct kti_arena *arena);
+
 /* printk.c */
 struct kti_error *kti_linux_log(struct kti_target *target, struct kti_arena *arena,
 				kti_lines *lines);

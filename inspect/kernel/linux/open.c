@@ -50,6 +50,7 @@ static const struct kti_target_ops ops = {
 	.vitals = kti_linux_vitals,
 	.usage = kti_linux_usage,
 	.trace = kti_linux_trace,
+	.second_trace = kti_linux_module_trace,
 	.explorer = &kti_linux_explorer,
 };
 

@@ -31,6 +31,9 @@ struct kti_live {
 	bool has_died;               /* it panicked while it was last let run */
 	bool has_failed;             /* so nothing can be read until it is released */
 	struct kti_memory *uncached; /* physical, for a few bytes of many pages; may be NULL */
+	bool is_local;               /* it is never stopped: see local.h */
+	bool has_ended;              /* it was a process, and is gone */
+	int64_t pid;                 /* if it is a process */
 	uint64_t hint;               /* for its adapter, from one stop to the next */
 };
 

@@ -34,6 +34,7 @@ int main(int argc, char **argv)
 			return EXIT_FAILURE;
 		}
 	}
+	close(device);
 	puts("sent");
 	fflush(stdout);
 	return pause();

@@ -222,6 +222,8 @@ struct kti_error *kti_linux_trace(struct kti_target *target, struct kti_arena *a
 	ftrace->arena = ftrace->symbols.arena = ftrace->constants.arena = arena;
 	ftrace->printer.symbols = &ftrace->symbols;
 	*trace = (struct kti_trace){ .boot_wall_ns = KTI_UNKNOWN,
+				     .origin = "ftrace",
+				     .boot_id = kti_linux_boot_id(program, arena),
 				     .has_no_samples = true,
 				     .list_files = kti_ftrace_list_files,
 				     .close = close_trace,

@@ -1,0 +1,211 @@
+/* A process's threads, the signal that ended it, and its tracer. */
+#include <string.h>
+
+#include "inspect/kernel/kt/hosted.h"
+#include "inspect/kernel/live.h"
+#include "inspect/kernel/process/process.h"
+#include "inspect/kernel/trace.h"
+
+#define MAX_DATA_SEARCHED ((uint64_t)1 << 30)
+#define SENT_BY_KERNEL 0x80
+
+/* Those that leave a core, as every architecture that we read numbers them. */
+static const struct signal {
+	const char *name;
+	unsigned number;
+	bool has_address;
+} signals[] = {
+	{ "SIGQUIT", 3, false }, { "SIGILL", 4, true },    { "SIGTRAP", 5, false },
+	{ "SIGABRT", 6, false }, { "SIGBUS", 7, true },    { "SIGFPE", 8, true },
+	{ "SIGSEGV", 11, true }, { "SIGXCPU", 24, false }, { "SIGXFSZ", 25, false },
+	{ "SIGSYS", 31, false },
+};
+
+static const struct signal *fatal_signal(const struct kti_process *process)
+{
+	for (size_t i = 0; i < KTI_COUNT(signals) && process->tasks.count; i++)
+		if (signals[i].number == process->signal)
+			return &signals[i];
+	return NULL;
+}
+
+/* Only a program that was linked statically has the tracer anywhere but in libkt's own file. */
+static struct kti_error *find_tracer(struct kti_target *target)
+{
+	struct kti_user *user = kti_user_of(&target->program);
+
+	for (int pass = 0; pass < 2; pass++)
+		KTI_EACH(object, &user->objects)
+			if (!target->anchor && object->path &&
+			    !pass == !!strstr(object->path, "/libkt."))
+				target->anchor = kti_anchor_in(
+					&target->program,
+					(struct kti_span){
+						object->data.start,
+						KTI_MIN(object->data.size, MAX_DATA_SEARCHED) });
+	if (target->anchor)
+		return NULL;
+	return target->damage
+		       ? kti_error(KTI_ETRUNCATED, "what is left of the core has no tracer")
+		       : kti_error(KTI_ENOTFOUND, "this process does not use libkt's tracer%s",
+				   target->live ? "" : ", or its core has no private memory");
+}
+
+/* A core has only the name of the first thread, but the tracer notes the others'. */
+static struct kti_error *threads(struct kti_target *target, struct kti_arena *arena,
+				 kti_threads *all)
+{
+	const struct kti_process *process = &kti_user_of(&target->program)->process;
+
+	KTI_EACH(task, &process->tasks) {
+		*KTI_PUSH(arena, all) = kti_thread_of_task(task, arena);
+		KTI_LAST(all)->task = process->name;
+	}
+	if (!target->live && kti_succeeded(find_tracer(target)))
+		kti_hosted_name_threads(target, arena, all);
+	KTI_EACH(thread, all)
+		if (!thread->name && thread->tid == process->pid)
+			thread->name = process->name;
+	return target->damage && !process->mappings.count
+		       ? kti_error(KTI_ETRUNCATED, "some threads may be missing")
+		       : NULL;
+}
+
+static struct kti_error *running(struct kti_target *target, struct kti_arena *arena,
+				 kti_threads *all)
+{
+	kti_threads found = { 0 };
+
+	if (target->is_snapshot)
+		return NULL;
+	kti_error_free(threads(target, arena, &found));
+	*KTI_PUSH(arena, all) = *found.items;
+	return NULL;
+}
+
+static struct kti_error *stack(struct kti_target *target, const struct kti_thread *thread,
+			       struct kti_arena *arena, struct kti_stack *out)
+{
+	const struct kti_task *task = thread->own;
+
+	if (task->regs.known)
+		return kti_unwind(&target->program, &task->regs, true, arena, out);
+	*out = (struct kti_stack){ .note = "the process is not stopped; use a core from gcore" };
+	return NULL;
+}
+
+static const char *message_of(const struct kti_process *process, struct kti_arena *arena)
+{
+	const struct signal *signal = fatal_signal(process);
+
+	if (process->has_cause && signal->has_address && process->code > 0 &&
+	    process->code != SENT_BY_KERNEL)
+		return kti_arena_format(arena, "%s at address 0x%" PRIx64, signal->name,
+					process->cause);
+	if (process->has_cause && !process->code && (uint32_t)process->cause != process->pid)
+		return kti_arena_format(arena, "%s, sent by process %" PRIu32, signal->name,
+					(uint32_t)process->cause);
+	return signal->name;
+}
+
+static struct kti_error *panics(struct kti_target *target, struct kti_arena *arena, kti_panics *all)
+{
+	kti_threads crashed = { 0 };
+
+	KTI_TRY(running(target, arena, &crashed));
+	if (!crashed.count)
+		return NULL;
+	*KTI_PUSH(arena, all) = (struct kti_panic){
+		.message = message_of(&kti_user_of(&target->program)->process, arena),
+		.time_ns = KTI_UNKNOWN,
+		.cpu = KTI_UNKNOWN,
+		.tid = crashed.items->tid,
+		.name = crashed.items->name,
+		.thread = crashed.items->id,
+	};
+	return stack(target, crashed.items, arena, &KTI_LAST(all)->stack);
+}
+
+static struct kti_error *crashed_cpu(struct kti_target *target, int *cpu)
+{
+	(void)target;
+	*cpu = KTI_UNKNOWN;
+	return NULL;
+}
+
+static struct kti_error *trace(struct kti_target *target, struct kti_arena *arena,
+			       struct kti_trace *out)
+{
+	const struct kti_process *process = &kti_user_of(&target->program)->process;
+
+	KTI_TRY(find_tracer(target));
+	out->process = process->name;
+	out->origin = kti_arena_format(arena, "%s[%" PRId64 "]", process->name ? process->name : "",
+				       process->pid);
+	return kti_hosted_trace(target, arena, out);
+}
+
+static struct kti_error *sysctls(struct kti_target *target, struct kti_arena *arena,
+				 kti_sysctls *all)
+{
+	KTI_TRY(find_tracer(target));
+	return kti_hosted_sysctls(target, arena, all);
+}
+
+static struct kti_error *set_sysctl(struct kti_target *target, const char *name, const char *value,
+				    struct kti_arena *arena)
+{
+	KTI_TRY(find_tracer(target));
+	return kti_hosted_set_sysctl(target, name, value, arena);
+}
+
+static struct kti_error *control_trace(struct kti_target *target, enum kt_trace_order order,
+				       const char *instance, const char *filter,
+				       struct kti_arena *arena)
+{
+	(void)target, (void)order, (void)instance, (void)filter, (void)arena;
+	return kti_error(KTI_EFAILED, "only the process can start or stop it; set its masks with "
+				      "`sysctl debug.ktr.GROUP_enable=MASK`");
+}
+
+static const struct kti_target_ops ops = {
+	.panics = panics,
+	.threads = threads,
+	.running = running,
+	.stack = stack,
+	.crashed_cpu = crashed_cpu,
+	.sysctls = sysctls,
+	.trace = trace,
+};
+
+static const struct kti_control control = { .set_sysctl = set_sysctl, .trace = control_trace };
+
+struct kti_error *kti_process_open(struct kti_input *input, struct kti_target **out)
+{
+	const struct kti_core *core = input->core;
+
+	if (!core || !kti_core_is_of_process(core))
+		return NULL;
+
+	struct kti_user *user = kti_adapter_new(input, sizeof(*user), &ops, &kti_user_program_ops);
+	struct kti_target *target = *out = &user->target;
+	struct kti_arena *arena = &target->program.arena;
+	struct kti_error *err = kti_process_read(core, arena, &user->process);
+
+	if (err && !target->damage)
+		target->damage = kti_arena_format(arena, "%s", err->message);
+	kti_error_free(err);
+	user->images = input->options->images;
+	user->held = core->live ? core->virtual : (struct kti_memory *)&core->by_virtual.memory;
+	user->memory = (struct kti_memory){ kti_user_read, user->held->is_changing };
+	target->program.memory = &user->memory;
+	target->kernel = "process";
+	target->format = core->live ? core->format : "process core";
+	target->release = user->process.command ? user->process.command : user->process.name;
+	target->has_all_threads = true;
+	target->is_snapshot = !fatal_signal(&user->process);
+	target->control = core->live ? &control : NULL;
+	kti_user_find_objects(user);
+	target->build_id = user->program ? user->program->build_id : NULL;
+	return NULL;
+}
