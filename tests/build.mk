@@ -36,16 +36,23 @@ system-test: all kernel
 		tests/system $(PYTEST_FLAGS)
 
 # The tracer's own objects, over a port that is as quick as a kernel's.
-BENCH_SOURCES := $(wildcard tests/bench/*.c stub/base/*.c) stub/trace/emit.c stub/trace/sites.c stub/trace/control.c
+BENCH_SOURCES := $(wildcard tests/bench/*.c stub/base/*.c) $(addprefix stub/trace/,emit.c sites.c control.c service.c)
 
 $(BUILD)/bench/events: $(filter-out %/frames.o,$(BENCH_SOURCES:%.c=$(BUILD)/host/%.o))
 	$(call say,LD)
 	mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -llttng-ust -ldl -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -llttng-ust -ldl -pthread -o $@
+
+# The same program, with the shared library that processes use.
+$(BUILD)/bench/process-events: tests/bench/events.c $(BUILD)/process/$(PROCESS_LIBRARY)
+	$(call say,CC)
+	mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) -Iports/include -DKT_HOSTED $(WARNINGS) $(CFLAGS) $(LDFLAGS) $^ -llttng-ust -ldl -pthread -o $@
 
 .PHONY: bench-events
-bench-events: $(BUILD)/bench/events
-	tests/bench/events $<
+bench-events: $(BUILD)/bench/events $(BUILD)/bench/process-events
+	tests/bench/events 'a kernel' $(BUILD)/bench/events
+	tests/bench/events 'a process' $(BUILD)/bench/process-events $(BUILD)/process/$(PROCESS_LIBRARY)
 
 # Each has a seed, and with FUZZ_FLAGS=-max_total_time=300 runs for longer.
 FUZZ_FLAGS ?= -seed=1 -runs=100000

@@ -1,7 +1,8 @@
 /* What one event with four integers costs: libkt's, LTTng-UST's, and the least that any could.
- * It prints one line for each, with the best of several rounds that take turns. */
-#include <kt/port.h>
+ * It prints one line for each, with the best of several rounds that take turns. With
+ * KT_HOSTED it measures a process's tracer, and also beside a second thread that does the same. */
 #include <kt/trace.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -25,7 +26,7 @@ struct record {
 /* One read of the clock, and the stores, into a ring of the same size. */
 static void floor_events(void)
 {
-	static volatile struct record ring[ENTRIES];
+	static _Thread_local volatile struct record ring[ENTRIES];
 
 	for (int i = 0; i < EVENTS; i++) {
 		volatile struct record *record = &ring[i % ENTRIES];
@@ -56,9 +57,65 @@ static void lttng_events(void)
 		lttng_ust_tracepoint(bench, event, i, i + 1, i + 2, i + 3);
 }
 
-int main(void)
+static uint64_t time_of(void (*run)(void))
+{
+	struct timespec start, end;
+
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	run();
+	clock_gettime(CLOCK_MONOTONIC, &end);
+	return (uint64_t)((end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec);
+}
+
+#ifdef KT_HOSTED
+static int start_tracer(void)
+{
+	return kt_trace_set_entries(&kt_trace_default, ENTRIES);
+}
+
+static void (*_Atomic rival_runs)(void);
+static _Atomic unsigned rival_rounds;
+
+static void *rival(void *unused)
+{
+	for (void (*run)(void); (run = rival_runs); rival_rounds++)
+		run();
+	return unused;
+}
+
+/* Only a stretch through which the other thread kept pace counts. */
+static void print_beside(const char *name, void (*run)(void))
+{
+	uint64_t best_ns = UINT64_MAX;
+	pthread_t thread;
+
+	rival_runs = run;
+	if (pthread_create(&thread, NULL, rival, NULL))
+		exit(EXIT_FAILURE);
+	for (int round = 0; round < ROUNDS; round++) {
+		unsigned before = rival_rounds;
+		uint64_t ns = time_of(run) + time_of(run) + time_of(run) + time_of(run);
+
+		if (rival_rounds - before >= 4 && ns < best_ns)
+			best_ns = ns;
+	}
+	rival_runs = NULL;
+	pthread_join(thread, NULL);
+	printf("%s-beside %.2f\n", name, best_ns == UINT64_MAX ? -1 : (double)best_ns / 4 / EVENTS);
+}
+#else
+static int start_tracer(void)
 {
 	static _Alignas(64) char buffer[KT_TRACE_SIZE(1, ENTRIES)];
+
+	return kt_trace_init(&kt_trace_default,
+			     &(struct kt_trace_config){ NULL, 1, buffer, sizeof(buffer) }) ||
+	       kt_trace_register_static();
+}
+#endif
+
+int main(void)
+{
 	struct {
 		const char *name;
 		void (*run)(void);
@@ -70,9 +127,7 @@ int main(void)
 		{ "lttng", lttng_events, UINT64_MAX },
 	};
 
-	if (kt_trace_init(&kt_trace_default,
-			  &(struct kt_trace_config){ NULL, 1, buffer, sizeof(buffer) }) ||
-	    kt_trace_register_static() || kt_trace_enable("off", 0)) {
+	if (start_tracer() || kt_trace_enable("off", 0)) {
 		fputs("libkt refused to trace\n", stderr);
 		return EXIT_FAILURE;
 	}
@@ -81,16 +136,16 @@ int main(void)
 		return EXIT_FAILURE;
 	}
 	for (size_t turn = 0; turn < (size_t)4 * ROUNDS; turn++) {
-		uint64_t start = kt_port_time_ns();
-
-		kinds[turn % 4].run();
-
-		uint64_t ns = kt_port_time_ns() - start;
+		uint64_t ns = time_of(kinds[turn % 4].run);
 
 		kinds[turn % 4].best_ns =
 			ns < kinds[turn % 4].best_ns ? ns : kinds[turn % 4].best_ns;
 	}
 	for (size_t i = 0; i < 4; i++)
 		printf("%s %.2f\n", kinds[i].name, (double)kinds[i].best_ns / EVENTS);
+#ifdef KT_HOSTED
+	print_beside("floor", floor_events);
+	print_beside("libkt", libkt_events);
+#endif
 	return EXIT_SUCCESS;
 }

@@ -9,8 +9,8 @@ PROGRAMS = ROOT / "tests/programs"
 def install(folder):
     """By way of DESTDIR, as a package would be."""
     prefix = folder / "prefix"
-    must("make", "-s", "-C", ROOT, f"BUILD={os.environ.get('KT_BUILD', 'build')}", "install", f"PREFIX={prefix}",
-         f"DESTDIR={folder}/stage")
+    must("make", "-s", "-C", ROOT, f"BUILD={os.environ.get('KT_BUILD', 'build')}", "--assume-old=all", "install",
+         f"PREFIX={prefix}", f"DESTDIR={folder}/stage")
     (folder / "stage" / prefix.relative_to("/")).rename(prefix)
     return prefix
 

@@ -73,8 +73,9 @@ def fallen(traced):
     return core
 
 
-@pytest.mark.parametrize("compiler, options", [("gcc", "-std=c99 -pedantic"), ("gcc", "-O2 -static"), ("gcc", "-O2 -flto -no-pie"),
-                                               ("clang", "-O2 -ffunction-sections -fdata-sections -Wl,--gc-sections")])
+@pytest.mark.parametrize("compiler, options", [
+    ("gcc", "-std=c99 -pedantic"), ("gcc", "-O2 -static"), ("gcc", "-O2 -flto -no-pie"),
+    ("clang", "-O2 -ffunction-sections -fdata-sections -Wl,--gc-sections")])
 def test_the_three_lines_are_all_that_a_program_needs(prefix, tmp_path, compiler, options):
     (tmp_path / "x.c").write_text("""
         #include <kt/trace.h>
@@ -158,8 +159,8 @@ def test_masks_are_set_in_a_running_process(start):
     process.tell("e")
     assert brief(rows(process.target, "trace")) == [
         "net.rx 0", "trace.enable net_enable=0x2", "net.tx 1", "trace.enable disk_enable=0x1", "disk.write 1"]
-    for bad in ("debug.ktr.net_enable=-1", "debug.ktr.net_enable=0x100000000", "debug.ktr.net_rx_mask=1", "debug.ktr.no_enable=1"):
-        assert ktinspect(process.target, "sysctl", bad).returncode == 1
+    for bad in ("net_enable=-1", "net_enable=0x100000000", "net_rx_mask=1", "no_enable=1"):
+        assert ktinspect(process.target, "sysctl", f"debug.ktr.{bad}").returncode == 1
 
 
 def test_the_environment_sets_sizes_and_filters_and_a_program_prints_its_last_events(start):
