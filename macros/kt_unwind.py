@@ -22,7 +22,10 @@ OTHER_NAMES = {"pstate": "cpsr"}
 def calls_of(_connection: int, thread: int) -> list[Registers]:
     text, kind = "", "m"
     while kind == "m":  # send_packet would drop the frames that gdb is in the middle of making.
-        said = gdb.execute(f"maintenance packet qKt:calls:{len(text):x}:{str(thread).encode().hex()}", to_string=True)
+        try:
+            said = gdb.execute(f"maintenance packet qKt:calls:{len(text):x}:{str(thread).encode().hex()}", to_string=True)
+        except gdb.error:  # The target is not remote.
+            return []
         reply = said.partition('received: "')[2].rpartition('"')[0]
         kind, text = reply[:1], text + reply[1:]
     return [{name: int(value, 16) for name, value in re.findall(r"(\w+)=(\w+)", call)} or END for call in text.split(",")[:-1]]
@@ -54,10 +57,10 @@ def step(frame: Any, address: int, caller: Registers) -> Any:
 
 class Unwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
     def __call__(self, frame: Any) -> Any:
-        link, thread = gdb.selected_inferior().connection, gdb.selected_thread()
-        if not isinstance(link, gdb.RemoteTargetConnection) or not thread:
+        thread = gdb.selected_thread()
+        if not thread:
             return None
-        calls = calls_of(link.num, thread.ptid[1] or thread.ptid[2])
+        calls = calls_of(thread.inferior.connection_num, thread.ptid[1] or thread.ptid[2])
         pc, address = number(frame, "pc") if calls else None, 0
         for call, caller in zip(calls, calls[1:]):
             anchor = "sp" if "sp" in call else "x29"

@@ -13,6 +13,7 @@ import ctypes
 import functools
 import json
 import os
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,7 @@ class Target:
                  kernel: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (), **options: object) -> None:
         self._handle: ctypes.c_void_p | None = None
         self._handle = ctypes.c_void_p(_library().ktinspect_new())
+        _library().ktinspect_defer_signals(self._handle)
         self._failure: BaseException | None = None
         self.messages: list[str] = []  # what the command would have printed on standard error, for the last call
         images = [kernel] if isinstance(kernel, (str, os.PathLike)) else kernel
@@ -121,11 +123,15 @@ class Target:
     def _call(self, function: str, *arguments: object, answer: object = None) -> None:
         if not self._handle:
             raise UsageError("the target is closed")
-        status = getattr(_library(), f"ktinspect_{function}")(self._handle, *arguments)
+        # An exception cannot pass through C. ctypes hands it to this hook, and it is raised when the call has returned.
+        self._failure, usual, sys.unraisablehook = None, sys.unraisablehook, self._fail
+        try:
+            status = getattr(_library(), f"ktinspect_{function}")(self._handle, *arguments)
+        finally:
+            sys.unraisablehook = usual
         self.messages = _library().ktinspect_messages(self._handle).decode(errors="replace").splitlines()
-        failure, self._failure = self._failure, None
-        if failure:
-            raise failure
+        if self._failure:
+            raise self._failure
         if status == _PARTIAL:
             partial = PartialAnswer("\n".join(self.messages))
             partial.answer = answer
@@ -133,14 +139,14 @@ class Target:
         if status != _WHOLE:
             raise (UsageError if status == _BAD_USAGE else Error)("\n".join(self.messages))
 
-    # An exception cannot pass through C, so these two keep it for when the call has returned.
+    def _fail(self, unraisable: Any) -> None:
+        self._failure = self._failure or unraisable.exc_value
+        _library().ktinspect_interrupt()
 
     def _run(self, function: str, command: str, take: Callable[[str], object], answer: object) -> None:
         def on_line(_: object, line: bytes) -> bool:
-            try:
+            if not self._failure:
                 take(line.decode(errors="replace"))
-            except BaseException as failure:
-                self._failure = failure
             return self._failure is not None
 
         self._call(function, os.fsencode(command), _Line(on_line), None, answer=answer)
@@ -148,11 +154,8 @@ class Target:
     def _relay(self, ask: Callable[[str], bytes], _: object, request: bytes, length: Any) -> int | None:
         try:
             reply = ask(request.decode())
-        except KeyboardInterrupt as failure:  # The link still works, and has to be left in order.
-            self._failure, reply = failure, b"E01"
-            _library().ktinspect_interrupt()
-        except BaseException as failure:
-            self._failure = failure
+        except Exception as failure:
+            self._failure = self._failure or failure
             return None
         self._reply, length[0] = ctypes.create_string_buffer(reply), len(reply)
         return ctypes.addressof(self._reply)

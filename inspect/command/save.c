@@ -41,7 +41,9 @@ static struct kti_error *run(struct kti_call *call)
 	if (!path)
 		return kti_error(KTI_EUSAGE, "save needs -o FILE");
 	if (!core)
-		return kti_error(KTI_ENOTFOUND, "this target holds no core of libkt's");
+		return kti_error(KTI_ENOTFOUND, "this target holds no core of libkt's%s",
+				 call->target->live ? "; QEMU's own dump-guest-memory saves a guest"
+						    : "");
 	if (is_minimal || core->live)
 		KTI_TRY(kti_need_control(call, is_minimal ? "--minimal" : "pulling a core"));
 	if (call->target->control) {

@@ -228,12 +228,15 @@ static struct kti_error *run(struct kti_call *call)
 	struct search search = {
 		.scan = { .found = found, .missed = missed },
 		.call = call,
+		.limit = UINT64_MAX,
 		.paging = kti_paging_of(call->target),
 		.is_physical = kti_take_flag(call, "--physical"),
 	};
 
 	KTI_TRY(kti_take_expr(call, &search.expr));
 	KTI_TRY(kti_take_option(call, "-n", &search.limit));
+	if (!search.limit)
+		return kti_error(KTI_EUSAGE, "-n needs a number above 0");
 	KTI_TRY(take_range(&search));
 	KTI_TRY(take_pattern(&search));
 

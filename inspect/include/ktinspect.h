@@ -79,6 +79,11 @@ const char *ktinspect_messages(const struct ktinspect *kt);
 /* End the call that is under way, as Ctrl-C does. A signal handler may call it. */
 void ktinspect_interrupt(void);
 
+/* From now on SIGINT, SIGTERM and SIGHUP end a call on this target, and reach the program's own
+ * handlers just before it returns. Otherwise one that ends the program may leave a kernel stopped.
+ */
+void ktinspect_defer_signals(struct ktinspect *kt);
+
 #ifdef __cplusplus
 }
 #endif

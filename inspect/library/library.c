@@ -12,6 +12,7 @@ struct ktinspect {
 	struct kti_target *target;
 	struct kti_report report;
 	char *messages;
+	bool defers_signals;
 
 	struct kti_link link;
 	ktinspect_ask_fn *ask;
@@ -54,6 +55,43 @@ void ktinspect_interrupt(void)
 	kti_interrupted = true;
 }
 
+static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
+static struct sigaction usual[KTI_COUNT(endings)];
+static volatile sig_atomic_t deferred;
+static bool is_deferring;
+
+void ktinspect_defer_signals(struct ktinspect *kt)
+{
+	kt->defers_signals = true;
+}
+
+static void defer(int number)
+{
+	deferred = number;
+	kti_interrupted = true;
+}
+
+static void begin(const struct ktinspect *kt)
+{
+	is_deferring = kt->defers_signals;
+	for (size_t i = 0; is_deferring && i < KTI_COUNT(endings); i++)
+		if (!sigaction(endings[i], NULL, &usual[i]) && usual[i].sa_handler != SIG_IGN)
+			sigaction(endings[i], &(struct sigaction){ .sa_handler = defer }, NULL);
+}
+
+static void deliver_signal(void)
+{
+	for (size_t i = 0; is_deferring && i < KTI_COUNT(endings); i++)
+		sigaction(endings[i], &usual[i], NULL);
+
+	int number = deferred;
+
+	deferred = kti_interrupted = 0;
+	is_deferring = false;
+	if (number)
+		raise(number);
+}
+
 static enum ktinspect_status finish(struct ktinspect *kt, struct kti_error *err,
 				    enum kti_status status)
 {
@@ -68,7 +106,7 @@ static enum ktinspect_status finish(struct ktinspect *kt, struct kti_error *err,
 		kti_out_of_memory();
 	kti_print_report(&screen, "", &kt->report);
 	fclose(screen.file);
-	kti_interrupted = false;
+	deliver_signal();
 	return (enum ktinspect_status)status;
 }
 
@@ -91,6 +129,7 @@ static enum ktinspect_status open_target(struct ktinspect *kt, const char *name,
 	struct kti_open_options options = kt->settings.options;
 	struct kti_error *err = check_unopened(kt);
 
+	begin(kt);
 	options.link = link;
 	if (err || (err = kti_target_open(kti_arena_format(&kt->settings.arena, "%s", name),
 					  &options, &kt->target)))
@@ -192,6 +231,7 @@ static enum ktinspect_status run(struct ktinspect *kt, const char *line, bool js
 
 	if (!screen.file)
 		kti_out_of_memory();
+	begin(kt);
 
 	struct kti_error *err = prepare(kt, line, &call);
 	enum kti_status status = err ? KTI_NO_ANSWER : kti_command_run(&call);
@@ -222,6 +262,7 @@ enum ktinspect_status ktinspect_text(struct ktinspect *kt, const char *command,
 
 static struct kti_error *hold_program(struct ktinspect *kt)
 {
+	begin(kt);
 	KTI_TRY(need_target(kt));
 	if (!kt->target->program.arch || !kt->target->program.memory)
 		return kti_error(KTI_EABSENT, "the target has no memory");

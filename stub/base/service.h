@@ -14,6 +14,7 @@ struct kt_service {
 	 * follows the arguments. Returns NULL, or why it refuses. */
 	const char *(*run)(char *args, size_t len, struct kt_answer *answer);
 	bool takes_locks;
+	bool needs_life; /* it is refused after a panic, whose evidence it would destroy */
 
 	struct kt_service *next;
 	atomic_uint published;

@@ -16,7 +16,8 @@ static enum kt_request_result call(const struct kt_service *service, struct kt_p
 	if (service->takes_locks && kt_locks_wanted)
 		return KT_REQUEST_DATA;
 
-	const char *refusal = service->run(args, len, &answer);
+	const char *refusal = service->needs_life && kt_gdb.dead ? "the kernel has panicked"
+								 : service->run(args, len, &answer);
 
 	*reply->data = (char)(refusal       ? KT_SERVICE_REFUSED
 			      : answer.more ? KT_SERVICE_MORE

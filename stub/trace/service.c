@@ -44,4 +44,6 @@ static const char *obey(char *args, size_t len, struct kt_answer *answer)
 				    : NULL;
 }
 
-struct kt_service kt_trace_service = { .name = "trace", .run = obey, .takes_locks = true };
+struct kt_service kt_trace_service = {
+	.name = "trace", .run = obey, .takes_locks = true, .needs_life = true
+};

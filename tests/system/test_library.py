@@ -81,6 +81,24 @@ print(json.dumps([outcome(target.rows, "log"), outcome(ktinspect.Target("{tmp_pa
         [["UsageError", False], ["PartialAnswer", True]]]
 
 
+def test_an_exception_in_the_middle_of_an_answer_is_not_lost(prefix, core):
+    script = f"""
+import ktinspect, signal
+target, whole = ktinspect.Target("{core}"), set()
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for delay in range(1, 40):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, delay / 20000)
+        whole.add(len(target.rows("trace")))
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    except KeyboardInterrupt:
+        pass
+print(sorted(whole | {{len(target.rows("trace"))}}))
+"""
+    (module,) = prefix.glob("lib/**/ktinspect.py")
+    assert parse(must(sys.executable, "-B", "-c", script, env={"PYTHONPATH": str(module.parent)})) == [[len(rows(core, "trace"))]]
+
+
 def test_the_installed_command_gives_gdb_the_installed_macros(prefix, core):
     output = must(prefix / "bin/ktinspect", core, "gdb", "-nx", "-batch", "-ex", "paniclog", "-ex", "python print(ktinspect)",
                   "-ex", "python print(ktinspect._library())")

@@ -7,6 +7,7 @@ import select
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import tty
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import pexpect
 import pytest
-from harness import (ARCHES, KTINSPECT, LIMIT, ROOT, Kernel, functions, gdb, ktinspect, parse, printed, row, rows, value,
+from harness import (ARCHES, BUILD, KTINSPECT, LIMIT, ROOT, Kernel, functions, gdb, ktinspect, parse, printed, row, rows, value,
                      wait_until)
 from lab import lab, manifest
 
@@ -102,7 +103,7 @@ def test_the_kernel_is_let_go_however_a_command_ends(kernel, tmp_path, ending, s
             wait_until(lambda: sent.count(b",800#") > 2, "the pull to begin")
             process.send_signal(ending)
         assert process.wait(LIMIT) == status
-    assert sent.endswith(b"$D#44") and not (tmp_path / "core").exists()
+    assert sent.endswith(b"$D;1#b0") and not list(tmp_path.iterdir())
 
 
 def test_a_serial_device_and_a_noisy_line_give_right_answers(kernel):
@@ -133,7 +134,7 @@ def test_a_silent_or_dead_link_is_named(kernel, tmp_path):
         address = f"remote::{silent.getsockname()[1]}"
         fails(address, "no answer in 0.2 s")
         with silent.accept()[0] as late:
-            assert late.recv(4096).endswith(b"$D#44")  # or a stub that woke now would stay stopped
+            assert late.recv(4096).endswith(b"$D;1#b0")  # or a stub that woke now would stay stopped
     fails(address, "Connection refused")
 
     def cut(data):
@@ -192,8 +193,24 @@ def test_following_the_log_ends_with_a_panic_and_then_the_dead_kernel_is_read(bo
     assert done.returncode == 0 and "has panicked" in done.stderr
     wait_until((kernel.folder / "core.vmcore").exists, "the core")
     assert parse(done.stdout) == rows(kernel.folder / "core.vmcore", "log")
-    commands = "panic; bt --all; stackshot"
+    assert "has panicked" in ktinspect(*remote(kernel), "trace", "--start").stderr
+    commands = "panic; bt --all; stackshot; trace -n 5"
     assert rows(*remote(kernel), "-c", commands) == rows(kernel.folder / "core.vmcore", "-c", commands)
+
+
+def test_search_knows_the_kernels_memory(kernel):
+    found = row(*remote(kernel), "search", "-n", "1", "--from", "sysctl_hostname", "hostname")
+    assert found["symbol"].startswith("sysctl_hostname+")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_python_script_only_after_its_pull_has_been_undone(kernel, tmp_path, number):
+    script = f"import ktinspect; ktinspect.Target('{remote(kernel)[1]}', link_timeout={LIMIT}).rows('save -o {tmp_path}/core')"
+    process = subprocess.Popen([sys.executable, "-B", "-c", script], stderr=subprocess.DEVNULL,
+                               env={"PYTHONPATH": ROOT / "macros", "KTINSPECT_LIBRARY": BUILD / "libktinspect.so.1"})
+    wait_until(lambda: list(tmp_path.iterdir()), "the pull to begin")
+    process.send_signal(number)
+    assert process.wait(LIMIT) == -number and not list(tmp_path.iterdir())
 
 
 def test_a_stackshot_is_taken_now(kernel, tmp_path):
@@ -257,6 +274,7 @@ def test_linux_behind_qemu_is_read_and_runs_on(tmp_path):
             stdin=subprocess.DEVNULL)
         try:
             wait_until(lambda: "Waiting for root" in console.read_text(errors="replace"), "Linux to boot")
+            assert "detached" in gdb(commands=[f"target remote {folder}/gdb", "detach"])  # which changes QEMU's dialect
             summary, init, ticks, *log = rows(*target, "--no-debuginfo", "-c", "summary; bt 1; print jiffies_64; log")
             assert (summary["kernel"], summary["release"], summary["cpus"]) == ("linux", release, 2)
             assert "prepare_namespace" in functions(init)

@@ -89,7 +89,9 @@ def test_a_server_takes_clients_in_turn_on_loopback_or_a_private_socket(core, im
         assert address.startswith("127.0.0.1:")
         assert "demo_null_deref" in gdb(image, commands=[f"target remote {address}", "bt"])
         assert "demo_null_deref" in run(LLDB, "--no-lldbinit", "--batch", image, "-o", f"gdb-remote {address}", "-o", "bt").stdout
-        assert rows(f"remote:{address}", "-c", "panic; trace") == rows(core, "-c", "panic; trace")
+        left_out = re.findall(r"NULL +\w+ (\w+)", must("readelf", "-lW", core))[0]
+        line = f"panic; trace; search demo_bank; whatis {left_out}"
+        assert rows(f"remote:{address}", "-c", line, status=3) == rows(core, "-c", line, status=3)
     path = tmp_path_factory.mktemp("s") / "s"
     with served(core, "serve", path):
         assert os.stat(path).st_mode & 0o77 == 0

@@ -136,6 +136,17 @@ static struct kti_error *spawn(struct launch *launch, pid_t *pid)
 		     : NULL;
 }
 
+/* gdb is served until it has gone, since it needs its target to leave in order. */
+static bool pass_on_ending(pid_t pid)
+{
+	bool is_ending = kti_interrupted;
+
+	kti_interrupted = false;
+	if (is_ending)
+		kill(pid, SIGTERM);
+	return is_ending;
+}
+
 /* Ctrl-C is gdb's while it lasts. */
 static struct kti_error *serve_child(struct launch *launch, struct kti_server *server, int listener)
 {
@@ -153,10 +164,12 @@ static struct kti_error *serve_child(struct launch *launch, struct kti_server *s
 				     ? accept4(listener, NULL, NULL, SOCK_CLOEXEC)
 				     : -1;
 
-		if (kti_interrupted)
-			kill(pid, SIGTERM);
+		pass_on_ending(pid);
 		if (client >= 0) {
-			kti_server_talk(server, client, client);
+			kti_server_greet(server);
+			do
+				kti_server_talk(server, client, client);
+			while (pass_on_ending(pid));
 			close(client);
 		}
 	}

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "inspect/command/serve/session.h"
+#include "inspect/kernel/explorer.h"
 #include "remote/service.h"
 
 static void put_padded(struct kt_answer *answer, const void *bytes, size_t len)
@@ -62,6 +63,37 @@ static void put_calls(struct kti_server *server, const char *args, struct kt_ans
 		kt_answer_put_text(answer, ",");
 }
 
+static void put_extent(struct kti_server *server, const char *args, struct kt_answer *answer)
+{
+	struct kti_target *target = server->call->target;
+	struct kti_arena arena = { 0 };
+	kti_spans spans = { 0 };
+
+	(void)args;
+	if (target->ops->explorer)
+		target->ops->explorer->extent(target, &arena, &spans);
+	KTI_EACH(span, &spans) {
+		kt_answer_put_number(answer, span->start, 8);
+		kt_answer_put_number(answer, span->size, 8);
+	}
+	kti_arena_free(&arena);
+}
+
+static void put_reason(struct kti_server *server, const char *args, struct kt_answer *answer)
+{
+	uint64_t address = 0;
+	struct kti_error *err =
+		kti_parse_number(args, &address)
+			? kti_memory_read(kti_server_memory(server), address, &(char){ 0 }, 1, NULL)
+			: NULL;
+
+	if (err) {
+		kt_answer_put_number(answer, err->code, 1);
+		kt_answer_put_text(answer, err->message);
+	}
+	kti_error_free(err);
+}
+
 static enum kt_request_result serve(struct kt_remote *remote, struct kt_scan *request,
 				    void (*put)(struct kti_server *, const char *,
 						struct kt_answer *))
@@ -87,11 +119,14 @@ static enum kt_request_result calls(struct kt_remote *remote, struct kt_scan *re
 }
 
 /* Its presence tells a client that the kernel behind it takes no orders. */
-static enum kt_request_result read_only(struct kt_remote *remote, struct kt_scan *request)
+static enum kt_request_result extent(struct kt_remote *remote, struct kt_scan *request)
 {
-	(void)request;
-	kt_packet_put_char(&remote->reply, KT_SERVICE_LAST);
-	return KT_REQUEST_DATA;
+	return serve(remote, request, put_extent);
+}
+
+static enum kt_request_result reason(struct kt_remote *remote, struct kt_scan *request)
+{
+	return serve(remote, request, put_reason);
 }
 
 static enum kt_request_result choose_memory(struct kt_remote *remote, struct kt_scan *request)
@@ -115,7 +150,8 @@ static enum kt_request_result refuse_to_run(struct kt_remote *remote, struct kt_
 static const struct kt_request requests[] = {
 	{ KT_SERVICE_REQUEST "notes:", notes },
 	{ KT_SERVICE_REQUEST "calls:", calls },
-	{ KT_SERVICE_REQUEST "dump:", read_only },
+	{ KT_SERVICE_REQUEST "dump:", extent },
+	{ KT_SERVICE_REQUEST "why:", reason },
 	{ KTI_PHYSICAL_MODE, choose_memory },
 	{ "vCont;", refuse_to_run },
 	{ 0 },

@@ -25,6 +25,7 @@ static struct kti_error *serve_at(struct kti_server *server, const char *address
 		int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
 		if (client >= 0) {
+			kti_server_greet(server);
 			kti_server_talk(server, client, client);
 			close(client);
 		} else if (errno != EINTR && errno != ECONNABORTED) {
@@ -46,6 +47,7 @@ static struct kti_error *run(struct kti_call *call)
 		return kti_error(KTI_EUSAGE, "serve takes one address");
 	KTI_TRY(kti_take_rest(call, &address));
 	KTI_TRY(kti_server_open(call, &server));
+	kti_server_greet(&server);
 	if (strcmp(address, "-") != 0)
 		err = serve_at(&server, address);
 	else

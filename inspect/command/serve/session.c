@@ -74,15 +74,18 @@ static bool copy_reg(void *context, const struct kt_remote_reg *reg, uint8_t *va
 	return true;
 }
 
+struct kti_memory *kti_server_memory(const struct kti_server *server)
+{
+	const struct kti_target *target = server->call->target;
+
+	return server->is_physical ? target->core->physical : target->program.memory;
+}
+
 static size_t read_memory(void *context, uint64_t address, void *bytes, size_t len)
 {
-	const struct kti_server *server = context;
-	const struct kti_target *target = server->call->target;
 	size_t done = 0;
 
-	kti_error_free(kti_memory_read(server->is_physical ? target->core->physical
-							   : target->program.memory,
-				       address, bytes, len, &done));
+	kti_error_free(kti_memory_read(kti_server_memory(context), address, bytes, len, &done));
 	return done;
 }
 
@@ -167,8 +170,9 @@ void kti_server_close(struct kti_server *server)
 	kti_map_free(&server->by_id);
 }
 
-static void greet(struct kti_server *server, char *buffer)
+void kti_server_greet(struct kti_server *server)
 {
+	static char buffer[2 * PACKET_SIZE];
 	struct kti_program *program = &server->call->target->program;
 	struct kt_remote *remote = &server->remote;
 
@@ -188,10 +192,8 @@ static void greet(struct kti_server *server, char *buffer)
 /* After a farewell the client still acknowledges it, and then closes the line. */
 void kti_server_talk(struct kti_server *server, int input, int output)
 {
-	static char buffer[2 * PACKET_SIZE];
 	uint8_t bytes[4096];
 
-	greet(server, buffer);
 	for (ssize_t got; !kti_interrupted && (got = read(input, bytes, sizeof(bytes)));) {
 		if (got < 0 && errno != EINTR)
 			break;

@@ -30,8 +30,12 @@ struct kti_server {
 KTI_CHECKED struct kti_error *kti_server_open(struct kti_call *call, struct kti_server *server);
 void kti_server_close(struct kti_server *server);
 
-/* Serve one client until it leaves. */
+/* Make ready for a new client, and then serve it until it leaves or the user interrupts. */
+void kti_server_greet(struct kti_server *server);
 void kti_server_talk(struct kti_server *server, int input, int output);
+
+/* That which the client has chosen. */
+struct kti_memory *kti_server_memory(const struct kti_server *server);
 
 /* NULL if there is no such thread. */
 const struct kti_stack *kti_server_stack(struct kti_server *server, uint64_t id);

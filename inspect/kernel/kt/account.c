@@ -158,7 +158,7 @@ static void add_cpus(struct walk *walk, struct kti_object all, const struct kti_
 	if (now < 0)
 		kti_report_note(
 			all.program->report,
-			"the panic's time is not known, so each CPU's time since its last charge is left out");
+			"the time of the stop is not known, so each CPU's time since its last charge is left out");
 	if (count > kti_type_strip(cpus.type)->length)
 		kti_fail(&walk->err, kti_error(KTI_ECORRUPT, "they claim %" PRIu64 " CPUs", count));
 	for (uint64_t i = 0; i < count && !walk->err; i++)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "inspect/kernel/kt/kt.h"
+#include "inspect/kernel/live.h"
 
 static struct kti_target *target_of(struct kti_program *program)
 {
@@ -182,8 +183,19 @@ static struct kti_error *cpus(struct kti_program *program, struct kti_arena *are
 
 static void extent(struct kti_target *target, struct kti_arena *arena, kti_spans *spans)
 {
-	KTI_EACH(segment, &kti_kt_of(target)->memory.list)
-		*KTI_PUSH(arena, spans) = (struct kti_span){ segment->start, segment->size };
+	struct kti_core core = { .by_virtual = kti_kt_of(target)->memory };
+
+	if (target->control == &kti_kt_control)
+		kti_report_damage(target->program.report,
+				  target->control->plan_core(target, false, arena, &core));
+	else if (target->live)
+		KTI_EACH(range, &target->core->ranges)
+			*KTI_PUSH(arena, spans) = *range;
+	/* What a running kernel would leave out of a core is left out of this too. */
+	KTI_EACH(segment, &core.by_virtual.list)
+		if (!target->live || !segment->omission)
+			*KTI_PUSH(arena, spans) =
+				(struct kti_span){ segment->start, segment->size };
 }
 
 const struct kti_explorer kti_kt_explorer = {

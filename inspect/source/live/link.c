@@ -264,31 +264,34 @@ static struct kti_error *run(struct kti_link *public, int ms)
 }
 
 /* Closing at once could lose what the target has not read yet. A signal handler may call this. */
-static void send_and_await_ok(const struct link *link, const char *packet, int ms)
+static bool is_obeyed(const struct link *link, const char *packet, int ms)
 {
+	const uint32_t ok = 'K' << 24 | '#' << 16 | '9' << 8 | 'a';
 	int64_t deadline = kti_now_ms() + ms;
 	uint32_t recent = 0;
 	uint8_t byte;
 
 	if (!kti_send_all(link->fd, packet, strlen(packet), ms))
-		return;
-	while (recent != ('K' << 24 | '#' << 16 | '9' << 8 | 'a') && kti_now_ms() < deadline) {
+		return false;
+	while (recent != ok && kti_now_ms() < deadline) {
 		if (poll(&(struct pollfd){ link->fd, POLLIN, 0 }, 1, GRACE_MS / 10) <= 0)
 			continue;
 		if (read(link->fd, &byte, 1) != 1)
-			return;
+			break;
 		recent = recent << 8 | byte;
 	}
+	return recent == ok;
 }
 
-/* A silent target is told too: it may read our greeting later, and would then stay stopped. */
-static void say_farewell(const struct link *link)
+/* A silent target is told too: it may read our greeting later, and would then stay stopped. Once
+ * gdb has been there, QEMU wants the number of a process. */
+static bool say_farewell(const struct link *link)
 {
 	int ms = link->is_silent ? 0 : link->timeout_ms;
 
 	if (link->public.is_physical)
-		send_and_await_ok(link, "+$" KTI_PHYSICAL_MODE "0#76", ms);
-	send_and_await_ok(link, "+$D#44", ms);
+		is_obeyed(link, "+$" KTI_PHYSICAL_MODE "0#76", ms);
+	return is_obeyed(link, "+$D;1#b0", ms);
 }
 
 void kti_link_abandon(void)
@@ -297,12 +300,14 @@ void kti_link_abandon(void)
 		say_farewell(connected);
 }
 
-static void release(struct kti_link *public)
+static struct kti_error *release(struct kti_link *public)
 {
 	struct link *link = (struct link *)public;
+	struct kti_error *err = NULL;
 
 	if (link->fd >= 0) {
-		say_farewell(link);
+		if (!say_farewell(link))
+			err = kti_error(KTI_EFAILED, "the kernel did not confirm that it runs on");
 		connected = connected == link ? NULL : connected;
 		close(link->fd);
 	}
@@ -310,13 +315,14 @@ static void release(struct kti_link *public)
 	link->failure = NULL;
 	link->fd = -1;
 	link->is_silent = public->is_physical = false;
+	return err;
 }
 
 static void close_link(struct kti_link *public)
 {
 	struct link *link = (struct link *)public;
 
-	release(public);
+	kti_error_free(release(public));
 	kti_arena_free(&link->arena);
 	free(link->address);
 	free(link);

@@ -18,7 +18,7 @@ struct kti_link {
 	 * interrupts. */
 	struct kti_error *(*run)(struct kti_link *link, int ms);
 	/* Let it run on, and leave the line to others. */
-	void (*release)(struct kti_link *link);
+	struct kti_error *(*release)(struct kti_link *link);
 	void (*close)(struct kti_link *link);
 	bool is_physical;
 	bool has_died; /* it last stopped for a panic */

@@ -99,6 +99,32 @@ static size_t ram_at(const struct remote *remote, uint64_t address, size_t len)
 	return remote->ram.count ? 0 : len;
 }
 
+static struct kti_error *call(struct kti_live *live, const char *service, const void *args,
+			      size_t len, struct kti_arena *arena, struct kti_cursor *answer);
+
+/* A dump knows whether the kernel had no such memory, or it was left out or cut off. */
+static struct kti_error *unreadable(const struct space *space, uint64_t address)
+{
+	struct remote *remote = space->remote;
+	struct kti_arena arena = { 0 };
+	const char *text = kti_arena_format(&arena, "0x%" PRIx64, address);
+	struct kti_cursor why = { 0 };
+
+	if (remote->live.is_dump)
+		kti_error_free(call(&remote->live, "why", text, strlen(text), &arena, &why));
+
+	uint64_t code = kti_take(&why, 1);
+	struct kti_error *err =
+		code >= KTI_EUNMAPPED && code <= KTI_ECORRUPT
+			? kti_error((enum kti_code)code, "%.*s", (int)why.left, text_of(why))
+			: kti_error(space->is_physical ? KTI_EABSENT : KTI_EUNMAPPED,
+				    "%saddress %s cannot be read",
+				    space->is_physical ? "physical " : "", text);
+
+	kti_arena_free(&arena);
+	return err;
+}
+
 static struct kti_error *read_some(struct kti_memory *memory, uint64_t address, void *buffer,
 				   size_t *len)
 {
@@ -125,10 +151,7 @@ static struct kti_error *read_some(struct kti_memory *memory, uint64_t address, 
 		kt_scan_hex(&hex, buffer, *len);
 		*len = hex.bad ? 0 : *len;
 	}
-	return *len ? NULL
-		    : kti_error(space->is_physical ? KTI_EABSENT : KTI_EUNMAPPED,
-				"%saddress 0x%" PRIx64 " cannot be read",
-				space->is_physical ? "physical " : "", address);
+	return *len ? NULL : unreadable(space, address);
 }
 
 static void forget(struct remote *remote)
@@ -159,7 +182,7 @@ static struct kti_error *release(struct kti_live *live)
 	struct remote *remote = (struct remote *)live;
 
 	if (remote->link->release)
-		remote->link->release(remote->link);
+		kti_error_free(keep_failure(remote, remote->link->release(remote->link)));
 	else
 		kti_error_free(choose_space(remote, false));
 
@@ -321,6 +344,11 @@ static struct kti_error *look(struct kti_live *live, struct kti_arena *arena, st
 	remote->reads_binary = !err;
 	if (!err && (live->is_dump = kti_succeeded(call(live, "dump", "", 0, arena, &reply))))
 		core->format = "served dump";
+	while (!err && live->is_dump && reply.left) {
+		uint64_t start = kti_take(&reply, 8);
+
+		*KTI_PUSH(arena, &core->ranges) = (struct kti_span){ start, kti_take(&reply, 8) };
+	}
 	kti_cache_init(&remote->virtual.cache, &remote->virtual.memory, SERIAL_LINE);
 	kti_cache_init(&remote->physical.cache, &remote->physical.memory, SOCKET_LINE);
 	for (struct kti_note note; kti_take_note(&notes, &note);)

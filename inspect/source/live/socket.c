@@ -75,7 +75,7 @@ static struct kti_error *resolve(const char *address, struct addrinfo **found)
 				&(struct addrinfo){ .ai_socktype = SOCK_STREAM }, found);
 
 	free(host);
-	return error || !*found ? kti_error(KTI_EFAILED, "%s", gai_strerror(error)) : NULL;
+	return error ? kti_error(KTI_EFAILED, "%s", gai_strerror(error)) : NULL;
 }
 
 static struct kti_error *name_socket(const char *path, struct sockaddr_un *name)
@@ -210,6 +210,7 @@ struct kti_error *kti_listen(const char *address, struct kti_arena *arena, int *
 		return listen_at_path(address, fd);
 	KTI_TRY(resolve(address, &found));
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): success yields at least one */
 	struct kti_error *err = listen_at(found->ai_addr, found->ai_addrlen, fd);
 
 	if (!err && !getsockname(*fd, found->ai_addr, &found->ai_addrlen) &&
