@@ -98,7 +98,6 @@ void kt_port_cpu_interrupt(unsigned cpu)
 
 /* Stopped CPUs that spin would take the host's processors from the one that has work to do. Most
  * stops are brief, so the naps start short. */
-void kt_port_doze(unsigned round);
 void kt_port_doze(unsigned round)
 {
 	if (round < SPINS_BEFORE_NAPS || board_cpu() >= cpus_online)

@@ -77,15 +77,17 @@ static bool serve(struct kt_remote_stop *stop)
 	stops_served++;
 	kt_gdb.server.client_waits &= !kt_gdb.prompt_waits;
 	kt_remote_stopped(&kt_gdb.server, stop);
-	while (outcome == KT_REMOTE_STAY) {
+	for (unsigned idle = 0; outcome == KT_REMOTE_STAY;) {
+		unsigned round = idle;
 		int byte;
 
+		idle = 0;
 		if (kt_gdb.prompt_waits)
 			outcome = kt_gdb.prompt();
 		else if (!kt_gdb.server.request_waits && (byte = kt_port_gdb_getc()) >= 0)
 			take(byte, true);
 		else if (!kt_gdb.server.request_waits)
-			kt_arch_relax();
+			kt_port_doze(idle = round + 1);
 		else if (!kt_stop_try(answer, &outcome))
 			kt_remote_refuse(&kt_gdb.server);
 	}

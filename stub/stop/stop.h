@@ -35,11 +35,6 @@ bool kt_is_stub_code(uint64_t address);
 /* False there, and where the port says so. */
 bool kt_can_break(uint64_t address);
 
-/* A port may replace this, which by default spins. A parked CPU calls it over and over with
- * interrupts off, counting rounds from 0. It may halt for a millisecond or two, and must not fault.
- */
-void kt_port_doze(unsigned round);
-
 /* ---- For the CPU that stopped the world */
 
 bool kt_stop_is_mine(void);

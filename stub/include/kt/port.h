@@ -189,6 +189,12 @@ void kt_port_counters(struct kt_usage *totals);
 /* Let other threads run for a moment. Called only from a thread, never in a trap or a stop. */
 void kt_port_yield(void);
 
+/* ---- Optional: resting in a stop. By default stopped CPUs spin. */
+
+/* A CPU that waits, for the debugger or to be let go, calls this over and over with interrupts off,
+ * and counts the rounds from 0. It may halt for a millisecond or two, and must not fault. */
+void kt_port_doze(unsigned round);
+
 /* ---- Optional: user tasks. By default they may do nothing. */
 
 /* Later versions add more, so refuse those that you do not know. */
