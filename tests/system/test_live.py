@@ -35,6 +35,11 @@ def remote(kernel):
     return PATIENT, f"remote:{kernel.socket}"
 
 
+def nameless(answer):
+    """Events name their target."""
+    return [{key: found for key, found in each.items() if key not in ("origin", "target")} for each in answer]
+
+
 def counter(*target):
     return row(*target, "print", "demo_counter")["value"]
 
@@ -75,7 +80,7 @@ def test_a_running_kernel_and_the_core_pulled_from_it_give_the_same_answers(arch
     kernel = boot("idle", "--cpus", "2")
     commands = "bt --all; log; waits; account; sysctl debug; trace -n 50; print demo_bank; print demo_counter"
     live = rows(*remote(kernel), "-c", f"{commands}; save --minimal -o {tmp_path}/core")[:-1]
-    assert live == rows(tmp_path / "core", "-c", commands)
+    assert nameless(live) == nameless(rows(tmp_path / "core", "-c", commands))
     summary = row(tmp_path / "core", "summary")
     assert (summary["arch"], summary["cpus"], summary["panic"]) == (arch.name, 2, None)
     seen = gdb(kernel.image, tmp_path / "core", commands=["print demo_counter", "thread apply all bt"])
@@ -195,7 +200,7 @@ def test_following_the_log_ends_with_a_panic_and_then_the_dead_kernel_is_read(bo
     assert parse(done.stdout) == rows(kernel.folder / "core.vmcore", "log")
     assert "has panicked" in ktinspect(*remote(kernel), "trace", "--start").stderr
     commands = "panic; bt --all; stackshot; trace -n 5"
-    assert rows(*remote(kernel), "-c", commands) == rows(kernel.folder / "core.vmcore", "-c", commands)
+    assert nameless(rows(*remote(kernel), "-c", commands)) == nameless(rows(kernel.folder / "core.vmcore", "-c", commands))
 
 
 def test_search_knows_the_kernels_memory(kernel):

@@ -90,7 +90,7 @@ def test_a_server_takes_clients_in_turn_on_loopback_or_a_private_socket(core, im
         assert "demo_null_deref" in gdb(image, commands=[f"target remote {address}", "bt"])
         assert "demo_null_deref" in run(LLDB, "--no-lldbinit", "--batch", image, "-o", f"gdb-remote {address}", "-o", "bt").stdout
         left_out = re.findall(r"NULL +\w+ (\w+)", must("readelf", "-lW", core))[0]
-        line = f"panic; trace; search demo_bank; whatis {left_out}"
+        line = f"panic; log; search demo_bank; whatis {left_out}"
         assert rows(f"remote:{address}", "-c", line, status=3) == rows(core, "-c", line, status=3)
     path = tmp_path_factory.mktemp("s") / "s"
     with served(core, "serve", path):
