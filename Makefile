@@ -18,7 +18,8 @@ say = @printf '  %-4s %s\n' $1 $@
 MAKEFLAGS += -s
 endif
 
-include inspect/build.mk ports/build.mk examples/kernel/build.mk tests/build.mk tests/lab/build.mk
+include inspect/build.mk ports/build.mk examples/kernel/build.mk tests/build.mk tests/lab/build.mk tests/fuzz/host/build.mk \
+	packaging/build.mk
 
 # The in-kernel half is compiled by each kernel with its own flags, so this is only the host half.
 all: $(BUILD)/ktinspect $(BUILD)/$(LIBRARY)
@@ -47,8 +48,6 @@ lint:
 	tools/packages build demo test lint
 	tools/lint
 
-install: install-host
-
 clean:
 	rm -rf $(BUILD)
 
@@ -61,7 +60,8 @@ help:
 	@echo 'make linux-matrix  test on every kernel, scenario and container of the Linux lab'
 	@echo 'make kernel   build the example kernel'
 	@echo 'make install  install the command, the libraries and the macros under PREFIX ($(PREFIX))'
-	@echo 'demo, test, lint and bench first install the packages that they lack. V=1 shows commands.'
+	@echo 'make deb      build a Debian package of the same in $(BUILD)'
+	@echo 'demo, test, lint, bench and deb first install the packages that they lack. V=1 shows commands.'
 
 JOBS = $(shell nproc 2>/dev/null || echo 2)
 

@@ -2,10 +2,6 @@
 
 VERSION := $(shell sed -n 's/.*KTINSPECT_VERSION "\(.*\)"/\1/p' inspect/include/ktinspect.h)
 LIBRARY := libktinspect.so.1
-# The folder under PREFIX in which this machine's Python looks, if there is one.
-PYTHON_DIR ?= $(firstword $(filter $(PREFIX)/lib/%,$(shell \
-	$(PYTHON) -c 'import site; print(*site.getsitepackages(), site.getusersitepackages())' 2>/dev/null)) \
-	$(PREFIX)/lib/python3/dist-packages)
 
 # Debian 12's libdwarf has no pkg-config file.
 DWARF_CFLAGS ?= $(shell pkg-config --cflags libdwarf 2>/dev/null || echo -I/usr/include/libdwarf)
@@ -40,7 +36,12 @@ $(BUILD)/libktinspect.a: $(INSPECT_SOURCES:%.c=$(BUILD)/host/%.o)
 	rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/ktinspect: $(FRONT_SOURCES:%.c=$(BUILD)/host/%.o) $(BUILD)/libktinspect.a
+FRONT_OBJECTS := $(FRONT_SOURCES:%.c=$(BUILD)/host/%.o)
+
+.PHONY: front-objects
+front-objects: $(FRONT_OBJECTS)
+
+$(BUILD)/ktinspect: $(FRONT_OBJECTS) $(BUILD)/libktinspect.a
 	$(call say,LD)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(HOST_LIBS) -lreadline -o $@
 
@@ -49,19 +50,4 @@ $(BUILD)/$(LIBRARY): $(BUILD)/host/inspect/library/library.o $(BUILD)/libktinspe
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(LIBRARY),--version-script,$(filter %.map,$^) \
 		$(filter-out %.map,$^) $(HOST_LIBS) -o $@
 
-.PHONY: install-host
-install-host: all
-	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(BUILD)/ktinspect
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $(BUILD)/$(LIBRARY)
-	ln -sf $(LIBRARY) '$(DESTDIR)$(PREFIX)/lib/libktinspect.so'
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' inspect/include/ktinspect.h
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/ktinspect/macros' $(wildcard macros/*.py macros/*.d)
-	install -D -m 644 -t '$(DESTDIR)$(PYTHON_DIR)' macros/ktinspect.py
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/man/man1' docs/ktinspect.1
-	install -d '$(DESTDIR)$(PREFIX)/lib/pkgconfig'
-	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' inspect/library/ktinspect.pc.in \
-		>'$(DESTDIR)$(PREFIX)/lib/pkgconfig/ktinspect.pc'
-
 include $(wildcard inspect/command/*/build.mk)
-
-include tests/fuzz/host/build.mk

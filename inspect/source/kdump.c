@@ -378,7 +378,7 @@ struct kti_error *kti_kdump_open(struct kti_core *core, struct kti_arena *arena,
 	struct header header, other;
 
 	KTI_TRY(read_header(stream, &header));
-	*dump = (struct kdump){ .memory = { read_page },
+	*dump = (struct kdump){ .memory.read_some = read_page,
 				.block_size = header.block_size,
 				.pages = header.pages };
 	add_part(dump, arena, stream, &header);

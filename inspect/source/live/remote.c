@@ -367,8 +367,10 @@ struct kti_live *kti_remote_new(struct kti_link *link)
 	*remote = (struct remote){
 		.live = { .ops = &ops, .uncached = &remote->physical.memory },
 		.link = link,
-		.virtual = { .memory = { read_some }, .remote = remote },
-		.physical = { .memory = { read_some }, .remote = remote, .is_physical = true },
+		.virtual = { .memory.read_some = read_some, .remote = remote },
+		.physical = { .memory.read_some = read_some,
+			      .remote = remote,
+			      .is_physical = true },
 	};
 	return &remote->live;
 }

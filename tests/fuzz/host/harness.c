@@ -196,6 +196,8 @@ void fuzz_memory(const uint8_t *data, size_t size, const char *const *commands,
 	size_t chosen = kti_take(&input, 1) % KTI_MAX(count, 1);
 
 	overlay.reads = &overlay.by_command[chosen];
+	if (forget)
+		forget(target);
 	if (!overlay.reads->count)
 		list_reads(target, commands[chosen]);
 	if (forget)
@@ -222,7 +224,8 @@ void bare_program(struct bare *bare, const uint8_t *data, size_t size, struct kt
 {
 	static const struct kti_program_ops ops;
 
-	*bare = (struct bare){ .memory = { read_bare }, .bytes = { .at = data, .left = size } };
+	*bare = (struct bare){ .memory.read_some = read_bare,
+			       .bytes = { .at = data, .left = size } };
 	*program = (struct kti_program){ .ops = &ops,
 					 .arch = kti_arch_of_elf_machine(EM_X86_64),
 					 .memory = &bare->memory,
