@@ -1,7 +1,8 @@
 # Each tests/unit/test_*.c is a program. They link libkt built for the host, over a fake machine.
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
-HOSTED_LIBKT := $(filter-out stub/arch/x86_64/cpu.c stub/base/port.c,$(KT_SOURCES)) \
+# The sanitizers' entry points would displace those of a sanitized build of the tests.
+HOSTED_LIBKT := $(filter-out stub/sanitize/entry_% stub/arch/x86_64/cpu.c stub/base/port.c,$(KT_SOURCES)) \
 	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 
 .PHONY: unit-test-programs

@@ -105,6 +105,6 @@ extern const struct kti_command kti_summary_command, kti_panic_command, kti_log_
 	kti_kcdata_command, kti_help_command;
 extern const struct kti_command kti_walk_command, kti_whatis_command, kti_translate_command,
 	kti_search_command, kti_report_command, kti_serve_command, kti_gdb_command,
-	kti_stop_command, kti_continue_command, kti_triage_command;
+	kti_stop_command, kti_continue_command, kti_triage_command, kti_coverage_command;
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "inspect/command/finding.h"
 #include "inspect/command/locals.h"
 
 #define NS_PER_SECOND 1000000000
@@ -295,6 +296,7 @@ void kti_put_panic(struct kti_value *row, const struct kti_target *target,
 	kti_put_stack(row, &panic->stack);
 	kti_put_text(row, "signature", kti_panic_signature(panic, row->arena));
 	put_attachments(kti_put(row, "data", KTI_LIST, 0), panic);
+	kti_put_finding(row, panic->finding);
 
 	struct kti_value *registers = kti_put(
 		row, "registers", regs || panic->registers.count ? KTI_RECORD : KTI_NULL, 0);

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "inspect/command/fields.h"
+#include "inspect/command/finding.h"
 #include "inspect/command/locals.h"
 
 #define INDENT 7
@@ -68,6 +69,7 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 	kti_print(screen, KTI_HEADING, "%s:", kti_title_of(row));
 	kti_show_cause(screen, row, INDENT);
 	kti_show_stack(screen, row);
+	kti_show_finding(screen, row);
 	for (const struct kti_value *reg = kti_get(row, "registers")->first; reg; reg = reg->next) {
 		if (!reg->kind)
 			continue;
@@ -88,7 +90,8 @@ const struct kti_command kti_panic_command = {
 	.summary = "each panic, oops or warning, the first cause first",
 	.details =
 		"Shows the message, the thread, the backtrace from the fault on, the registers,\n"
-		"and any data that the kernel attached. --locals is as for bt.\n",
+		"and any data that the kernel attached. --locals is as for bt.\n"
+		"A sanitizer's report adds who allocated and freed the object, and the shadow.\n",
 	.needs = KTI_NEEDS_TARGET,
 	.run = run,
 	.show = show,

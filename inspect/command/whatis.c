@@ -177,11 +177,16 @@ static struct kti_error *run(struct kti_call *call)
 	KTI_TRY(kti_expr_address(&expr, text, &address));
 	if (kti_paging_of(call->target))
 		address = kti_paging_untag(kti_paging_of(call->target), address);
+
+	uint64_t pointer = address;
+
+	if (explorer && explorer->untag)
+		address = explorer->untag(call->target, pointer);
 	kti_report_damage(call->report, find_symbol(call, address, &facts));
 	if (explorer) {
 		kti_report_damage(call->report, find_percpu(call, address, &facts));
 		kti_report_damage(call->report,
-				  explorer->whatis(call->target, address, &call->arena, &facts));
+				  explorer->whatis(call->target, pointer, &call->arena, &facts));
 	}
 	KTI_TRY(find_memory(call, address, &facts));
 	KTI_EACH(fact, &facts)
@@ -213,7 +218,8 @@ const struct kti_command kti_whatis_command = {
 	.summary = "what is at an address",
 	.details =
 		"It names each thing that holds the address: a symbol, a module, a CPU's variables, a\n"
-		"thread's structure or stack, and on Linux a slab's object or an area of vmalloc's.\n",
+		"thread's structure or stack, and on Linux a slab's object or an area of vmalloc's.\n"
+		"With libkt's address sanitizer it tells whether that is live, freed or a red zone.\n",
 	.needs = KTI_NEEDS_PROGRAM,
 	.takes_expression = true,
 	.run = run,

@@ -38,6 +38,8 @@ struct kti_explorer {
 	 */
 	struct kti_error *(*whatis)(struct kti_target *target, uint64_t address,
 				    struct kti_arena *arena, kti_facts *facts);
+	/* For a kernel whose `whatis` wants to see a pointer's tag; or else NULL. */
+	uint64_t (*untag)(struct kti_target *target, uint64_t pointer);
 	/* Those that have a copy of the per-CPU variables. */
 	struct kti_error *(*cpus)(struct kti_program *program, struct kti_arena *arena,
 				  kti_cpus *cpus);

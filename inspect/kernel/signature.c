@@ -129,6 +129,7 @@ static const char *const kinds[][2] = {
 	{ "BUG: KMSAN: %s in ", "KMSAN: " },
 	{ "BUG: KCSAN: %s in ", "KCSAN: " },
 	{ "BUG: KFENCE: %s in ", "KFENCE: " },
+	{ "sanitizer: %s: ", "sanitizer: " },
 	{ "UBSAN: %s in ", "UBSAN: " },
 	{ "UBSan: %s in ", "UBSAN: " },
 	{ "%sBUG: soft lockup", "soft lockup" },

@@ -69,6 +69,8 @@ struct kti_register {
 	uint64_t value;
 };
 
+struct kti_finding; /* in finding.h */
+
 struct kti_panic {
 	const char *message;
 	int64_t time_ns;
@@ -82,6 +84,7 @@ struct kti_panic {
 	enum kti_panic_kind kind;
 	size_t follows; /* how far before it in its list is the report that led to it, or 0 */
 	KTI_VECTOR(struct kti_register) registers; /* as a log names them */
+	const struct kti_finding *finding; /* NULL unless it is from one of libkt's sanitizers */
 };
 
 static inline bool kti_panic_is_fatal(const struct kti_panic *panic)
@@ -127,10 +130,11 @@ typedef KTI_VECTOR(struct kti_line) kti_lines;
 typedef KTI_VECTOR(struct kti_panic) kti_panics;
 
 struct kti_target;
-struct kti_control;  /* in live.h */
-struct kti_explorer; /* in explorer.h */
-struct kti_trace;    /* in trace.h */
-struct kti_shots;    /* in shots.h */
+struct kti_collectors; /* in collector.h */
+struct kti_control;    /* in live.h */
+struct kti_explorer;   /* in explorer.h */
+struct kti_trace;      /* in trace.h */
+struct kti_shots;      /* in shots.h */
 
 typedef struct kti_error *kti_trace_fn(struct kti_target *target, struct kti_arena *arena,
 				       struct kti_trace *trace);
@@ -176,6 +180,9 @@ struct kti_target_ops {
 				       struct kti_shots *shots);
 	struct kti_error *(*corpses)(struct kti_target *target, struct kti_arena *arena,
 				     struct kti_shots *shots);
+	/* Read the collector of that name, or with NULL the widest. None is chosen if none fits. */
+	struct kti_error *(*coverage)(struct kti_target *target, const char *name,
+				      struct kti_arena *arena, struct kti_collectors *collectors);
 	const struct kti_explorer *explorer;
 };
 

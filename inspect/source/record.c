@@ -134,6 +134,12 @@ static void parse_part(struct parser *parser, struct kti_cursor *item)
 	part->name = text_of(parser, kti_take_bytes(item, KT_PART_NAME_SIZE));
 }
 
+static void parse_report(struct parser *parser, struct kti_cursor *item)
+{
+	parser->record->report_total = (uint32_t)kti_take(item, 4);
+	*KTI_PUSH(parser->arena, &parser->record->reports) = *item;
+}
+
 static void parse_layout(struct parser *parser, struct kti_cursor *item)
 {
 	struct kti_record_layout *layout = KTI_PUSH(parser->arena, &parser->record->layouts);
@@ -207,6 +213,7 @@ static const struct {
 	[KT_ITEM_VARIABLE] = { parse_variable, 10 },
 	[KT_ITEM_PERCPU] = { parse_percpu, 32 },
 	[KT_ITEM_PART] = { parse_part, 8 + KT_PART_NAME_SIZE },
+	[KT_ITEM_REPORT] = { parse_report, 4 },
 };
 
 /* Consume the next item if it is sound. */

@@ -70,6 +70,8 @@ struct kti_record {
 	KTI_VECTOR(struct kti_record_thread) threads;
 	KTI_VECTOR(struct kti_record_line) log;
 	KTI_VECTOR(struct kti_record_part) parts;
+	KTI_VECTOR(struct kti_cursor) reports; /* of the sanitizers, which have made this many: */
+	uint32_t report_total;
 	KTI_VECTOR(struct kti_record_layout) layouts;
 	KTI_VECTOR(struct kti_record_variable) variables;
 	KTI_VECTOR(struct kti_record_percpu) percpu;

@@ -24,7 +24,7 @@ TAGS_gcc := --param=hwasan-instrument-stack=1
 # In its kernel mode, clang tags a local only if the stack's addresses begin with 0xff.
 TAGS_clang := $(addprefix -mllvm -hwasan-,\
 	instrument-with-calls=1 generate-tags-with-calls=1 mapping-offset=0 kernel=0 globals=0)
-COVERAGE_clang := -fsanitize-coverage=no-prune
+COVERAGE_clang := -fsanitize-coverage=no-prune -grecord-command-line
 
 INSTRUMENT_address = -fsanitize=kernel-address,undefined $(ZONES_$(COMPILER))
 INSTRUMENT_inline = $(INSTRUMENT_address)

@@ -35,6 +35,22 @@ typedef KTI_VECTOR(struct kti_position) kti_positions;
 KTI_CHECKED struct kti_error *kti_dwarf_positions(struct kti_dwarf *dwarf, uint64_t address,
 						  const kti_positions **positions);
 
+struct kti_source_row {
+	uint64_t address;
+	const char *file; /* NULL for code that belongs to no line */
+	unsigned line;
+};
+
+struct kti_source {
+	const char *producer, *folder; /* the compiler, and where it ran; each may be NULL */
+	KTI_VECTOR(struct kti_source_row) rows;
+};
+
+/* The rows of the line table that start within one function's code, in order. */
+KTI_CHECKED struct kti_error *kti_dwarf_source(struct kti_dwarf *dwarf, uint64_t start,
+					       uint64_t size, struct kti_arena *arena,
+					       struct kti_source *source);
+
 /* An argument or a local variable. It is gone unless it is static, constant or has a location. */
 struct kti_declared {
 	const char *name;

@@ -7,6 +7,7 @@
 
 struct unit {
 	uint64_t base;
+	const char *producer, *folder;
 	kti_ranges functions;
 	struct kti_line_table lines;
 	KTI_VECTOR(const char *) files; /* by the number that rows and calls use */
@@ -25,7 +26,6 @@ static const char *shorten(const char *path, const char *folder)
 
 static void read_files(struct kti_dwarf *dwarf, Dwarf_Die top, bool from_zero, struct unit *unit)
 {
-	const char *folder = kti_die_string(top, DW_AT_comp_dir);
 	Dwarf_Signed count;
 	char **paths;
 
@@ -34,7 +34,7 @@ static void read_files(struct kti_dwarf *dwarf, Dwarf_Die top, bool from_zero, s
 	if (!from_zero)
 		*KTI_PUSH(&dwarf->arena, &unit->files) = NULL;
 	for (Dwarf_Signed i = 0; i < count; i++) {
-		const char *path = shorten(paths[i], folder);
+		const char *path = shorten(paths[i], unit->folder);
 
 		*KTI_PUSH(&dwarf->arena, &unit->files) =
 			kti_arena_text(&dwarf->arena, path, strlen(path));
@@ -68,6 +68,8 @@ static struct unit *unit_at(struct kti_dwarf *dwarf, uint64_t address)
 		return unit;
 	unit = KTI_NEW(&dwarf->arena, struct unit);
 	unit->base = kti_die_low_pc(top);
+	unit->producer = kti_die_string(top, DW_AT_producer);
+	unit->folder = kti_die_string(top, DW_AT_comp_dir);
 	read_functions(dwarf, top, 0, unit);
 	KTI_SORT(&unit->functions, kti_compare_keys);
 	if (kti_die_list(top, DW_AT_stmt_list, &lines_at, &(bool){ false })) {
@@ -161,4 +163,24 @@ struct kti_error *kti_dwarf_positions(struct kti_dwarf *dwarf, uint64_t address,
 	kti_map_add(&dwarf->positions, NULL, address, found);
 	*positions = found;
 	return NULL;
+}
+
+struct kti_error *kti_dwarf_source(struct kti_dwarf *dwarf, uint64_t start, uint64_t size,
+				   struct kti_arena *arena, struct kti_source *source)
+{
+	const struct unit *unit = unit_at(dwarf, start);
+
+	*source = (struct kti_source){ .producer = unit ? unit->producer : NULL,
+				       .folder = unit ? unit->folder : NULL };
+	for (uint64_t address = start; unit && address - start < size; address++) {
+		struct kti_line_row row = kti_line_table_find(&unit->lines, address);
+		struct kti_position position;
+
+		if (row.address != address)
+			continue;
+		place(unit, row.file, row.line, &position);
+		*KTI_PUSH(arena, &source->rows) =
+			(struct kti_source_row){ address, position.file, position.line };
+	}
+	return kti_dwarf_status(dwarf);
 }

@@ -3,8 +3,10 @@
 
 #include <stdlib.h>
 
-#include "inspect/kernel/kt/kt.h"
+#include "inspect/kernel/kt/sanitize.h"
 #include "inspect/kernel/live.h"
+
+#define GUARD_SIZE 4096 /* the least that lies between two stacks */
 
 static struct kti_target *target_of(struct kti_program *program)
 {
@@ -125,8 +127,10 @@ static const struct kti_frame *frame_at(struct kti_target *target, const struct 
 
 		uint64_t end = frame->activation->state.regs.value[sp];
 
-		/* A trap may have changed stacks. */
-		if (inner && !frame->interrupted && span->start <= address && address < end) {
+		/* A trap may have changed stacks, and frame pointers alone do not show traps. */
+		if (inner && !frame->interrupted &&
+		    (target->program.kernel.dwarf || end - span->start < GUARD_SIZE) &&
+		    span->start <= address && address < end) {
 			span->size = end - span->start;
 			return inner;
 		}
@@ -136,9 +140,10 @@ static const struct kti_frame *frame_at(struct kti_target *target, const struct 
 	return NULL;
 }
 
-static struct kti_error *whatis(struct kti_target *target, uint64_t address,
+static struct kti_error *whatis(struct kti_target *target, uint64_t pointer,
 				struct kti_arena *arena, kti_facts *facts)
 {
+	uint64_t address = kti_kt_untag(target, pointer);
 	kti_threads all = { 0 };
 	struct kti_error *err = kti_kt_threads(target, arena, &all), *untyped = NULL;
 	struct kti_object any = any_thread(&target->program, &all);
@@ -163,6 +168,7 @@ static struct kti_error *whatis(struct kti_target *target, uint64_t address,
 			kti_add_fact(arena, facts, "stack", thread->name, (struct kti_span){ 0 },
 				     kti_arena_format(arena, "the stack of %s", who));
 	}
+	kti_fail(&err, kti_kt_ask_shadow(target, pointer, arena, facts));
 	return err;
 }
 
@@ -201,6 +207,7 @@ static void extent(struct kti_target *target, struct kti_arena *arena, kti_spans
 const struct kti_explorer kti_kt_explorer = {
 	.walkers = walkers,
 	.whatis = whatis,
+	.untag = kti_kt_untag,
 	.cpus = cpus,
 	.extent = extent,
 };

@@ -1,8 +1,7 @@
 #include <kt/abi/core.h>
 #include <string.h>
 
-#include "inspect/kernel/explorer.h"
-#include "inspect/kernel/kt/kt.h"
+#include "inspect/kernel/kt/sanitize.h"
 #include "inspect/source/armour.h"
 
 struct kti_error *kti_kt_damage(const struct kti_kt_record *record)
@@ -38,6 +37,7 @@ static const struct kti_target_ops ops = {
 	.trace = kti_kt_trace,
 	.stackshot = kti_kt_stackshot,
 	.corpses = kti_kt_corpses,
+	.coverage = kti_kt_coverage,
 	.explorer = &kti_kt_explorer,
 };
 
@@ -205,5 +205,6 @@ struct kti_error *kti_kt_open(struct kti_input *input, struct kti_target **targe
 	kt->last_panic = kt->panics.count ? KTI_LAST(&kt->panics) : &no_panic;
 	KTI_TRY(identify(kt, input));
 	kti_kt_use_layouts(kt);
+	kti_kt_ignore_tags(kt);
 	return NULL;
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "inspect/kernel/kt/kt.h"
+#include "inspect/kernel/kt/sanitize.h"
 
 static int cpu_of(uint32_t cpu)
 {
@@ -95,7 +95,7 @@ static void bare_frames(const struct kti_record_thread *thread, struct kti_arena
 }
 
 /* A record from another boot can use the image if it has the same build id. */
-static void listed_stack(struct kti_kt *kt, const struct kti_record *record,
+void kti_kt_listed_stack(struct kti_kt *kt, const struct kti_record *record,
 			 const struct kti_record_thread *thread, struct kti_arena *arena,
 			 struct kti_stack *stack)
 {
@@ -145,7 +145,7 @@ static struct kti_error *stack_of(struct kti_kt *kt, const struct kti_kt_record 
 			return err;
 	}
 	if (listed && listed->frames.count) {
-		listed_stack(kt, &panic->record, listed, arena, stack);
+		kti_kt_listed_stack(kt, &panic->record, listed, arena, stack);
 		if (err && !stack->note)
 			kti_error_free(err);
 		return stack->note ? err : NULL;
@@ -206,6 +206,7 @@ struct kti_error *kti_kt_panics(struct kti_target *target, struct kti_arena *are
 
 	KTI_EACH(from, &kt->panics) {
 		const struct kti_record *record = &from->record;
+		size_t first = panics->count;
 
 		/* There was a panic, and a later CPU's must not pass for the first. */
 		if (!record->causes.count || record->causes.items->flags & KT_CAUSE_LATER)
@@ -219,7 +220,11 @@ struct kti_error *kti_kt_panics(struct kti_target *target, struct kti_arena *are
 		KTI_EACH(cause, &record->causes)
 			add_panic(kt, from, cause, arena, panics);
 		kti_fail(&err, kti_kt_damage(from));
+		kti_fail(&err, kti_kt_add_findings(kt, from, first, arena, panics));
 	}
+	if (!kt->panics.count)
+		kti_fail(&err,
+			 kti_kt_add_findings(kt, kt->last_panic, panics->count, arena, panics));
 	if (kt->other_panic)
 		kti_fail(&err, kti_error(KTI_EFAILED, "%s", kt->other_panic));
 	return err;

@@ -1,0 +1,18 @@
+#ifndef KTI_CALLS_H
+#define KTI_CALLS_H
+
+#include "inspect/base/arch.h"
+
+struct kti_call_site {
+	uint64_t start, end; /* so `end` is its return address */
+};
+
+typedef KTI_VECTOR(struct kti_call_site) kti_call_sites;
+
+/* Append, in order, the direct calls to `callee` in the code that lies at `address`. It does not
+ * decode other instructions: bytes that pass for a call to exactly that address are too unlikely.
+ */
+void kti_find_calls(const struct kti_arch *arch, struct kti_cursor code, uint64_t address,
+		    uint64_t callee, struct kti_arena *arena, kti_call_sites *sites);
+
+#endif
