@@ -43,6 +43,7 @@ bench:
 	$(MAKE) bench-linux
 	$(MAKE) bench-trace
 	$(MAKE) bench-triage
+	$(PYTHON) -B tests/bench/growth $(BUILD)/ktinspect
 
 lint:
 	tools/packages build demo test lint

@@ -27,7 +27,7 @@ install-host: all
 # Each kernel compiles libkt with its own flags.
 install-kernel-source:
 	install -d '$(ROOTED)/src/kt'
-	cp -R --no-preserve=mode remote stub panic libkt.mk CMakeLists.txt LICENSE '$(ROOTED)/src/kt'
+	cp -R --no-preserve=mode remote stub panic examples libkt.mk CMakeLists.txt LICENSE '$(ROOTED)/src/kt'
 
 install-docs:
 	install -D -m 644 -t '$(ROOTED)/share/man/man1' docs/ktinspect.1

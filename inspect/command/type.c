@@ -14,12 +14,13 @@ static int64_t size_of(struct kti_type *type)
 /* A member of an unnamed type has its own members, since `type` could not be asked for them. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static struct kti_error *put_members(struct kti_value *row, struct kti_type *type, uint64_t base,
-				     int depth)
+				     int depth, int *budget)
 {
 	struct kti_value *list = kti_put(row, "members", KTI_LIST, 0);
 
-	if (depth > KTI_MAX_TYPE_DEPTH)
-		return kti_type_error(KTI_ECORRUPT, "", type, " contains itself");
+	if (depth > KTI_MAX_TYPE_DEPTH || --*budget < 0)
+		return kti_type_error(KTI_ECORRUPT, "", type,
+				      " contains itself, or too many unnamed types");
 	KTI_TRY(kti_check_interrupt());
 	KTI_TRY(kti_type_resolve(&type));
 	KTI_EACH(member, &type->members) {
@@ -37,7 +38,7 @@ static struct kti_error *put_members(struct kti_value *row, struct kti_type *typ
 		kti_put_known(out, "bit_size",
 			      member->bit_size ? (int64_t)member->bit_size : KTI_UNKNOWN);
 		if (kti_type_is_record(member->type) && !member->type->name)
-			KTI_TRY(put_members(out, member->type, bit, depth + 1));
+			KTI_TRY(put_members(out, member->type, bit, depth + 1, budget));
 	}
 	return NULL;
 }
@@ -87,7 +88,7 @@ static struct kti_error *run(struct kti_call *call)
 	kti_put_text(row, "kind", kti_kind_name(type->kind));
 	kti_put_known(row, "size", type->is_incomplete ? KTI_UNKNOWN : size_of(type));
 	if (kti_type_is_record(type))
-		KTI_TRY(put_members(row, type, 0, 0));
+		KTI_TRY(put_members(row, type, 0, 0, &(int){ KTI_MAX_UNNAMED_TYPES }));
 	if (type->kind == KTI_ENUM)
 		put_enumerators(row, type);
 	return kti_emit(call, row);

@@ -59,16 +59,19 @@ struct kti_error *kti_type_size(struct kti_type *type, uint64_t *size)
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static struct kti_error *find_member(struct kti_type *type, const char *name, size_t len, int depth,
-				     struct kti_member *found)
+				     int *budget, struct kti_member *found)
 {
+	if (!depth || --*budget < 0)
+		return kti_type_error(KTI_ECORRUPT, "", type,
+				      " contains itself, or too many unnamed types");
 	KTI_TRY(kti_check_interrupt());
 	KTI_TRY(kti_type_resolve(&type));
 	KTI_EACH(member, &type->members) {
 		if (member->name && *member->name == *name && !strncmp(member->name, name, len) &&
 		    !member->name[len]) {
 			*found = *member;
-		} else if (!member->name && kti_type_is_record(member->type) && depth) {
-			KTI_TRY(find_member(member->type, name, len, depth - 1, found));
+		} else if (!member->name && kti_type_is_record(member->type)) {
+			KTI_TRY(find_member(member->type, name, len, depth - 1, budget, found));
 			found->bit_offset += found->type ? member->bit_offset : 0;
 		}
 		if (found->type)
@@ -82,7 +85,8 @@ struct kti_error *kti_type_member(struct kti_type *type, const char *name, size_
 {
 	*member = (struct kti_member){ 0 };
 	if (kti_type_is_record(type))
-		KTI_TRY(find_member(type, name, len, KTI_MAX_TYPE_DEPTH, member));
+		KTI_TRY(find_member(type, name, len, KTI_MAX_TYPE_DEPTH,
+				    &(int){ KTI_MAX_UNNAMED_TYPES }, member));
 	if (member->type)
 		return NULL;
 
@@ -167,17 +171,18 @@ const char *kti_kind_name(enum kti_kind kind)
 }
 
 static const char *declare(struct kti_arena *arena, struct kti_type *type, const char *inner,
-			   int depth);
+			   int *budget);
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static const char *parameters(struct kti_arena *arena, struct kti_type *function, int depth)
+static const char *parameters(struct kti_arena *arena, struct kti_type *function, int *budget)
 {
 	const char *list = NULL;
 
-	if (!depth || !kti_succeeded(load_members(function)))
+	if (!kti_succeeded(load_members(function)) || function->members.count > (size_t)*budget)
 		return "";
+	*budget -= (int)function->members.count;
 	KTI_EACH(parameter, &function->members) {
-		const char *next = declare(arena, parameter->type, "", depth - 1);
+		const char *next = declare(arena, parameter->type, "", budget);
 
 		list = list ? kti_arena_format(arena, "%s, %s", list, next) : next;
 	}
@@ -196,7 +201,7 @@ static bool is_pointer(const struct kti_type *type)
 /* A declarator grows outwards from the name, and the base type goes in front at the end. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static const char *declare(struct kti_arena *arena, struct kti_type *type, const char *inner,
-			   int depth)
+			   int *budget)
 {
 	const char *qualifiers = "";
 
@@ -207,7 +212,7 @@ static const char *declare(struct kti_arena *arena, struct kti_type *type, const
 			inner = kti_arena_format(arena, "*%s", inner);
 		else if (type->kind == KTI_FUNCTION)
 			inner = kti_arena_format(arena, "%s(%s)", inner,
-						 parameters(arena, type, depth));
+						 parameters(arena, type, budget));
 		else if (type->kind == KTI_ARRAY && type->is_incomplete)
 			inner = kti_arena_format(arena, "%s[]", inner);
 		else if (type->kind == KTI_ARRAY)
@@ -229,9 +234,9 @@ static const char *declare(struct kti_arena *arena, struct kti_type *type, const
 
 const char *kti_type_declare(struct kti_arena *arena, struct kti_type *type, const char *variable)
 {
-	const int nested_function_types = 4;
+	int parameters_in_all = 128;
 
-	return declare(arena, type, variable, nested_function_types);
+	return declare(arena, type, variable, &parameters_in_all);
 }
 
 struct kti_error *kti_type_error(enum kti_code code, const char *before, struct kti_type *type,

@@ -7,6 +7,8 @@
 
 /* No sound type nests deeper. */
 #define KTI_MAX_TYPE_DEPTH 100
+/* Nor has more within it. A few that share their parts could stand for billions. */
+#define KTI_MAX_UNNAMED_TYPES 4096
 
 enum kti_kind {
 	KTI_VOID,

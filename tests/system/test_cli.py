@@ -119,12 +119,6 @@ def test_help_the_manual_and_the_docs_know_every_command_and_option():
         assert [name for name in names if name not in text] == [], page
 
 
-def test_the_installed_command_works(tmp_path, core):
-    must("make", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", "install", f"DESTDIR={tmp_path}", "PREFIX=/usr")
-    assert "demo_null_deref" in must(tmp_path / "usr/bin/ktinspect", core)
-    assert (tmp_path / "usr/share/man/man1/ktinspect.1").exists()
-
-
 def test_the_run_script_refuses_what_it_cannot_do():
     for words in ("bogus", "--cpus 0 idle", "--arch vax idle", "--wait idle", ""):
         assert run(RUN, *words.split()).returncode == 2

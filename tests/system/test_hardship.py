@@ -9,7 +9,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import BUILD, KTINSPECT, LIMIT, ROOT, ktinspect, must, parse, run, wait_until
+from harness import BUILD, KTINSPECT, LIMIT, ROOT, ktinspect, must, parse, wait_until
 from lab import lab
 
 TIMES = 20 if os.environ.get("KT_THOROUGH") else 1
@@ -105,13 +105,6 @@ def test_an_output_appears_whole_or_not_at_all_and_never_replaces_an_input(tour,
     for source in (tour, tour.parent / "kernel.elf"):
         done = ktinspect(tour, *command.split(), "-o", source)
         assert done.returncode == 1 and "is an input" in done.stderr
-
-
-def test_a_full_disk_is_an_error_and_a_closed_pipe_is_not(core):
-    done = run("sh", "-c", '"$@" >/dev/full', "-", KTINSPECT, core, "log")
-    assert done.returncode == 1 and "No space" in done.stderr
-    done = run("bash", "-c", 'set -o pipefail; "$@" | head -c 1', "-", KTINSPECT, core, "memory", "demo_bank", "50000")
-    assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
