@@ -10,6 +10,7 @@ struct fault {
 	enum kt_access access;
 	uintptr_t pointer, bad;
 	size_t size;
+	bool is_fatal;
 };
 
 /* The part of a granule that is not allowed belongs to the red zone that follows. */
@@ -127,8 +128,10 @@ static void report(const struct fault *fault, const char *kind, uintptr_t pc)
 {
 	uint64_t pcs[SITE_FRAMES];
 	size_t count = kt_caller_stack(pc, pcs, SITE_FRAMES, &(bool){ false });
-	struct kt_draft *draft = kt_draft_open(
-		pc, kt_hash(kt_hash_words(pcs, count), (uintptr_t)kind + fault->access));
+	struct kt_draft *draft =
+		kt_draft_open(pc, fault->is_fatal ? 0
+						  : kt_hash(kt_hash_words(pcs, count),
+							    (uintptr_t)kind + fault->access));
 	struct kt_object found = { 0 };
 
 	if (!draft)
@@ -144,7 +147,7 @@ static void report(const struct fault *fault, const char *kind, uintptr_t pc)
 		kt_draft_say(draft, ", whose tag is 0x%02x where the shadow has 0x%02x",
 			     kt_tag_of(fault->pointer), *kt_shadow_of(fault->bad));
 	tell_shadow(draft, fault->bad);
-	kt_draft_issue(draft, false);
+	kt_draft_issue(draft, fault->is_fatal);
 }
 
 void kt_check_slowly(uintptr_t pointer, size_t size, enum kt_access access, uintptr_t pc)
@@ -152,13 +155,23 @@ void kt_check_slowly(uintptr_t pointer, size_t size, enum kt_access access, uint
 	size_t good = kt_shadow_allows(pointer, size);
 
 	if (good < size)
-		report(&(struct fault){ access, pointer, kt_address_of(pointer) + good, size },
+		report(&(struct fault){ access, pointer, kt_address_of(pointer) + good, size,
+					false },
 		       NULL, pc);
+}
+
+void kt_check_fatally(uintptr_t pointer, size_t size, enum kt_access access, uintptr_t pc)
+{
+	size_t good = kt_shadow_allows(pointer, size);
+
+	report(&(struct fault){ access, pointer, pointer + (good < size ? good : 0), size, true },
+	       NULL, pc);
+	__builtin_trap();
 }
 
 void kt_report_free(uintptr_t pointer, bool is_double, uintptr_t pc)
 {
-	report(&(struct fault){ KT_ACCESS_FREE, pointer, kt_address_of(pointer), 0 },
+	report(&(struct fault){ KT_ACCESS_FREE, pointer, kt_address_of(pointer), 0, false },
 	       is_double ? "double-free" : "invalid-free", pc);
 }
 

@@ -7,11 +7,12 @@
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 
-KT_CHECK_ENTRIES(__asan_, N, _noabort)
-KT_CHECK_ENTRIES(__asan_, N, )
+KT_CHECK_ENTRIES(kt_check, __asan_, N, _noabort)
+KT_CHECK_ENTRIES(kt_check, __asan_, N, )
 
 /* An inline check has failed. */
-KT_CHECK_ENTRIES(__asan_report_, _n, _noabort)
+KT_CHECK_ENTRIES(kt_check, __asan_report_, _n, _noabort)
+KT_CHECK_ENTRIES(kt_check_fatally, __asan_report_, _n, )
 
 KT_ENTRY(void __asan_register_globals(void *globals, intptr_t count))
 {

@@ -3,8 +3,8 @@
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 
-KT_CHECK_ENTRIES(__hwasan_, N, _noabort)
-KT_CHECK_ENTRIES(__hwasan_, N, )
+KT_CHECK_ENTRIES(kt_check, __hwasan_, N, _noabort)
+KT_CHECK_ENTRIES(kt_check, __hwasan_, N, )
 
 KT_ENTRY(void __hwasan_tag_memory(const void *start, unsigned char tag, size_t size))
 {

@@ -48,7 +48,7 @@ static const char *end_of(const char *path, size_t most)
 
 /* The mark in its position makes a site's later failures cheap. An inlined function has several
  * copies of that, so the site is also known by what the position says. */
-static struct kt_draft *open(struct call call, struct position *at, const char *kind)
+static struct kt_draft *begin(struct call call, struct position *at, const char *kind)
 {
 	uint32_t column = __atomic_load_n(&at->column, __ATOMIC_RELAXED);
 	const char *file = at->file ? at->file : "?";
@@ -81,7 +81,7 @@ static struct kt_draft *open(struct call call, struct position *at, const char *
 static void report(struct call call, struct position *at, const char *kind, const char *words,
 		   const char *type, const struct kt_operand *operands, size_t count)
 {
-	struct kt_draft *draft = open(call, at, kind);
+	struct kt_draft *draft = begin(call, at, kind);
 
 	if (!draft)
 		return;
@@ -204,7 +204,7 @@ static void bad_builtin(struct call call, struct builtin_check *check)
 
 static void null_argument(struct call call, struct argument_check *check)
 {
-	struct kt_draft *draft = open(call, &check->at, "null-argument");
+	struct kt_draft *draft = begin(call, &check->at, "null-argument");
 
 	if (!draft)
 		return;
@@ -278,7 +278,7 @@ HANDLER(nullability_arg, (void *data), null_argument(call, data))
 HANDLER(nonnull_return_v1, ONE, null_return(call, data, value))
 HANDLER(nullability_return_v1, ONE, null_return(call, data, value))
 FATAL(builtin_unreachable, (void *data),
-      report_fact(call, data, "unreachable", "code that cannot be reached was"))
+      report_fact(call, data, "unreachable", "this code is declared unreachable"))
 FATAL(missing_return, (void *data),
       report_fact(call, data, "missing-return", "a function ends with no value"))
 

@@ -34,7 +34,7 @@ static void describe_integer(struct kt_operand *operand, struct wide value)
 	unsigned top = operand->bits - 1;
 
 	operand->is_negative =
-		operand->is_signed && (top < 64 ? value.low >> top : value.high >> (top - 64)) & 1;
+		operand->is_signed && (top < 64 ? value.low >> top : value.high >> top % 64) & 1;
 	if (operand->is_negative)
 		value = (struct wide){ -value.low, ~value.high + !value.low };
 	value.low = low_bits(value.low, operand->bits);

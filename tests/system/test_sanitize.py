@@ -3,10 +3,11 @@
 Each architecture, compiler and mode is built once. KT_SANITIZE_MATRIX=1 builds every combination."""
 import os
 import re
+import signal
 from typing import NamedTuple
 
 import pytest
-from harness import ARCHES, ROOT, crash, functions, ktinspect, must, patched, row, rows, value
+from harness import ARCHES, ROOT, crash, functions, ktinspect, must, patched, row, rows, run, value
 
 BUGS, BRANCHES = "examples/kernel/sanitize/bugs.c", "examples/kernel/sanitize/coverage.c"
 
@@ -56,6 +57,8 @@ def planted(build):
             if not (zones and build.mode == "tags")}
     if build.mode == "tags":  # A stack's tags do not say whose they are.
         bugs |= {line: ("tag-mismatch", "whose tag is") for line in bugs if bugs[line][0] == "stack-buffer-overflow"}
+    if build[:2] == ("aarch64", "clang"):  # It takes ctz(0) to be defined there, and makes no check.
+        bugs = {line: bug for line, bug in bugs.items() if bug[0] != "invalid-builtin-use"}
     return bugs
 
 
@@ -80,6 +83,23 @@ def test_undefined_behaviour_has_its_position_and_operands(sanitized):
     assert found["operands"] == [{"value": "1", "type": "'int'"}, {"value": "40", "type": "'int'"}]
     assert found["file"] == BUGS
     assert (ROOT / BUGS).read_text().splitlines()[found["line"] - 1][found["column"] - 1:].startswith("<<")
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_the_checks_that_the_example_kernel_cannot_fail(tmp_path, compiler):
+    source = "tests/system/undefined.c"
+    checks = "undefined,float-cast-overflow" + ",implicit-conversion,unsigned-integer-overflow" * (compiler == "clang")
+    flags = ("-I.", "-Istub/include")
+    must(compiler, *flags, "-O1", f"-fsanitize={checks}", "-fno-sanitize-recover=shift", "-c", source, "-o", tmp_path / "main.o",
+         cwd=ROOT)
+    must(compiler, *flags, tmp_path / "main.o", "stub/sanitize/entry_undefined.c", "stub/sanitize/operand.c",
+         "stub/base/format.c", "-o", tmp_path / "main", cwd=ROOT)
+    done = run(tmp_path / "main", cwd=tmp_path)
+    expected = [(line, kind, words) for line, (only, kind, words) in marks(source, r"(clang )?([a-z-]+): (.*)").items()
+                if compiler == "clang" or not only]
+    assert done.returncode == -signal.SIGILL and len(done.stdout.splitlines()) == len(expected), done.stdout
+    for text, (line, kind, words) in zip(done.stdout.splitlines(), expected):
+        assert text.startswith(f"{kind}: {source}:{line}:") and words in text
 
 
 def test_a_console_log_has_the_reports_that_were_only_logged(sanitized):

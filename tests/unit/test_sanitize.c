@@ -41,7 +41,8 @@ static void start(enum kt_shadow_mode mode, size_t quarantine_size)
 	heap = (struct kt_heap){ .name = world.name,
 				 .quarantine_size = quarantine_size,
 				 .release = release };
-	release_count = *message = 0;
+	release_count = 0;
+	*message = '\0';
 	assert_int_equal(kt_report_init(&(struct kt_report_config){ .action = remember }), 0);
 	assert_int_equal(kt_shadow_init(&(struct kt_shadow_config){
 				 .mode = mode, .offset = (uintptr_t)shadow - (first >> mode) }),

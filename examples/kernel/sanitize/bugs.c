@@ -19,7 +19,7 @@ void *memset(void *dst, int byte, size_t len);
 int memcmp(const void *left, const void *right, size_t len);
 
 /* clang-format off */
-/* NOLINTBEGIN(clang-analyzer-*) */
+/* NOLINTBEGIN(clang-analyzer-*, bugprone-*, cert-*) */
 
 struct session {
 	long id, balance;
@@ -195,8 +195,8 @@ void demo_bugs(void)
 	pointers();
 	empty_array();
 	if (one)
-		__builtin_unreachable(); /* unreachable: cannot be reached */
+		__builtin_unreachable(); /* unreachable: is declared unreachable */
 }
 
-/* NOLINTEND(clang-analyzer-*) */
+/* NOLINTEND(clang-analyzer-*, bugprone-*, cert-*) */
 /* clang-format on */
