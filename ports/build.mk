@@ -26,7 +26,7 @@ $(BUILD)/process/libkt.a: $(PROCESS_OBJECTS)
 all: $(BUILD)/process/$(PROCESS_LIBRARY) $(BUILD)/process/libkt.a
 
 TRACE_HEADERS := $(addprefix stub/include/kt/,args.h base.h trace.h) ports/include/kt/hosted.h ports/include/kt/process.h
-MODULE_FILES := $(KT_HOSTED_SOURCES) stub/trace/emit.c ports/hosted/sources.mk \
+MODULE_FILES := $(KT_HOSTED_SOURCES) ports/hosted/sources.mk \
 	$(wildcard ports/linux/*.[ch] ports/linux/*.mk ports/linux/example/*.c ports/linux/example/Kbuild ports/linux/Kbuild) \
 	$(shell find stub remote panic ports/hosted ports/include ports/linux/include -name '*.h')
 

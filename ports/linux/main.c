@@ -21,7 +21,7 @@ MODULE_PARM_DESC(verbose, "1 also prints each event in the log, and 2 adds its f
 
 /* ktinspect reads this by name. */
 static struct kt_linux {
-	int64_t local_lead_ns; /* how far ftrace's usual clock is ahead of ours */
+	int64_t local_lead_ns; /* of ftrace's usual clock, which is sched_clock(), over ours */
 } kt_linux;
 
 static const struct kt_layout rows[] = {
@@ -40,7 +40,7 @@ static void compare_clocks(struct work_struct *work)
 	int64_t lead = 0;
 
 	for (int i = 0; i < 4; i++) {
-		uint64_t before = kt_port_time_ns(), local = local_clock();
+		uint64_t before = kt_port_time_ns(), local = sched_clock();
 		uint64_t took = kt_port_time_ns() - before;
 
 		if (took < least) {

@@ -11,10 +11,12 @@
 
 /* Beyond so many ended threads, a new one goes on in the rings of the one that ended first. */
 #define MOST_ENDED 32
+/* Within so many events of either count's wrapping, a head needs more care than an addition. */
+#define NEAR_WRAP 0xff000000U
 #define NAMING_PERIOD_NS 100000000
 
 struct kt_process kt_process;
-_Thread_local struct kt_self kt_self;
+_Thread_local struct kt_self kt_self = { .quick_lane = KT_NO_LANE };
 
 static const struct kt_layout rows[] = {
 	KT_LAYOUT_STRUCTURE(kt_lane),
@@ -120,21 +122,39 @@ static void settle_in(struct kt_lane *lane, uint32_t tid)
 	KT_STORE(lane->holder, tid);
 }
 
-uint32_t kt_lane_claim(void)
+/* With none to be had, its lane is beyond the last. */
+static void claim_lane(void)
 {
 	struct quiet quiet;
 
 	begin_quiet(&quiet);
-	if (!kt_self.tid) {
+	if (!kt_self.who) {
 		uint32_t tid = (uint32_t)syscall(SYS_gettid);
 
 		kt_self.lane = find_lane(tid);
 		if (kt_self.lane < kt_process.lane_count)
 			settle_in(&kt_process.lanes[kt_self.lane], tid);
-		kt_self.tid = tid;
+		kt_self.who = (uint64_t)kt_process.pid << 32 | tid;
+		if (kt_has_counter && kt_self.lane < kt_process.lane_count)
+			kt_self.quick_lane = kt_self.lane;
 	}
 	end_quiet(&quiet);
-	return kt_self.tid;
+}
+
+/* Only this thread and its signal handlers write its rings, wherever it runs. */
+void kt_port_pin(struct kt_pin *pin)
+{
+	if (!KT_LOAD(kt_self.who))
+		claim_lane();
+	pin->cpu = kt_self.lane;
+	pin->tid = (uint32_t)kt_self.who;
+	pin->pid = kt_process.pid;
+	pin->ticks = kt_ticks();
+}
+
+void kt_port_unpin(const struct kt_pin *pin)
+{
+	(void)pin;
 }
 
 static void furnish(struct kt_ring *ring, uint32_t count)
@@ -154,7 +174,7 @@ bool kt_lane_attend(struct kt_tracer *tracer, unsigned lane)
 {
 	struct kt_ring *ring = &tracer->cpus[lane].ring;
 	struct kt_lane *own = &kt_process.lanes[lane];
-	uint64_t now = kt_port_time_ns();
+	uint64_t now = kt_port_time_ns(), head = KT_LOAD(ring->head);
 
 	if (now - own->named_at_ns >= NAMING_PERIOD_NS) {
 		int saved = errno;
@@ -166,6 +186,10 @@ bool kt_lane_attend(struct kt_tracer *tracer, unsigned lane)
 	}
 	if (!ring->count)
 		furnish(ring, KT_LOAD(tracer->instance->entries));
+	tracer->cpus[lane].plain_span =
+		KT_RING_POSITION(head) < NEAR_WRAP && KT_RING_NUMBER(head) < NEAR_WRAP
+			? tracer->cpus[lane].sync_span
+			: 0;
 	return ring->count;
 }
 
@@ -191,6 +215,6 @@ void kt_lanes_start_over(void)
 	for (; kt_process.lanes_used; kt_process.lanes_used--)
 		kt_process.lanes[kt_process.lanes_used - 1] = (struct kt_lane){ 0 };
 	kt_process.pid = (uint32_t)getpid();
-	kt_self.tid = 0;
+	kt_self = (struct kt_self){ .quick_lane = KT_NO_LANE };
 	end_quiet(&quiet);
 }

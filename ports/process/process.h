@@ -29,14 +29,14 @@ extern struct kt_process kt_process;
 
 /* No other model is safe in a signal handler, or as quick. */
 extern _Thread_local __attribute__((tls_model("initial-exec"))) struct kt_self {
-	uint32_t tid; /* 0 until it has a lane */
+	uint64_t who; /* as an event has it; 0 until it has a lane */
 	uint32_t lane;
+	uint32_t quick_lane; /* the same, once it has one and if ticks are the counter's */
 } kt_self;
 
-bool kt_lanes_init(unsigned count);
+#define KT_NO_LANE UINT32_MAX
 
-/* Returns this thread's tid. With no lane to be had, its own is beyond the last. */
-uint32_t kt_lane_claim(void);
+bool kt_lanes_init(unsigned count);
 
 /* The tracer's `attend`. */
 bool kt_lane_attend(struct kt_tracer *tracer, unsigned lane);

@@ -17,9 +17,10 @@ enum kt_site_mode {
 
 struct kt_trace_cpu {
 	_Alignas(64) struct kt_ring ring;
-	uint64_t offset;    /* from this CPU's ticks to ticks since boot */
-	uint64_t synced_at; /* in its ticks */
-	uint64_t sync_span; /* for how many the offset is good; 0 before its first event */
+	uint64_t offset;     /* from this CPU's ticks to ticks since boot */
+	uint64_t synced_at;  /* in its ticks */
+	uint64_t sync_span;  /* for how many the offset is good; 0 before its first event */
+	uint64_t plain_span; /* for a port's own quick path: no more than that */
 	uint64_t timer_due_ns[KT_SAMPLE_MAX_TRIGGERS];
 	unsigned echoing;
 };

@@ -38,18 +38,13 @@ static int64_t boot_wall_ns(const struct kti_origins *origins, const struct kti_
 	return KTI_UNKNOWN;
 }
 
-static bool is_local(const char *clock)
-{
-	return !strcmp(clock, "local") || !strcmp(clock, "global") || !strcmp(clock, "perf");
-}
-
 static void align_ftrace(struct kti_call *call, const struct kti_origins *origins,
 			 const struct kti_origin *origin, struct kti_stream *stream)
 {
 	if (!stream->clock || !strcmp(stream->clock, "mono"))
 		return;
 	KTI_EACH(other, &origins->all) {
-		if ((*other)->trace.knows_local_lead && is_local(stream->clock) &&
+		if ((*other)->trace.knows_local_lead && !strcmp(stream->clock, "local") &&
 		    stream->scale == KTI_NS_SINCE_BOOT && kinship(origin, *other) == SAME_BOOT) {
 			stream->shift_ns -= (*other)->trace.local_lead_ns;
 			kti_report_note(
