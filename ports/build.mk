@@ -23,11 +23,16 @@ $(BUILD)/process/libkt.a: $(PROCESS_OBJECTS)
 	rm -f $@
 	$(AR) qcs $@ $^
 
+# ktinspect also builds on machines to which libkt has no port.
+ifneq ($(filter x86_64-% aarch64-% riscv64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
 all: $(BUILD)/process/$(PROCESS_LIBRARY) $(BUILD)/process/libkt.a
+install: install-process
+endif
 
 TRACE_HEADERS := $(addprefix stub/include/kt/,args.h base.h trace.h) ports/include/kt/hosted.h ports/include/kt/process.h
-MODULE_FILES := $(KT_HOSTED_SOURCES) ports/hosted/sources.mk \
-	$(wildcard ports/linux/*.[ch] ports/linux/*.mk ports/linux/example/*.c ports/linux/example/Kbuild ports/linux/Kbuild) \
+MODULE_FILES = $(KT_HOSTED_SOURCES) ports/hosted/sources.mk \
+	$(addprefix ports/linux/,Kbuild kt.mk linux.h device.c main.c memory.c port.c) \
+	$(addprefix ports/linux/example/,Kbuild kt_example.c sender.c) \
 	$(shell find stub remote panic ports/hosted ports/include ports/linux/include -name '*.h')
 
 .PHONY: install-process install-module-source
@@ -41,6 +46,7 @@ install-process: all
 		>'$(DESTDIR)$(PREFIX)/lib/pkgconfig/kt.pc'
 
 install-module-source:
-	for file in $(MODULE_FILES); do install -D -m 644 $$file '$(DESTDIR)$(PREFIX)/src/kt/'$$file || exit; done
+	install -d '$(DESTDIR)$(PREFIX)/src/kt'
+	umask 022 && cp --parents --no-preserve=mode $(MODULE_FILES) '$(DESTDIR)$(PREFIX)/src/kt'
 
-install: install-process install-module-source
+install: install-module-source

@@ -60,7 +60,7 @@ static struct kti_error *hold(struct kti_call *call, bool is_held)
 	struct kti_value *row = kti_row(&call->arena);
 
 	KTI_TRY(kti_take_end(call));
-	if (!live)
+	if (!live || live->is_local)
 		return kti_error(KTI_EFAILED, "%s needs a running kernel, as in remote:ADDRESS",
 				 call->command->name);
 	live->is_held_by_user = is_held;

@@ -8,6 +8,7 @@
 
 #define CALIBRATION_NS 200000
 #define READINGS 8
+#define UNDISTURBED_NS 20000
 
 bool kt_has_counter;
 static uint64_t rate = KT_NS_PER_SECOND, namespace_offset_ns;
@@ -32,7 +33,13 @@ uint64_t kt_port_ticks_per_second(void)
 
 void kt_clock_note_wall(void)
 {
-	kt_clock_set(read_clock(CLOCK_REALTIME));
+	for (int i = 0; i < READINGS; i++) {
+		uint64_t before = kt_port_time_ns();
+
+		kt_clock_set(read_clock(CLOCK_REALTIME));
+		if (kt_port_time_ns() - before < UNDISTURBED_NS)
+			break;
+	}
 }
 
 /* The counter and the clock at one moment, from the reading that was disturbed least. */

@@ -76,7 +76,9 @@ static void on_alarm(int number)
 {
 	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c) */
 	KT_TRACE(net, tx, "%u %s", alarms, number == SIGALRM ? "in a handler" : "");
-	__atomic_fetch_add(&alarms, 1, __ATOMIC_RELAXED);
+	/* On a slow machine, the next alarm could always be due already. */
+	if (__atomic_add_fetch(&alarms, 1, __ATOMIC_RELAXED) == 200)
+		signal(SIGALRM, SIG_IGN);
 }
 
 static void interrupted(void)
@@ -86,7 +88,7 @@ static void interrupted(void)
 	errno = EDOM;
 	raise(SIGALRM);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 50 }, { 0, 50 } }, NULL);
-	for (unsigned n = 0; __atomic_load_n(&alarms, __ATOMIC_RELAXED) < 200; n++)
+	for (unsigned n = 0; !n || __atomic_load_n(&alarms, __ATOMIC_RELAXED) < 200; n++)
 		KT_TRACE(net, rx, "%u", n);
 	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
 	if (errno != EDOM)

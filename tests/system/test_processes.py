@@ -217,6 +217,13 @@ def test_a_crash_has_its_threads_stacks_and_variables(fallen):
     assert brief(rows(fallen, "trace")) == ["net.rx to fall"]
 
 
+def test_an_abort_is_signed_by_its_caller(tmp_path):
+    (tmp_path / "x.c").write_text("#include <assert.h>\nvoid check(int n) { assert(!n); }\nint main(void) { check(1); }")
+    must("cc", tmp_path / "x.c", "-o", tmp_path / "x")
+    gdb("-readnever", tmp_path / "x", commands=["run", f"gcore {tmp_path}/core"])
+    assert row(tmp_path / "core", "panic")["signature"].startswith("1:SIGABRT:check|main")
+
+
 def test_a_program_that_was_replaced_is_not_believed(start, traced, tmp_path):
     shutil.copy(traced, program := tmp_path / "program")
     process = start(program=program)

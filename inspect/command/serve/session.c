@@ -154,6 +154,9 @@ struct kti_error *kti_server_open(struct kti_call *call, struct kti_server *serv
 	*server = (struct kti_server){ .call = call };
 	if (!target->core)
 		return kti_error(KTI_EABSENT, "gdb needs a core, and this is a %s", target->format);
+	if (!strcmp(target->kernel, "process") || (target->live && target->live->is_local))
+		return kti_error(KTI_EFAILED, "only a kernel is served, and this is a %s",
+				 target->format);
 
 	struct kti_error *err = kti_list_threads(call, &threads);
 

@@ -10,12 +10,14 @@
 
 #define HEADER_SIZE (KT_ANCHOR_MAGIC_SIZE + 16)
 #define SEARCH_STEP 4096
+#define MAX_SEARCHED ((uint64_t)1 << 30)
 #define MAX_LANES 65536
 
 uint64_t kti_anchor_in(struct kti_program *program, struct kti_span span)
 {
 	uint8_t page[SEARCH_STEP];
 
+	span.size = KTI_MIN(span.size, MAX_SEARCHED);
 	for (uint64_t at = span.start; kti_span_has(span, at); at += sizeof(page)) {
 		size_t len = 0;
 
@@ -25,8 +27,6 @@ uint64_t kti_anchor_in(struct kti_program *program, struct kti_span span)
 			    kti_decode(page + i + KT_ANCHOR_MAGIC_SIZE, 8,
 				       program->arch->big_endian) == at + i)
 				return at + i;
-		if (!len)
-			break;
 	}
 	return 0;
 }

@@ -12,7 +12,7 @@ static const char *name_of(const struct kti_loaded *object)
 {
 	const char *slash = object->path ? strrchr(object->path, '/') : NULL;
 
-	return slash ? slash + 1 : object->path ? object->path : "[vdso]";
+	return slash ? slash + 1 : object->path ? object->path : "linux-vdso.so.1";
 }
 
 static void copy_vdso(struct kti_user *user, struct kti_loaded *object)

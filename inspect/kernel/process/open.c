@@ -1,12 +1,13 @@
 /* A process's threads, the signal that ended it, and its tracer. */
 #include <string.h>
 
+#include "inspect/base/text.h"
 #include "inspect/kernel/kt/hosted.h"
 #include "inspect/kernel/live.h"
 #include "inspect/kernel/process/process.h"
 #include "inspect/kernel/trace.h"
 
-#define MAX_DATA_SEARCHED ((uint64_t)1 << 30)
+#define ABORT 6
 #define SENT_BY_KERNEL 0x80
 
 /* Those that leave a core, as every architecture that we read numbers them. */
@@ -15,9 +16,9 @@ static const struct signal {
 	unsigned number;
 	bool has_address;
 } signals[] = {
-	{ "SIGQUIT", 3, false }, { "SIGILL", 4, true },    { "SIGTRAP", 5, false },
-	{ "SIGABRT", 6, false }, { "SIGBUS", 7, true },    { "SIGFPE", 8, true },
-	{ "SIGSEGV", 11, true }, { "SIGXCPU", 24, false }, { "SIGXFSZ", 25, false },
+	{ "SIGQUIT", 3, false },     { "SIGILL", 4, true },    { "SIGTRAP", 5, false },
+	{ "SIGABRT", ABORT, false }, { "SIGBUS", 7, true },    { "SIGFPE", 8, true },
+	{ "SIGSEGV", 11, true },     { "SIGXCPU", 24, false }, { "SIGXFSZ", 25, false },
 	{ "SIGSYS", 31, false },
 };
 
@@ -38,11 +39,7 @@ static struct kti_error *find_tracer(struct kti_target *target)
 		KTI_EACH(object, &user->objects)
 			if (!target->anchor && object->path &&
 			    !pass == !!strstr(object->path, "/libkt."))
-				target->anchor = kti_anchor_in(
-					&target->program,
-					(struct kti_span){
-						object->data.start,
-						KTI_MIN(object->data.size, MAX_DATA_SEARCHED) });
+				target->anchor = kti_anchor_in(&target->program, object->data);
 	if (target->anchor)
 		return NULL;
 	return target->damage
@@ -108,6 +105,19 @@ static const char *message_of(const struct kti_process *process, struct kti_aren
 	return signal->name;
 }
 
+/* Every abort, failed assertion and uncaught exception goes the same way through the runtime. */
+static size_t first_own_frame(const struct kti_stack *stack)
+{
+	static const char *const runtime[] = { "libc.so", "libc-",     "libstdc++.",
+					       "libc++",  "libgcc_s.", NULL };
+
+	for (size_t i = 0; i < stack->frames.count; i++)
+		if (!stack->frames.items[i].module ||
+		    !kti_starts_with_any(stack->frames.items[i].module, runtime))
+			return i;
+	return 0;
+}
+
 static struct kti_error *panics(struct kti_target *target, struct kti_arena *arena, kti_panics *all)
 {
 	kti_threads crashed = { 0 };
@@ -123,7 +133,13 @@ static struct kti_error *panics(struct kti_target *target, struct kti_arena *are
 		.name = crashed.items->name,
 		.thread = crashed.items->id,
 	};
-	return stack(target, crashed.items, arena, &KTI_LAST(all)->stack);
+
+	struct kti_stack *own = &KTI_LAST(all)->stack;
+	struct kti_error *err = stack(target, crashed.items, arena, own);
+
+	if (kti_user_of(&target->program)->process.signal == ABORT)
+		*own = kti_stack_from(*own, first_own_frame(own));
+	return err;
 }
 
 static struct kti_error *crashed_cpu(struct kti_target *target, int *cpu)
