@@ -57,14 +57,20 @@ static void lttng_events(void)
 		lttng_ust_tracepoint(bench, event, i, i + 1, i + 2, i + 3);
 }
 
+static uint64_t read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
 static uint64_t time_of(void (*run)(void))
 {
-	struct timespec start, end;
+	uint64_t start = read_clock(CLOCK_MONOTONIC);
 
-	clock_gettime(CLOCK_MONOTONIC, &start);
 	run();
-	clock_gettime(CLOCK_MONOTONIC, &end);
-	return (uint64_t)((end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec);
+	return read_clock(CLOCK_MONOTONIC) - start;
 }
 
 #ifdef KT_HOSTED
@@ -74,34 +80,34 @@ static int start_tracer(void)
 }
 
 static void (*_Atomic rival_runs)(void);
-static _Atomic unsigned rival_rounds;
 
 static void *rival(void *unused)
 {
-	for (void (*run)(void); (run = rival_runs); rival_rounds++)
+	for (void (*run)(void); (run = rival_runs);)
 		run();
 	return unused;
 }
 
-/* Only a stretch through which the other thread kept pace counts. */
+/* Only a round through which the other thread was on a CPU counts. */
 static void print_beside(const char *name, void (*run)(void))
 {
 	uint64_t best_ns = UINT64_MAX;
+	clockid_t rival_clock;
 	pthread_t thread;
 
 	rival_runs = run;
-	if (pthread_create(&thread, NULL, rival, NULL))
+	if (pthread_create(&thread, NULL, rival, NULL) ||
+	    pthread_getcpuclockid(thread, &rival_clock))
 		exit(EXIT_FAILURE);
-	for (int round = 0; round < ROUNDS; round++) {
-		unsigned before = rival_rounds;
-		uint64_t ns = time_of(run) + time_of(run) + time_of(run) + time_of(run);
+	for (int round = 0; round < 5 * ROUNDS; round++) {
+		uint64_t before = read_clock(rival_clock), ns = time_of(run);
 
-		if (rival_rounds - before >= 4 && ns < best_ns)
+		if (read_clock(rival_clock) - before >= ns / 20 * 19 && ns < best_ns)
 			best_ns = ns;
 	}
 	rival_runs = NULL;
 	pthread_join(thread, NULL);
-	printf("%s-beside %.2f\n", name, best_ns == UINT64_MAX ? -1 : (double)best_ns / 4 / EVENTS);
+	printf("%s-beside %.2f\n", name, best_ns == UINT64_MAX ? -1 : (double)best_ns / EVENTS);
 }
 #else
 static int start_tracer(void)

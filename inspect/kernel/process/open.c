@@ -76,7 +76,8 @@ static struct kti_error *running(struct kti_target *target, struct kti_arena *ar
 	if (target->is_snapshot)
 		return NULL;
 	kti_error_free(threads(target, arena, &found));
-	*KTI_PUSH(arena, all) = *found.items;
+	if (found.count)
+		*KTI_PUSH(arena, all) = *found.items;
 	return NULL;
 }
 
