@@ -29,7 +29,7 @@ static struct kti_error *percpu_offset(struct kti_program *program, unsigned cpu
 struct kti_program *self_program(void)
 {
 	static const struct kti_program_ops ops = { .percpu_offset = percpu_offset };
-	static struct kti_memory memory = { read_self };
+	static struct kti_memory memory = { .read_some = read_self };
 	static struct kti_report report;
 	static struct kti_program program = { .ops = &ops, .memory = &memory, .report = &report };
 	struct kti_arena scratch = { 0 };
