@@ -78,7 +78,8 @@ static int by_size(const void *left, const void *right)
 
 static struct kti_error *emit(struct kti_call *call, const struct group *group)
 {
-	struct kti_value *row = kti_row(&call->arena);
+	struct kti_arena arena = { 0 };
+	struct kti_value *row = kti_row(&arena);
 
 	kti_put(row, "count", KTI_UNSIGNED, group->threads.count);
 
@@ -92,7 +93,11 @@ static struct kti_error *emit(struct kti_call *call, const struct group *group)
 		kti_put_text(names, NULL, (*thread)->name);
 	}
 	kti_put_stack(row, &group->stack);
-	return kti_emit(call, row);
+
+	struct kti_error *err = kti_emit(call, row);
+
+	kti_arena_free(&arena);
+	return err;
 }
 
 static struct kti_error *run(struct kti_call *call)

@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from harness import BUILD, KTINSPECT, LIMIT, ROOT, RUN, ktinspect, must, parse, row, rows, run
+from harness import KTINSPECT, LIMIT, ROOT, RUN, ktinspect, must, parse, row, rows, run
 
 KEYS = {
     "summary": "kernel release arch cpus threads panic",
