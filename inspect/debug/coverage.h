@@ -21,10 +21,10 @@ struct kti_tally {
 };
 
 struct kti_coverage {
-	KTI_VECTOR(struct kti_tally)
-		tallies; /* by file; its functions by name, and then its lines */
-	size_t rough;    /* functions of which only each block's first line is known */
-	size_t strays;   /* blocks that are nowhere in the image's instrumented code */
+	/* By file; its functions by name, and then its lines. */
+	KTI_VECTOR(struct kti_tally) tallies;
+	size_t rough;  /* functions of which only each block's first line is known */
+	size_t strays; /* blocks that are nowhere in the image's instrumented code */
 };
 
 /* A block may be given many times. */
