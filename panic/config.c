@@ -13,8 +13,6 @@ struct build_id_note {
 	uint8_t id[];
 };
 
-struct kt_settings kt_settings;
-
 int kt_panic_init(const struct kt_panic_config *config)
 {
 	const struct build_id_note *note = config->build_id_note;
