@@ -52,3 +52,20 @@ void kti_find_calls(const struct kti_arch *arch, struct kti_cursor code, uint64_
 			*KTI_PUSH(arena, sites) = (struct kti_call_site){ address, address + len };
 	}
 }
+
+bool kti_only_passes_on(const struct kti_arch *arch, struct kti_cursor code)
+{
+	code.big_endian = false;
+	if (arch->elf_machine == EM_X86_64) {
+		uint64_t byte = kti_take(&code, 1);
+
+		return byte == 0x90 || byte == 0xe9 || byte == 0xeb;
+	}
+
+	uint64_t half = kti_take(&code, 2), word = half | kti_take(&code, 2) << 16;
+
+	if (arch->elf_machine == EM_AARCH64)
+		return word == 0xd503201f || word >> 26 == 0x05;
+	return word == 0x13 || (word & 0xfff) == 0x06f || half == 0x0001 ||
+	       (half & 0xe003) == 0xa001;
+}

@@ -15,4 +15,7 @@ typedef KTI_VECTOR(struct kti_call_site) kti_call_sites;
 void kti_find_calls(const struct kti_arch *arch, struct kti_cursor code, uint64_t address,
 		    uint64_t callee, struct kti_arena *arena, kti_call_sites *sites);
 
+/* Whether the code starts with a nop, or with a direct jump that has no condition. */
+bool kti_only_passes_on(const struct kti_arch *arch, struct kti_cursor code);
+
 #endif

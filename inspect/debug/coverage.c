@@ -53,14 +53,19 @@ static void add(struct work *work, const char *file, unsigned line, const char *
 		(struct kti_tally){ file, function, line, count, work->symbol->address };
 }
 
-/* A prologue comes before the first call, and is part of its block. */
-static void add_every_line(struct work *work)
+/* A prologue comes before the first call, and is part of its block. gcc can make a bare break or
+ * return into a nop or a jump that has no call and lies after some other block, so such a line is
+ * left out unless it directly follows a call. */
+static void add_every_line(struct work *work, const struct kti_arch *arch)
 {
 	KTI_EACH(row, &work->source.rows) {
 		size_t before = KTI_COUNT_UP_TO(&work->sites, row->address);
+		const struct kti_call_site *site = &work->sites.items[before - (before > 0)];
 
-		add(work, row->file, row->line, NULL,
-		    count_of(work, &work->sites.items[before - (before > 0)]));
+		if (row->address <= site->end ||
+		    !kti_only_passes_on(arch,
+					kti_image_bytes_at(work->kernel->image, row->address)))
+			add(work, row->file, row->line, NULL, count_of(work, site));
 	}
 }
 
@@ -98,7 +103,7 @@ static struct kti_error *add_function(struct work *work, const struct kti_arch *
 		    work->symbol->name, count_of(work, work->sites.items));
 	if (!keeps_blocks(work->source.producer))
 		return add_first_lines(work);
-	add_every_line(work);
+	add_every_line(work, arch);
 	return NULL;
 }
 

@@ -129,6 +129,12 @@ def test_a_use_after_free_tells_the_whole_story(sanitized, build):
     assert re.search(r"Allocated by.*open_session.*Freed by.*close_session.*\[fd\].*fd  freed memory", text, re.S)
 
 
+def test_a_log_that_has_lost_its_record_has_the_same_signature(sanitized, tmp_path):
+    core = sanitized(PLAIN, "use-after-free")
+    (tmp_path / "log").write_text(re.sub("@KT1:.*", "", core.with_name("console.log").read_text()))
+    assert rows("-k", core.with_name("kernel.elf"), tmp_path / "log", "panic")[-1]["signature"] == row(core, "panic")["signature"]
+
+
 @checked
 def test_whatis_tells_live_from_freed_from_red_zone(sanitized, build):
     core = sanitized(build, "use-after-free")
@@ -194,6 +200,7 @@ def test_known_branches_get_exactly_their_coverage(sanitized, build):
     for collector in ("scenario", "steps"):
         lines, calls = counts(core, "coverage", "--from", collector)
         assert {line: lines.get(line) for line in expected} == expected
+        assert [lines.get(line, 0) for line in marks(BRANCHES, "never")] == [0]  # gcc gives it no block.
         assert (calls["classify"], calls["stranger"]) == (4, 0)
     lines, calls = counts(core, "coverage")  # The other thread has taken the first branch.
     assert (calls["classify"], calls["stranger"]) == (5, 1)

@@ -32,6 +32,8 @@ static int classify(int number)
 		break;
 	case 2:
 		return score; /* 1 */
+	case 3:
+		break; /* never */
 	case 4:
 		score += 40; /* 0 */
 		break;
