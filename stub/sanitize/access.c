@@ -35,7 +35,8 @@ static bool find_object(const struct fault *fault, struct kt_object *object)
 	if ((poison >= KT_POISON_STACK_LEFT && poison <= KT_POISON_STACK_RIGHT) ||
 	    poison == KT_POISON_OUT_OF_SCOPE)
 		return kt_find_local(fault->bad, object);
-	return kt_find_global(fault->bad, object) || kt_find_chunk(fault->bad, object);
+	/* A heap's memory may itself be a global. */
+	return kt_find_chunk(fault->bad, object) || kt_find_global(fault->bad, object);
 }
 
 static const char *kind_of(const struct fault *fault, const struct kt_object *object)

@@ -38,23 +38,34 @@ void kt_globals_remove(const struct kt_global *globals, size_t count)
 	}
 }
 
+/* The red zone after one global is also before the next, so the nearer of them is the answer. */
 bool kt_find_global(uintptr_t address, struct kt_object *object)
 {
-	struct kt_global global;
+	struct kt_global global, nearest = { 0 };
+	size_t least = SIZE_MAX;
+	bool is_among_them = false;
 
 	for (const struct file *file = files; file < files + MAX_FILES; file++) {
 		for (size_t i = 0; i < file->count; i++) {
 			/* Its module may be on its way out. */
 			if (kt_port_read(&global, (uintptr_t)file->globals + i * sizeof(global),
-					 sizeof(global)) < sizeof(global) ||
-			    address - global.start >= global.padded_size)
+					 sizeof(global)) < sizeof(global))
 				continue;
-			object->kind = KT_OBJECT_GLOBAL;
-			object->start = global.start;
-			object->size = global.size;
-			kt_copy_text(object->name, sizeof(object->name), global.name);
-			return true;
+
+			size_t distance = kt_distance(address, global.start, global.size);
+
+			is_among_them |= address - global.start < global.padded_size;
+			if (distance < least) {
+				least = distance;
+				nearest = global;
+			}
 		}
 	}
-	return false;
+	if (!is_among_them)
+		return false;
+	object->kind = KT_OBJECT_GLOBAL;
+	object->start = nearest.start;
+	object->size = nearest.size;
+	kt_copy_text(object->name, sizeof(object->name), nearest.name);
+	return true;
 }

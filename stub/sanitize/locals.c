@@ -40,9 +40,7 @@ bool kt_find_local(uintptr_t address, struct kt_object *object)
 	for (size_t count = take_number(&text) % LARGEST_FRAME; count--;) {
 		uintptr_t start = frame + take_number(&text);
 		size_t size = take_number(&text), len = take_number(&text);
-		size_t distance = address < start          ? start - address
-				  : address - start < size ? 0
-							   : address - start - size + 1;
+		size_t distance = kt_distance(address, start, size);
 
 		if (len && distance < nearest) {
 			nearest = distance;

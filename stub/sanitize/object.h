@@ -13,6 +13,14 @@ struct kt_object {
 	struct kt_deed allocated, freed;
 };
 
+/* How far an address is outside an object: 0 within it, and 1 for the byte on either side. */
+static inline size_t kt_distance(uintptr_t address, uintptr_t start, size_t size)
+{
+	if (address < start)
+		return start - address;
+	return address - start < size ? 0 : address - start - size + 1;
+}
+
 /* Each returns whether the address is in such an object, or in its red zones. */
 bool kt_find_chunk(uintptr_t address, struct kt_object *object);
 bool kt_find_global(uintptr_t address, struct kt_object *object);

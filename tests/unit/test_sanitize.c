@@ -1,6 +1,7 @@
 #include <kt/sanitize.h>
 
 #include "stub/sanitize/coverage.h"
+#include "stub/sanitize/globals.h"
 #include "stub/sanitize/operand.h"
 #include "stub/sanitize/shadow.h"
 #include "tests/unit/machine.h"
@@ -13,6 +14,7 @@
 static struct {
 	_Alignas(BLOCK) char blocks[BLOCKS][BLOCK], uncovered[BLOCK];
 	char name[64];
+	struct kt_global globals[2];
 } world = { .name = "pool" };
 
 static uint8_t shadow[BLOCKS * BLOCK / 8];
@@ -148,6 +150,28 @@ TEST(a_stale_tag_is_not_blamed_on_the_object_that_is_there_now)
 	expect("offset 0 in the 32-byte object of pool");
 }
 
+TEST(a_report_names_the_nearest_global_unless_a_heap_lies_in_it)
+{
+	char *second = world.blocks[1];
+
+	start(KT_SHADOW_ZONES, BLOCK);
+	world.globals[0] =
+		(struct kt_global){ (uintptr_t)world.blocks, 960, BLOCK, world.name, { 0 } };
+	world.globals[1] = (struct kt_global){ (uintptr_t)second, 12, 64, world.name, { 0 } };
+	kt_globals_add(world.globals, 2);
+	kt_shadow_check(second - 4, 4, true);
+	expect("offset -4 in the 12-byte global");
+	kt_shadow_check(second - 64, 4, true);
+	expect("offset 960 in the 960-byte global");
+
+	char *object = kt_heap_alloc(&heap, world.blocks[0], 8, 0);
+
+	kt_heap_free(&heap, object);
+	kt_shadow_check(object, 4, true);
+	expect("offset 0 in the 8-byte freed object");
+	kt_globals_remove(world.globals, 2);
+}
+
 TEST(memory_with_no_shadow_is_allocated_but_never_checked)
 {
 	start(KT_SHADOW_TAGS, BLOCK);
@@ -252,6 +276,7 @@ int main(void)
 		cmocka_unit_test(a_bad_free_is_reported_and_releases_nothing),
 		cmocka_unit_test(a_header_that_is_overwritten_in_quarantine_is_not_followed),
 		cmocka_unit_test(a_stale_tag_is_not_blamed_on_the_object_that_is_there_now),
+		cmocka_unit_test(a_report_names_the_nearest_global_unless_a_heap_lies_in_it),
 		cmocka_unit_test(memory_with_no_shadow_is_allocated_but_never_checked),
 		cmocka_unit_test(bad_ranges_and_sizes_are_refused),
 		cmocka_unit_test(operands_of_every_width_are_shown_exactly),
