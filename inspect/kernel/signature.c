@@ -62,6 +62,14 @@ static const char *const machinery[] = {
 	"memcpy*", "__memcpy*", "__pi_*", "memmove", "__memmove", "memset*", "__memset", "memcmp",
 	"bcopy", "bzero", "strlen", "strnlen", "strcmp", "strncmp", "strcpy", "strncpy", "strlcpy",
 	"strscpy", "kfree", "kvfree", "kmem_cache_free", "__kmem_cache_free", "slab_free_*",
+	"__wrap_mem*",
+	NULL,
+};
+
+/* The ways into libkt's sanitizers. What they call includes the kernel's own action. */
+static const char *const checks[] = {
+	"__asan_*", "__hwasan_*", "__ubsan_*", "__wrap_mem*", "kt_check*", "kt_shadow_check",
+	"kt_heap_free",
 	NULL,
 };
 
@@ -287,13 +295,26 @@ static bool is_misnamed(const struct kti_frame *frame, const struct kti_stack *s
 	       frame != stack->frames.items;
 }
 
+/* A log that has lost its record has only the panic's own stack, which starts far from the bug. */
+static size_t start_of_bug(const struct kti_panic *panic)
+{
+	size_t start = 0;
+
+	if (panic->finding || !kti_after(panic->message, "sanitizer: "))
+		return 0;
+	for (size_t i = 0; i < panic->stack.frames.count; i++)
+		if (kti_name_in(panic->stack.frames.items[i].function, checks))
+			start = i + 1;
+	return start;
+}
+
 static size_t choose(const struct kti_panic *panic, const char **names, struct kti_arena *arena)
 {
 	const struct kti_stack *stack = &panic->stack;
 	bool is_at_fault = panic->kind == KTI_OOPS;
 	size_t count = 0;
 
-	for (size_t i = stack->overflowed ? start_of_recursion(stack) : 0;
+	for (size_t i = stack->overflowed ? start_of_recursion(stack) : start_of_bug(panic);
 	     i < stack->frames.count && count < MAX_FUNCTIONS; i++) {
 		const struct kti_frame *frame = &stack->frames.items[i];
 		const char *name = name_of(frame, arena);
