@@ -21,3 +21,8 @@ target_include_directories(kt PUBLIC stub/include PRIVATE .)
 target_compile_options(kt PRIVATE -ffreestanding -fno-function-sections -fno-lto)
 # It holds the sanitizers' runtimes, and reads memory that they forbid.
 target_compile_options(kt PRIVATE -fno-sanitize=all -fno-sanitize-coverage=trace-pc)
+# gcc refuses this flag once its sanitizer is off.
+string(REGEX REPLACE "-fasan-shadow-offset=[^ ]*" "" CMAKE_C_FLAGS "${CMAKE_C_FLAGS}")
+get_target_property(options kt COMPILE_OPTIONS)
+list(FILTER options EXCLUDE REGEX "^-fasan-shadow-offset=")
+set_target_properties(kt PROPERTIES COMPILE_OPTIONS "${options}")

@@ -54,6 +54,19 @@ def test_a_kernel_that_is_built_with_cmake_links(tmp_path):
     assert " T kt_remote_feed" in must("nm", tmp_path / "out/kernel")
 
 
+def test_libkt_takes_a_sanitized_kernels_flags_and_stays_uninstrumented(tmp_path):
+    flags = "-fsanitize=kernel-address,undefined -fasan-shadow-offset=0x1000 -fsanitize-coverage=trace-pc"
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.13)
+        project(kernel C)
+        string(APPEND CMAKE_C_FLAGS " {flags}")
+        add_compile_options({flags})
+        add_subdirectory({ROOT} libkt)""")
+    must("cmake", "-S", tmp_path, "-B", tmp_path / "out", "-DCMAKE_C_COMPILER=gcc")
+    must("make", "-C", tmp_path / "out/libkt", "stub/base/format.o")
+    assert not re.search("asan|ubsan|sanitizer", must("nm", *tmp_path.glob("**/format*.o")))
+
+
 def test_each_public_header_stands_alone_in_c_and_in_cxx():
     for header in (ROOT / "stub/include/kt").glob("*.h"):
         for language in ("c", "c++"):

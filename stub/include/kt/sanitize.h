@@ -1,8 +1,8 @@
 /* Reports of the address and undefined-behaviour sanitizers. docs/sanitizers.md has the flags.
  *
- * Undefined behaviour needs no set-up: each site is logged once, and the kernel goes on. Nothing is
- * reported while libkt has the world stopped. A report calls kt_port_read, and uses about 1.5 KiB
- * of stack besides the port's use and the action's. */
+ * Undefined behaviour needs only kt_log_init: each site is logged once, and the kernel goes on.
+ * Nothing is reported while libkt has the world stopped. A report calls kt_port_read, and uses
+ * about 1.5 KiB of stack besides the port's use and the action's. */
 #ifndef KT_SANITIZE_H
 #define KT_SANITIZE_H
 
@@ -38,7 +38,8 @@ struct kt_report_config {
 	size_t size;
 
 	/* Called once a report is logged and kept: one of the two below, or your own. It runs where
-	 * the bug is, with interrupts off. With NULL, or when it returns, the access goes ahead. */
+	 * the bug is, with interrupts off. With NULL, or when it returns, the access goes ahead.
+	 * It must return or panic: its CPU makes no other report until it returns. */
 	void (*action)(const struct kt_report *report);
 };
 
