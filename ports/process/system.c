@@ -1,7 +1,10 @@
-/* What the port asks of the system. An event may come between a call and the test of its errno. */
+/* What the port asks of the system. An event may come between a call and the test of its errno.
+ * A thread must not be cancelled with a lock held, so what would be a cancellation point is a bare
+ * system call. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -24,7 +27,7 @@ void kt_port_console_write(const char *text, size_t len)
 	int saved = errno;
 
 	while (len) {
-		ssize_t done = write(STDERR_FILENO, text, len);
+		ssize_t done = syscall(SYS_write, STDERR_FILENO, text, len);
 
 		if (done < 0 && errno == EINTR)
 			continue;
@@ -38,7 +41,10 @@ void kt_port_console_write(const char *text, size_t len)
 
 void kt_port_yield(void)
 {
-	clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){ .tv_nsec = NAP_NS }, NULL);
+	int saved = errno;
+
+	syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = NAP_NS }, NULL);
+	errno = saved;
 }
 
 /* A process's tracer is its own. */
@@ -50,10 +56,10 @@ bool kt_port_permits(enum kt_action action, const char *name)
 
 void kt_read_file(const char *path, char *text, size_t size)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t len = fd < 0 ? 0 : read(fd, text, size - 1);
+	int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	ssize_t len = fd < 0 ? 0 : syscall(SYS_read, fd, text, size - 1);
 
 	text[len < 0 ? 0 : len] = '\0';
 	if (fd >= 0)
-		close(fd);
+		syscall(SYS_close, fd);
 }

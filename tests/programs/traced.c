@@ -59,6 +59,14 @@ static void *brief(void *unused)
 	return unused;
 }
 
+static void *doomed(void *unused)
+{
+	pthread_cancel(pthread_self());
+	KT_TRACE(net, rx, "%s", "doomed");
+	kt_trace_print_last(&kt_trace_default, 1);
+	return unused;
+}
+
 /* Each word follows from the first, so that a mixture of two events shows. */
 static void *flood(void *is_long)
 {
@@ -122,6 +130,8 @@ static void play(const char *scenario)
 	} else if (!strcmp(scenario, "brief")) {
 		while (turn < 300)
 			start_threads(1, brief, true);
+	} else if (!strcmp(scenario, "doomed")) {
+		start_threads(1, doomed, true);
 	} else if (!strcmp(scenario, "flood")) {
 		start_threads(2, flood, false);
 		while (__atomic_load_n(&turn, __ATOMIC_RELAXED) != 3)
