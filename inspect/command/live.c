@@ -11,8 +11,10 @@ struct kti_error *kti_need_control(const struct kti_call *call, const char *what
 {
 	return call->target->control
 		       ? NULL
-		       : kti_error(KTI_EFAILED,
-				   "%s needs a running libkt kernel, as in remote:ADDRESS", what);
+		       : kti_error(
+				 KTI_EFAILED,
+				 "%s needs a running libkt kernel, as in remote:ADDRESS, or for a process pid:PID",
+				 what);
 }
 
 bool kti_call_lingers(const struct kti_call *call)

@@ -35,7 +35,7 @@ static struct kti_error *run(struct kti_call *call)
 	KTI_TRY(kti_take_end(call));
 	if (!call->target->ops->log)
 		return call->target->is_snapshot || call->target->core
-			       ? kti_error(KTI_EABSENT, "a %s has no log", call->target->format)
+			       ? kti_error(KTI_ENOTFOUND, "a %s has no log", call->target->format)
 			       : kti_error(KTI_EFAILED, "a %s is its own log: read it with a pager",
 					   call->target->format);
 

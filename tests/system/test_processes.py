@@ -131,6 +131,12 @@ def test_a_signal_handler_may_interrupt_an_event(start):
         assert numbers == list(range(numbers[0], numbers[-1] + 1))
 
 
+def test_a_thread_is_not_cancelled_inside_the_tracer(start):
+    process = start("doomed", KT_VERBOSE="1")
+    process.tell("p")
+    assert process.end().count("net.rx: doomed") == 3
+
+
 def test_a_child_has_its_own_events_and_ids(start):
     child = start("fork")
     parent = re.search(r"PPid:\s+(\d+)", open(f"/proc/{child.pid}/status").read())[1]
@@ -224,11 +230,40 @@ def test_an_abort_is_signed_by_its_caller(tmp_path):
     assert row(tmp_path / "core", "panic")["signature"].startswith("1:SIGABRT:check|main")
 
 
+def test_a_crash_is_not_blamed_on_the_handler_that_ends_the_process(tmp_path):
+    (tmp_path / "x.c").write_text("""
+        #include <signal.h>
+        #include <stdlib.h>
+        void handle(int number) { abort(); }
+        void fall(int *nowhere) { *nowhere = 1; }
+        int main(void) { signal(SIGSEGV, handle); fall(0); }
+        """)
+    must("cc", tmp_path / "x.c", "-o", tmp_path / "x")
+    gdb("-readnever", tmp_path / "x", commands=["handle SIGSEGV nostop", "run", f"gcore {tmp_path}/core"])
+    assert row(tmp_path / "core", "panic")["signature"].startswith("1:SIGABRT, raised in a signal handler:fall|main")
+    assert "handle" in functions(row(tmp_path / "core", "bt"))
+
+
+def test_the_report_of_a_crash_is_whole_without_a_log(fallen, tmp_path):
+    must(KTINSPECT, fallen, "report", "-o", tmp_path / "page.html")
+
+
+def test_a_second_copy_of_the_tracer_does_not_go_unnoticed(start, prefix, tmp_path):
+    must("cc", "-DKT_HOSTED", f"-I{prefix}/include", PROGRAMS / "traced.c", prefix / "lib/libkt.a", "-pthread",
+         "-o", tmp_path / "static")
+    process = start(program=tmp_path / "static")
+    process.tell("el")
+    done = ktinspect("--json", process.target, "trace")
+    assert done.returncode == 3 and "libkt.so.1 has a second tracer" in done.stderr and len(parse(done.stdout)) == 3
+
+
 def test_a_program_that_was_replaced_is_not_believed(start, traced, tmp_path):
     shutil.copy(traced, program := tmp_path / "program")
     process = start(program=program)
     process.tell("e")
     core = process.core(tmp_path)
+    program.unlink()
+    assert value(process.target, "account.balance") == 1
     process.end()
     shutil.copy("/bin/sh", program)
     done = ktinspect(core, "print", "account")
@@ -243,6 +278,12 @@ def test_a_core_that_is_cut_short_never_passes_for_whole(fallen, tmp_path):
         (tmp_path / "core").write_bytes(data[:size])
         done = ktinspect("--json", "--no-debuginfo", tmp_path / "core", "trace")
         assert done.returncode in (1, 3) or (done.returncode == 0 and brief(parse(done.stdout)) == brief(whole))
+
+
+def test_a_stack_is_partial_if_the_core_lacks_its_list_of_files(fallen, tmp_path):
+    data = fallen.read_bytes()
+    (tmp_path / "core").write_bytes(data[:data.rindex(b"ELIFCORE")])
+    assert ktinspect(tmp_path / "core", "bt").returncode == 3
 
 
 def test_what_is_no_traced_process_is_refused():

@@ -4,6 +4,7 @@
 
 #include "inspect/base/demangle.h"
 #include "inspect/kernel/process/process.h"
+#include "inspect/source/live/local.h"
 
 #define PAGE_MASK 4095
 #define MAX_VDSO_SIZE (1 << 20)
@@ -88,6 +89,18 @@ static struct kti_error *search(struct kti_user *user, struct kti_loaded *object
 			 object->path, object->build_id);
 }
 
+/* A running program can be read even after it was rebuilt or removed. */
+static const char *path_of(struct kti_user *user, const struct kti_loaded *object)
+{
+	struct kti_arena *arena = &user->target.program.arena;
+
+	if (user->target.live && object == user->program && object->path &&
+	    strstr(object->path, " (deleted)"))
+		return kti_arena_format(arena, "%s/exe", kti_local_folder(user->target.live));
+	return kti_arena_format(arena, "%s%s", user->process.root,
+				object->path ? object->path : "");
+}
+
 static void seek(struct kti_user *user, struct kti_loaded *object)
 {
 	struct kti_arena *arena = &user->target.program.arena;
@@ -96,8 +109,7 @@ static void seek(struct kti_user *user, struct kti_loaded *object)
 		return;
 	object->was_sought = true;
 
-	const char *path = kti_arena_format(arena, "%s%s", user->process.root,
-					    object->path ? object->path : "");
+	const char *path = path_of(user, object);
 	struct kti_error *err = NULL;
 
 	if (!object->path)

@@ -30,22 +30,52 @@ static const struct signal *fatal_signal(const struct kti_process *process)
 	return NULL;
 }
 
-/* Only a program that was linked statically has the tracer anywhere but in libkt's own file. */
+/* Whatever was linked with libkt.a has a tracer of its own. The program's comes first. */
+static void find_anchors(struct kti_user *user)
+{
+	struct kti_target *target = &user->target;
+
+	for (int pass = 0; pass < 2; pass++) {
+		KTI_EACH(object, &user->objects) {
+			if (!object->path || !pass != (object == user->program))
+				continue;
+
+			uint64_t anchor = kti_anchor_in(&target->program, object->data);
+
+			if (!target->anchor)
+				target->anchor = anchor;
+			else if (anchor)
+				user->other_tracer = object->path;
+		}
+	}
+}
+
 static struct kti_error *find_tracer(struct kti_target *target)
 {
-	struct kti_user *user = kti_user_of(&target->program);
-
-	for (int pass = 0; pass < 2; pass++)
-		KTI_EACH(object, &user->objects)
-			if (!target->anchor && object->path &&
-			    !pass == !!strstr(object->path, "/libkt."))
-				target->anchor = kti_anchor_in(&target->program, object->data);
+	if (!target->anchor)
+		find_anchors(kti_user_of(&target->program));
 	if (target->anchor)
 		return NULL;
 	return target->damage
 		       ? kti_error(KTI_ETRUNCATED, "what is left of the core has no tracer")
 		       : kti_error(KTI_ENOTFOUND, "this process does not use libkt's tracer%s",
 				   target->live ? "" : ", or its core has no private memory");
+}
+
+static struct kti_error *find_only_tracer(struct kti_target *target)
+{
+	KTI_TRY(find_tracer(target));
+
+	const char *other = kti_user_of(&target->program)->other_tracer;
+
+	if (other)
+		kti_report_damage(
+			target->program.report,
+			kti_error(KTI_EFAILED,
+				  "%s has a second tracer, whose events and masks are left "
+				  "out; link everything with libkt.so, not libkt.a",
+				  other));
+	return NULL;
 }
 
 /* A core has only the name of the first thread, but the tracer notes the others'. */
@@ -86,10 +116,17 @@ static struct kti_error *stack(struct kti_target *target, const struct kti_threa
 {
 	const struct kti_task *task = thread->own;
 
-	if (task->regs.known)
-		return kti_unwind(&target->program, &task->regs, true, arena, out);
-	*out = (struct kti_stack){ .note = "the process is not stopped; use a core from gcore" };
-	return NULL;
+	if (!task->regs.known) {
+		*out = (struct kti_stack){
+			.note = "the process is not stopped; use a core from gcore"
+		};
+		return NULL;
+	}
+	KTI_TRY(kti_unwind(&target->program, &task->regs, true, arena, out));
+	/* The list of files or an object's first page may be what was lost. */
+	return out->note && target->damage
+		       ? kti_error(KTI_ETRUNCATED, "the damage may hide its callers")
+		       : NULL;
 }
 
 static const char *message_of(const struct kti_process *process, struct kti_arena *arena)
@@ -119,15 +156,29 @@ static size_t first_own_frame(const struct kti_stack *stack)
 	return 0;
 }
 
+/* A handler that ends the process looks the same for every crash. Returns the frame that it
+ * interrupted, or 0. */
+static size_t handled_frame(const struct kti_process *process, const struct kti_stack *stack)
+{
+	bool was_raised = process->has_cause && process->code <= 0 &&
+			  (uint32_t)process->cause == process->pid;
+
+	for (size_t i = 0; was_raised && i < stack->frames.count; i++)
+		if (stack->frames.items[i].interrupted)
+			return i;
+	return 0;
+}
+
 static struct kti_error *panics(struct kti_target *target, struct kti_arena *arena, kti_panics *all)
 {
+	const struct kti_process *process = &kti_user_of(&target->program)->process;
 	kti_threads crashed = { 0 };
 
 	KTI_TRY(running(target, arena, &crashed));
 	if (!crashed.count)
 		return NULL;
 	*KTI_PUSH(arena, all) = (struct kti_panic){
-		.message = message_of(&kti_user_of(&target->program)->process, arena),
+		.message = message_of(process, arena),
 		.time_ns = KTI_UNKNOWN,
 		.cpu = KTI_UNKNOWN,
 		.tid = crashed.items->tid,
@@ -137,8 +188,14 @@ static struct kti_error *panics(struct kti_target *target, struct kti_arena *are
 
 	struct kti_stack *own = &KTI_LAST(all)->stack;
 	struct kti_error *err = stack(target, crashed.items, arena, own);
+	size_t handled = handled_frame(process, own);
 
-	if (kti_user_of(&target->program)->process.signal == ABORT)
+	if (handled) {
+		*own = kti_stack_from(*own, handled);
+		KTI_LAST(all)->message = kti_arena_format(arena, "%s, raised in a signal handler",
+							  KTI_LAST(all)->message);
+	}
+	if (process->signal == ABORT)
 		*own = kti_stack_from(*own, first_own_frame(own));
 	return err;
 }
@@ -155,7 +212,7 @@ static struct kti_error *trace(struct kti_target *target, struct kti_arena *aren
 {
 	const struct kti_process *process = &kti_user_of(&target->program)->process;
 
-	KTI_TRY(find_tracer(target));
+	KTI_TRY(find_only_tracer(target));
 	out->process = process->name;
 	out->origin = kti_arena_format(arena, "%s[%" PRId64 "]", process->name ? process->name : "",
 				       process->pid);
@@ -165,7 +222,7 @@ static struct kti_error *trace(struct kti_target *target, struct kti_arena *aren
 static struct kti_error *sysctls(struct kti_target *target, struct kti_arena *arena,
 				 kti_sysctls *all)
 {
-	KTI_TRY(find_tracer(target));
+	KTI_TRY(find_only_tracer(target));
 	return kti_hosted_sysctls(target, arena, all);
 }
 

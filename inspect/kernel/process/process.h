@@ -27,6 +27,7 @@ struct kti_user {
 	struct kti_search_options images;
 	KTI_VECTOR(struct kti_loaded) objects;
 	struct kti_loaded *program; /* may be NULL */
+	const char *other_tracer;   /* an object with a copy of the tracer that is not read */
 };
 
 static inline struct kti_user *kti_user_of(struct kti_program *program)
