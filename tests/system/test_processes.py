@@ -306,7 +306,7 @@ def test_processes_are_merged_in_text_json_and_perfetto(start, tmp_path):
         for turn in range(3) for process, target in [(first, first.target), (second, str(core))]]
     done = ktinspect(*merge)
     assert re.findall(r"^20\d\d-\S+Z (\S+)", done.stdout, re.M) == [event["origin"] for event in events]
-    assert "boot" not in done.stderr
+    assert "boot" not in done.stderr and "for --instance: side\n" in done.stderr
     assert rows(*merge, "--origin", f"traced[{second.pid}]")[0]["time_ns"] == events[1]["time_ns"]
 
     timestamp, track_event, track_descriptor, process, pid = 8, 11, 60, 3, 1

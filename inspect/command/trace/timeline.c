@@ -229,7 +229,7 @@ static void add_instance(struct kti_timeline *timeline, struct kti_origin *origi
 		*KTI_PUSH(&call->arena, &timeline->merge.streams) = *stream;
 	}
 	if (instance->status && !timeline->only_samples)
-		kti_report_note(call->report, "the instance %s was last set to: %s", name,
+		kti_report_note(call->report, "the last state of the instance %s: %s", name,
 				instance->status);
 	if (instance->damage)
 		kti_report_damage(call->report, kti_error(KTI_ECORRUPT, "instance %s: %s", name,
@@ -258,6 +258,9 @@ static const struct kti_instance *usual_instance(const struct kti_timeline *time
 
 static void add_to_list(struct kti_arena *arena, const char **list, const char *name)
 {
+	if (*list &&
+	    strstr(kti_arena_format(arena, ", %s,", *list), kti_arena_format(arena, ", %s,", name)))
+		return;
 	*list = kti_arena_format(arena, "%s%s%s", *list ? *list : "", *list ? ", " : "", name);
 }
 
