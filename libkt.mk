@@ -22,6 +22,14 @@ KT_OWN_FLAGS := -I$(KT_ROOT) $(KT_INCLUDES) -ffreestanding -fno-function-section
 # It holds the sanitizers' runtimes, and reads memory that they forbid.
 KT_OWN_FLAGS += -fno-sanitize=all -fno-sanitize-coverage=trace-pc
 
+# Compile with these the code whose functions are to have probes, but not libkt or user programs.
+KT_SLED_x86_64 := 7,5
+KT_SLED_aarch64 := 3,2
+KT_SLED_riscv64 ?= 5,4# or 3,2 with no compressed instructions
+KT_SLED_WRAPPER := -wrapper $(KT_ROOT)/tools/place-sleds
+KT_PROBE_CFLAGS = -fpatchable-function-entry=$(KT_SLED_$(KT_ARCH)) \
+	$(if $(filter x86_64,$(KT_ARCH))$(findstring clang,$(KT_CC)),,$(KT_SLED_WRAPPER))
+
 KT_GOAL := $(.DEFAULT_GOAL)
 
 $(KT_BUILD_DIR)/%.o: $(KT_ROOT)/%.c

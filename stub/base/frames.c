@@ -1,5 +1,7 @@
 #include "stub/base/frames.h"
 
+#include "stub/base/probed.h"
+
 static uintptr_t known(const struct kt_regs *regs, uint64_t known_regs, size_t slot)
 {
 	return known_regs >> slot & 1 ? ((const uintptr_t *)regs)[slot] : 0;
@@ -41,12 +43,14 @@ static size_t read(const struct kt_stack *stack, void *dst, uintptr_t src, size_
 
 bool kt_stack_top(const struct kt_stack *stack, void *top)
 {
-	__builtin_memset(top, 0, KT_STACK_TOP_SIZE);
-	if (KT_ARCH_LINK) {
-		__builtin_memcpy(top, &stack->link, sizeof(stack->link));
-		return stack->link;
-	}
-	return read(stack, top, stack->sp, KT_STACK_TOP_SIZE) >= sizeof(uintptr_t);
+	uintptr_t words[KT_STACK_TOP_SIZE / sizeof(uintptr_t)] = { stack->link };
+	bool exists = KT_ARCH_LINK ? stack->link != 0
+				   : read(stack, words, stack->sp, sizeof(words)) >= sizeof(*words);
+
+	for (size_t i = 0; i < KT_COUNT(words); i++)
+		words[i] = kt_true_return(words[i]);
+	__builtin_memcpy(top, words, sizeof(words));
+	return exists;
 }
 
 /* On RISC-V gcc gives a leaf only the caller's frame pointer, where the return address would be. */
@@ -73,14 +77,14 @@ bool kt_stack_step(const struct kt_stack *stack, uintptr_t *pc, uintptr_t *fp)
 	    read(stack, &caller, *fp + KT_ARCH_FRAME_RECORD, sizeof(caller)) < sizeof(caller) ||
 	    !caller.pc || caller.fp == *fp || caller.pc == stack->user_pc)
 		return false;
-	*pc = caller.pc;
+	*pc = kt_true_return(caller.pc);
 	*fp = caller.fp;
 	return true;
 }
 
 size_t kt_stack_walk(const struct kt_stack *stack, uint64_t *pcs, size_t room, bool *cut)
 {
-	uintptr_t pc = stack->pc, fp = stack->fp;
+	uintptr_t pc = kt_true_return(stack->pc), fp = stack->fp;
 	size_t count = 0;
 
 	for (*cut = stack->exists; *cut && count < room; *cut = kt_stack_step(stack, &pc, &fp))

@@ -1,6 +1,7 @@
 /* Recording an event. */
 #include "stub/base/clock.h"
 #include "stub/base/format.h"
+#include "stub/base/probed.h"
 #include "stub/trace/tracer.h"
 
 #define QUICK_ARGS (KT_SLOT_WORDS - KT_EVENT_HEADER_WORDS)
@@ -178,7 +179,7 @@ static __attribute__((__noinline__)) void write_thoroughly(struct kt_recorded *e
 		site ? (uintptr_t)site : (uint64_t)event->debugid << 32 | KT_WHAT_RAW;
 	if (KT_LOAD(tracer->callers)) {
 		words[KT_EVENT_WHAT] |= KT_WHAT_CALLER;
-		*payload++ = (uintptr_t)caller;
+		*payload++ = kt_true_return((uintptr_t)caller);
 	}
 
 	size_t count = !site ? kt_pack(payload, "", args, 4)
@@ -201,9 +202,12 @@ void kt_trace_emit_(struct kt_trace_site *site, const uint64_t *args, const void
 	struct kt_pin pin;
 
 	kt_port_pin(&pin);
-	if (UNLIKELY(mode == KT_SITE_QUICK ? !write_quickly(site, &pin, args)
-					   : mode == KT_SITE_THOROUGH || (mode == KT_SITE_STALE &&
-									  kt_site_catch_up(site))))
+	if (UNLIKELY(mode == KT_SITE_QUICK
+			     ? !write_quickly(site, &pin, args)
+			     : mode == KT_SITE_THOROUGH ||
+				       (mode != KT_SITE_OFF &&
+					kt_site_attend(site, args,
+						       (uintptr_t)__builtin_frame_address(0)))))
 		write_thoroughly(&(struct kt_recorded){ site->tracer, &pin, site, site->debugid,
 							NULL,
 							(uintptr_t)__builtin_frame_address(0) },

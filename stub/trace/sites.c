@@ -1,5 +1,6 @@
 /* Groups and their sites: their codes, their masks, and whether each records. */
 #include "stub/base/format.h"
+#include "stub/base/probed.h"
 #include "stub/trace/tracer.h"
 
 #define FIRST_AUTOMATIC_CODE 0x2000
@@ -57,7 +58,10 @@ static void refresh(struct kt_trace_site *site)
 		site->tracer = site->group->instance->tracer;
 	do {
 		mask = KT_LOAD(site->group->enable);
-		__atomic_store_n(&site->enabled, mode_of(site, mask), __ATOMIC_SEQ_CST);
+		__atomic_store_n(&site->enabled,
+				 site->flags & KT_SITE_PROBED ? KT_SITE_FOR_PROBE
+							      : mode_of(site, mask),
+				 __ATOMIC_SEQ_CST);
 	} while (mask != __atomic_load_n(&site->group->enable, __ATOMIC_SEQ_CST));
 }
 
@@ -74,9 +78,13 @@ static void apply_mask(struct kt_trace_group *group)
 
 /* The event that asked has read the clock already, and so is written after the mark that it caused,
  * with a time that is a little earlier. */
-bool kt_site_catch_up(struct kt_trace_site *site)
+bool kt_site_attend(struct kt_trace_site *site, const uint64_t *args, uintptr_t frame)
 {
-	if (kt_try_lock(&kt_tracing.lock)) {
+	if (site->flags & KT_SITE_PROBED)
+		kt_event_probe(site, args, frame);
+	if (!site->tracer)
+		return false;
+	if (KT_LOAD(site->enabled) == KT_SITE_STALE && kt_try_lock(&kt_tracing.lock)) {
 		apply_mask(site->group);
 		kt_unlock(&kt_tracing.lock);
 	}

@@ -136,9 +136,9 @@ size_t kt_trace_list(const struct kt_tracer *tracer, size_t count, bool backward
 
 /* ---- sites.c */
 
-/* Work out the mode of a site that was KT_SITE_STALE, and return whether it records.
- * Context: any. */
-bool kt_site_catch_up(struct kt_trace_site *site);
+/* For a site that is KT_SITE_STALE or KT_SITE_FOR_PROBE: fire its probe, work out its mode, and
+ * return whether it records. Context: any. */
+bool kt_site_attend(struct kt_trace_site *site, const uint64_t *args, uintptr_t frame);
 
 /* The rest need the lock. */
 

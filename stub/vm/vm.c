@@ -5,34 +5,23 @@
 
 KT_STUB_CODE;
 
-/* gdb's numbers. */
 /* clang-format off */
-enum op {
-	ADD = 0x02, SUBTRACT, MULTIPLY, DIVIDE_SIGNED, DIVIDE, REMAINDER_SIGNED, REMAINDER,
-	SHIFT_LEFT, SHIFT_RIGHT_SIGNED, SHIFT_RIGHT,
-	NOT = 0x0e, AND, OR, XOR, INVERT, EQUAL, LESS_SIGNED, LESS, SIGN_EXTEND,
-	LOAD_8, LOAD_16, LOAD_32, LOAD_64,
-	JUMP_IF = 0x20, JUMP, CONSTANT_8, CONSTANT_16, CONSTANT_32, CONSTANT_64, REGISTER, END,
-	DUPLICATE, DROP, ZERO_EXTEND, SWAP,
-	PICK = 0x32, ROTATE,
-	OPS
-};
-
 #define BINARY { 2, 1, 0 }
 #define UNARY { 1, 1, 0 }
 
-/* An operation that neither pops nor pushes is not one of ours, unless it is JUMP. */
 static const struct shape {
 	uint8_t pops, pushes, operand_size;
-} shapes[OPS] = {
-	[ADD] = BINARY, BINARY, BINARY, BINARY, BINARY, BINARY, BINARY, BINARY, BINARY, BINARY,
-	[NOT] = UNARY, [AND] = BINARY, BINARY, BINARY, [INVERT] = UNARY, [EQUAL] = BINARY, BINARY, BINARY,
-	[SIGN_EXTEND] = { 1, 1, 1 }, [ZERO_EXTEND] = { 1, 1, 1 },
-	[LOAD_8] = UNARY, UNARY, UNARY, UNARY,
-	[JUMP_IF] = { 1, 0, 2 }, [JUMP] = { 0, 0, 2 }, [END] = { 1, 0, 0 },
-	[CONSTANT_8] = { 0, 1, 1 }, { 0, 1, 2 }, { 0, 1, 4 }, { 0, 1, 8 }, [REGISTER] = { 0, 1, 2 },
-	[DUPLICATE] = { 1, 2, 0 }, [DROP] = { 1, 0, 0 }, [SWAP] = { 2, 2, 0 },
-	[PICK] = { 0, 1, 1 }, [ROTATE] = { 3, 3, 0 },
+} shapes[KT_OPS] = {
+	[KT_OP_ADD] = BINARY, BINARY, BINARY, BINARY, BINARY, BINARY, BINARY, BINARY, BINARY, BINARY,
+	[KT_OP_NOT] = UNARY, BINARY, BINARY, BINARY, UNARY, BINARY, BINARY, BINARY,
+	[KT_OP_SIGN_EXTEND] = { 1, 1, 1 }, [KT_OP_ZERO_EXTEND] = { 1, 1, 1 },
+	[KT_OP_LOAD_8] = UNARY, UNARY, UNARY, UNARY,
+	[KT_OP_JUMP_IF] = { 1, 0, 2 }, [KT_OP_JUMP] = { 0, 0, 2 },
+	[KT_OP_CONSTANT_8] = { 0, 1, 1 }, { 0, 1, 2 }, { 0, 1, 4 }, { 0, 1, 8 },
+	[KT_OP_REGISTER] = { 0, 1, 2 }, [KT_OP_END] = { 1, 0, 0 },
+	[KT_OP_DUPLICATE] = { 1, 2, 0 }, [KT_OP_DROP] = { 1, 0, 0 }, [KT_OP_SWAP] = { 2, 2, 0 },
+	[KT_OP_PICK] = { 0, 1, 1 }, [KT_OP_ROTATE] = { 3, 3, 0 },
+	[KT_OP_CALL] = { 0, 0, KT_CALL_SIZE - 1 },
 };
 /* clang-format on */
 
@@ -55,17 +44,28 @@ static bool arrive(uint8_t *known, unsigned depth)
 	return *known == depth + 1;
 }
 
-bool kt_vm_verify(const uint8_t *code, size_t len)
+static bool is_known(enum kt_op op, bool is_clause)
 {
-	uint8_t depths[KT_VM_MAX_CODE] = { 1 };
+	if (op == KT_OP_CALL || op == KT_OP_LEAVE)
+		return is_clause;
+	if (op == KT_OP_REGISTER || op == KT_OP_END)
+		return !is_clause;
+	return op < KT_OPS && (shapes[op].pops || shapes[op].operand_size);
+}
 
-	if (!len || len > KT_VM_MAX_CODE)
-		return false;
+static unsigned call_operand(const uint8_t *call)
+{
+	return (unsigned)call[3] << 8 | call[4];
+}
+
+static bool verify(const uint8_t *code, size_t len, uint8_t *depths, kt_vm_allows *allows)
+{
+	__builtin_memset(depths, 0, len);
+	depths[0] = 1;
 	for (size_t at = 0, next; at < len; at = next) {
-		enum op op = code[at];
+		enum kt_op op = code[at];
 
-		if (op >= OPS || (!shapes[op].pops && !shapes[op].pushes && op != JUMP) ||
-		    (next = at + 1 + shapes[op].operand_size) > len)
+		if (!is_known(op, allows) || (next = at + 1 + shapes[op].operand_size) > len)
 			return false;
 		for (size_t inside = at + 1; inside < next; inside++)
 			if (depths[inside])
@@ -74,19 +74,37 @@ bool kt_vm_verify(const uint8_t *code, size_t len)
 			continue;
 
 		uint64_t operand = operand_of(&code[at]);
-		unsigned before = depths[at] - 1U,
-			 after = before - shapes[op].pops + shapes[op].pushes;
+		unsigned pops = op == KT_OP_CALL ? code[at + 1] >> 1 : shapes[op].pops;
+		unsigned pushes = op == KT_OP_CALL ? code[at + 1] & 1 : shapes[op].pushes;
+		unsigned before = depths[at] - 1U, after = before - pops + pushes;
+		bool goes_on = op != KT_OP_JUMP && op != KT_OP_END && op != KT_OP_LEAVE;
 
-		if (before < shapes[op].pops || after > KT_VM_MAX_DEPTH ||
-		    (op == PICK && operand >= before) || (op == SIGN_EXTEND && !operand))
+		if (before < pops || after > KT_VM_MAX_DEPTH ||
+		    (op == KT_OP_PICK && operand >= before) ||
+		    (op == KT_OP_SIGN_EXTEND && !operand))
 			return false;
-		if ((op == JUMP || op == JUMP_IF) &&
+		if (op == KT_OP_CALL &&
+		    !allows(code[at + 2], call_operand(&code[at]), code[at + 1]))
+			return false;
+		if ((op == KT_OP_JUMP || op == KT_OP_JUMP_IF) &&
 		    (operand < next || operand >= len || !arrive(&depths[operand], after)))
 			return false;
-		if (op != JUMP && op != END && (next == len || !arrive(&depths[next], after)))
+		if (goes_on && (next == len || !arrive(&depths[next], after)))
 			return false;
 	}
 	return true;
+}
+
+bool kt_vm_verify(const uint8_t *code, size_t len)
+{
+	uint8_t depths[KT_VM_MAX_CODE];
+
+	return len && len <= KT_VM_MAX_CODE && verify(code, len, depths, NULL);
+}
+
+bool kt_vm_verify_clause(const uint8_t *code, size_t len, uint8_t *work, kt_vm_allows *allows)
+{
+	return len && verify(code, len, work, allows);
 }
 
 /* ---- Running */
@@ -97,50 +115,53 @@ static uint64_t shift_right_signed(uint64_t value, uint64_t count)
 }
 
 /* The divisor is not 0. One of -1 could overflow. */
-static uint64_t combine(enum op op, uint64_t left, uint64_t right)
+static uint64_t combine(enum kt_op op, uint64_t left, uint64_t right)
 {
 	switch (op) {
-	case ADD:
+	case KT_OP_ADD:
 		return left + right;
-	case SUBTRACT:
+	case KT_OP_SUBTRACT:
 		return left - right;
-	case MULTIPLY:
+	case KT_OP_MULTIPLY:
 		return left * right;
-	case DIVIDE_SIGNED:
+	case KT_OP_DIVIDE_SIGNED:
 		return right == UINT64_MAX ? 0 - left : (uint64_t)((int64_t)left / (int64_t)right);
-	case DIVIDE:
+	case KT_OP_DIVIDE:
 		return left / right;
-	case REMAINDER_SIGNED:
+	case KT_OP_REMAINDER_SIGNED:
 		return right == UINT64_MAX ? 0 : (uint64_t)((int64_t)left % (int64_t)right);
-	case REMAINDER:
+	case KT_OP_REMAINDER:
 		return left % right;
-	case SHIFT_LEFT:
+	case KT_OP_SHIFT_LEFT:
 		return right < 64 ? left << right : 0;
-	case SHIFT_RIGHT_SIGNED:
+	case KT_OP_SHIFT_RIGHT_SIGNED:
 		return shift_right_signed(left, right);
-	case SHIFT_RIGHT:
+	case KT_OP_SHIFT_RIGHT:
 		return right < 64 ? left >> right : 0;
-	case AND:
+	case KT_OP_AND:
 		return left & right;
-	case OR:
+	case KT_OP_OR:
 		return left | right;
-	case XOR:
+	case KT_OP_XOR:
 		return left ^ right;
-	case EQUAL:
+	case KT_OP_EQUAL:
 		return left == right;
-	case LESS_SIGNED:
+	case KT_OP_LESS_SIGNED:
 		return (int64_t)left < (int64_t)right;
 	default:
 		return left < right;
 	}
 }
 
+/* A failure leaves the address in place. */
 static bool load(uint64_t *word, size_t size)
 {
-	uint64_t address = *word;
+	uint64_t value = 0;
 
-	*word = 0;
-	return address <= 0 - (uint64_t)size && kt_port_read(word, address, size) == size;
+	if (*word > 0 - (uint64_t)size || kt_port_read(&value, *word, size) != size)
+		return false;
+	*word = value;
+	return true;
 }
 
 static void swap(uint64_t *left, uint64_t *right)
@@ -152,54 +173,96 @@ static void swap(uint64_t *left, uint64_t *right)
 }
 
 /* `words` starts at the first that the operation pops, and receives those that it pushes. */
-static bool apply(enum op op, uint64_t operand, uint64_t *words, const struct kt_vm_world *world)
+static bool apply(enum kt_op op, uint64_t operand, uint64_t *words)
 {
 	unsigned spare_bits = operand < 64 ? 64 - (unsigned)operand : 0;
 
-	if (op >= DIVIDE_SIGNED && op <= REMAINDER && !words[1])
+	if (op >= KT_OP_DIVIDE_SIGNED && op <= KT_OP_REMAINDER && !words[1])
 		return false;
-	if (op >= LOAD_8 && op <= LOAD_64)
-		return load(words, (size_t)1 << (op - LOAD_8));
-	if (op == REGISTER)
-		return world->read_reg(world->context, (unsigned)operand, words);
-	if (op >= CONSTANT_8 && op <= CONSTANT_64)
+	if (op >= KT_OP_LOAD_8 && op <= KT_OP_LOAD_64)
+		return load(words, (size_t)1 << (op - KT_OP_LOAD_8));
+	if (op >= KT_OP_CONSTANT_8 && op <= KT_OP_CONSTANT_64)
 		words[0] = operand;
-	else if (op == NOT || op == INVERT)
-		words[0] = op == NOT ? !words[0] : ~words[0];
-	else if (op == SIGN_EXTEND)
+	else if (op == KT_OP_NOT || op == KT_OP_INVERT)
+		words[0] = op == KT_OP_NOT ? !words[0] : ~words[0];
+	else if (op == KT_OP_SIGN_EXTEND)
 		words[0] = shift_right_signed(words[0] << spare_bits, spare_bits);
-	else if (op == ZERO_EXTEND)
+	else if (op == KT_OP_ZERO_EXTEND)
 		words[0] = operand ? words[0] << spare_bits >> spare_bits : 0;
-	else if (op == DUPLICATE)
+	else if (op == KT_OP_DUPLICATE)
 		words[1] = words[0];
-	else if (op == PICK)
+	else if (op == KT_OP_PICK)
 		words[0] = *(words - 1 - operand);
-	else if (op < SIGN_EXTEND)
+	else if (op < KT_OP_SIGN_EXTEND)
 		words[0] = combine(op, words[0], words[1]);
-	if (op == ROTATE)
+	if (op == KT_OP_ROTATE)
 		swap(&words[1], &words[2]);
-	if (op == SWAP || op == ROTATE)
+	if (op == KT_OP_SWAP || op == KT_OP_ROTATE)
 		swap(&words[0], &words[1]);
 	return true;
 }
 
+struct place {
+	const uint8_t *at; /* NULL after a fault */
+	uint64_t *top;
+};
+
+/* Any instruction that conditions and clauses both have. */
+static __attribute__((noinline)) struct place step(const uint8_t *code, const uint8_t *at,
+						   uint64_t *top)
+{
+	enum kt_op op = *at;
+	uint64_t operand = operand_of(at);
+
+	top -= shapes[op].pops;
+	if (op == KT_OP_JUMP || (op == KT_OP_JUMP_IF && *top))
+		return (struct place){ code + operand, top };
+	if (!apply(op, operand, top))
+		return (struct place){ NULL, top };
+	return (struct place){ at + 1 + shapes[op].operand_size, top + shapes[op].pushes };
+}
+
 bool kt_vm_run(const uint8_t *code, const struct kt_vm_world *world, uint64_t *result)
 {
-	uint64_t stack[KT_VM_MAX_DEPTH] = { 0 }, *top = stack;
+	uint64_t stack[KT_VM_MAX_DEPTH] = { 0 };
+	struct place now = { code, stack };
 
-	for (const uint8_t *at = code;;) {
-		enum op op = *at;
-		uint64_t operand = operand_of(at);
-
-		top -= shapes[op].pops;
-		if (op == END) {
-			*result = *top;
-			return true;
-		}
-		if (!apply(op, operand, top, world))
+	while (now.at && *now.at != KT_OP_END) {
+		if (*now.at != KT_OP_REGISTER)
+			now = step(code, now.at, now.top);
+		else if (world->read_reg(world->context, (unsigned)operand_of(now.at), now.top++))
+			now.at += 1 + shapes[KT_OP_REGISTER].operand_size;
+		else
 			return false;
-		at = op == JUMP || (op == JUMP_IF && *top) ? code + operand
-							   : at + 1 + shapes[op].operand_size;
-		top += shapes[op].pushes;
 	}
+	if (now.at)
+		*result = now.top[-1];
+	return now.at;
+}
+
+const uint8_t *kt_vm_run_clause(const uint8_t *code, struct kt_vm *vm)
+{
+	const uint8_t *at = code;
+
+	for (uint64_t *top = vm->stack; *at != KT_OP_LEAVE;) {
+		if (*at == KT_OP_CALL) {
+			top -= at[1] >> 1;
+			if (!vm->calls[at[2]].run(vm, call_operand(at), top))
+				return at;
+			top += at[1] & 1;
+			at += KT_CALL_SIZE;
+			continue;
+		}
+
+		struct place next = step(code, at, top);
+
+		if (!next.at) {
+			vm->fault = *at >= KT_OP_LOAD_8 ? KT_FAULT_ADDRESS : KT_FAULT_DIVISION;
+			vm->address = *at >= KT_OP_LOAD_8 ? *next.top : 0;
+			return at;
+		}
+		at = next.at;
+		top = next.top;
+	}
+	return NULL;
 }

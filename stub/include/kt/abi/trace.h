@@ -22,6 +22,7 @@ enum kt_trace_state {
 #define KT_SITE_HEX 8U     /* its arguments are a length, and bytes that are stored as a string */
 #define KT_SITE_SWITCH 16U /* its arguments are those of enum kt_switch_arg */
 #define KT_SITE_FIXED 32U  /* it records nothing, but fixes its event's code and bit */
+#define KT_SITE_PROBED 64U /* a script has a probe on it now */
 
 /* Whoever writes a group's mask from outside then writes this to `enabled` in each of its sites. */
 #define KT_SITE_STALE 0xff

@@ -1,0 +1,93 @@
+/* A sled is -fpatchable-function-entry=5,4, or 3,2 with no compressed instructions. It uses t0, the
+ * other link register. */
+#include "stub/arch/patch.h"
+#include "remote/code.h"
+
+KT_STUB_CODE;
+
+#define NOP 0x13
+#define ADD_TO_PC 0x297 /* auipc t0, 0 */
+#define CALL 0x282e7    /* jalr t0, 0(t0) */
+#define JUMP 0x6f
+#define CALL_SIZE 8
+
+#ifdef __riscv_compressed
+#define SLED_NOP 0x0001
+#define SLED_NOP_SIZE 2
+#define JUMP_TO_CALL 0xbfe5
+#define RESUME "jr 2(t0)"
+#else
+#define SLED_NOP NOP
+#define SLED_NOP_SIZE 4
+#define JUMP_TO_CALL 0xff9ff06f
+#define RESUME "jr 4(t0)"
+#endif
+
+extern const char kt_arch_enter[];
+
+bool kt_arch_find_sled(uintptr_t start, struct kt_sled *sled)
+{
+	uint32_t first = 0;
+
+	*sled = (struct kt_sled){ start, start + CALL_SIZE, start + CALL_SIZE, 0 };
+	return kt_code_read(start, &first, SLED_NOP_SIZE) &&
+	       (first == SLED_NOP || (first & 0xfff) == ADD_TO_PC) &&
+	       kt_code_read(sled->nop, &sled->original, SLED_NOP_SIZE) &&
+	       sled->original == SLED_NOP && kt_reaches((uintptr_t)kt_arch_enter - start, 31);
+}
+
+bool kt_arch_patch_sled(const struct kt_sled *sled, bool on)
+{
+	uint32_t distance = (uint32_t)((uintptr_t)kt_arch_enter - sled->start);
+	uint32_t call[] = { ADD_TO_PC | ((distance + 0x800) & ~0xfffU), CALL | distance << 20 };
+
+	return (!on || kt_code_write(sled->start, call, sizeof(call))) &&
+	       kt_code_write(sled->nop, &(uint32_t){ on ? JUMP_TO_CALL : SLED_NOP }, SLED_NOP_SIZE);
+}
+
+bool kt_arch_patch_jump(uintptr_t from, uintptr_t to)
+{
+	uint32_t distance = (uint32_t)(to - from);
+	uint32_t jump = JUMP | (distance & 0xff000) | (distance >> 11 & 1) << 20 |
+			(distance & 0x7fe) << 20 | (distance >> 20 & 1) << 31;
+
+	return (!to || kt_reaches(to - from, 21)) &&
+	       kt_code_write(from, &(uint32_t){ to ? jump : NOP }, sizeof(jump));
+}
+
+/* `from` is in t0, and `link` in ra. */
+/* clang-format off */
+#define EACH_SAVED(op) \
+	".irp n, 0,1,2,3,4,5,6,7\n" op " a\\n, \\n*8(sp)\n.endr\n" \
+	".irp n, 1,2,3,4,5,6\n" op " t\\n, (7+\\n)*8(sp)\n.endr\n" \
+	op " t0, 120(sp);" op " s0, 128(sp);" op " ra, 136(sp)\n"
+
+#define CALL_SAVING(function) \
+	"	addi sp, sp, -144\n" KT_CFI(".cfi_def_cfa_offset 144") \
+	EACH_SAVED("sd") KT_CFI(".cfi_offset s0, -16; .cfi_offset ra, -8") \
+	"	addi s0, sp, 144\n" \
+	"	mv a0, sp\n" \
+	"	call " #function "\n" \
+	EACH_SAVED("ld") KT_CFI(".cfi_restore s0; .cfi_restore ra") \
+	"	addi sp, sp, 144\n" KT_CFI(".cfi_def_cfa_offset 0")
+
+__asm__(".pushsection .text\n"
+
+	KT_ASM_FUNCTION(kt_arch_enter)
+	KT_CFI(".cfi_startproc")
+	CALL_SAVING(kt_function_entered)
+	RESUME "\n"
+	KT_CFI(".cfi_endproc")
+	KT_ASM_END(kt_arch_enter)
+
+	KT_ASM_FUNCTION(kt_arch_leave)
+	KT_CFI(".cfi_startproc")
+	"1:\n"
+	CALL_SAVING(kt_function_returned)
+	"	ret\n"
+	KT_CFI(".cfi_endproc")
+	KT_ASM_END(kt_arch_leave)
+
+	KT_ASM_GATES(KT_MAX_RETURNS, "jal t0, 1b")
+	".popsection\n");
+/* clang-format on */
