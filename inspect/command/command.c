@@ -11,17 +11,23 @@
 #define MAX_SECONDS 9e9
 
 const struct kti_command *const kti_commands[] = {
-	&kti_summary_command,  &kti_panic_command,     &kti_log_command,
-	&kti_threads_command,  &kti_bt_command,        &kti_stacks_command,
-	&kti_waits_command,    &kti_account_command,   &kti_trace_command,
-	&kti_profile_command,  &kti_stackshot_command, &kti_corpses_command,
-	&kti_coverage_command, &kti_save_command,      &kti_sysctl_command,
-	&kti_modules_command,  &kti_print_command,     &kti_type_command,
-	&kti_sym_command,      &kti_memory_command,    &kti_walk_command,
-	&kti_whatis_command,   &kti_translate_command, &kti_search_command,
-	&kti_report_command,   &kti_kcdata_command,    &kti_serve_command,
-	&kti_gdb_command,      &kti_stop_command,      &kti_continue_command,
-	&kti_triage_command,   &kti_help_command,      NULL,
+	&kti_summary_command,   &kti_panic_command,
+	&kti_log_command,       &kti_threads_command,
+	&kti_bt_command,        &kti_stacks_command,
+	&kti_waits_command,     &kti_account_command,
+	&kti_trace_command,     &kti_profile_command,
+	&kti_stackshot_command, &kti_corpses_command,
+	&kti_coverage_command,  &kti_save_command,
+	&kti_sysctl_command,    &kti_modules_command,
+	&kti_print_command,     &kti_type_command,
+	&kti_sym_command,       &kti_memory_command,
+	&kti_walk_command,      &kti_whatis_command,
+	&kti_translate_command, &kti_search_command,
+	&kti_report_command,    &kti_kcdata_command,
+	&kti_serve_command,     &kti_gdb_command,
+	&kti_stop_command,      &kti_continue_command,
+	&kti_probe_command,     &kti_triage_command,
+	&kti_help_command,      NULL,
 };
 
 const struct kti_command *kti_command_find(const char *name)
@@ -76,7 +82,9 @@ enum kti_status kti_command_run(struct kti_call *call)
 				*command->usage ? " " : "", command->usage);
 		return KTI_BAD_USAGE;
 	}
-	return failed ? KTI_NO_ANSWER : call->report->damaged ? KTI_PARTIAL : KTI_WHOLE;
+	return failed                  ? KTI_NO_ANSWER
+	       : call->report->damaged ? KTI_PARTIAL
+				       : (enum kti_status)call->status;
 }
 
 struct kti_error *kti_check_output(const struct kti_call *call)

@@ -19,6 +19,7 @@ struct kti_call {
 	bool json;
 	const char *line; /* if not NULL, each JSON row names the command and this line */
 	size_t rows;
+	int status; /* of a whole answer: what a D script gave to exit() */
 
 	/* For a command that opens targets of its own. `progress` may be NULL. */
 	const struct kti_search_options *images;
@@ -105,6 +106,7 @@ extern const struct kti_command kti_summary_command, kti_panic_command, kti_log_
 	kti_kcdata_command, kti_help_command;
 extern const struct kti_command kti_walk_command, kti_whatis_command, kti_translate_command,
 	kti_search_command, kti_report_command, kti_serve_command, kti_gdb_command,
-	kti_stop_command, kti_continue_command, kti_triage_command, kti_coverage_command;
+	kti_stop_command, kti_continue_command, kti_probe_command, kti_triage_command,
+	kti_coverage_command;
 
 #endif

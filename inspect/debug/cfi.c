@@ -29,7 +29,9 @@ bool kti_cfi_row(struct kti_program *program, uint64_t address, struct kti_cfi_r
 	kti_program_load_image(program, module);
 	if (module->image && !module->cfi)
 		module->cfi = kti_cfi_table_read(module->image, &program->arena);
-	return module->cfi && kti_cfi_table_row(module->cfi, address - module->bias, row);
+	return module->cfi &&
+	       kti_cfi_table_row(module->cfi,
+				 kti_image_past_sled(module->image, address - module->bias), row);
 }
 
 bool kti_cfi_frame_address(const struct kti_unwinder *unwinder, uint64_t *cfa)

@@ -327,6 +327,23 @@ struct kti_cursor kti_image_bytes_at(struct kti_image *image, uint64_t address)
 	return bytes_at(image, address, 0);
 }
 
+uint64_t kti_image_past_sled(struct kti_image *image, uint64_t address)
+{
+	const size_t before_entry = 8;
+
+	if (image->machine != EM_AARCH64 && image->machine != EM_RISCV)
+		return address;
+
+	struct kti_cursor code = kti_image_bytes_at(image, address - before_entry);
+	size_t size = image->machine == EM_RISCV && code.left && *code.at == 1 ? 2 : 4;
+	uint64_t nop = image->machine == EM_AARCH64 ? 0xd503201f : size == 2 ? 1 : 0x13;
+
+	for (size_t at = 0; at <= before_entry; at += size)
+		if (kti_take(&code, size) != nop)
+			return address;
+	return address + size;
+}
+
 struct kti_cursor kti_image_constants_at(struct kti_image *image, uint64_t address)
 {
 	return bytes_at(image, address, SHF_WRITE);

@@ -56,6 +56,10 @@ struct kti_cursor kti_image_bytes_at(struct kti_image *image, uint64_t address);
 /* The same, if they cannot have changed since it was loaded. */
 struct kti_cursor kti_image_constants_at(struct kti_image *image, uint64_t address);
 
+/* The address itself, or if that is the no-op which a probe patches, the next. For aarch64 and
+ * riscv64, gcc's debug information begins a function only there. */
+uint64_t kti_image_past_sled(struct kti_image *image, uint64_t address);
+
 /* What `size` bytes at a link-time address start as, or a bad cursor if the file does not say. */
 struct kti_cursor kti_image_data(struct kti_image *image, uint64_t address, size_t size,
 				 struct kti_arena *arena);

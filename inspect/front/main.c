@@ -84,6 +84,11 @@ static bool is_triage(const char *word)
 	return kti_command_find(word) == &kti_triage_command;
 }
 
+static bool is_probe(const char *word)
+{
+	return kti_command_find(word) == &kti_probe_command;
+}
+
 /* Our options may stand anywhere before "--". Others belong to the command, if it has begun. */
 static struct kti_error *take_options(struct arguments *args, char **argv)
 {
@@ -106,7 +111,7 @@ static struct kti_error *take_options(struct arguments *args, char **argv)
 			if (is_option && !in_command)
 				return kti_error(KTI_EUSAGE, "unknown option %s", *argv);
 			in_command |= args->words.count ? kti_command_of_line(*argv) != NULL
-							: is_triage(*argv);
+							: is_triage(*argv) || is_probe(*argv);
 			*KTI_PUSH(&args->arena, &args->words) = *argv;
 		}
 	}
@@ -133,11 +138,30 @@ static void take_target(struct arguments *args, const char *path)
 		*KTI_PUSH(&args->arena, &args->parts) = shift(args);
 }
 
+/* A script's #! line puts the command first, and the kernel comes among the script's arguments. */
+static struct kti_error *put_kernel_first(struct arguments *args)
+{
+	const char **words = args->words.items;
+
+	for (size_t i = 1; i < args->words.count; i++) {
+		const char *word = words[i];
+
+		if (kti_after(word, "remote:")) {
+			memmove(words + 1, words, i * sizeof(*words));
+			*words = word;
+			return NULL;
+		}
+	}
+	return kti_error(KTI_EUSAGE, "name the kernel to probe, as in remote:ADDRESS");
+}
+
 /* As for crash, a kernel image and the target may come in either order. */
 static struct kti_error *take_files(struct arguments *args)
 {
 	if (!args->words.count)
 		return kti_error(KTI_EUSAGE, "name a core or a log");
+	if (is_probe(*args->words.items) && access(*args->words.items, F_OK))
+		KTI_TRY(put_kernel_first(args));
 	take_target(args, shift(args));
 	if (!args->words.count || kti_command_of_line(*args->words.items))
 		return args->script && args->words.count

@@ -84,6 +84,8 @@ static struct unit *unit_at(struct kti_dwarf *dwarf, uint64_t address)
 
 uint64_t kti_function_by_address(struct kti_dwarf *dwarf, uint64_t address)
 {
+	address = kti_image_past_sled(dwarf->image, address);
+
 	const struct unit *unit = unit_at(dwarf, address);
 
 	return unit ? kti_ranges_find(&unit->functions, address) : 0;
@@ -150,6 +152,7 @@ static struct kti_error *describe(struct kti_dwarf *dwarf, uint64_t address, kti
 struct kti_error *kti_dwarf_positions(struct kti_dwarf *dwarf, uint64_t address,
 				      const kti_positions **positions)
 {
+	address = kti_image_past_sled(dwarf->image, address);
 	if ((*positions = kti_map_get(&dwarf->positions, NULL, address)))
 		return NULL;
 
