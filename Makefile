@@ -40,6 +40,7 @@ test:
 bench:
 	tools/packages build bench
 	$(MAKE) bench-events
+	$(MAKE) bench-probes
 	$(MAKE) bench-linux
 	$(MAKE) bench-trace
 	$(MAKE) bench-triage

@@ -9,7 +9,7 @@ HOSTED_LIBKT := $(filter-out stub/sanitize/entry_% stub/arch/x86_64/cpu.c stub/b
 unit-test-programs: $(UNIT_TESTS)
 
 # Some tests read their own DWARF.
-$(BUILD)/host/tests/%.o: INCLUDES := -g
+$(BUILD)/host/tests/%.o $(BUILD)/host/stub/probe/%.o: INCLUDES := -g
 $(BUILD)/host/tests/unit/test_lto.o: INCLUDES := -g -flto
 $(BUILD)/tests/test_lto: LDFLAGS += -flto
 
@@ -55,20 +55,30 @@ bench-events: $(BUILD)/bench/events $(BUILD)/bench/process-events
 	tests/bench/events 'a kernel' $(BUILD)/bench/events
 	tests/bench/events 'a process' $(BUILD)/bench/process-events $(BUILD)/process/$(PROCESS_LIBRARY)
 
+.PHONY: bench-probes
+bench-probes: all kernels
+	KT_BUILD=$(BUILD) $(PYTHON) tests/bench/probes
+
 # Each has a seed, and with FUZZ_FLAGS=-max_total_time=300 runs for longer.
 FUZZ_FLAGS ?= -seed=1 -runs=100000
+# A whole script takes much longer than a packet does.
+SCRIPT_FUZZ_FLAGS := $(if $(findstring -runs=,$(FUZZ_FLAGS)),-runs=1500)
 
 $(BUILD)/fuzz/packets: $(wildcard remote/*.[ch]) tests/unit/toy.c
 $(BUILD)/fuzz/vm: stub/vm/vm.c
+# Its rig has the rest of ktinspect and of libkt as they were built for the unit tests.
+$(BUILD)/fuzz/script: $(wildcard inspect/probe/*.[ch] stub/probe/*.[ch]) stub/vm/vm.c \
+	$(BUILD)/tests/libhosted.a $(BUILD)/libktinspect.a
+$(BUILD)/fuzz/script: FUZZ_BUILD := -O0 $(HOST_LIBS) -lcmocka
 $(BUILD)/fuzz/%: tests/fuzz/%.c
 	$(call say,CC)
 	mkdir -p $(@D)
-	clang $(HOST_FLAGS) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $(filter %.c,$^) -o $@
+	clang $(HOST_FLAGS) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $(filter %.c %.a,$^) $(FUZZ_BUILD) -o $@
 
 .PHONY: fuzz
-fuzz: $(BUILD)/fuzz/packets $(BUILD)/fuzz/vm
+fuzz: $(BUILD)/fuzz/packets $(BUILD)/fuzz/vm $(BUILD)/fuzz/script
 	for target in $^; do \
-		setarch -R timeout 900 $$target $(FUZZ_FLAGS) -timeout=60 -verbosity=0 -artifact_prefix=$$target- \
+		setarch -R timeout 900 $$target $(FUZZ_FLAGS) $$([ $${target##*/} != script ] || echo $(SCRIPT_FUZZ_FLAGS)) -timeout=60 -verbosity=0 -artifact_prefix=$$target- \
 			-seed_inputs=tests/fuzz/$${target##*/}.seed >$$target.log 2>&1 || { cat $$target.log; exit 1; }; \
 	done
 

@@ -34,12 +34,16 @@ kernel: $(KERNEL_DIR)/kernel.elf
 kernels:
 	for arch in $(ARCHES); do $(MAKE) ARCH=$$arch kernel || exit; done
 
+# A probe in a user program would call the kernel's code from user mode.
+PROBE_FLAGS = $(if $(findstring user,$(notdir $<)),,$(KT_PROBE_CFLAGS))
+$(KERNEL_DIR)/examples/kernel/probes.c.o: PROBE_FLAGS += -foptimize-sibling-calls
+
 $(KT_OBJECTS): examples/kernel/build.mk
 
 $(KERNEL_OBJECTS): $(KERNEL_DIR)/%.o: % examples/kernel/build.mk
 	$(call say,CC)
 	mkdir -p $(@D)
-	$(KERNEL_CC) $(KT_CFLAGS) $(KERNEL_INCLUDES) -MMD -MP -c $< -o $@
+	$(KERNEL_CC) $(KT_CFLAGS) $(PROBE_FLAGS) $(KERNEL_INCLUDES) -MMD -MP -c $< -o $@
 
 KERNEL_SCRIPTS := examples/kernel/$(ARCH)/board.ld examples/kernel/kernel.ld
 LINK_KERNEL = $(KERNEL_CC) -nostdlib -static -Wl,--build-id=sha1,-z,max-page-size=4096,-z,noexecstack \

@@ -44,6 +44,8 @@ SECTIONS {
 	user_end = .;
 	.data : { *(.data .data.* .sdata* .got*) } :data
 	kt_trace_sites : { KEEP(*(kt_trace_sites)) }
+	kt_probe_jumps : { KEEP(*(kt_probe_jumps)) }
+	__patchable_function_entries : { KEEP(*(__patchable_function_entries)) }
 	kt_stub_code : { KEEP(*(kt_stub_code)) }
 	.bss : {
 		percpu_start = .;

@@ -11,6 +11,7 @@
 
 #include "console.h"
 #include "memory.h"
+#include "probes.h"
 #include "recorder.h"
 #include "scenario.h"
 #include "thread.h"
@@ -155,8 +156,10 @@ void kernel_main(const char *command_line)
 	if (kt_sysctl_register_static())
 		kt_panic("a sysctl is ill-defined");
 	kt_sysctl_apply(command_line);
-	if (*gdb)
+	if (*gdb) {
+		probes_init(cpus_wanted(command_line));
 		debugger_init();
+	}
 	if (*gdb == 'w') {
 		static const char news[] = "Stopped for the debugger\n";
 

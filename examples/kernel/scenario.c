@@ -3,6 +3,7 @@
 #include <kt/log.h>
 #include <kt/panic.h>
 
+#include "probes.h"
 #include "recorder.h"
 #include "thread.h"
 #include "workload.h"
@@ -185,6 +186,7 @@ static const struct scenario {
 	{ "deaf-cpu", deaf_cpu },
 	{ "deadlock", deadlock },
 	{ "recorder", recorder_tour },
+	{ "files", demo_files },
 #ifdef SHADOW_MODE
 	{ "use-after-free", demo_use_after_free },
 	{ "bugs", demo_bugs },

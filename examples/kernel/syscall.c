@@ -1,11 +1,13 @@
 #include "syscall.h"
 
 #include <kt/log.h>
+#include <kt/probe.h>
 #include <kt/stackshot.h>
 #include <kt/sysctl.h>
 #include <kt/trace.h>
 
 #include "memory.h"
+#include "probes.h"
 #include "thread.h"
 
 KT_TRACE_GROUP(syscall, 4, 0x0c);
@@ -83,6 +85,12 @@ static long call(uintptr_t number, uintptr_t first, uintptr_t second)
 		return sys_trace(first);
 	case SYS_STACKSHOT:
 		return sys_stackshot(first, second);
+	case SYS_READ:
+		return sys_read(first, second);
+	case SYS_WRITE:
+		return sys_write(first, second);
+	case SYS_AWAIT_ROUND:
+		return sys_await_round();
 	default:
 		return -1;
 	}
@@ -102,9 +110,11 @@ long syscall_dispatch(uintptr_t number, uintptr_t first, uintptr_t second)
 	uint32_t debugid = KT_DEBUGID(4, 0x0c, number % 0x4000);
 
 	KT_TRACE_RAW(debugid | KT_DEBUGID_BEGIN, first, second, 0, 0);
+	KT_PROBE_SYSCALL_ENTRY(number, first, second);
 
 	long result = call(number, first, second);
 
+	KT_PROBE_SYSCALL_RETURN(number, result);
 	KT_TRACE_RAW(debugid | KT_DEBUGID_END, result < 0 ? -result : 0, result, 0, 0);
 	return result;
 }

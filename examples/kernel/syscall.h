@@ -12,6 +12,9 @@ enum syscall {
 	SYS_SYSCTL,    /* (name, new value) */
 	SYS_TRACE,     /* (filter): take the tracer over */
 	SYS_STACKSHOT, /* (buffer, size) */
+	SYS_READ,      /* the same, for both */
+	SYS_WRITE,
+	SYS_AWAIT_ROUND,
 };
 
 /* The kernel's side. Returns a negative number for a bad call. */
@@ -32,5 +35,6 @@ void user_clock(void);
 void user_primes(void);
 void user_visitor(void);
 void user_crasher(void);
+void user_copier(void);
 
 #endif

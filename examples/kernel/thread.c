@@ -1,6 +1,7 @@
 #include "thread.h"
 
 #include <kt/panic.h>
+#include <kt/probe.h>
 #include <kt/trace.h>
 
 #include "memory.h"
@@ -235,6 +236,7 @@ void thread_join(struct thread *thread)
 	*link = thread->next;
 	last_picked = NULL;
 	spin_unlock(&scheduler_lock, interrupts);
+	kt_probe_forget_stack(thread->stack_top - STACK_SIZE, STACK_SIZE);
 	kt_account_close(&thread->account);
 	if (thread->pid) {
 		kt_account_close(&thread->task_account);

@@ -1,6 +1,7 @@
 #include "trap.h"
 
 #include <kt/panic.h>
+#include <kt/probe.h>
 #include <kt/sample.h>
 #include <kt/stackshot.h>
 
@@ -73,6 +74,7 @@ void kernel_trap(struct kt_regs *regs, const struct trap *trap)
 		board_timer_set(TICK_NS);
 		kt_trap(KT_TRAP_GDB_INPUT, regs);
 		kt_sample_timer(regs);
+		kt_probe_timer(regs);
 		thread_tick();
 	} else if (trap->kind == TRAP_SYSCALL) {
 		uintptr_t *const *args = trap->args;

@@ -78,3 +78,19 @@ void user_crasher(void)
 {
 	user_scribble((int *)user_syscall(SYS_GETPID, 0, 0));
 }
+
+/* In each round the last write is too large, and the last read has a bad buffer. */
+void user_copier(void)
+{
+	static const unsigned sizes[] = { 1, 16, 16, 300, 5000 };
+	char buffer[512];
+
+	for (;;) {
+		user_syscall(SYS_AWAIT_ROUND, 0, 0);
+		for (size_t i = 0; i < sizeof(sizes) / sizeof(*sizes); i++)
+			user_syscall(SYS_WRITE, (uintptr_t) "hello, file", sizes[i]);
+		user_syscall(SYS_READ, (uintptr_t)buffer, 16);
+		user_syscall(SYS_READ, (uintptr_t)buffer, sizeof(buffer));
+		user_syscall(SYS_READ, 0, 1);
+	}
+}
