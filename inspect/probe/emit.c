@@ -7,29 +7,30 @@
 
 /* ---- Types */
 
-static struct kti_type own_types[] = {
-	{ .name = "symbol", .id = KT_VALUE_SYMBOL },
-	{ .name = "address", .id = KT_VALUE_PLACE },
-	{ .name = "module", .id = KT_VALUE_MODULE },
-	{ .name = "string", .id = KT_VALUE_STRING },
-	{ .name = "bytes", .id = KT_VALUE_BYTES },
-	{ .name = "stack", .id = KT_VALUE_STACK },
-	{ .name = "ustack", .id = KT_VALUE_USER_STACK },
+static struct kti_type *const own_types[] = {
+	&(struct kti_type){ .name = "symbol", .id = KT_VALUE_SYMBOL },
+	&(struct kti_type){ .name = "address", .id = KT_VALUE_PLACE },
+	&(struct kti_type){ .name = "module", .id = KT_VALUE_MODULE },
+	&(struct kti_type){ .name = "string", .id = KT_VALUE_STRING },
+	&(struct kti_type){ .name = "bytes", .id = KT_VALUE_BYTES },
+	&(struct kti_type){ .name = "stack", .id = KT_VALUE_STACK },
+	&(struct kti_type){ .name = "ustack", .id = KT_VALUE_USER_STACK },
+	NULL,
 };
 
 struct kti_type *kti_d_type(enum kt_value_type code)
 {
-	struct kti_type *type = own_types;
+	struct kti_type *const *type = own_types;
 
-	while (type->id != code)
+	while ((*type)->id != code)
 		type++;
-	return type;
+	return *type;
 }
 
 uint8_t kti_d_type_code(struct kti_type *type)
 {
-	for (size_t i = 0; i < KTI_COUNT(own_types); i++)
-		if (type == &own_types[i])
+	for (size_t i = 0; own_types[i]; i++)
+		if (type == own_types[i])
 			return (uint8_t)type->id;
 	type = kti_type_strip(type);
 	return type->kind == KTI_POINTER ? KT_VALUE_POINTER
