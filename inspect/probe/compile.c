@@ -9,6 +9,7 @@
 #define USUAL_FRAMES 20
 #define USUAL_SPECULATIONS 8
 #define MAX_PASSES 32
+#define MAX_STARS 16
 
 struct clause {
 	const char *predicate, *body;
@@ -21,6 +22,9 @@ typedef KTI_VECTOR(struct clause) clauses;
 
 static void parse_declarator(struct kti_compiler *c, enum kti_d_scope scope, struct kti_type *type)
 {
+	for (int i = 0; i < MAX_STARS && kti_d_accept(c, "*"); i++)
+		type = kti_type_pointer(c->arena, type, c->parser.eval.program->arch->word_size);
+
 	const char *at = kti_d_next(c);
 	struct kti_d_variable *variable = kti_d_variable(c, scope, kti_d_name(c));
 	struct kti_d_keys keys = { 0 };
@@ -69,9 +73,12 @@ static bool sees_declaration(struct kti_compiler *c)
 	while (kti_is_name_char(*end))
 		end++;
 
-	const char *next = end + strspn(end, " \n");
+	const char *next = end + strspn(end, " \n"), *name = end + strspn(end, "* \n");
 
-	return end > start && next > end && (kti_is_name_char(*next) || *next == '*');
+	/* In `char* p` it takes the space to tell the star from a wildcard. */
+	return end > start && name > end &&
+	       (next > end ? kti_is_name_char(*next) || *next == '*'
+			   : name[-1] != '*' && kti_is_name_char(*name));
 }
 
 static void parse_declaration(struct kti_compiler *c)

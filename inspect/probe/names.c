@@ -129,6 +129,22 @@ static bool agree(struct kti_compiler *c, struct kti_type **has, struct kti_type
 	return true;
 }
 
+/* Otherwise `->` would quietly use the members of the wrong structure. */
+static bool points_elsewhere(struct kti_compiler *c, struct kti_type *has, struct kti_type *given)
+{
+	has = kti_type_strip(has);
+	given = kti_type_strip(given);
+	if (has->kind != KTI_POINTER || given->kind != KTI_POINTER)
+		return false;
+	has = kti_type_strip(has->target);
+	given = kti_type_strip(given->target);
+	if (has->kind == KTI_VOID || given->kind == KTI_VOID)
+		return false;
+	if (kti_d_is_scalar(has) && kti_d_is_scalar(given))
+		return has->size != given->size;
+	return strcmp(kti_d_type_name(c, has), kti_d_type_name(c, given)) != 0;
+}
+
 static void place(struct kti_compiler *c, struct kti_d_variable *variable, const char *at)
 {
 	struct kti_script *script = c->script;
@@ -179,7 +195,8 @@ void kti_d_define(struct kti_compiler *c, struct kti_d_variable *variable, struc
 		c->has_changed = true;
 		place(c, variable, at);
 	}
-	if (!agree(c, &variable->type, type, variable->is_declared))
+	if (points_elsewhere(c, variable->type, type) ||
+	    !agree(c, &variable->type, type, variable->is_declared))
 		kti_d_fail(c, at, "%s is of type %s, and this is of type %s", variable->name,
 			   kti_d_type_name(c, variable->type), kti_d_type_name(c, type));
 	if (keys->count != variable->key_count)
@@ -214,6 +231,8 @@ struct kti_d_keys kti_d_subscripts(struct kti_compiler *c, const struct kti_d_va
 
 		if (keys.count < variable->key_count && kti_d_is_string(variable->keys[keys.count]))
 			key = kti_d_string(c, key, false);
+		else if (keys.count < variable->key_count && variable->is_declared)
+			key = kti_d_convert(c, key, variable->keys[keys.count]);
 		keys.types[keys.count++] = key.type;
 	} while (keys.count < KT_PROBE_MAX_KEYS && kti_d_accept(c, ","));
 	kti_d_expect(c, "]");
