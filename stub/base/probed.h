@@ -13,6 +13,10 @@ struct kt_trace_site;
 extern void (*kt_event_probe)(const struct kt_trace_site *site, const uint64_t *args,
 			      uintptr_t frame);
 
+/* Called in a stop while the client is silent. Returns whether that has ended its script. The
+ * debugger clears it when the client changes, since only a script's own holds a lease. */
+extern bool (*kt_end_if_deserted)(uint64_t silent_ns);
+
 extern uintptr_t (*kt_undo_return_probe)(uintptr_t address);
 
 /* A return address as it was before any return probe replaced it. */

@@ -3,6 +3,7 @@
 
 #include "remote/code.h"
 #include "stub/base/clock.h"
+#include "stub/base/probed.h"
 #include "stub/gdb/breakpoint.h"
 #include "stub/gdb/resume.h"
 #include "stub/gdb/step.h"
@@ -66,6 +67,22 @@ static enum kt_remote_signal asked_signal(void)
 	return kt_gdb.server.request_waits ? KT_REMOTE_SIGTRAP : KT_REMOTE_SIGINT;
 }
 
+/* A script's client that dies in the middle of a poll must not leave the world stopped. */
+static enum kt_remote_outcome await_client(unsigned round)
+{
+	static uint64_t heard_at;
+	uint64_t now = kt_end_if_deserted && !kt_gdb.dead ? kt_stop_time_ns() : KT_NO_TIME;
+
+	if (round == 1)
+		heard_at = now;
+	if (now != KT_NO_TIME && now > heard_at && kt_end_if_deserted(now - heard_at)) {
+		kt_remote_reset(&kt_gdb.server);
+		return KT_REMOTE_DETACH;
+	}
+	kt_port_doze(round);
+	return KT_REMOTE_STAY;
+}
+
 /* Report the stop, and answer requests until one ends it. Returns whether that was a kill. */
 static bool serve(struct kt_remote_stop *stop)
 {
@@ -87,7 +104,7 @@ static bool serve(struct kt_remote_stop *stop)
 		else if (!kt_gdb.server.request_waits && (byte = kt_port_gdb_getc()) >= 0)
 			take(byte, true);
 		else if (!kt_gdb.server.request_waits)
-			kt_port_doze(idle = round + 1);
+			outcome = await_client(idle = round + 1);
 		else if (!kt_stop_try(answer, &outcome))
 			kt_remote_refuse(&kt_gdb.server);
 	}

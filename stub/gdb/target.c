@@ -1,4 +1,5 @@
 #include "remote/code.h"
+#include "stub/base/probed.h"
 #include "stub/gdb/breakpoint.h"
 #include "stub/gdb/gdb.h"
 #include "stub/gdb/resume.h"
@@ -18,6 +19,7 @@ static void send(void *context, const char *bytes, size_t len)
 static void reset(void *context)
 {
 	(void)context;
+	kt_end_if_deserted = NULL;
 	kt_resume_clear_plan();
 	kt_breakpoint_remove(KT_FOR_GDB, KT_ANYWHERE);
 	if (kt_gdb.hardware)

@@ -1,5 +1,6 @@
 /* A script's life: setting up, ktinspect's orders, and the lease. */
 #include "stub/base/service.h"
+#include "stub/base/probed.h"
 #include "stub/probe/probe.h"
 #include "stub/stop/debugger.h"
 #include "stub/stop/stop.h"
@@ -121,6 +122,15 @@ static void expire(void *unused)
 	if (has_expired())
 		halt_script(KT_SCRIPT_ABANDONED);
 	renew();
+}
+
+/* The script's clock stands still in a stop, so there the debugger times the lease. */
+static bool end_if_deserted(uint64_t silent_ns)
+{
+	if (!kt_probing.is_armed || silent_ns <= (uint64_t)kt_probing.script->lease_ms * NS_PER_MS)
+		return false;
+	halt_script(KT_SCRIPT_ABANDONED);
+	return true;
 }
 
 void kt_probe_timer(const struct kt_regs *regs)
@@ -276,6 +286,7 @@ static const char *obey(char *args, size_t len, struct kt_answer *answer)
 {
 	watch_stops();
 	renew();
+	kt_end_if_deserted = end_if_deserted;
 	if (*args == KT_PROBE_LIST && len == 2 && (uint8_t)args[1] < KT_PROBE_KINDS)
 		return list((uint8_t)args[1], answer);
 	if (*args == KT_PROBE_WRITE && len > sizeof(uint32_t))

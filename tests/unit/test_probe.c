@@ -1,6 +1,7 @@
 /* The D language, from a script's text to what it prints. */
 #include <kt/probe.h>
 
+#include "stub/base/probed.h"
 #include "tests/unit/machine.h"
 #include "tests/unit/rig.h"
 #include "tests/unit/test.h"
@@ -107,6 +108,10 @@ TEST(scripts_print_what_dtrace_would)
 		  "one-step { this->s = speculation(); speculate(this->s); trace(arg0); }"
 		  "one-step /arg0 == 77/ { commit(this->s); } one-step /arg0 != 77/ { discard(this->s); }",
 		  "77\n" },
+		{ QUIET "int a[int]; BEGIN { a[-1] = 4; trace(a[0xffffffff]); }", "4\n" },
+		{ QUIET "short* a; char *b, **c, d; BEG* { b = (unsigned char *)0; a = (void *)0;"
+			"printf(\"%d %d %d\", sizeof(*a), sizeof(*c), sizeof(d)); }",
+		  "2 8 1\n" },
 		{ "\xef\xbb\xbf#!/bin/x\r\n" QUIET
 		  "inline int N = 4; /* \" */ BEGIN /N / 2 == 2/ { trace(N) } // end",
 		  "4\n" },
@@ -134,6 +139,8 @@ TEST(faults_drops_and_mistakes_are_reported)
 		{ "BEGIN {\n\ttrace(1 +); }", "test: line 2, column 11: syntax error" },
 		{ "BEGIN { trace(self->x); }", "column 15: self->x has not been declared" },
 		{ "BEGIN { x = 1; x = \"a\"; }", "x is of type int, and this is of type string" },
+		{ "BEGIN { p = &`sample; p = &`machine; }",
+		  "p is of type struct sample *, and this" },
 		{ "BEGIN { printf(\"%s\", 1); }", "expected a string" },
 		{ "BEGIN { @ = count(); @ = sum(1); }", "in another way" },
 		{ "BEGIN { trace(`sample.nothing); }", "column 23" },
@@ -142,6 +149,24 @@ TEST(faults_drops_and_mistakes_are_reported)
 
 	for (size_t i = 0; i < KTI_COUNT(cases); i++)
 		assert_contains(output(cases[i][0]), cases[i][1]);
+}
+
+static void fall_silent(void)
+{
+	const uint64_t second = 1000000000;
+
+	assert_false(kt_end_if_deserted(4 * second));
+	work();
+	assert_true(kt_end_if_deserted(6 * second));
+	work();
+	assert_false(kt_end_if_deserted(60 * second));
+}
+
+TEST(a_client_that_falls_silent_in_a_stop_loses_its_script)
+{
+	static const char script[] = QUIET "one-step { @ = count(); }";
+
+	assert_contains(rig_run(script, strlen(script), fall_silent), " 5000\n");
 }
 
 TEST(the_kernel_survives_damage_to_any_byte_of_a_script)
@@ -166,6 +191,7 @@ int main(void)
 		cmocka_unit_test(arithmetic_agrees_with_the_c_compiler),
 		cmocka_unit_test(scripts_print_what_dtrace_would),
 		cmocka_unit_test(faults_drops_and_mistakes_are_reported),
+		cmocka_unit_test(a_client_that_falls_silent_in_a_stop_loses_its_script),
 		cmocka_unit_test(the_kernel_survives_damage_to_any_byte_of_a_script),
 	};
 
