@@ -19,7 +19,7 @@ KT_LIB := $(KT_BUILD_DIR)/libkt.a
 
 # The stub knows its own code by each file's being in one piece. See remote/code.h.
 KT_OWN_FLAGS := -I$(KT_ROOT) $(KT_INCLUDES) -ffreestanding -fno-function-sections -fno-lto
-# It holds the sanitizers' runtimes, and reads memory that they forbid.
+# It holds the sanitizers' runtimes, and reads memory that they forbid. gcc then refuses a shadow offset.
 KT_OWN_FLAGS += -fno-sanitize=all -fno-sanitize-coverage=trace-pc
 
 # Compile with these the code whose functions are to have probes, but not libkt or user programs.
@@ -34,7 +34,7 @@ KT_GOAL := $(.DEFAULT_GOAL)
 
 $(KT_BUILD_DIR)/%.o: $(KT_ROOT)/%.c
 	@mkdir -p $(@D)
-	$(KT_CC) $(KT_CFLAGS) $(KT_OWN_FLAGS) -MMD -MP -c $< -o $@
+	$(KT_CC) $(filter-out -fasan-shadow-offset=%,$(KT_CFLAGS)) $(KT_OWN_FLAGS) -MMD -MP -c $< -o $@
 
 # An archive, so that a kernel links only the facilities that it calls. Some files share a name.
 $(KT_LIB): $(KT_OBJECTS)

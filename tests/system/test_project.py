@@ -64,6 +64,7 @@ def test_libkt_takes_a_sanitized_kernels_flags_and_stays_uninstrumented(tmp_path
         add_subdirectory({ROOT} libkt)""")
     must("cmake", "-S", tmp_path, "-B", tmp_path / "out", "-DCMAKE_C_COMPILER=gcc")
     must("make", "-C", tmp_path / "out/libkt", "stub/base/format.o")
+    must("make", "-f", ROOT / "libkt.mk", "CC=gcc", f"CFLAGS={flags}", "libkt/stub/base/format.o", cwd=tmp_path)
     assert not re.search("asan|ubsan|sanitizer", must("nm", *tmp_path.glob("**/format*.o")))
 
 
