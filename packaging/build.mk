@@ -28,6 +28,8 @@ install-host: all
 install-kernel-source:
 	install -d '$(ROOTED)/src/kt'
 	cp -R --no-preserve=mode remote stub panic examples libkt.mk CMakeLists.txt LICENSE '$(ROOTED)/src/kt'
+	rm '$(ROOTED)/src/kt/examples/kernel/run' # It needs the checkout.
+	install -D -m 755 -t '$(ROOTED)/src/kt/tools' tools/place-sleds
 
 install-docs:
 	install -D -m 644 -t '$(ROOTED)/share/man/man1' docs/ktinspect.1

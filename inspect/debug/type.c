@@ -98,13 +98,6 @@ struct kti_error *kti_type_member(struct kti_type *type, const char *name, size_
 	return err;
 }
 
-bool kti_type_has_member(struct kti_type *type, const char *name)
-{
-	struct kti_member member;
-
-	return kti_succeeded(kti_type_member(type, name, strlen(name), &member));
-}
-
 bool kti_type_is_integer(struct kti_type *type)
 {
 	enum kti_kind kind = kti_type_strip(type)->kind;

@@ -81,7 +81,6 @@ KTI_CHECKED struct kti_error *kti_type_size(struct kti_type *type, uint64_t *siz
 /* Find a member, also within anonymous ones. Fails with KTI_ENOTFOUND, naming it and the type. */
 KTI_CHECKED struct kti_error *kti_type_member(struct kti_type *type, const char *name, size_t len,
 					      struct kti_member *member);
-bool kti_type_has_member(struct kti_type *type, const char *name);
 
 /* Whether it is, under any typedefs, an integer, a bool or an enum. */
 bool kti_type_is_integer(struct kti_type *type);

@@ -10,14 +10,16 @@
 #include "inspect/front/fatal.h"
 #include "inspect/front/shell.h"
 #include "inspect/front/terminal.h"
+#include "inspect/source/live/local.h"
 
 static const char usage[] =
 	"usage: ktinspect [OPTIONS] TARGET [COMMAND [ARGS]]\n"
 	"       ktinspect [OPTIONS] triage PATH...\n"
 	"\n"
-	"TARGET is a libkt core, a Linux vmcore, a log or a panic report, a pstore folder,\n"
-	"a stackshot, a corpse, a kdebug trace, or - for standard input; or remote:ADDRESS,\n"
-	"a running kernel behind a Unix socket, a HOST:PORT or a serial device.\n"
+	"TARGET is the core of a libkt kernel, of Linux or of a process; a log or a panic report;\n"
+	"a pstore folder; a stackshot, a corpse or a kdebug trace; or - for standard input.\n"
+	"A running one is remote:ADDRESS (a Unix socket, HOST:PORT or serial device), pid:PID,\n"
+	"or /dev/kt for libkt's Linux module.\n"
 	"A kernel image may stand before or after it.\n"
 	"With no command, ktinspect prints the summary and, on a terminal, opens a shell.\n"
 	"\n"
@@ -238,7 +240,7 @@ static enum kti_status run(struct arguments *args, char **argv, struct kti_sessi
 	options->report = &session->report;
 	options->parts = args->parts.items;
 	options->part_count = args->parts.count;
-	if (kti_after(args->target, "remote:"))
+	if (kti_after(args->target, "remote:") || kti_is_local(args->target))
 		kti_terminal_catch_interrupt();
 	if ((err = kti_target_open(args->target, options, &session->target))) {
 		kti_report_damage(&session->report, err);
