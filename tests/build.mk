@@ -69,11 +69,11 @@ $(BUILD)/fuzz/vm: stub/vm/vm.c
 # Its rig has the rest of ktinspect and of libkt as they were built for the unit tests.
 $(BUILD)/fuzz/script: $(wildcard inspect/probe/*.[ch] stub/probe/*.[ch]) stub/vm/vm.c \
 	$(BUILD)/tests/libhosted.a $(BUILD)/libktinspect.a
-$(BUILD)/fuzz/script: FUZZ_BUILD := -O0 $(HOST_LIBS) -lcmocka
+$(BUILD)/fuzz/script: FUZZ_EXTRA := -O0 $(HOST_LIBS) -lcmocka
 $(BUILD)/fuzz/%: tests/fuzz/%.c
 	$(call say,CC)
 	mkdir -p $(@D)
-	clang $(HOST_FLAGS) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $(filter %.c %.a,$^) $(FUZZ_BUILD) -o $@
+	clang $(HOST_FLAGS) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $(filter %.c %.a,$^) $(FUZZ_EXTRA) -o $@
 
 .PHONY: fuzz
 fuzz: $(BUILD)/fuzz/packets $(BUILD)/fuzz/vm $(BUILD)/fuzz/script

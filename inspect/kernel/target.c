@@ -106,7 +106,7 @@ static struct kti_error *open_live(struct kti_live *live, const char *name,
 	struct kti_input input = { .options = options, .file.path = "-" };
 	struct kti_error *err = look(live, &input, target), *broken;
 
-	if (err || live->has_failed) {
+	if (err || !*target || live->has_failed) {
 		broken = live->ops->release(live);
 		kti_fail(&broken, err);
 		return finish(&input, name, broken, target);
