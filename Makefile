@@ -67,4 +67,5 @@ help:
 
 JOBS = $(shell nproc 2>/dev/null || echo 2)
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+# D scripts also end in .d, and a package's tree has them.
+-include $(patsubst %.o,%.d,$(shell find $(BUILD) -name '*.o' 2>/dev/null))

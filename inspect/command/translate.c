@@ -55,7 +55,7 @@ static struct kti_error *run(struct kti_call *call)
 	KTI_TRY(kti_take_expr(call, &expr));
 	KTI_TRY(kti_take_rest(call, &text));
 	KTI_TRY(kti_expr_address(&expr, text, &address));
-	if (!is_physical && !(address >> 55 & 1))
+	if (!is_physical && !kti_paging_is_kernels(paging, address))
 		return kti_error(
 			KTI_EFAILED,
 			"0x%" PRIx64

@@ -137,7 +137,7 @@ static struct kti_error *find_memory(struct kti_call *call, uint64_t address, kt
 
 	if (kti_error_is(err, KTI_EINTERRUPTED))
 		return err;
-	if (paging && !(address >> 55 & 1) && kti_error_is(err, KTI_EUNMAPPED))
+	if (paging && !kti_paging_is_kernels(paging, address) && kti_error_is(err, KTI_EUNMAPPED))
 		err = kti_error_wrap(err,
 				     "in the kernel's page tables, which have no process's memory");
 	if (err)

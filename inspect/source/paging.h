@@ -47,4 +47,10 @@ KTI_CHECKED struct kti_error *kti_paging_walk(const struct kti_paging *paging, u
 /* arm64 ignores an address's top byte, so each kernel address has 255 aliases. */
 uint64_t kti_paging_untag(const struct kti_paging *paging, uint64_t address);
 
+/* Whether it is in the upper half. With x86's five levels, bit 55 is just part of an index. */
+static inline bool kti_paging_is_kernels(const struct kti_paging *paging, uint64_t address)
+{
+	return address >> (paging->is_arm64 ? 55 : 63) & 1;
+}
+
 #endif

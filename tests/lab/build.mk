@@ -8,7 +8,7 @@ test-packages:
 
 # This is only a head start: the first test that needs the kernel fetches it, or says why it cannot.
 lab-packages:
-	! grep -qsx ID=debian /etc/os-release || [ -e $(BUILD)/lab/amd64-6.1-qemu-sysrq/vmlinux ] || \
+	! grep -qsx ID=debian /etc/os-release || [ -e $(BUILD)/lab/amd64-6.1-qemu-irq/vmlinux ] || \
 		tests/lab/make-linux-core --fetch || true
 
 linux-matrix:

@@ -8,8 +8,8 @@ from harness import ARCHES, Kernel, build_kernel, crash
 
 def pytest_collection_modifyitems(items):
     """Each worker takes whole files, so they end together only if the longest go first."""
-    longest = ["test_linux", "test_linux_module", "test_protocol", "test_ftrace", "test_linux_dumps",
-               "test_gdb", "test_panics", "test_core"]
+    longest = ["test_linux", "test_protocol", "test_linux_module", "test_sanitize", "test_core", "test_gdb",
+               "test_linux_dumps", "test_live", "test_panics", "test_probe", "test_monitor", "test_serve"]
     items.sort(key=lambda item: (longest + [item.path.stem]).index(item.path.stem))
 
 

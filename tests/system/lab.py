@@ -33,7 +33,6 @@ VARIANTS = {
 }
 
 FEW = [
-    "amd64-6.1-qemu-sysrq",
     "amd64-6.1-qemu-irq",
     "amd64-6.1-kdump-oops",
     "amd64-6.1-qemu-nmi+la57+nonote",

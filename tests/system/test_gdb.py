@@ -16,7 +16,7 @@ def test_gdb_breaks_steps_reads_and_writes(boot, cpus):
         "break demo_tick", "continue", "print n - demo_counter", "set $first = n",
         "continue", "print n - $first", "delete",
         "set var demo_counter = 7", "print demo_counter",
-        "set $rdi = 123456789", "next", "print demo_counter",
+        "set $rdi = 123456789", "finish", "print demo_counter",
         "backtrace", "detach",
     )
     assert '"ticker" hit Breakpoint 1, demo_tick' in output

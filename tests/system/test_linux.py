@@ -115,7 +115,7 @@ def test_sysctls_in_other_namespaces_are_what_a_process_there_read(name: str) ->
 
 
 def test_changed_sysctls_are_those_that_differ_from_the_image() -> None:
-    core = lab("amd64-6.1-qemu-sysrq") / "core.elf"
+    core = lab("amd64-6.1-qemu-irq") / "core.elf"
     changed = {leaf["name"]: (leaf["initial"], leaf["value"]) for leaf in rows(core, "sysctl", "--changed")}
     assert changed["vm.swappiness"] == ("60", "17") and changed["kernel.printk_ratelimit"] == ("5", "7")
     assert changed["kernel.hostname"] == ("(none)", "ktlab") and changed["kernel.core_pattern"] == ("core", "/cores/%e.%p")
@@ -252,12 +252,12 @@ def test_variables_are_what_the_guest_set() -> None:
 
 
 def test_stacks_groups_the_sleepers_by_their_three_ways_of_sleeping() -> None:
-    core = lab("amd64-6.1-qemu-sysrq") / "core.elf"
+    core = lab("amd64-6.1-qemu-irq") / "core.elf"
     numbers = [{int(name[5:]) % 3 for name in group["names"] if name.startswith("task-")} for group in rows(core, "stacks")]
     assert all(len(ways) == 1 for ways in numbers if ways) and len([ways for ways in numbers if ways]) == 3
 
 
-@pytest.mark.parametrize("name", [name for name in CORES if "qemu-sysrq" in name or "+bare" in name])
+@pytest.mark.parametrize("name", [name for name in CORES if re.search(r"qemu-(sysrq|irq)|\+bare", name)])
 def test_symbols_are_where_kallsyms_says_despite_kaslr(name: str) -> None:
     lines = [line for line in truth(lab(name), "kallsyms").splitlines() if not re.search(r"\$|\[(bpf|__)", line)]
     theirs = {(line.split()[2], int(line[:16], 16)) for line in lines if line[17] in "tT"}
@@ -267,7 +267,7 @@ def test_symbols_are_where_kallsyms_says_despite_kaslr(name: str) -> None:
 
 
 def test_layouts_are_what_the_kernel_wrote_in_its_vmcoreinfo() -> None:
-    core = lab("amd64-6.1-qemu-sysrq") / "core.elf"
+    core = lab("amd64-6.1-qemu-irq") / "core.elf"
     with core.open("rb") as file:
         notes = file.read(16384).decode("latin-1")
     sizes = re.findall(r"^SIZE\((page|zone|printk_\w+)\)=(\d+)", notes, re.M)
@@ -280,7 +280,7 @@ def test_layouts_are_what_the_kernel_wrote_in_its_vmcoreinfo() -> None:
 
 
 def test_btf_and_dwarf_give_the_same_layouts() -> None:
-    core = lab("amd64-6.1-qemu-sysrq") / "core.elf"
+    core = lab("amd64-6.1-qemu-irq") / "core.elf"
     script = "; ".join(f"type struct {tag}" for tag in ("task_struct", "page", "pt_regs", "sk_buff", "module", "cred"))
     dwarf, btf = (
         [[(member["name"], member["offset"], member["bit_offset"], member["bit_size"]) for member in found["members"]]

@@ -77,14 +77,19 @@ def test_the_next_boot_finds_the_record_in_ram(crashed, arch, tmp_path):
 ANSWERS = "panic; bt --all; log; waits; trace; profile; sysctl; account; stackshot; corpses; print demo_bank"
 
 
+def answers(*target):
+    """Without the keys that name the file."""
+    return [{key: line[key] for key in line.keys() - {"origin", "target"}} for line in rows(*target, "-c", ANSWERS)]
+
+
 @pytest.mark.parametrize("form", ["minimal", "compressed"])
 def test_a_smaller_core_gives_every_answer(crashed, core, form, tmp_path):
     folder = crashed("null-deref", "--append", f"dump={form}")
-    found = rows(folder / "core.vmcore", "-c", ANSWERS)
+    found = answers(folder / "core.vmcore")
     assert {line["command"] for line in found} | {"waits"} == {command.split()[0] for command in ANSWERS.split(";")}
     assert (folder / "core.vmcore").stat().st_size < core.stat().st_size * (0.9 if form == "minimal" else 0.2)
     assert ktinspect(folder / "core.vmcore", "save", "-o", tmp_path / "saved").returncode == 0
-    assert rows("-k", folder, tmp_path / "saved", "-c", ANSWERS) == found
+    assert answers("-k", folder, tmp_path / "saved") == found
     output = gdb(folder / "kernel.elf", tmp_path / "saved", commands=["backtrace 1", "print demo_counter"])
     assert "demo_null_deref" in output and printed(output) == [str(value(folder / "core.vmcore", "demo_counter"))]
 
@@ -111,8 +116,8 @@ def test_with_no_disk_the_core_goes_out_on_the_console(arch, tmp_path):
     must(RUN, "--arch", arch.name, "--cpus", "1", "--disk-kb", "0", "--append", "dump=console dump=minimal", "--out", tmp_path,
          "null-deref", timeout=3 * LIMIT)
     log, lines = tmp_path / "console.log", (tmp_path / "console.log").read_text().splitlines()
-    whole = rows(log, "-c", ANSWERS)
-    assert ktinspect(log, "save", "-o", tmp_path / "saved").returncode == 0 and rows(tmp_path / "saved", "-c", ANSWERS) == whole
+    whole = answers(log)
+    assert ktinspect(log, "save", "-o", tmp_path / "saved").returncode == 0 and answers(tmp_path / "saved") == whole
 
     marked = [at for at, line in enumerate(lines) if line.startswith("@KTC:")]
     lost = set(random.Random(1).sample(marked[len(marked) // 2:], 3))
@@ -128,5 +133,5 @@ def test_a_core_is_found_in_a_partition_of_a_disk(crashed, options, tmp_path):
     folder = crashed("null-deref", *options)
     junk = bytes(512) + random.Random(2).randbytes(1 << 20) + (folder / "kernel.elf").read_bytes()[:4096]
     (tmp_path / "disk").write_bytes(junk + (folder / "core.vmcore").read_bytes() + junk)
-    assert rows("-k", folder, tmp_path / "disk", "-c", ANSWERS) == rows(folder / "core.vmcore", "-c", ANSWERS)
+    assert answers("-k", folder, tmp_path / "disk") == answers(folder / "core.vmcore")
     assert f"at byte {len(junk)} of a disk" in row(tmp_path / "disk", "summary")["format"]

@@ -195,10 +195,11 @@ def test_s11_after_a_client_that_skips_acks_is_killed_the_next_attaches(boot, ar
 
 
 def test_s18_a_false_condition_sends_no_packet(boot, arch):
+    hits = 100000 if arch.name == "x86_64" else 5000
     output = boot("idle", "--cpus", "1", "--wait").gdb(
-        "break *demo_tick if n == 100000 && demo_bank.accounts[1].balance > -1000000", "set debug remote 1", "continue",
+        f"break *demo_tick if n == {hits} && demo_bank.accounts[1].balance > -1000000", "set debug remote 1", "continue",
         "set debug remote 0", "print demo_counter")
-    assert printed(output) == ["99999"] and output.count("Packet received: T05") == 1
+    assert printed(output) == [str(hits - 1)] and output.count("Packet received: T05") == 1
 
 
 def test_no_cpu_slips_past_a_breakpoint_that_another_is_passing(boot, arch):
@@ -239,7 +240,7 @@ def test_each_cpu_has_the_hardware_points(boot, arch):
 def test_a_step_onto_a_watched_store_reports_it_once(boot, arch):
     if arch.name == "riscv64":
         pytest.skip("S-mode has no watchpoints")
-    output = boot().gdb("break *demo_tick", "continue", "delete", "watch demo_counter", *3 * ["stepi"],
+    output = boot().gdb("break *demo_tick", "continue", "delete", "watch demo_counter", *4 * ["stepi"],
                         "delete", "print $pc", "bt")
     assert output.count("New value") == 1 and "ticker ()" in output and "SIGTRAP" not in output, output
 

@@ -78,7 +78,7 @@ def test_a_narrow_dark_page_fits_its_window(report, tour):
 
 
 def test_a_linux_dump_has_its_changed_sysctls_and_a_log_to_search(report):
-    core = lab("amd64-6.1-qemu-sysrq") / "core.elf"
+    core = lab("amd64-6.1-qemu-irq") / "core.elf"
     page, log = report(core), [line["text"] for line in rows(core, "log")]
     assert sections(page).replace(" waits", "") == "cause cpus timeline stacks account sysctls log"
     assert page.texts("#sysctls h2") == ["Changed sysctls"]

@@ -61,6 +61,7 @@ def test_linuxs_addresses_are_told_and_translated_as_the_kernel_has_them(name):
     assert [(page["writable"], page["executable"], page["user"]) for page in (code, data)] == [(0, 1, 0), (1, 0, 0)]
     assert "la57" not in name or [level["name"] for level in data["levels"]][:3] == ["pgd", "p4d", "pud"]
     assert (hole["mapped"], hole["physical"]) == (False, None)
+    assert "la57" not in name or answers(name, "vtop 0xff00000000000000")[0][0]["mapped"] is False
 
     aliases, near, (link,) = answers(name, f"vtop --physical {data['physical']}",
                                      f"search --physical --from {data['physical']} --length 16384 \"swapper/0\"",
