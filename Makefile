@@ -9,7 +9,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvl
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all kernel kernels demo test unit-test system-test bench lint install clean help
+.PHONY: all kernel kernels demo test quick-tests unit-test system-test bench lint install clean help
 
 ifdef V
 say = @:
@@ -32,13 +32,15 @@ demo:
 	$(BUILD)/ktinspect $(BUILD)/demo/core.vmcore
 
 test:
-	$(MAKE) -j2 test-packages lab-packages
-	$(MAKE) -j$(JOBS) fuzz all unit-test
-	$(MAKE) -j$(JOBS) kernels
+	$(MAKE) -j$$(($(JOBS) + 1)) lab-packages quick-tests
 	$(MAKE) system-test
 
+quick-tests:
+	tools/packages build demo test
+	$(MAKE) fuzz all unit-test kernels
+
 bench:
-	tools/packages build bench
+	tools/packages build demo test bench
 	$(MAKE) bench-events
 	$(MAKE) bench-probes
 	$(MAKE) bench-linux

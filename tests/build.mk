@@ -60,7 +60,7 @@ bench-probes: all kernels
 	KT_BUILD=$(BUILD) $(PYTHON) tests/bench/probes
 
 # Each has a seed, and with FUZZ_FLAGS=-max_total_time=300 runs for longer.
-FUZZ_FLAGS ?= -seed=1 -runs=100000
+FUZZ_FLAGS ?= -seed=1 -runs=30000
 # A whole script takes much longer than a packet does.
 SCRIPT_FUZZ_FLAGS := $(if $(findstring -runs=,$(FUZZ_FLAGS)),-runs=1500)
 

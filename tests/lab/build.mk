@@ -1,10 +1,6 @@
 # Targets that crash real Linux kernels. Their cores are kept in $(BUILD)/lab.
 
-.PHONY: test-packages lab-packages linux-matrix bench-linux bench-trace
-
-# Each keeps one processor busy, so `make test` runs them side by side.
-test-packages:
-	tools/packages build demo test
+.PHONY: lab-packages linux-matrix bench-linux bench-trace
 
 # This is only a head start: the first test that needs the kernel fetches it, or says why it cannot.
 lab-packages:

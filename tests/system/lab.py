@@ -74,7 +74,7 @@ def made(folder: Path) -> Path:
     if "ID=debian" not in Path("/etc/os-release").read_text().split() and not os.environ.get("CI"):
         pytest.skip("the kernel is fetched from this machine's package sources, which must be Debian's")
     options = [f"--arch {arch} --scenario {scenario}", KERNELS[kernel].format(arch), *map(VARIANTS.__getitem__, variants)]
-    options += ["--kdump"] * (dumper == "kdump")
+    options += ["--kdump" if dumper == "kdump" else "--mem 256"]
     shutil.rmtree(folder, ignore_errors=True)
     must(LAB / "make-linux-core", folder, "--timeout", "300", *" ".join(options).split(), timeout=900)
     return folder
