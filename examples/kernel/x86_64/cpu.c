@@ -72,6 +72,7 @@ void board_init(void)
 {
 	x86_clock_init();
 	x86_serial_init();
+	x86_disk_init();
 }
 
 void board_cpu_init(unsigned cpu, uintptr_t fault_stack_top)

@@ -131,7 +131,11 @@ static void pci_select(uint32_t slot, uint32_t offset)
 	out32(PCI_ADDRESS, 1U << 31 | slot << 11 | offset);
 }
 
-void board_find_disk(struct kt_virtio_disk *disk)
+static uint16_t disk_port;
+
+/* Before other CPUs start. Enabling a PCI device makes QEMU rebuild its memory map, and it has
+ * crashed on an outdated map while stopped CPUs were setting their timers. */
+void x86_disk_init(void)
 {
 	for (uint32_t slot = 0; slot < 32; slot++) {
 		pci_select(slot, 0);
@@ -140,10 +144,16 @@ void board_find_disk(struct kt_virtio_disk *disk)
 		pci_select(slot, PCI_COMMAND);
 		out16(PCI_DATA, IO_AND_DMA_WITHOUT_INTERRUPT);
 		pci_select(slot, PCI_BAR0);
-		disk->device =
-			(struct kt_device){ .base = in32(PCI_DATA) & 0xfffc, .is_port = true };
-		disk->is_pci = true;
+		disk_port = in32(PCI_DATA) & 0xfffc;
 	}
+}
+
+void board_find_disk(struct kt_virtio_disk *disk)
+{
+	if (!disk_port)
+		return;
+	disk->device = (struct kt_device){ .base = disk_port, .is_port = true };
+	disk->is_pci = true;
 }
 
 void board_reset(void)

@@ -48,6 +48,7 @@ void x86_timer_init(void);
 void x86_end_of_interrupt(void);
 void x86_clock_init(void);
 void x86_serial_init(void);
+void x86_disk_init(void);
 
 static inline uint64_t physical(const volatile void *address)
 {
