@@ -57,7 +57,7 @@ def answers():
     with tempfile.NamedTemporaryFile() as core:
         core.write(lzma.decompress((ROOT / "tests/data/v1/core.vmcore.xz").read_bytes()))
         core.flush()
-        for target, lines in ((core.name, ON_LIBKT), (lab("amd64-6.12-kdump-hang+bare") / "core.elf", ON_LINUX)):
+        for target, lines in ((core.name, ON_LIBKT), (lab("amd64-6.1-kdump-oops") / "core.elf", ON_LINUX)):
             for row in parse(ktinspect("--json", "--no-debuginfo", target, "-c", ";".join(lines)).stdout):
                 yield from keys(row, row["command"])
     for row in rows("triage", ROOT / "tests/logs/freebsd.log"):

@@ -32,9 +32,8 @@ VARIANTS = {
     "pauth": "--cpu max,pauth-impdef=on",
 }
 
-FEW = [
-    "amd64-6.1-qemu-irq",
-    "amd64-6.1-kdump-oops",
+FEW = ["amd64-6.1-qemu-irq", "amd64-6.1-kdump-oops"]
+MORE = [
     "amd64-6.1-qemu-nmi+la57+nonote",
     "amd64-6.12-qemu-overflow+bare+tracers",
     "amd64-6.12-kdump-hang+bare",
@@ -56,10 +55,14 @@ OTHER_BUILDS = [
     "amd64-6.1-kdump-sysrq+tracers",
     "arm64-6.12-qemu-sysrq+bare+tracers",
 ]
-CORES = list(dict.fromkeys(FEW + OTHER_BUILDS + EVERY_SCENARIO)) if os.environ.get("KT_LINUX_MATRIX") else FEW
+CORES = FEW + MORE if os.environ.get("KT_LINUX_MORE") else FEW
+if os.environ.get("KT_LINUX_MATRIX"):
+    CORES = list(dict.fromkeys(FEW + MORE + OTHER_BUILDS + EVERY_SCENARIO))
 
 
 def lab(name: str) -> Path:
+    if name not in CORES:
+        pytest.skip(f"KT_LINUX_MORE=1 makes {name}")
     (BUILD / "lab").mkdir(exist_ok=True)
     with open(BUILD / "lab" / f"{name}.lock", "w") as lock:  # Tests run side by side.
         fcntl.flock(lock, fcntl.LOCK_EX)

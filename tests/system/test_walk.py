@@ -8,7 +8,7 @@ from lab import CORES, lab, truth
 
 # One of each layout of page tables, slabs and vmalloc's areas. BTF is enough for all of it.
 LINUX = [name for name in CORES if name in ("amd64-6.1-qemu-nmi+la57+nonote", "amd64-6.12-kdump-hang+bare",
-                                            "arm64-6.12-qemu-irq+bare+pauth")]
+                                            "arm64-6.12-qemu-irq+bare+pauth")] or CORES[:1]
 
 
 def answers(name, *commands):
