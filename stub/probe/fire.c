@@ -54,7 +54,8 @@ static inline const struct kt_script_clause *clause_of(uint32_t enabling)
 }
 
 /* Returns NULL, or where it ended early. */
-static inline const uint8_t *run_clause(struct kt_probe_cpu *cpu, uint32_t enabling)
+static inline __attribute__((always_inline)) const uint8_t *run_clause(struct kt_probe_cpu *cpu,
+								       uint32_t enabling)
 {
 	cpu->enabling = enabling;
 	cpu->record_len = 1;
@@ -104,14 +105,15 @@ static __attribute__((noinline)) void fire_error(struct kt_probe_cpu *cpu, const
 	cpu->hit = hit;
 }
 
-void kt_probe_run(struct kt_probe_cpu *cpu, const struct kt_script_probe *probe)
+static inline __attribute__((always_inline)) void run_probe(struct kt_probe_cpu *cpu,
+							    const struct kt_script_probe *probe)
 {
 	cpu->probe = probe;
 	cpu->scratch_used = 0;
 	cpu->knows_time = cpu->knows_thread = false;
 	for (uint32_t i = kt_probing.script->locals; i--;)
 		KT_STORE(cpu->locals[i], 0);
-	for (uint32_t i = probe->first; i < probe->first + probe->count; i++) {
+	for (uint32_t i = probe->first, end = i + probe->count; i < end; i++) {
 		const uint8_t *at = run_clause(cpu, i);
 
 		if (at)
@@ -119,4 +121,34 @@ void kt_probe_run(struct kt_probe_cpu *cpu, const struct kt_script_probe *probe)
 		if (KT_LOAD(kt_probing.state) == KT_SCRIPT_EXITED)
 			break;
 	}
+}
+
+void kt_probe_run(struct kt_probe_cpu *cpu, const struct kt_script_probe *probe)
+{
+	run_probe(cpu, probe);
+}
+
+/* The commonest firing has its own copy of the loop, and so saves registers once. */
+void kt_function_entered(struct kt_call_frame *frame)
+{
+	if (!kt_point_is_live(frame->from))
+		return;
+
+	uintptr_t interrupts = kt_arch_mask_interrupts();
+	struct kt_probe_cpu *cpu = kt_probe_claim();
+
+	if (cpu) {
+		const struct kt_point_of_probes *point = kt_point_for(frame->from);
+
+		if (point->probes[0]) {
+			cpu->hit =
+				(struct kt_hit){ frame->saved, KT_ARCH_ARGS, (uintptr_t)(frame + 1),
+						 frame->link,  frame->fp,    NULL };
+			run_probe(cpu, point->probes[0]);
+		}
+		if (point->probes[1])
+			kt_await_return(cpu, frame, point->probes[1]);
+		kt_probe_release(cpu);
+	}
+	kt_arch_restore_interrupts(interrupts);
 }

@@ -303,6 +303,9 @@ void kt_timers_fire(struct kt_probe_cpu *cpu, const struct kt_regs *regs);
 
 /* ---- returns.c */
 
+/* Have `probe` fire when this call returns. */
+void kt_await_return(struct kt_probe_cpu *cpu, struct kt_call_frame *frame,
+		     const struct kt_script_probe *probe);
 /* Take the memory for calls that await a return probe, and return its end. */
 uint8_t *kt_returns_init(uint8_t *memory);
 /* With the world stopped: show the true return addresses, and then the gates again. */

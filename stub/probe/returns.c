@@ -1,4 +1,4 @@
-/* Functions' entries and returns.
+/* Functions' returns.
  *
  * For a return probe, the entry replaces the return address with that of a gate. Each call in
  * progress has a gate of its own, so the address alone says which call has returned, on whatever
@@ -62,9 +62,8 @@ static void release(struct pending *call)
 	__atomic_fetch_sub(&pending_count, 1, __ATOMIC_RELAXED);
 }
 
-static __attribute__((noinline)) void await_return(struct kt_probe_cpu *cpu,
-						   struct kt_call_frame *frame,
-						   const struct kt_script_probe *probe)
+void kt_await_return(struct kt_probe_cpu *cpu, struct kt_call_frame *frame,
+		     const struct kt_script_probe *probe)
 {
 	/* With no return address, as in a thread's first function, it never returns. */
 	if (!frame->link)
@@ -83,30 +82,6 @@ static __attribute__((noinline)) void await_return(struct kt_probe_cpu *cpu,
 		return;
 	}
 	kt_probe_drop(KT_DROP_RETURN);
-}
-
-void kt_function_entered(struct kt_call_frame *frame)
-{
-	if (!kt_point_is_live(frame->from))
-		return;
-
-	uintptr_t interrupts = kt_arch_mask_interrupts();
-	struct kt_probe_cpu *cpu = kt_probe_claim();
-
-	if (cpu) {
-		const struct kt_point_of_probes *point = kt_point_for(frame->from);
-
-		if (point->probes[0]) {
-			cpu->hit =
-				(struct kt_hit){ frame->saved, KT_ARCH_ARGS, (uintptr_t)(frame + 1),
-						 frame->link,  frame->fp,    NULL };
-			kt_probe_run(cpu, point->probes[0]);
-		}
-		if (point->probes[1])
-			await_return(cpu, frame, point->probes[1]);
-		kt_probe_release(cpu);
-	}
-	kt_arch_restore_interrupts(interrupts);
 }
 
 void kt_function_returned(struct kt_call_frame *frame)

@@ -53,11 +53,6 @@ static bool is_known(enum kt_op op, bool is_clause)
 	return op < KT_OPS && (shapes[op].pops || shapes[op].operand_size);
 }
 
-static unsigned call_operand(const uint8_t *call)
-{
-	return (unsigned)call[3] << 8 | call[4];
-}
-
 static bool verify(const uint8_t *code, size_t len, uint8_t *depths, kt_vm_allows *allows)
 {
 	__builtin_memset(depths, 0, len);
@@ -84,7 +79,7 @@ static bool verify(const uint8_t *code, size_t len, uint8_t *depths, kt_vm_allow
 		    (op == KT_OP_SIGN_EXTEND && !operand))
 			return false;
 		if (op == KT_OP_CALL &&
-		    !allows(code[at + 2], call_operand(&code[at]), code[at + 1]))
+		    !allows(code[at + 2], kt_vm_call_operand(&code[at]), code[at + 1]))
 			return false;
 		if ((op == KT_OP_JUMP || op == KT_OP_JUMP_IF) &&
 		    (operand < next || operand >= len || !arrive(&depths[operand], after)))
@@ -202,30 +197,25 @@ static bool apply(enum kt_op op, uint64_t operand, uint64_t *words)
 	return true;
 }
 
-struct place {
-	const uint8_t *at; /* NULL after a fault */
-	uint64_t *top;
-};
-
 /* Any instruction that conditions and clauses both have. */
-static __attribute__((noinline)) struct place step(const uint8_t *code, const uint8_t *at,
-						   uint64_t *top)
+static __attribute__((noinline)) struct kt_vm_place step(const uint8_t *code, const uint8_t *at,
+							 uint64_t *top)
 {
 	enum kt_op op = *at;
 	uint64_t operand = operand_of(at);
 
 	top -= shapes[op].pops;
 	if (op == KT_OP_JUMP || (op == KT_OP_JUMP_IF && *top))
-		return (struct place){ code + operand, top };
+		return (struct kt_vm_place){ code + operand, top };
 	if (!apply(op, operand, top))
-		return (struct place){ NULL, top };
-	return (struct place){ at + 1 + shapes[op].operand_size, top + shapes[op].pushes };
+		return (struct kt_vm_place){ NULL, top };
+	return (struct kt_vm_place){ at + 1 + shapes[op].operand_size, top + shapes[op].pushes };
 }
 
 bool kt_vm_run(const uint8_t *code, const struct kt_vm_world *world, uint64_t *result)
 {
 	uint64_t stack[KT_VM_MAX_DEPTH] = { 0 };
-	struct place now = { code, stack };
+	struct kt_vm_place now = { code, stack };
 
 	while (now.at && *now.at != KT_OP_END) {
 		if (*now.at != KT_OP_REGISTER)
@@ -240,29 +230,14 @@ bool kt_vm_run(const uint8_t *code, const struct kt_vm_world *world, uint64_t *r
 	return now.at;
 }
 
-const uint8_t *kt_vm_run_clause(const uint8_t *code, struct kt_vm *vm)
+struct kt_vm_place kt_vm_step_clause(const uint8_t *code, const uint8_t *at, uint64_t *top,
+				     struct kt_vm *vm)
 {
-	const uint8_t *at = code;
+	struct kt_vm_place next = step(code, at, top);
 
-	for (uint64_t *top = vm->stack; *at != KT_OP_LEAVE;) {
-		if (*at == KT_OP_CALL) {
-			top -= at[1] >> 1;
-			if (!vm->calls[at[2]].run(vm, call_operand(at), top))
-				return at;
-			top += at[1] & 1;
-			at += KT_CALL_SIZE;
-			continue;
-		}
-
-		struct place next = step(code, at, top);
-
-		if (!next.at) {
-			vm->fault = *at >= KT_OP_LOAD_8 ? KT_FAULT_ADDRESS : KT_FAULT_DIVISION;
-			vm->address = *at >= KT_OP_LOAD_8 ? *next.top : 0;
-			return at;
-		}
-		at = next.at;
-		top = next.top;
+	if (!next.at) {
+		vm->fault = *at >= KT_OP_LOAD_8 ? KT_FAULT_ADDRESS : KT_FAULT_DIVISION;
+		vm->address = *at >= KT_OP_LOAD_8 ? *next.top : 0;
 	}
-	return NULL;
+	return next;
 }

@@ -11,6 +11,11 @@
 #include <kt/abi/vm.h>
 #include <kt/base.h>
 
+struct kt_vm_place {
+	const uint8_t *at; /* NULL after a fault */
+	uint64_t *top;
+};
+
 /* ---- Conditions */
 
 #define KT_VM_MAX_CODE 512
@@ -52,7 +57,33 @@ struct kt_vm {
 	uint64_t stack[KT_VM_MAX_DEPTH];
 };
 
-/* Run verified code. Returns NULL, or the instruction that ended it early. Context: any. */
-const uint8_t *kt_vm_run_clause(const uint8_t *code, struct kt_vm *vm);
+static inline unsigned kt_vm_call_operand(const uint8_t *call)
+{
+	return call[3] * 256U + call[4];
+}
+
+/* Run one instruction that is not a call. */
+struct kt_vm_place kt_vm_step_clause(const uint8_t *code, const uint8_t *at, uint64_t *top,
+				     struct kt_vm *vm);
+
+/* Run verified code. Returns NULL, or the instruction that ended it early. Many clauses are one
+ * call, which costs less than entering a function would. Context: any. */
+static inline const uint8_t *kt_vm_run_clause(const uint8_t *code, struct kt_vm *vm)
+{
+	struct kt_vm_place now = { code, vm->stack };
+
+	for (const uint8_t *at; *(at = now.at) != KT_OP_LEAVE;) {
+		if (*at == KT_OP_CALL) {
+			now.top -= at[1] >> 1;
+			if (!vm->calls[at[2]].run(vm, kt_vm_call_operand(at), now.top))
+				return at;
+			now.top += at[1] & 1;
+			now.at += KT_CALL_SIZE;
+		} else if (!(now = kt_vm_step_clause(code, at, now.top, vm)).at) {
+			return at;
+		}
+	}
+	return NULL;
+}
 
 #endif
