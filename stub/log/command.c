@@ -5,11 +5,12 @@ static void run(const char *args)
 {
 	struct kt_log_reader reader = { 0 };
 	struct kt_log_line line;
-	size_t count = kt_monitor_count(args, SIZE_MAX);
+	size_t wanted = kt_monitor_count(args, SIZE_MAX);
 
-	for (count = count ? kt_log_seek_tail(&reader, count) : 0;
+	for (size_t count = wanted ? kt_log_seek_tail(&reader, wanted) : 0;
 	     count && kt_log_read_stopped(&reader, &line); count--) {
-		if (line.lost)
+		/* Those before the lines that were asked for are not missed. */
+		if (line.lost && count != wanted)
 			kt_monitor_print("(%u lines were lost)\n", (unsigned)line.lost);
 		if (line.time_ns != KT_NO_TIME)
 			kt_monitor_print("[" KT_TIME_FORMAT "] ", KT_TIME_ARGS(line.time_ns));

@@ -22,7 +22,7 @@ def test_gdb_runs_each_command(boot, arch):
     for text in ("beta has ", " scenario\n", "] scenario: panic\n", "kern.hostname = example", "kern.uptime_ms: busy", "$1 = 77",
                  "bank.hold_ms: that is out of its range", 'no command "nonsense"', "bank_enable = 0", "dump binary memory"):
         assert text in output, output
-    assert kernel.process.wait(LIMIT) == 0
+    assert "lines were lost" not in output and kernel.process.wait(LIMIT) == 0
     listed = re.findall(r"^ *(\d+\.\d{6}) cpu(\d) +(\d+) (\S+?)[ :]", output, re.M)
     stored = [(f"{event['time_ns'] // 1000 / 1e6:.6f}", str(event["cpu"]), str(event["tid"]), event["event"])
               for event in rows(kernel.folder / "core.vmcore", "trace")]
