@@ -14,6 +14,10 @@
 #define ROOM_FOR_WARNINGS ((size_t)24 << 20)
 #define ROOM (2 * ROOM_FOR_WARNINGS)
 
+const char kti_trace_is_cut[] = "the log ends before its trace does";
+const char kti_trace_may_be_cut[] = "the log ends with no end to its trace, which may be cut";
+const char kti_line_may_be_cut[] = "the log ends in one of its lines, which may be cut";
+
 char *kti_tidy_line(char *text)
 {
 	char *out = text + strcspn(text, "\t\xc2");
@@ -30,6 +34,13 @@ char *kti_tidy_line(char *text)
 	return text;
 }
 
+const char *kti_without_last_word(const char *text, struct kti_arena *arena)
+{
+	const char *space = strrchr(text, ' ');
+
+	return kti_tidy_line(kti_arena_text(arena, text, space ? (size_t)(space - text) : 0));
+}
+
 struct kti_logged kti_logged_new(const struct kti_logbook *book, const struct kti_text_line *line,
 				 const char *message, struct kti_arena *arena)
 {
@@ -39,7 +50,9 @@ struct kti_logged kti_logged_new(const struct kti_logbook *book, const struct kt
 			   .cpu = KTI_UNKNOWN,
 			   .tid = KTI_UNKNOWN },
 		.pid = KTI_UNKNOWN,
-		.damage = message ? NULL : "its beginning is missing",
+		.damage = !message           ? "its beginning is missing"
+			  : line->is_unended ? kti_line_may_be_cut
+					     : NULL,
 		.line = line->number,
 		.last_line = line->number,
 		.boot = book->boot,

@@ -14,7 +14,11 @@ struct kti_text_line {
 	bool is_kernels;  /* a prefix says that a kernel wrote it */
 	bool is_doubtful; /* or that a process did */
 	bool has_sign;    /* it has one of the signs of the dialect that is given it */
+	bool is_unended;  /* the text stops in it, so its last word may be a piece of one */
 };
+
+/* What a report lacks if the text stops in it: surely, perhaps, or in the middle of a line. */
+extern const char kti_trace_is_cut[], kti_trace_may_be_cut[], kti_line_may_be_cut[];
 
 struct kti_logged_module {
 	const char *name, *taint;
@@ -29,8 +33,9 @@ struct kti_logged {
 	uint64_t load_offset;
 	bool has_load_offset;
 	KTI_VECTOR(struct kti_logged_module) modules;
-	bool lists_modules; /* if only to say that there are none */
-	const char *damage; /* a constant, which says what it lacks */
+	bool lists_modules;    /* if only to say that there are none */
+	bool may_lack_modules; /* the text stops in their list */
+	const char *damage;    /* a constant, which says what it lacks */
 	size_t line, last_line, boot;
 	size_t cause_line; /* of the report that led to it, or 0 */
 };
@@ -57,6 +62,9 @@ struct kti_dialect {
 
 /* Make tabs and no-break spaces into spaces, and drop those at the end. Returns the text. */
 char *kti_tidy_line(char *text);
+
+/* A copy of an unended line, less the word that may be cut. */
+const char *kti_without_last_word(const char *text, struct kti_arena *arena);
 
 /* A report that knows only where it begins, and its message, which may be NULL. */
 struct kti_logged kti_logged_new(const struct kti_logbook *book, const struct kti_text_line *line,

@@ -165,12 +165,16 @@ static bool take_chunk(struct kti_cursor chunk, void *arg)
 }
 
 struct kti_error *kti_read_lines(const struct kti_file *file, kti_line_fn *visit, void *arg,
-				 bool *is_text)
+				 struct kti_reading *reading)
 {
 	struct reader reader = { visit, arg, kti_file_packing(file),
 				 .line = kti_alloc(1, MAX_LINE + 4), .number = 1 };
+
+	*reading = (struct kti_reading){ 0 };
+
 	struct kti_error *err = kti_stream(file, take_chunk, &reader);
 
+	*reading = (struct kti_reading){ reader.is_text, .is_unended = true };
 	/* Where the data breaks off, a piece of a name or a number would pass for the whole. */
 	if (!err)
 		deliver(&reader, reader.len);
@@ -179,6 +183,5 @@ struct kti_error *kti_read_lines(const struct kti_file *file, kti_line_fn *visit
 	free(reader.wide);
 	free(reader.narrow);
 	free(reader.line);
-	*is_text = reader.is_text;
 	return err;
 }

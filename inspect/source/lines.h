@@ -9,9 +9,14 @@
  * whether to go on. */
 typedef bool kti_line_fn(char *line, size_t len, size_t number, void *arg);
 
-/* Visits each line that is not empty, and fails if some of the file could not be read. *is_text
- * says whether it begins as a text does; a compressed file that does not is read no further. */
+struct kti_reading {
+	bool is_text;    /* it begins as a text does; a compressed file that does not is read no
+			    further */
+	bool is_unended; /* the line being visited is the last, and has no newline */
+};
+
+/* Visits each line that is not empty, and fails if some of the file could not be read. */
 KTI_CHECKED struct kti_error *kti_read_lines(const struct kti_file *file, kti_line_fn *visit,
-					     void *arg, bool *is_text);
+					     void *arg, struct kti_reading *reading);
 
 #endif

@@ -34,11 +34,13 @@ EXPECTED = {
                     "KASAN: use-after-free:valve_close|__fput"),
     "linux-kfence": ("linux", None, "sanitizer", 3, 812, "pump", None, "valve_scan valve_poll",
                      "KFENCE: out-of-bounds read:valve_scan|valve_poll"),
-    "linux-lockdep": ("linux", None, "warning", 1, 812, "pump", None, "check_noncircular lock_acquire __mutex_lock tank_fill",
+    "linux-lockdep": ("linux", None, "warning", 1, 812, "pump", None,
+                      "check_noncircular lock_acquire __mutex_lock tank_fill ret_from_fork",
                       "WARNING: possible circular locking dependency detected:tank_fill"),
     "linux-warning-made-panic": ("linux", "x86_64", "warning", 1, 812, "pump", "rax", "valve_check valve_poll",
                                  "WARNING:valve_check|valve_poll"),
-    "linux-stall": ("linux", "x86_64", "stall", 1, 812, "pump", None, "valve_wait valve_poll", "RCU stall:valve_wait|valve_poll"),
+    "linux-stall": ("linux", "x86_64", "stall", 1, 812, "pump", None, "valve_wait valve_poll ret_from_fork",
+                    "RCU stall:valve_wait|valve_poll"),
     "linux-hung": ("linux", None, "stall", None, 57, "kworker/u4:1", None,
                    "__schedule schedule __mutex_lock.constprop.0 tank_drain", "hung task:tank_drain"),
     "freebsd": ("freebsd", "x86_64", "panic", 2, 100123, "pump (main)", "rdi", "valve_read devfs_read_f",
@@ -146,7 +148,7 @@ def test_apples_frames_are_an_image_and_an_offset(save):
         ("org.example.Valve", 0x1018), ("org.example.Valve", 0x2040), ("kernel", 0x502040)]
     assert "org.example.Valve+0x1018" in must(KTINSPECT, path)
     assert [(kext["name"], kext["base"]) for kext in rows(path, "modules")] == [
-        ("org.example.Valve", "0xfffffe0018000000"), ("org.example.Tank", None)]
+        ("org.example.Valve", "0xfffffe0018000000"), ("org.example.Tank", None), ("com.apple.kec.corecrypto", None)]
 
 
 @pytest.mark.parametrize("key, indent", [("panicString", 2), ("macOSPanicString", None), ("string", 2)])

@@ -68,7 +68,7 @@ def test_powerpcs_hard_lockup_is_a_report(tmp_path):
 def test_an_overflow_is_named_for_its_recursion_wherever_the_stack_ran_out(tmp_path):
     def overflow(*names):
         frames = "".join(f" {name}+0x10/0x40\n" for name in names)
-        return signature(tmp_path, f"BUG: TASK stack guard page was hit at 0\nOops: 0000 [#1]\nCall Trace:\n{frames}")
+        return signature(tmp_path, f"BUG: TASK stack guard page was hit at 0\nOops: 0000 [#1]\nCall Trace:\n{frames} </TASK>\n")
 
     assert overflow("leaf", *["ping", "pong"] * 9, "main") == overflow(*["pong", "ping"] * 9, "main")
 

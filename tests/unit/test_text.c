@@ -52,7 +52,7 @@ TEST(a_character_or_a_colour_code_may_straddle_two_chunks)
 
 		memset(bytes, 'x', KTI_CHUNK_SIZE);
 		memcpy(bytes + KTI_CHUNK_SIZE - back, coloured, sizeof(coloured));
-		assert_null(kti_read_lines(&file, keep_last, &last, &(bool){ 0 }));
+		assert_null(kti_read_lines(&file, keep_last, &last, &(struct kti_reading){ 0 }));
 		assert_string_equal(last, "abc");
 	}
 	for (size_t back = 0; back < sizeof(wide); back += 2) {
@@ -61,7 +61,7 @@ TEST(a_character_or_a_colour_code_may_straddle_two_chunks)
 		memset(bytes, 0, KTI_CHUNK_SIZE);
 		memcpy(bytes, "\xff\xfe", 3);
 		memcpy(bytes + KTI_CHUNK_SIZE - back, wide, sizeof(wide));
-		assert_null(kti_read_lines(&file, keep_last, &last, &(bool){ 0 }));
+		assert_null(kti_read_lines(&file, keep_last, &last, &(struct kti_reading){ 0 }));
 		assert_string_equal(last, "a\xf0\x9f\x98\x80"
 					  "b");
 	}

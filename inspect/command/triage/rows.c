@@ -87,7 +87,7 @@ static bool holds_rows(struct kti_file file)
 
 	file.has_more = file.mapped = false;
 	file.bytes.left = KTI_MIN(file.bytes.left, (size_t)1 << 20);
-	kti_error_free(kti_read_lines(&file, look_for_row, &is_found, &(bool){ 0 }));
+	kti_error_free(kti_read_lines(&file, look_for_row, &is_found, &(struct kti_reading){ 0 }));
 	return is_found;
 }
 
@@ -161,7 +161,7 @@ static struct kti_error *examine(const struct kti_triage_input *input,
 	if (!kti_path_is_folder(input->path)) {
 		KTI_TRY(kti_file_open(&file, input->path));
 		if (holds_rows(file)) {
-			err = kti_read_lines(&file, copy_line, out, &(bool){ 0 });
+			err = kti_read_lines(&file, copy_line, out, &(struct kti_reading){ 0 });
 			kti_file_close(&file);
 			return err;
 		}

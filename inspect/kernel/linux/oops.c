@@ -20,10 +20,11 @@
 
 struct parser {
 	struct kti_draft drafts[MAX_OPEN];
-	struct kti_arena scratch;
+	struct kti_arena scratch, unended;
 	char release[80]; /* from the boot's banner */
 	int64_t last_ns;
-	bool is_under_rule, has_panicked;
+	size_t last_ended; /* the number of the latest line that had its newline */
+	bool is_under_rule, has_panicked, is_unended;
 };
 
 static void close_draft(struct kti_draft *draft, struct kti_logbook *book)
@@ -182,7 +183,9 @@ static bool take_end(struct parser *parser, struct kti_draft *draft,
 			draft->report.panic.message = kti_arena_text(
 				&draft->arena, panic, end ? (size_t)(end - panic) : SIZE_MAX);
 			draft->report.panic.kind = KTI_PANIC;
-			draft->report.damage = draft->has_thread ? NULL : draft->report.damage;
+			if (draft->has_thread)
+				draft->report.damage =
+					line->is_unended && !end ? kti_line_may_be_cut : NULL;
 			draft->is_proved = true;
 		}
 		close_all(parser, book);
@@ -203,12 +206,11 @@ static bool has_lapsed(const struct kti_draft *draft, const struct kti_text_line
 	return quiet > (draft->stage == KTI_TAIL ? QUIET_LINES_AFTER_TRACE : QUIET_LINES);
 }
 
-static bool has_frame(const struct kti_draft *draft, const char *function)
+/* RCU may show its own starved thread first, which is not at fault. */
+static bool has_rcus_own_trace(const struct kti_draft *draft)
 {
-	KTI_EACH(frame, &draft->report.panic.stack.frames)
-		if (frame->function && !strcmp(frame->function, function))
-			return true;
-	return false;
+	return draft->stage > KTI_HEAD && draft->flags & KTI_FROM_TIMER && !draft->has_thread &&
+	       kti_draft_has_frame(draft, "rcu_gp_kthread");
 }
 
 /* The draft that the line belongs to, if any. */
@@ -218,10 +220,8 @@ static struct kti_draft *choose_draft(struct parser *parser, const struct kti_te
 	for (struct kti_draft *draft = parser->drafts; draft < parser->drafts + MAX_OPEN; draft++) {
 		if (draft->stage && has_lapsed(draft, line))
 			close_draft(draft, book);
-		/* RCU may show its own starved thread first, which is not at fault. */
-		if (draft->stage > KTI_HEAD && draft->flags & KTI_FROM_TIMER &&
-		    !draft->has_thread && strstr(line->text, "NMI backtrace for") &&
-		    has_frame(draft, "rcu_gp_kthread")) {
+		if (draft->stage && strstr(line->text, "NMI backtrace for") &&
+		    has_rcus_own_trace(draft)) {
 			draft->report.panic.stack.frames.count = 0;
 			draft->stage = KTI_HEAD;
 			draft->wants_registers = true;
@@ -235,10 +235,10 @@ static struct kti_draft *choose_draft(struct parser *parser, const struct kti_te
 
 	struct kti_draft *draft = find_draft(parser, line->writer);
 
-	return draft && line->time_ns >= 0 && draft->last_ns >= 0 &&
-			       line->time_ns - draft->last_ns > QUIET_NS
-		       ? NULL
-		       : draft;
+	if (!draft || line->time_ns < 0)
+		return draft;
+	draft->is_stale = draft->last_ns >= 0 && line->time_ns - draft->last_ns > QUIET_NS;
+	return draft->is_stale ? NULL : draft;
 }
 
 static bool may_be_amid_a_report(struct parser *parser, const char *text)
@@ -276,12 +276,15 @@ static const char *take(void *state, const struct kti_text_line *line, struct kt
 	struct parser *parser = state;
 	struct kti_draft *draft = choose_draft(parser, line, book);
 	const char *text = kti_skip_spaces(line->text);
+	const char *sure = line->is_unended ? kti_oops_sure_part(text, &parser->unended) : text;
 	bool is_under_rule = parser->is_under_rule,
-	     is_part = draft && kti_draft_take_frames(draft, text);
+	     is_part = draft && kti_draft_take_frames(draft, sure);
 	struct kti_headline headline;
 	struct kti_match match;
 
 	parser->is_under_rule = kti_oops_is_rule(text);
+	parser->is_unended = line->is_unended;
+	parser->last_ended = line->is_unended ? parser->last_ended : line->number;
 	if (!is_part && line->has_sign) {
 		if (take_end(parser, draft, line, book) || take_boot(parser, line, book))
 			return NULL;
@@ -294,10 +297,11 @@ static const char *take(void *state, const struct kti_text_line *line, struct kt
 				    kti_match(text, "CPU: %d %n: %d", &match)
 			  : may_be_amid_a_report(parser, text)) {
 			draft = open_draft(parser, line, NULL, book);
-			is_part = kti_draft_take_frames(draft, text);
+			is_part = kti_draft_take_frames(draft, sure);
 		}
 	}
-	if (draft && (is_part || kti_draft_take_body(draft, text, text > line->text))) {
+	if (draft && (is_part || kti_draft_take_body(draft, sure, text > line->text))) {
+		draft->is_stale = false;
 		draft->report.last_line = line->number;
 		draft->last_ns = line->time_ns;
 	}
@@ -314,21 +318,55 @@ static bool is_open(const void *state)
 	return parser->is_under_rule;
 }
 
-static void end(void *state, struct kti_logbook *book)
+static bool is_cut(const struct kti_draft *draft)
 {
-	struct parser *parser = state;
+	return draft->report.panic.kind != KTI_STALL && !kti_draft_is_at_outermost(draft) &&
+	       (is_unfinished(draft) ||
+		(draft->stage == KTI_HEAD && draft->report.panic.kind == KTI_OOPS) ||
+		(draft->stage == KTI_TRACE && draft->has_marks));
+}
 
+/* Many traces have no closing line, so only their last frame can show that they are whole. */
+static bool may_be_cut(const struct parser *parser, const struct kti_draft *draft)
+{
+	/* A quiet console names hung tasks and leaves out their traces. */
+	if (draft->stage == KTI_HEAD && kti_oops_is_hung_task(&draft->report))
+		return draft->report.last_line >= parser->last_ended;
+	return has_rcus_own_trace(draft) ||
+	       (draft->stage != KTI_TAIL && !kti_draft_is_at_outermost(draft));
+}
+
+static void finish(struct parser *parser, struct kti_logbook *book)
+{
 	for (struct kti_draft *draft = parser->drafts; draft < parser->drafts + MAX_OPEN; draft++)
-		if (draft->stage && !draft->report.damage &&
-		    draft->report.panic.kind != KTI_STALL &&
-		    (is_unfinished(draft) ||
-		     (draft->stage == KTI_HEAD && draft->report.panic.kind == KTI_OOPS) ||
-		     (draft->stage == KTI_TRACE && draft->has_marks)))
-			draft->report.damage = "the log ends before its trace does";
+		if (draft->stage && !draft->report.damage && is_cut(draft))
+			draft->report.damage = kti_trace_is_cut;
 	close_all(parser, book);
 	for (size_t i = 0; i < MAX_OPEN; i++)
 		kti_arena_free(&parser->drafts[i].arena);
 	kti_arena_free(&parser->scratch);
+	kti_arena_free(&parser->unended);
+}
+
+/* Unlike a core's log, a text can have been cut anywhere. */
+static void end(void *state, struct kti_logbook *book)
+{
+	struct parser *parser = state;
+
+	for (struct kti_draft *draft = parser->drafts; draft < parser->drafts + MAX_OPEN; draft++) {
+		struct kti_logged *report = &draft->report;
+
+		if (!draft->stage || draft->is_stale)
+			continue;
+		report->may_lack_modules = draft->in_modules;
+		if (report->damage || is_cut(draft))
+			continue;
+		if (may_be_cut(parser, draft))
+			report->damage = kti_trace_may_be_cut;
+		else if (draft->in_modules && parser->is_unended)
+			report->damage = kti_line_may_be_cut;
+	}
+	finish(parser, book);
 }
 
 const struct kti_dialect kti_linux_dialect = {
@@ -403,7 +441,7 @@ void kti_oops_parse(const kti_lines *lines, struct kti_arena *arena, kti_panics 
 			     &book);
 		kti_arena_reset(&scratch);
 	}
-	end(&parser, &book);
+	finish(&parser, &book);
 
 	bool *kept = kti_arena_alloc(&scratch, book.reports.count, sizeof(*kept));
 

@@ -55,9 +55,12 @@ static void lend_trace(struct kti_logged *cause, const struct kti_logged *panic)
 {
 	struct kti_panic own = cause->panic;
 
-	if (own.stack.frames.count > 1U + own.stack.overflowed ||
-	    !panic->panic.stack.frames.count || kti_oops_is_hung_task(cause))
+	if (own.stack.frames.count > 1U + own.stack.overflowed || kti_oops_is_hung_task(cause))
 		return;
+	if (!panic->panic.stack.frames.count) {
+		cause->damage = cause->damage ? cause->damage : panic->damage;
+		return;
+	}
 	cause->panic.stack = panic->panic.stack;
 	cause->panic.stack.overflowed = own.stack.overflowed;
 	cause->panic.stack.own_from = KTI_MAX(kti_oops_first_interrupted(&panic->panic.stack),
@@ -94,6 +97,16 @@ void kti_oops_share_load_offset(struct kti_logbook *book, const struct kti_logge
 	}
 }
 
+/* The panic that ends an oops prints no trace, so a text may well stop at its message. */
+static bool lacks_nothing(const struct kti_logged *panic, const struct kti_logged *cause)
+{
+	static const char *const whole[] = { "*exception", "*interrupt", "*!", NULL };
+
+	return cause && cause->panic.kind == KTI_OOPS && !panic->panic.name &&
+	       (panic->damage == kti_trace_may_be_cut ||
+		(panic->damage == kti_line_may_be_cut && kti_name_in(panic->panic.message, whole)));
+}
+
 void kti_oops_file(struct kti_logbook *book, struct kti_logged *report)
 {
 	struct kti_logged *cause = report->panic.kind == KTI_PANIC && report->panic.message
@@ -103,6 +116,8 @@ void kti_oops_file(struct kti_logbook *book, struct kti_logged *report)
 	       index = cause ? (size_t)(cause - book->reports.items) : 0;
 
 	report->cause_line = cause ? cause->line : 0;
+	if (lacks_nothing(report, cause))
+		report->damage = NULL;
 	if (report->has_load_offset)
 		kti_oops_share_load_offset(book, report);
 	kti_logbook_add(book, report);

@@ -99,6 +99,53 @@ static size_t start_of_cause(const struct kti_draft *draft)
 	return start;
 }
 
+bool kti_draft_has_frame(const struct kti_draft *draft, const char *function)
+{
+	KTI_EACH(frame, &draft->report.panic.stack.frames)
+		if (frame->function && !strcmp(frame->function, function))
+			return true;
+	return false;
+}
+
+bool kti_draft_is_at_outermost(const struct kti_draft *draft)
+{
+	/* clang-format off */
+	static const char *const outermost[] = {
+		/* From a process */
+		"entry_SYSCALL*", "entry_SYSENTER*", "entry_INT80*", "asm_int80_emulation",
+		"system_call_fastpath", "tracesys", "int_signal", "retint_signal", "retint_user",
+		"syscall_call", "sysenter_do_call", "sysenter_past_esp", "el0t_64_sync", "el0t_32_sync",
+		"el0t_64_irq", "el0_sync", "el0_sync_compat", "el0_svc_naked", "ret_fast_syscall",
+		"ret_from_syscall", "system_call", "system_call_common", "system_call_vectored_common",
+		"syscall_common",
+		/* The start of a thread or of a CPU */
+		"ret_from_fork_asm", "ret_from_fork_kernel_asm", "ret_from_kernel_thread", "child_rip",
+		"kernel_thread_helper", "kernel_thread_starter", "start_kernel_thread",
+		"secondary_startup_64*", "common_startup_64", "startup_32_smp", "__primary_switched",
+		"__secondary_switched", "start_here_common", "start_secondary_prolog",
+		NULL,
+	};
+	/* clang-format on */
+	const struct kti_logged *report = &draft->report;
+	const struct kti_stack *stack = &report->panic.stack;
+	const char *last = stack->frames.count ? KTI_LAST(&stack->frames)->function : NULL;
+	struct kti_match version;
+
+	if (!last)
+		return false;
+	/* Since 6.5, x86 calls it from ret_from_fork_asm. */
+	if (!strcmp(last, "ret_from_fork"))
+		return !(draft->has_marks && report->release &&
+			 kti_match(report->release, "%d.%d", &version) &&
+			 version.number[0] * 1000 + version.number[1] >= 6005);
+	/* Old x86 kernels print nothing after a process's fault, which this has handled. */
+	if (!strcmp(last, "page_fault"))
+		return kti_draft_has_frame(draft, "handle_mm_fault");
+	if (!strcmp(last, "start_kernel"))
+		return is_arch(report, "riscv64") || is_arch(report, "riscv32");
+	return kti_name_in(last, outermost);
+}
+
 void kti_draft_complete(struct kti_draft *draft)
 {
 	struct kti_logged *report = &draft->report;
@@ -270,8 +317,22 @@ static bool take_modules(struct kti_draft *draft, const char *text, bool is_inde
 	if (list ? draft->report.modules.count
 		 : !draft->in_modules || !(is_indented || strchr(text, '_')))
 		return false;
-	draft->report.lists_modules = draft->in_modules = true;
+	draft->report.lists_modules = true;
+	draft->in_modules = !strstr(text, "[last unloaded:");
 	return kti_oops_modules(list ? list : text, &draft->report, &draft->arena);
+}
+
+/* It says nothing new, but is part of the report. x86 ends an oops with CR2, and kdump lets nothing
+ * follow. */
+static bool is_filler(const struct kti_draft *draft, const char *text)
+{
+	static const char *const about_hung_task[] = {
+		"Tainted: ", "Not tainted", "Blocked by", "\"echo 0", "task:", "Workqueue: ", NULL
+	};
+
+	return (draft->in_modules && kti_after(text, "CR2: ")) ||
+	       (draft->stage == KTI_HEAD && kti_oops_is_hung_task(&draft->report) &&
+		kti_starts_with_any(text, about_hung_task));
 }
 
 static bool take_fact(struct kti_draft *draft, const char *text)
@@ -294,6 +355,8 @@ static bool take_fact(struct kti_draft *draft, const char *text)
 		/* The report that it cut into is over, and so none of its own frames were mixed. */
 		if (draft->cut_in && draft->stage < KTI_TRACE && report->panic.message)
 			draft->cut_in = false, report->damage = NULL;
+	} else if (is_filler(draft, text)) {
+		return true;
 	} else if (kti_match(text, "Exception stack", &match)) {
 		draft->at_exception = true;
 	} else if (kti_match(text, "CPU %d%$", &match) || kti_match(text, "CPU: %d%$", &match)) {

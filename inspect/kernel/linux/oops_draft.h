@@ -21,6 +21,7 @@ struct kti_draft {
 	bool has_thread, wants_registers, in_modules, is_proved, at_exception;
 	bool has_marks; /* its trace has <TASK>, so it will end with </TASK> */
 	bool cut_in;    /* it began before the last report had ended */
+	bool is_stale;  /* its writer's latest line came too long after it to be part of it */
 };
 
 /* Some headlines name the task or the CPU themselves. */
@@ -28,6 +29,9 @@ void kti_draft_take_headline(struct kti_draft *draft);
 /* These two return whether the line was part of the report. */
 bool kti_draft_take_frames(struct kti_draft *draft, const char *text);
 bool kti_draft_take_body(struct kti_draft *draft, const char *text, bool is_indented);
+bool kti_draft_has_frame(const struct kti_draft *draft, const char *function);
+/* Whether its last frame so far is one that nothing calls. */
+bool kti_draft_is_at_outermost(const struct kti_draft *draft);
 /* Make one stack of its fault and its trace. */
 void kti_draft_complete(struct kti_draft *draft);
 

@@ -431,6 +431,22 @@ bool kti_oops_registers(const char *text, struct kti_logged *report, struct kti_
 	return true;
 }
 
+const char *kti_oops_sure_part(const char *text, struct kti_arena *arena)
+{
+	const char *space = strrchr(text, ' '), *last = space ? space + 1 : text;
+
+	/* A task's name may have spaces, so only what follows shows where it ends. */
+	if (strstr(text, "omm:") && !strstr(text, "ainted"))
+		return "";
+	/* powerpc's frames begin with a stack's address, and may end with "(unreliable)". */
+	if (*text == '[' && (!strstr(text, "/0x") || kti_after(last, "(u")))
+		return "";
+	if (!*last || strchr(")]>:=", last[strlen(last) - 1]) || strstr(last, "/0x") ||
+	    kti_after(text, "RIP: 0033:"))
+		return text;
+	return kti_without_last_word(text, arena);
+}
+
 /* "NAME" or "NAME(FLAGS)", where + and - say that it is coming or going. */
 static const char *take_module(const char *text, struct kti_match *match)
 {
@@ -448,7 +464,7 @@ bool kti_oops_modules(const char *text, struct kti_logged *report, struct kti_ar
 
 	for (const char *next; (next = take_module(end, &match));)
 		end = next;
-	if (*end && !kti_match(end, " [last unloaded:", &match))
+	if (*end && !kti_match(end, " [last", &match))
 		return false;
 	while (text < end && (text = take_module(text, &match))) {
 		struct kti_logged_module *module =

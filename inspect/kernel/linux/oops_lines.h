@@ -53,6 +53,9 @@ enum kti_pointer kti_oops_pointer(const char *text, struct kti_frame *frame, con
 /* Any other line of a register dump. */
 bool kti_oops_registers(const char *text, struct kti_logged *report, struct kti_arena *arena);
 
+/* Of a line that the text stops in, all but a last word that may be a piece of one. */
+const char *kti_oops_sure_part(const char *text, struct kti_arena *arena);
+
 /* Add the modules, if the text is nothing but a list of them. */
 bool kti_oops_modules(const char *text, struct kti_logged *report, struct kti_arena *arena);
 

@@ -8,6 +8,7 @@
 /* A coprocessor's whole log can come between the message and the trace. */
 #define QUIET_LINES 5000
 #define MAX_MESSAGE_LINES 8
+#define NULL_FRAME "fp: 0x0000000000000000"
 #define UNSIGNED_BITS (((uint64_t)1 << 36) - 1) /* a link register has a signature above these */
 #define MAX_KERNEL_SIZE ((uint64_t)64 << 20)
 
@@ -15,6 +16,8 @@ struct parser {
 	struct kti_logged report;
 	struct kti_arena arena;
 	bool is_open, is_provisional, awaits_string, in_kexts;
+	bool is_past_string; /* of JSON, which holds the text */
+	bool at_outermost;   /* the last frame so far has no caller */
 	enum {
 		HEAD,
 		TRACE,
@@ -81,8 +84,8 @@ static void close_report(struct parser *parser, struct kti_logbook *book)
 		report->panic.stack.own_from = start_of_cause(parser);
 		KTI_EACH(frame, &report->panic.stack.frames)
 			find_image(parser, frame);
-		if (parser->stage == TRACE && !report->damage)
-			report->damage = "the log ends before its trace does";
+		if (parser->stage == TRACE && !parser->at_outermost && !report->damage)
+			report->damage = kti_trace_may_be_cut;
 		kti_logbook_add(book, report);
 	}
 	parser->is_open = false;
@@ -92,6 +95,7 @@ static void open_report(struct parser *parser, const struct kti_text_line *line,
 			const char *message, struct kti_logbook *book)
 {
 	parser->is_open &= !parser->is_provisional || parser->stage > HEAD;
+	parser->report.may_lack_modules = false;
 	close_report(parser, book);
 	book->boot++;
 	kti_arena_reset(&parser->arena);
@@ -135,6 +139,8 @@ static const char *take_headline(struct parser *parser, const struct kti_text_li
 /* "FRAME : PC [IMAGE : SYMBOL [+ OFFSET]]" on x86, and "lr: PC fp: FRAME" on arm. */
 static bool take_frame(struct parser *parser, const char *text)
 {
+	static const char *const outermost[] = { "call_continuation", "hndl_unix_scall*",
+						 "hndl_mach_scall*", "hndl_mdep_scall*", NULL };
 	struct kti_frame frame = { .has_pc = true };
 	struct kti_match match;
 
@@ -144,7 +150,10 @@ static bool take_frame(struct parser *parser, const char *text)
 		frame.pc = match.number[1];
 	else
 		return false;
-	if (parser->stage != TRACE || !frame.pc)
+	if (parser->stage != TRACE)
+		return true;
+	parser->at_outermost = strstr(text, NULL_FRAME);
+	if (!frame.pc)
 		return true;
 	if (kti_match(match.rest, " %s : %n", &match) && match.word->len) {
 		const char *symbol = kti_word_copy(&parser->arena, match.word[1]);
@@ -154,6 +163,7 @@ static bool take_frame(struct parser *parser, const char *text)
 		frame.function = kti_demangle(symbol + (*symbol == '_'), &parser->arena);
 		frame.offset = kti_match(match.rest, " + %x", &match) ? match.number[0] : 0;
 		frame.has_offset = true;
+		parser->at_outermost = kti_name_in(frame.function, outermost) && frame.offset;
 	}
 	kti_logged_add_frame(&parser->report, frame, &parser->arena);
 	return true;
@@ -179,14 +189,18 @@ static bool take_kext(struct parser *parser, const char *text)
 		if ((kext = add_kext(parser, match.word[0])) && match.number[1] > match.number[0])
 			kext->span = (struct kti_span){ match.number[0],
 							match.number[1] - match.number[0] + 1 };
+		parser->report.may_lack_modules = true;
 		return true;
 	}
-	parser->in_kexts |= kti_after(text, "loaded kexts:") != NULL;
+	if (kti_after(text, "loaded kexts:"))
+		parser->in_kexts = parser->report.may_lack_modules = true;
 	if (!parser->in_kexts || !kti_match(text, "%s %d", &match) ||
 	    memchr(text, ' ', match.word->len) || strchr(match.rest, ' ') ||
 	    !(memchr(text, '.', match.word->len) || strchr(">@|$!", *text)))
 		return false;
 	add_kext(parser, match.word[0]);
+	/* The list runs back to the first to be loaded, which are the kernel's own components. */
+	parser->report.may_lack_modules = !kti_after(text, "com.apple.kec.");
 	return true;
 }
 
@@ -271,6 +285,21 @@ static bool take_body(struct parser *parser, const char *text)
 	return parser->fault && kti_logged_registers(&parser->report, text, &parser->arena);
 }
 
+/* It counts only if its form shows that what we take from it is whole. */
+static void take_unended(struct parser *parser, const char *text)
+{
+	struct parser before = *parser;
+	bool is_part = take_body(parser, text);
+
+	if (is_part && (parser->stage == TRACE ? parser->at_outermost
+					       : parser->in_kexts || strstr(text, "/RELEASE_")))
+		return;
+	before.arena = parser->arena;
+	*parser = before;
+	if (is_part && !parser->report.damage)
+		parser->report.damage = kti_line_may_be_cut;
+}
+
 static const char *take(void *state, const struct kti_text_line *line, struct kti_logbook *book)
 {
 	struct parser *parser = state;
@@ -282,6 +311,7 @@ static const char *take(void *state, const struct kti_text_line *line, struct kt
 	parser->awaits_string =
 		(parser->awaits_string && !is_string) ||
 		kti_name_in(text, (const char *[]){ "panicString", "macOSPanicString", NULL });
+	parser->is_past_string |= *text == ',' || *text == '}';
 	if (line->has_sign && (start = take_headline(parser, line, book)))
 		return start;
 	/* A reset that the hardware or a coprocessor made has a report with no call to panic. */
@@ -293,8 +323,13 @@ static const char *take(void *state, const struct kti_text_line *line, struct kt
 	if (!parser->is_open &&
 	    (kti_after(text, "Backtrace (CPU") || kti_after(text, "Panicked t")))
 		open_report(parser, line, NULL, book);
-	if (parser->is_open && take_body(parser, text))
-		parser->report.last_line = line->number;
+	if (parser->is_open && line->is_unended) {
+		take_unended(parser, text);
+	} else if (parser->is_open) {
+		parser->report.may_lack_modules = false;
+		if (take_body(parser, text))
+			parser->report.last_line = line->number;
+	}
 	return NULL;
 }
 
@@ -309,6 +344,8 @@ static void end(void *state, struct kti_logbook *book)
 {
 	struct parser *parser = state;
 
+	if (parser->stage == HEAD && !parser->is_past_string && !parser->report.damage)
+		parser->report.damage = kti_trace_may_be_cut;
 	close_report(parser, book);
 	kti_arena_free(&parser->arena);
 }

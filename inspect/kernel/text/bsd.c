@@ -19,6 +19,8 @@ struct parser {
 	struct kti_arena arena;
 	struct system system; /* from the boot's banner */
 	bool is_open, is_proved, is_trap, at_trap, has_left_thread, has_panicked;
+	bool expects_no_frame; /* the last was the outermost, or the kernel has gone on to dump */
+	bool is_unended;       /* as the line is */
 	enum {
 		FIRST_TRACE,
 		TRACE_OVER,
@@ -65,6 +67,25 @@ static bool is_trap_entry(const struct kti_frame *frame)
 					       "handle_el1h_sync", NULL };
 
 	return kti_name_in(frame->function, entries);
+}
+
+static bool is_last_frame(const struct kti_frame *frame, const char *text)
+{
+	static const char *const outermost[] = { "fork_trampoline",
+						 "lwp_trampoline",
+						 "proc_trampoline",
+						 "fast_syscall_common",
+						 "Xfast_syscall",
+						 "Xint0x80_syscall",
+						 "Xsyscall",
+						 "handle_syscall",
+						 "handle_el0_sync",
+						 "btext",
+						 NULL };
+
+	/* FreeBSD's numbered trace has room for no more than 18. */
+	return (kti_name_in(frame->function, outermost) || kti_after(text, "#17 0x")) &&
+	       frame->offset;
 }
 
 /* At the fault, or else at the call to panic. */
@@ -213,6 +234,7 @@ static const char *take_panic(struct parser *parser, const struct kti_text_line 
 		return NULL;
 	}
 	open_report(parser, line, match.word->at, KTI_PANIC, book);
+	parser->expects_no_frame = is_recalled;
 	parser->is_proved = is_recalled || (at == text && !line->is_doubtful);
 	return at;
 }
@@ -340,7 +362,9 @@ static bool take_traced(struct parser *parser, const char *text)
 	} else if (kti_after(text, "#0 ") && stack->frames.count) {
 		parser->stage = TRACE_OVER;
 	} else {
-		add_frame(parser, frame);
+		parser->expects_no_frame = is_last_frame(&frame, text);
+		if (!parser->is_unended || parser->expects_no_frame || strstr(text, "/frame"))
+			add_frame(parser, frame);
 	}
 	return true;
 }
@@ -364,6 +388,7 @@ static bool take_trace(struct parser *parser, const char *text)
 		parser->stage = kti_word_in(command, traces) && !parser->has_left_thread
 					? TRACE_AGAIN
 					: TRACE_OVER;
+		parser->expects_no_frame = false;
 	} else if (kti_match_any(text, ends, &match)) {
 		parser->stage = stack->frames.count ? TRACE_OVER : parser->stage;
 	} else {
@@ -433,6 +458,8 @@ static bool take_fact(struct parser *parser, const char *text)
 	struct kti_panic *panic = &parser->report.panic;
 	struct kti_match match = { 0 };
 
+	if (parser->is_unended && !kti_name_in(text, (const char *[]){ "*]", "*)", NULL }))
+		return false;
 	if (kti_match(text, "cpuid = %d", &match) ||
 	    kti_match(text, "cpu%d: Begin traceback", &match)) {
 		panic->cpu = panic->cpu < 0 ? kti_logged_cpu(match.number[0]) : panic->cpu;
@@ -490,16 +517,20 @@ static void take_body(struct parser *parser, const struct kti_text_line *line,
 		      struct kti_logbook *book)
 {
 	static const char *const restarts[] = { "---<<BOOT>>---", "Rebooting", "rebooting", NULL };
+	static const char *const sequels[] = { "Uptime:",  "syncing disks",    "dumping to",
+					       "Dumping ", "Automatic reboot", NULL };
 	char joined[sizeof(parser->wrapped)];
 	const char *text = unwrap(parser, kti_skip_spaces(line->text), joined);
 	struct kti_match match;
 	bool is_part = !text;
 
+	parser->is_unended = line->is_unended;
 	for (size_t i = 0; text && i < KTI_COUNT(clues) && !is_part; i++)
 		if ((is_part = kti_match(text, clues[i][0], &match)))
 			identify(parser, clues[i][1]);
 	if (is_part | (text && (take_trace(parser, text) || take_fact(parser, text))))
 		parser->report.last_line = line->number;
+	parser->expects_no_frame |= text && kti_starts_with_any(text, sequels);
 	/* Go's programs begin their own panics with the same word. */
 	if (text && kti_match(text, "goroutine %d ", &match) && !parser->report.kernel)
 		parser->is_open = false;
@@ -540,8 +571,11 @@ static void end(void *state, struct kti_logbook *book)
 {
 	struct parser *parser = state;
 
+	parser->is_unended = true; /* a line that waits for its rest will not get it */
 	if (parser->is_open && *parser->wrapped)
 		take_trace(parser, parser->wrapped);
+	if (parser->stage != TRACE_OVER && !parser->expects_no_frame && !parser->report.damage)
+		parser->report.damage = kti_trace_may_be_cut;
 	close_report(parser, book);
 	kti_arena_free(&parser->arena);
 }

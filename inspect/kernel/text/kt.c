@@ -6,6 +6,7 @@
 #include "inspect/kernel/text/scan.h"
 
 #define QUIET_LINES 40
+#define BUILD_ID_DIGITS 40
 
 struct parser {
 	struct kti_logged report;
@@ -46,11 +47,16 @@ static void take_words(struct parser *parser, const char *text)
 }
 
 /* "Kernel: RELEASE[, build id ID][, loaded at offset OFFSET]" */
-static void take_kernel(struct parser *parser, const char *text)
+static void take_kernel(struct parser *parser, const char *text, bool is_unended)
 {
 	struct kti_logged *report = &parser->report;
 	struct kti_match match;
 
+	if (is_unended && !(kti_match_within(text, "build id %n%$", &match) &&
+			    match.word->len == BUILD_ID_DIGITS)) {
+		report->damage = kti_line_may_be_cut;
+		return;
+	}
 	report->release = kti_arena_text(&parser->arena, text, strcspn(text, ","));
 	if (kti_match_within(text, "build id %n", &match))
 		report->build_id = kti_word_copy(&parser->arena, match.word[0]);
@@ -80,13 +86,14 @@ static const char *take(void *state, const struct kti_text_line *line, struct kt
 			panic->name = kti_word_copy(&parser->arena, match.word[0]);
 		}
 	} else if (parser->is_open && kti_match(text, "Kernel: ", &match)) {
-		take_kernel(parser, match.rest);
+		take_kernel(parser, match.rest, line->is_unended);
 		close_report(parser, book);
 		book->boot++;
 	} else if (line->number - parser->report.line > QUIET_LINES) {
 		close_report(parser, book);
 	} else if (parser->is_open) {
-		take_words(parser, text);
+		take_words(parser,
+			   line->is_unended ? kti_without_last_word(text, &parser->arena) : text);
 		if (kti_after(text, "rax "))
 			parser->report.arch = "x86_64";
 	}
@@ -102,6 +109,9 @@ static void end(void *state, struct kti_logbook *book)
 {
 	struct parser *parser = state;
 
+	/* Nothing in a list of addresses says which is the outermost. */
+	if (!parser->report.damage)
+		parser->report.damage = kti_trace_may_be_cut;
 	close_report(parser, book);
 	kti_arena_free(&parser->arena);
 }

@@ -136,7 +136,9 @@ static struct kti_error *list_modules(struct kti_program *program)
 		if (logged->span.size)
 			*KTI_PUSH(&program->arena, &module->spans) = logged->span;
 	}
-	return NULL;
+	return lister->may_lack_modules
+		       ? kti_error(KTI_ETRUNCATED, "the log ends in it, so it may be cut")
+		       : NULL;
 }
 
 /* libkt's first line is a BSD's too, and only its last ones say whose it is. */

@@ -42,6 +42,7 @@ struct scanner {
 	uint64_t writer;
 	size_t number, armour_to_come;
 	bool has_core;
+	struct kti_reading reading;
 
 	/* Most lines have no sign, which a look at each three bytes shows. */
 	uint8_t filter[1 << FILTER_BITS];
@@ -106,9 +107,11 @@ static char *drop_shown_return(char *text)
 	return text;
 }
 
-static void offer(struct scanner *scanner, char *text, unsigned signs)
+/* A line of the file may hold several. `is_last` says that nothing in it follows this one. */
+static void offer(struct scanner *scanner, char *text, unsigned signs, bool is_last)
 {
-	struct kti_text_line line = { .number = scanner->number };
+	struct kti_text_line line = { .number = scanner->number,
+				      .is_unended = is_last && scanner->reading.is_unended };
 
 	if (!(signs | scanner->open) || is_echo(scanner, text))
 		return;
@@ -184,7 +187,7 @@ static void offer_json(struct scanner *scanner, char *text)
 		char *line = text;
 
 		text = unescape_line(line, &is_closed);
-		offer(scanner, line, find_signs(scanner, line, strlen(line)) & ~ARMOUR);
+		offer(scanner, line, find_signs(scanner, line, strlen(line)) & ~ARMOUR, !text);
 		scanner->number++;
 	}
 }
@@ -194,14 +197,14 @@ static void offer_record(struct scanner *scanner, char *text, unsigned signs)
 {
 	for (char *end; (end = strstr(text, "\\x0a")); text = end + 4) {
 		*end = '\0';
-		offer(scanner, text, signs);
+		offer(scanner, text, signs, false);
 		scanner->number++;
 	}
-	offer(scanner, text, signs);
+	offer(scanner, text, signs, true);
 }
 
 /* The text of a line that journalctl, Docker, LAVA or the like has wrapped in JSON, or NULL. */
-static char *wrapped_message(char *text)
+static char *wrapped_message(char *text, bool *is_closed)
 {
 	static const char *const keys[] = { "\"MESSAGE\" : \"", "\"message\" : \"", "\"msg\" : \"",
 					    "\"log\" : \"", "\"line\" : \"" };
@@ -212,7 +215,7 @@ static char *wrapped_message(char *text)
 	for (size_t i = 0; i < KTI_COUNT(keys); i++) {
 		if (kti_match_within(text, keys[i], &match)) {
 			text += match.rest - text;
-			unescape_line(text, &(bool){ 0 });
+			unescape_line(text, is_closed);
 			return text;
 		}
 	}
@@ -230,6 +233,7 @@ static bool take_line(char *text, size_t len, size_t number, void *arg)
 	struct scanner *scanner = arg;
 	unsigned signs = find_signs(scanner, text, len);
 	char *message;
+	bool is_closed;
 
 	(void)number;
 	scanner->number++;
@@ -245,8 +249,8 @@ static bool take_line(char *text, size_t len, size_t number, void *arg)
 		return true;
 	if (has_escaped_lines(text) || strstr(text, "anicString\""))
 		offer_json(scanner, text);
-	else if ((message = wrapped_message(text)))
-		offer(scanner, message, signs & ~ARMOUR);
+	else if ((message = wrapped_message(text, &is_closed)))
+		offer(scanner, message, signs & ~ARMOUR, !is_closed);
 	else
 		offer_record(scanner, text, signs & ~ARMOUR);
 	if (signs & ARMOUR)
@@ -267,8 +271,9 @@ struct kti_error *kti_scan(const struct kti_file *file, struct kti_scan *scan)
 			add_sign(scanner, *sign, 1U << i);
 	}
 
-	struct kti_error *err = kti_read_lines(file, take_line, scanner, &scan->is_text);
+	struct kti_error *err = kti_read_lines(file, take_line, scanner, &scanner->reading);
 
+	scan->is_text = scanner->reading.is_text;
 	for (size_t i = 0; i < DIALECTS; i++) {
 		dialects[i]->end(scanner->states[i], &scan->book);
 		free(scanner->states[i]);
