@@ -12,6 +12,9 @@ static const char frame_may_be_missing[] =
 const char kti_lost_frame_note[] =
 	"the CPU had just taken an interrupt, and what that interrupted is missing";
 
+const char kti_zero_return_note[] =
+	"ends at a return address of 0: the thread began there, or its stack was overwritten";
+
 static struct kti_place place_of(struct kti_program *program, uint64_t address)
 {
 	struct kti_place place;
@@ -147,7 +150,7 @@ static struct kti_error *step_by_frame_pointer(struct kti_unwinder *unwinder)
 	kti_regs_set(&unwinder->regs, arch->fp, caller_fp);
 	kti_regs_set(&unwinder->regs, arch->sp, record + 2 * arch->word_size);
 	unwinder->is_exact = false;
-	unwinder->step = pc ? KTI_STEP_TO_CALLER : KTI_STEP_OUTERMOST;
+	unwinder->step = fp ? KTI_STEP_TO_CALLER : KTI_STEP_OUTERMOST;
 	return NULL;
 }
 
@@ -178,7 +181,7 @@ static struct kti_error *step(struct kti_unwinder *unwinder, struct kti_stack *s
 	if (unwinder->step != KTI_STEP_TO_CALLER)
 		return NULL;
 	if (!unwinder->is_exact && !unwinder->regs.value[arch->pc])
-		unwinder->step = KTI_STEP_OUTERMOST;
+		unwinder->step = KTI_STEP_TO_ZERO;
 	return NULL;
 }
 
@@ -238,6 +241,8 @@ struct kti_error *kti_unwind(struct kti_program *program, const struct kti_regs 
 	stack->from_user = unwinder.step == KTI_STEP_TO_USER;
 	if (unwinder.lost_frame)
 		stack->note = kti_lost_frame_note;
+	if (unwinder.step == KTI_STEP_TO_ZERO)
+		stack->note = kti_zero_return_note;
 	if (!err)
 		return NULL;
 	stack->note = kti_arena_format(arena, "stops early: %s", err->message);

@@ -34,6 +34,8 @@ struct kti_stack {
 
 /* The note of a stack that is whole but for that. */
 extern const char kti_lost_frame_note[];
+/* That of one which ends with KTI_STEP_TO_ZERO. */
+extern const char kti_zero_return_note[];
 
 /* One step, from a frame's registers to its caller's. */
 struct kti_unwinder {
@@ -44,6 +46,8 @@ struct kti_unwinder {
 		KTI_STEP_UNDECIDED,
 		KTI_STEP_TO_CALLER, /* `regs` and `is_exact` are the caller's now */
 		KTI_STEP_OUTERMOST,
+		KTI_STEP_TO_ZERO, /* it may be the outermost, but only a return address of 0 says so
+				   */
 		KTI_STEP_TO_USER,
 	} step;
 	bool lost_frame; /* a step has passed over an interrupted function */

@@ -34,8 +34,7 @@ VARIANTS = {
 
 FEW = ["amd64-6.1-qemu-irq", "amd64-6.1-kdump-oops"]
 MORE = [
-    "amd64-6.1-qemu-nmi+la57+nonote",
-    "amd64-6.12-qemu-overflow+bare+tracers",
+    "amd64-6.12-qemu-overflow+bare+tracers+la57+nonote",
     "amd64-6.12-kdump-hang+bare",
     "arm64-6.12-qemu-irq+bare+pauth",
 ]

@@ -1,6 +1,5 @@
 """The containers that a Linux dump comes in, and dumps that are cut, damaged or short of something."""
 import ctypes
-import mmap
 import os
 import re
 import shutil
@@ -43,12 +42,9 @@ class Copy:
             os.pwrite(file.fileno(), data, offset)
 
     def offsets(self, address: int) -> list[int]:
-        """/proc/vmcore has the kernel's image twice, and no segment for a module, which is found by its contents."""
-        for physical in [base + address - start for _, start, base, size in self.segments if 0 <= address - start < size]:
-            return [offset + physical - base for offset, _, base, size in self.segments if 0 <= physical - base < size]
-        contents = bytes.fromhex("".join(line["bytes"] for line in rows(self.original, "memory", hex(address))))
-        with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as whole:
-            return [whole.find(contents)]
+        """/proc/vmcore has the kernel's image twice."""
+        physical = int(row(self.original, "translate", hex(address))["physical"], 16)
+        return [offset + physical - base for offset, _, base, size in self.segments if 0 <= physical - base < size]
 
     def write(self, address: int, data: bytes) -> None:
         for offset in self.offsets(address):
@@ -236,10 +232,27 @@ def test_a_walk_given_a_cycle_ends_and_names_the_node(copy: Copy, command: str, 
     assert len(parse(done.stdout)) > len(whole) / 2 and all(answer in whole for answer in parse(done.stdout))
 
 
+@pytest.mark.parametrize("array", ["descs", "infos"])
+def test_log_lines_whose_records_are_wiped_leave_a_gap(copy: Copy, array: str) -> None:
+    copy.write(copy.address(f"&prb->desc_ring.{array}[100]"), bytes(24))
+    done, whole = ktinspect("--json", copy.path, "log"), rows(copy.original, "log")
+    lines = parse(done.stdout)
+    assert done.returncode == 3 and "corrupt" in done.stderr
+    assert len(lines) == len(whole) - 1 and sum(line["after_gap"] for line in lines) == 1
+
+
+def test_a_wiped_stack_is_not_called_whole(copy: Copy) -> None:
+    assert {thread["note"] for thread in rows("--no-debuginfo", copy.original, "bt", "1", "2")} == {None}
+    copy.write(copy.address("(struct inactive_task_frame *)kthreadd_task->thread.sp + 1"), bytes(256))
+    assert "return address of 0" in row("--no-debuginfo", copy.path, "bt", "2")["note"]
+
+
 def test_a_dump_with_no_vmcoreinfo_note_opens_despite_kaslr() -> None:
-    core = lab("amd64-6.1-qemu-nmi+la57+nonote") / "core.elf"
+    core = lab("amd64-6.12-qemu-overflow+bare+tracers+la57+nonote") / "core.elf"
     assert "VMCOREINFO" not in must("readelf", "-n", core)
-    assert row(core, "summary")["load_offset"] and value(core, "__pgtable_l5_enabled") == 1 and value(core, "vm_swappiness") == 17
+    offset = re.search(r"Kernel Offset: (0x\w+) from (0x\w+)", (core.parent / "console.log").read_text(errors="replace"))
+    assert offset and int(row(core, "sym", "_text")["address"], 16) == int(offset[1], 16) + int(offset[2], 16)
+    assert value(core, "*(int *)&__pgtable_l5_enabled") == 1 and value(core, "*(int *)&vm_swappiness") == 17
 
 
 def test_the_wrong_image_is_refused_unless_it_is_forced(copy: Copy) -> None:

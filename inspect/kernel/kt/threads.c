@@ -141,7 +141,12 @@ static struct kti_error *stack_of(struct kti_kt *kt, const struct kti_kt_record 
 	if (kt->is_core && kti_regs_has(&thread->regs, program->arch->pc)) {
 		err = kti_unwind(program, &thread->regs,
 				 was_interrupted(program->arch, &thread->regs), arena, stack);
-		if (!err || !listed || !listed->frames.count || err->code == KTI_EINTERRUPTED)
+
+		bool record_has_more = listed && stack->note == kti_zero_return_note &&
+				       listed->frames.count > stack->frames.count;
+
+		if ((!err && !record_has_more) || !listed || !listed->frames.count ||
+		    kti_error_is(err, KTI_EINTERRUPTED))
 			return err;
 	}
 	if (listed && listed->frames.count) {

@@ -84,9 +84,10 @@ static struct kti_error *cross_exception(struct kti_unwinder *unwinder, uint64_t
 
 	if (err || (!is_empty && (fp != regs.value[KTI_X29] || pc != regs.value[KTI_ARM64_PC])))
 		return err;
-	unwinder->step = !is_user_mode(&regs)       ? KTI_STEP_TO_CALLER
-			 : regs.value[KTI_ARM64_PC] ? KTI_STEP_TO_USER
-						    : KTI_STEP_OUTERMOST;
+	if (is_user_mode(&regs) && !regs.value[KTI_ARM64_PC])
+		kti_linux_end_at_zeros(unwinder);
+	else
+		unwinder->step = is_user_mode(&regs) ? KTI_STEP_TO_USER : KTI_STEP_TO_CALLER;
 	unwinder->regs = regs;
 	unwinder->is_exact = true;
 	return NULL;
@@ -137,11 +138,15 @@ static struct kti_error *follow_record(struct kti_unwinder *unwinder)
 		fp = record;
 		pc = regs->value[KTI_X30];
 	}
+	if (!pc) {
+		kti_linux_end_at_zeros(unwinder);
+		return NULL;
+	}
 	*regs = (struct kti_regs){ 0 };
 	kti_regs_set(regs, KTI_X29, fp);
 	kti_regs_set(regs, KTI_ARM64_PC, pc | program->code_bits);
 	unwinder->is_exact = false;
-	unwinder->step = pc ? KTI_STEP_TO_CALLER : KTI_STEP_OUTERMOST;
+	unwinder->step = KTI_STEP_TO_CALLER;
 	return NULL;
 }
 

@@ -99,6 +99,8 @@ struct kti_error *kti_linux_threads(struct kti_target *target, struct kti_arena 
 				    kti_threads *threads);
 struct kti_error *kti_linux_running(struct kti_target *target, struct kti_arena *arena,
 				    kti_threads *threads);
+/* End a stack at a frame of zeros, which is as it should be only in a task's first function. */
+void kti_linux_end_at_zeros(struct kti_unwinder *unwinder);
 struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_thread *thread,
 				  struct kti_arena *arena, struct kti_stack *stack);
 

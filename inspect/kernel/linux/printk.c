@@ -96,7 +96,8 @@ static const char *read_text(const struct reader *reader, const struct ring *rin
 	return kti_read_string(program, block + WORD_SIZE, len, reader->arena, err);
 }
 
-static struct kti_error *add_described(struct reader *reader, const struct ring *ring, uint64_t id)
+static struct kti_error *add_described(struct reader *reader, const struct ring *ring, uint64_t id,
+				       bool is_head)
 {
 	struct kti_program *program = reader->program;
 	struct kti_error *err = NULL;
@@ -105,6 +106,11 @@ static struct kti_error *add_described(struct reader *reader, const struct ring 
 	uint64_t word = kti_read_at(program, descriptor + ring->state, WORD_SIZE, &err),
 		 state = word >> ID_BITS;
 
+	/* A writer takes an id before it marks the descriptor, which until then has that of the lap
+	 * before. */
+	if ((word & ID_MASK) != id && (word & ID_MASK) != ((id - ring->count) & ID_MASK) &&
+	    !is_head)
+		kti_fail(&err, kti_error(KTI_ECORRUPT, "its descriptor is corrupt"));
 	reader->gap |= err != NULL;
 	if ((word & ID_MASK) != id || (state != STATE_COMMITTED && state != STATE_FINALIZED))
 		return err;
@@ -112,8 +118,11 @@ static struct kti_error *add_described(struct reader *reader, const struct ring 
 	const char *text = read_text(reader, ring, descriptor, id,
 				     kti_read_at(program, info + ring->text_len, 2, &err), &err);
 	struct kti_line line = read_heading(reader, info + ring->time, info + ring->text_len, &err);
+	uint64_t seq = kti_read_at(program, info + ring->seq, 8, &err);
 
-	line.after_gap = !reader->lines->count && kti_read_at(program, info + ring->seq, 8, &err);
+	if (seq % ring->count != id % ring->count)
+		kti_fail(&err, kti_error(KTI_ECORRUPT, "its heading is corrupt"));
+	line.after_gap = !reader->lines->count && seq;
 	add_lines(reader, line, err ? NULL : text);
 	return err;
 }
@@ -162,7 +171,8 @@ static struct kti_error *read_descriptors(struct reader *reader)
 	KTI_TRY(err);
 	/* A page that is missing costs only the lines on it. */
 	for (uint64_t i = 0; i <= span && !kti_interrupted; i++)
-		kti_fail(&err, kti_error_wrap(add_described(reader, &ring, (tail + i) & ID_MASK),
+		kti_fail(&err, kti_error_wrap(add_described(reader, &ring, (tail + i) & ID_MASK,
+							    i == span),
 					      "one of its lines"));
 	return err ? err : kti_check_interrupt();
 }

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "inspect/base/match.h"
 #include "inspect/base/text.h"
 #include "inspect/kernel/linux/linux.h"
 
@@ -204,6 +205,19 @@ struct kti_error *kti_linux_prepare_stacks(struct kti_program *program)
 	kti_program_prefer(program, "unwind_next_frame");
 	kti_linux_of(program)->knows_frame_types = true;
 	return NULL;
+}
+
+void kti_linux_end_at_zeros(struct kti_unwinder *unwinder)
+{
+	static const char *const first[] = { "ret_from_fork*",         "__primary_switched",
+					     "__secondary_switched",   "start_kernel",
+					     "secondary_start_kernel", NULL };
+	struct kti_place place = { 0 };
+
+	kti_error_free(
+		kti_program_place(unwinder->program, kti_unwinder_address(unwinder), &place));
+	unwinder->step = place.symbol && kti_name_in(place.symbol->name, first) ? KTI_STEP_OUTERMOST
+										: KTI_STEP_TO_ZERO;
 }
 
 struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_thread *thread,

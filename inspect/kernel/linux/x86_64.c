@@ -74,12 +74,13 @@ static bool is_user_mode(const struct kti_regs *regs)
 
 void kti_linux_x86_step(struct kti_unwinder *unwinder, const struct kti_regs *caller, bool is_exact)
 {
-	unwinder->regs = *caller;
-	unwinder->is_exact = is_exact;
-	unwinder->step = is_user_mode(caller) ? KTI_STEP_TO_USER : KTI_STEP_TO_CALLER;
 	/* A kernel thread's first frame has an empty struct pt_regs. */
 	if (kti_regs_has(caller, KTI_CS) && !caller->value[KTI_CS])
-		unwinder->step = KTI_STEP_OUTERMOST;
+		kti_linux_end_at_zeros(unwinder);
+	else
+		unwinder->step = is_user_mode(caller) ? KTI_STEP_TO_USER : KTI_STEP_TO_CALLER;
+	unwinder->regs = *caller;
+	unwinder->is_exact = is_exact;
 }
 
 /* A kernel with frame pointers marks a trap by pointing rbp at its registers, plus one. */
