@@ -7,8 +7,8 @@
 
 const char *kti_scan_conversion(const char *at, struct kti_conversion *conversion)
 {
-	char plain[MAX_SPEC] = { 0 };
-	size_t len = 0;
+	char plain[MAX_SPEC] = "%"; /* kt_scan_spec looks back at it */
+	size_t len = 1;
 
 	/* The @ may stand anywhere before the letter. */
 	conversion->is_aggregate = false;
@@ -18,7 +18,7 @@ const char *kti_scan_conversion(const char *at, struct kti_conversion *conversio
 			plain[len++] = *at;
 	}
 
-	bool is_whole = !*kt_scan_spec(plain, 8, &conversion->spec);
+	bool is_whole = !*kt_scan_spec(plain + 1, 8, &conversion->spec);
 
 	conversion->spec.size = strchr(plain, 'h') ? conversion->spec.size : 0;
 	if (is_whole && *at && strchr("diuoxXpcsSaAkY%", *at))

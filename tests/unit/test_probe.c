@@ -142,6 +142,7 @@ TEST(faults_drops_and_mistakes_are_reported)
 		{ "BEGIN { p = &`sample; p = &`machine; }",
 		  "p is of type struct sample *, and this" },
 		{ "BEGIN { printf(\"%s\", 1); }", "expected a string" },
+		{ "BEGIN { printf(\"%l\"); }", "%l is no conversion" },
 		{ "BEGIN { @ = count(); @ = sum(1); }", "in another way" },
 		{ "BEGIN { trace(`sample.nothing); }", "column 23" },
 		{ "fbt::nothing:entry", "does not match any probes" },
