@@ -13,6 +13,7 @@
 enum kti_code {
 	KTI_EFAILED,
 	KTI_EUSAGE,
+	KTI_ESCRIPT, /* bad usage inside a script, where the command's synopsis is no help */
 	KTI_EINTERRUPTED,
 	KTI_ENOTFOUND, /* no such symbol, type, member or thread */
 	KTI_EUNMAPPED, /* the target had no memory at that address */

@@ -73,15 +73,16 @@ enum kti_status kti_command_run(struct kti_call *call)
 		err = broken;
 	}
 
-	bool bad_usage = kti_error_is(err, KTI_EUSAGE), failed = err && !call->rows;
+	bool bad_usage = kti_error_is(err, KTI_EUSAGE), bad_script = kti_error_is(err, KTI_ESCRIPT),
+	     failed = err && !call->rows;
 
 	kti_report_damage(call->report, err);
 	kti_arena_free(&call->arena);
-	if (bad_usage) {
+	if (bad_usage)
 		kti_report_note(call->report, "usage: %s%s%s", command->name,
 				*command->usage ? " " : "", command->usage);
+	if (bad_usage || bad_script)
 		return KTI_BAD_USAGE;
-	}
 	return failed                  ? KTI_NO_ANSWER
 	       : call->report->damaged ? KTI_PARTIAL
 				       : (enum kti_status)call->status;
@@ -231,9 +232,8 @@ struct kti_error *kti_list_threads(struct kti_call *call, kti_threads *threads)
 
 struct kti_error *kti_unsupported(const struct kti_call *call)
 {
-	return kti_error(KTI_EFAILED, "this version has no `%s` for a %s%s", call->command->name,
-			 call->target->kernel,
-			 strcmp(call->target->kernel, "process") ? " kernel" : "");
+	return kti_error(KTI_EFAILED, "`%s` is not available for %s targets", call->command->name,
+			 call->target->kernel);
 }
 
 void kti_note_missing_image(struct kti_call *call)

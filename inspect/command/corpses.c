@@ -22,6 +22,7 @@ static struct kti_error *run(struct kti_call *call)
 	uint64_t pid = UINT64_MAX;
 	const char *path;
 
+	KTI_TRY(kti_take_option(call, "-p", &pid));
 	KTI_TRY(kti_take_option(call, "--pid", &pid));
 	KTI_TRY(kti_take_output(call, &path));
 	KTI_TRY(kti_take_end(call));
@@ -31,8 +32,8 @@ static struct kti_error *run(struct kti_call *call)
 	struct kti_error *err = call->target->ops->corpses(call->target, &call->arena, &shots);
 
 	if (shots.corpses_lost)
-		kti_report_note(call->report, "%" PRIu64 " more corpses were not kept",
-				shots.corpses_lost);
+		kti_report_note(call->report, "%" PRIu64 " more %s not kept", shots.corpses_lost,
+				shots.corpses_lost == 1 ? "corpse was" : "corpses were");
 	KTI_EACH(corpse, &shots.corpses) {
 		if (pid != UINT64_MAX && (uint64_t)corpse->pid != pid)
 			continue;
@@ -47,6 +48,8 @@ static struct kti_error *run(struct kti_call *call)
 		KTI_TRY(kti_output_bytes(call, path, last->bytes));
 		err = strcmp(path, "-") ? emit(call, last) : NULL;
 	}
+	if (!last && !err && pid != UINT64_MAX)
+		kti_report_note(call->report, "no corpse has that pid");
 	if (call->rows)
 		kti_note_missing_image(call);
 	return err;
@@ -66,7 +69,7 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 
 const struct kti_command kti_corpses_command = {
 	.name = "corpses",
-	.usage = "[--pid PID] [-o FILE]",
+	.usage = "[-p | --pid PID] [-o FILE]",
 	.summary = "user tasks that faulted while the kernel ran on, oldest first",
 	.details = "-o FILE saves the last of them as XNU's kcdata.\n",
 	.needs = KTI_NEEDS_PROGRAM,

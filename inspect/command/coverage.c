@@ -143,7 +143,7 @@ static struct kti_error *emit_files(struct kti_call *call, const kti_blocks *blo
 				"they are a module's, or the kernel needs -fno-optimize-sibling-calls",
 				coverage.strays));
 	if (path)
-		KTI_TRY(kti_output_open(call, path, true, &output));
+		KTI_TRY(kti_output_open(call, path, KTI_OUTPUT_TEXT, &output));
 	for (const struct kti_tally *next = coverage.tallies.items,
 				    *end = next + coverage.tallies.count;
 	     next < end; files++) {

@@ -1,10 +1,13 @@
 #include "inspect/command/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "inspect/base/match.h"
 
 /* A command may write two files while its own output goes to a third. */
 static const char *volatile drafts[4];
@@ -28,26 +31,19 @@ void kti_output_abandon(void)
 
 struct kti_error *kti_take_output(struct kti_call *call, const char **path)
 {
+	static const char *const own[] = { "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", NULL };
+
 	*path = kti_take_text(call, "-o");
+	if (*path && kti_name_in(*path, own))
+		*path = "-";
 	return !*path || **path ? NULL : kti_error(KTI_EUSAGE, "-o needs a file");
 }
 
-static bool is_same_file(const struct stat *file, const char *path)
+static struct kti_error *spare_inputs(const struct kti_call *call, const char *path)
 {
-	struct stat other;
-
-	return !(strcmp(path, "-") ? stat(path, &other) : fstat(STDIN_FILENO, &other)) &&
-	       file->st_dev == other.st_dev && file->st_ino == other.st_ino;
-}
-
-static bool is_input(const struct kti_target *target, const struct stat *file)
-{
-	const struct kti_image *image = target->program.kernel.image;
-
-	KTI_EACH(part, &target->parts)
-		if (is_same_file(file, part->path))
-			return true;
-	return is_same_file(file, target->file.path) || (image && is_same_file(file, image->path));
+	return kti_target_reads(call->target, path)
+		       ? kti_error(KTI_EFAILED, "%s is an input, and is not overwritten", path)
+		       : NULL;
 }
 
 static struct kti_error *failure(const struct kti_output *output)
@@ -55,8 +51,9 @@ static struct kti_error *failure(const struct kti_output *output)
 	return kti_error(KTI_EFAILED, "cannot write %s: %s", output->path, strerror(errno));
 }
 
-/* A link to the file is followed, so that it is the file that is replaced. */
-static FILE *open_draft(struct kti_call *call, struct kti_output *output)
+/* A link to the file is followed, so that it is the file that is replaced. `old` may be NULL. */
+static FILE *open_draft(struct kti_call *call, struct kti_output *output,
+			enum kti_contents contents, const struct stat *old)
 {
 	char *real = realpath(output->path, NULL);
 
@@ -65,43 +62,69 @@ static FILE *open_draft(struct kti_call *call, struct kti_output *output)
 		kti_arena_format(&call->arena, "%s.%ld.part", output->final, (long)getpid());
 	free(real);
 
-	FILE *file = fopen(output->draft, "wxe");
+	int fd = open(output->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+		      old || contents == KTI_OUTPUT_MEMORY ? 0600 : 0666);
 
-	swap_draft(NULL, file ? output->draft : NULL);
+	if (fd < 0)
+		return NULL;
+	/* If this fails, the file stays private. */
+	if (old && contents != KTI_OUTPUT_MEMORY)
+		fchmod(fd, old->st_mode & 0777);
+
+	FILE *file = fdopen(fd, "w");
+
+	if (file) {
+		swap_draft(NULL, output->draft);
+	} else {
+		close(fd);
+		unlink(output->draft);
+	}
 	return file;
 }
 
-static struct kti_error *open_output(struct kti_call *call, const char *path, bool is_text,
-				     bool appends, struct kti_output *output)
+static struct kti_error *not_for_a_terminal(void)
 {
+	return kti_error(KTI_EUSAGE, "that is not for a terminal; name a file with -o");
+}
+
+static struct kti_error *open_output(struct kti_call *call, const char *path,
+				     enum kti_contents contents, bool appends,
+				     struct kti_output *output)
+{
+	static const char *const inherited[] = { "/dev/stdout", "/dev/stderr", "/dev/fd/*",
+						 "/proc/self/fd/*", NULL };
 	struct stat old;
 	bool exists = !stat(path, &old);
 
 	*output = (struct kti_output){ .file = call->screen->file, .path = path };
+	if (!strcmp(path, "-") && call->json)
+		return kti_error(KTI_EUSAGE, "that is not JSON; name a file with -o");
 	if (!strcmp(path, "-"))
-		return is_text || !isatty(STDOUT_FILENO)
-			       ? NULL
-			       : kti_error(KTI_EUSAGE,
-					   "that is not for a terminal; name a file with -o");
-	if (exists && (S_ISREG(old.st_mode) || S_ISBLK(old.st_mode)) &&
-	    is_input(call->target, &old))
-		return kti_error(KTI_EFAILED, "%s is an input, and is not overwritten", path);
-	output->file = appends                           ? fopen(path, "ae")
-		       : exists && !S_ISREG(old.st_mode) ? fopen(path, "we")
-							 : open_draft(call, output);
-	return output->file ? NULL : failure(output);
+		return contents != KTI_OUTPUT_TEXT && isatty(STDOUT_FILENO) ? not_for_a_terminal()
+									    : NULL;
+	KTI_TRY(spare_inputs(call, path));
+	output->file = appends || kti_name_in(path, inherited) ? fopen(path, "ae")
+		       : exists && !S_ISREG(old.st_mode)
+			       ? fopen(path, "we")
+			       : open_draft(call, output, contents, exists ? &old : NULL);
+	if (!output->file)
+		return failure(output);
+	if (contents == KTI_OUTPUT_TEXT || !isatty(fileno(output->file)))
+		return NULL;
+	fclose(output->file);
+	return not_for_a_terminal();
 }
 
-struct kti_error *kti_output_open(struct kti_call *call, const char *path, bool is_text,
-				  struct kti_output *output)
+struct kti_error *kti_output_open(struct kti_call *call, const char *path,
+				  enum kti_contents contents, struct kti_output *output)
 {
-	return open_output(call, path, is_text, false, output);
+	return open_output(call, path, contents, false, output);
 }
 
 struct kti_error *kti_output_append(struct kti_call *call, const char *path,
 				    struct kti_output *output)
 {
-	return open_output(call, path, true, true, output);
+	return open_output(call, path, KTI_OUTPUT_TEXT, true, output);
 }
 
 struct kti_error *kti_output_close(struct kti_call *call, struct kti_output *output,
@@ -113,6 +136,9 @@ struct kti_error *kti_output_close(struct kti_call *call, struct kti_output *out
 
 	bool failed = ferror(output->file);
 
+	/* The command may have found more inputs since it began. */
+	if (output->draft)
+		kti_fail(&err, spare_inputs(call, output->path));
 	if (fclose(output->file) || failed ||
 	    (!err && output->draft && rename(output->draft, output->final)))
 		kti_fail(&err, failure(output));
@@ -150,7 +176,7 @@ struct kti_error *kti_output_bytes(struct kti_call *call, const char *path, stru
 {
 	struct kti_output output;
 
-	KTI_TRY(kti_output_open(call, path, false, &output));
+	KTI_TRY(kti_output_open(call, path, KTI_OUTPUT_BYTES, &output));
 	fwrite(bytes.at, 1, bytes.left, output.file);
 	return kti_output_close(call, &output, NULL);
 }

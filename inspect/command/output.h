@@ -4,6 +4,12 @@
 
 #include "inspect/command/command.h"
 
+enum kti_contents {
+	KTI_OUTPUT_TEXT, /* with no control character of the target's, so a terminal can take it */
+	KTI_OUTPUT_BYTES,
+	KTI_OUTPUT_MEMORY, /* a kernel's, which only its owner may read */
+};
+
 struct kti_output {
 	FILE *file;
 	const char *path;
@@ -14,9 +20,10 @@ struct kti_output {
 /* Take -o, and fail if it has no value. *path is NULL if it is absent. */
 KTI_CHECKED struct kti_error *kti_take_output(struct kti_call *call, const char **path);
 
-/* "-" is the command's own output, which must not be a terminal unless the contents are text. The
- * target and its kernel image are refused. */
-KTI_CHECKED struct kti_error *kti_output_open(struct kti_call *call, const char *path, bool is_text,
+/* "-" is the command's own output, unless that is JSON. An input is refused, here and again on
+ * closing. A file that is replaced keeps its permissions. */
+KTI_CHECKED struct kti_error *kti_output_open(struct kti_call *call, const char *path,
+					      enum kti_contents contents,
 					      struct kti_output *output);
 /* Text at the end of a file, which is written in place. */
 KTI_CHECKED struct kti_error *kti_output_append(struct kti_call *call, const char *path,

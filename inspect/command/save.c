@@ -53,7 +53,7 @@ static struct kti_error *run(struct kti_call *call)
 	}
 	if (core->truncation)
 		kti_report_damage(call->report, kti_error(KTI_ETRUNCATED, "%s", core->truncation));
-	KTI_TRY(kti_output_open(call, path, false, &output));
+	KTI_TRY(kti_output_open(call, path, KTI_OUTPUT_MEMORY, &output));
 
 	uint64_t size = kti_core_save(core, &call->arena, output.file);
 	struct kti_error *err = core->virtual ? pull(call, core, output.file) : NULL;

@@ -59,10 +59,15 @@ static struct kti_error *parse_value(struct search *search, const char *text, ui
 
 	if (size != 1 && size != 2 && size != 4 && size != 8)
 		return kti_error(KTI_EUSAGE, "--size is 1, 2, 4 or 8");
-	KTI_TRY(kti_expr_address(&search->expr, text, &value));
+
+	struct kti_error *err = kti_expr_address(&search->expr, text, &value);
+
+	if (kti_error_is(err, KTI_ENOTFOUND))
+		return kti_error_wrap(err, "a text needs --string; as a value");
+	KTI_TRY(err);
 	if (size < 8 && value >> 8 * size && kti_sign_extend(value, 8 * (unsigned)size) != value)
-		return kti_error(KTI_EUSAGE, "0x%" PRIx64 " does not fit in %" PRIu64 " bytes",
-				 value, size);
+		return kti_error(KTI_EUSAGE, "0x%" PRIx64 " does not fit in %" PRIu64 " byte%s",
+				 value, size, size == 1 ? "" : "s");
 	for (size_t i = 0; i < size; i++)
 		bytes[search->expr.program->arch->big_endian ? size - 1 - i : i] =
 			(uint8_t)(value >> 8 * i);

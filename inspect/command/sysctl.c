@@ -132,7 +132,7 @@ static struct kti_error *run(struct kti_call *call)
 	if (!err && !matches && *prefix)
 		return kti_error(KTI_ENOTFOUND, "no sysctl begins with %s", prefix);
 	if (!err && !matches)
-		kti_report_note(call->report, "this kernel has no sysctls");
+		kti_report_note(call->report, "the kernel's list of sysctls is empty");
 	return err;
 }
 

@@ -1,4 +1,5 @@
 /* The command line. */
+#include <errno.h>
 #include <ktinspect.h>
 #include <stdlib.h>
 #include <string.h>
@@ -164,6 +165,9 @@ static struct kti_error *take_files(struct arguments *args)
 		return kti_error(KTI_EUSAGE, "name a core or a log");
 	if (is_probe(*args->words.items) && access(*args->words.items, F_OK))
 		KTI_TRY(put_kernel_first(args));
+	if (kti_command_find(*args->words.items) && access(*args->words.items, F_OK))
+		return kti_error(KTI_EUSAGE, "name a core or a log before the command %s",
+				 *args->words.items);
 	take_target(args, shift(args));
 	if (!args->words.count || kti_command_of_line(*args->words.items))
 		return args->script && args->words.count
@@ -185,6 +189,14 @@ static struct kti_error *take_files(struct arguments *args)
 	return args->script && args->words.count
 		       ? kti_error(KTI_EUSAGE, "give either -c or a command")
 		       : NULL;
+}
+
+static enum kti_status show_version(struct kti_session *session)
+{
+	if (puts("ktinspect " KTINSPECT_VERSION) >= 0 && !fflush(stdout))
+		return KTI_WHOLE;
+	kti_report_note(&session->report, "cannot write the output: %s", strerror(errno));
+	return KTI_NO_ANSWER;
 }
 
 static enum kti_status show_help(struct arguments *args, struct kti_session *session)
@@ -227,7 +239,7 @@ static enum kti_status run(struct arguments *args, char **argv, struct kti_sessi
 					 .names_commands = args->script };
 	session->images = options->images;
 	if (!err && args->version)
-		return puts("ktinspect " KTINSPECT_VERSION) < 0 ? KTI_NO_ANSWER : KTI_WHOLE;
+		return show_version(session);
 	if (!err && args->help)
 		return show_help(args, session);
 	if (!err && (names_help(args) || (args->words.count && is_triage(*args->words.items))))
@@ -243,8 +255,10 @@ static enum kti_status run(struct arguments *args, char **argv, struct kti_sessi
 	if (kti_after(args->target, "remote:") || kti_is_local(args->target))
 		kti_terminal_catch_interrupt();
 	if ((err = kti_target_open(args->target, options, &session->target))) {
+		enum kti_status status = err->code == KTI_EUSAGE ? KTI_BAD_USAGE : KTI_NO_ANSWER;
+
 		kti_report_damage(&session->report, err);
-		return KTI_NO_ANSWER;
+		return status;
 	}
 	return run_commands(args, session);
 }

@@ -41,7 +41,8 @@ static enum kti_status finish(struct kti_session *session, const struct kti_stat
 		/* A reader that has seen enough is no failure. */
 		kti_report_clear(&session->report);
 		if (error != EPIPE)
-			kti_report_note(&session->report, "cannot write the output: %s",
+			kti_report_note(&session->report, "cannot write %s: %s",
+					sink->output.path ? sink->output.path : "the output",
 					strerror(error));
 		status = error == EPIPE ? KTI_WHOLE : KTI_NO_ANSWER;
 		session->is_over |= is_stdout;
@@ -132,6 +133,8 @@ static enum kti_status overall(unsigned statuses)
 {
 	if (!(statuses & ~(1U << KTI_WHOLE)))
 		return KTI_WHOLE;
+	if (statuses == 1U << KTI_BAD_USAGE)
+		return KTI_BAD_USAGE;
 	return statuses & (1U << KTI_WHOLE | 1U << KTI_PARTIAL) ? KTI_PARTIAL : KTI_NO_ANSWER;
 }
 
@@ -139,10 +142,7 @@ enum kti_status kti_session_run(struct kti_session *session, const char **words,
 {
 	if (count > 1 || kti_command_find(*words) || !kti_command_of_line(*words))
 		return run(session, &(struct kti_statement){ .words = { words, count, count } });
-
-	unsigned statuses = run_each(session, *words);
-
-	return statuses == 1U << KTI_BAD_USAGE ? KTI_BAD_USAGE : overall(statuses);
+	return kti_session_run_script(session, *words);
 }
 
 enum kti_status kti_session_run_script(struct kti_session *session, const char *script)

@@ -26,7 +26,7 @@ static struct kti_error *open_file(struct kti_open_sink *sink, const char *path,
 	if (exists && S_ISREG(old.st_mode) && writer->target->program.arch)
 		kti_program_load(&writer->target->program);
 	KTI_TRY(appends ? kti_output_append(writer, path, &sink->output)
-			: kti_output_open(writer, path, true, &sink->output));
+			: kti_output_open(writer, path, KTI_OUTPUT_TEXT, &sink->output));
 	kti_terminal_open_file(&sink->terminal, sink->output.file);
 	return NULL;
 }

@@ -14,8 +14,13 @@ void *kti_adapter_new(struct kti_input *input, size_t size, const struct kti_tar
 			     .arena = input->arena },
 		.file = input->file,
 		.parts = input->parts,
+		.inputs = input->members,
 		.cpus = KTI_UNKNOWN,
 	};
+	for (size_t i = 0; i < input->options->images.path_count; i++)
+		kti_target_add_input(target, input->options->images.paths[i]);
+	kti_target_add_input(target, input->options->baseline);
+	kti_target_add_input(target, input->options->codes);
 	if (input->core) {
 		target->core = input->core;
 		target->live = input->core->live;

@@ -9,6 +9,7 @@ struct kti_input {
 	const struct kti_open_options *options;
 	struct kti_file file;
 	kti_files parts;
+	kti_paths members; /* of a pstore folder */
 	struct kti_arena arena;
 	const struct kti_core *core; /* NULL unless the file is a core */
 	struct kti_cursor armour;    /* the lines of a text that may be of libkt's records */

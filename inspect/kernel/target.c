@@ -52,9 +52,9 @@ static struct kti_error *open_file(struct kti_input *input, const char *path)
 		input->file = *input->options->file;
 		return NULL;
 	}
-	return kti_path_is_folder(path)
-		       ? kti_pstore_open(&input->file, path, &input->arena, &input->damage)
-		       : kti_file_open(&input->file, path);
+	return kti_path_is_folder(path) ? kti_pstore_open(&input->file, path, &input->arena,
+							  &input->members, &input->damage)
+					: kti_file_open(&input->file, path);
 }
 
 static void close_adapter(struct kti_target *target)

@@ -205,7 +205,8 @@ struct kti_target {
 	const struct kti_target_ops *ops;
 	struct kti_program program;
 	struct kti_file file;
-	kti_files parts; /* the other files of a split dump */
+	kti_files parts;  /* the other files of a split dump */
+	kti_paths inputs; /* other files that were named or read with it */
 
 	const char *kernel; /* such as "kt" or "linux"; NULL for a text with no panic in it */
 	const struct kti_core *own_core; /* if it is one of libkt's */
@@ -238,6 +239,11 @@ struct kti_target {
 KTI_CHECKED struct kti_error *kti_target_open(const char *path,
 					      const struct kti_open_options *options,
 					      struct kti_target **target);
+/* Note a file that no output may replace. `target` may be NULL. */
+void kti_target_add_input(struct kti_target *target, const char *path);
+/* Whether the path leads to the target, to an image that it has loaded, or to such a file. */
+bool kti_target_reads(const struct kti_target *target, const char *path);
+
 void kti_target_close(struct kti_target *target);
 
 /* These three do nothing unless the kernel is running. If it may have changed since it was opened,

@@ -67,6 +67,8 @@ struct kti_error *kti_d_take_error(struct kti_compiler *c)
 	c->error_at = NULL;
 	if (!text)
 		return err;
+	if (err->code == KTI_EUSAGE)
+		err->code = KTI_ESCRIPT;
 	/* The parser of types quotes all that follows. */
 	err->message[strcspn(err->message, "\n")] = '\0';
 	return kti_error_wrap(err, "%s: line %u, column %u", text->source->name, line, column);

@@ -13,6 +13,8 @@ struct kti_file {
 	int pipe;
 };
 
+typedef KTI_VECTOR(const char *) kti_paths;
+
 /* An empty file is an error. Errors do not name the path. */
 KTI_CHECKED struct kti_error *kti_file_open(struct kti_file *file, const char *path);
 void kti_file_close(struct kti_file *file);

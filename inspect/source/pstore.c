@@ -48,7 +48,7 @@ static struct kti_error *read_file(const char *path, kti_line_fn *visit, void *a
 
 	KTI_TRY(kti_file_open(&file, path));
 
-	struct kti_error *err = kti_read_lines(&file, visit, arg, &(bool){ 0 });
+	struct kti_error *err = kti_read_lines(&file, visit, arg, &(struct kti_reading){ 0 });
 
 	kti_file_close(&file);
 	return err;
@@ -176,7 +176,7 @@ static struct kti_error *join(const struct folder *folder, struct text *text,
 }
 
 struct kti_error *kti_pstore_open(struct kti_file *file, const char *path, struct kti_arena *arena,
-				  const char **damage)
+				  kti_paths *members, const char **damage)
 {
 	struct folder folder = { 0 };
 	struct text text = { 0 };
@@ -184,6 +184,10 @@ struct kti_error *kti_pstore_open(struct kti_file *file, const char *path, struc
 
 	list(&folder, path, false);
 	KTI_SORT(&folder.parts, oldest_first);
+	KTI_EACH(part, &folder.parts)
+		*KTI_PUSH(arena, members) = kti_arena_format(arena, "%s", part->path);
+	if (folder.console)
+		*KTI_PUSH(arena, members) = kti_arena_format(arena, "%s", folder.console);
 	*file = (struct kti_file){ 0 };
 	if (folder.parts.count) {
 		err = join(&folder, &text, arena, damage);

@@ -5,6 +5,7 @@ KT_THOROUGH=1 tries many more of each.
 import os
 import random
 import resource
+import shlex
 import signal
 import subprocess
 
@@ -114,3 +115,39 @@ def test_a_killed_command_leaves_no_part_of_a_file(tmp_path, number):
     wait_until(lambda: list(tmp_path.iterdir()), "the draft")
     process.send_signal(number)
     assert process.wait(LIMIT) == -number and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command, victim", [
+    ("core -c 'trace other > other'", "other"), ("core -c 'triage logs > logs/console.log'", "logs/console.log"),
+    ("--no-debuginfo image core report -o image", "image"), ("pstore report -o pstore/dmesg-1", "pstore/dmesg-1"),
+    ("-k image core report -o examples/kernel/scenario.c", "examples/kernel/scenario.c")])
+def test_no_other_input_is_replaced_either(tour, tmp_path, command, victim):
+    console = (tour.parent / "console.log").read_bytes()
+    files = {"other": tour.read_bytes(), "image": (tour.parent / "kernel.elf").read_bytes(), "logs/console.log": console,
+             "pstore/dmesg-1": b"Panic#1 Part1\n" + console,
+             "examples/kernel/scenario.c": (ROOT / "examples/kernel/scenario.c").read_bytes()}
+    (tmp_path / "core").symlink_to(tour)
+    for name, contents in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(contents)
+    done = ktinspect(*shlex.split(command), cwd=tmp_path)
+    assert done.returncode == 1 and "is an input" in done.stderr and (tmp_path / victim).read_bytes() == files[victim]
+
+
+def test_an_output_keeps_its_permissions_and_a_core_is_private(core, tmp_path):
+    (tmp_path / "old").touch()
+    (tmp_path / "old").chmod(0o640)
+    must(KTINSPECT, core, "-c", "report -o old; save -o new", cwd=tmp_path)
+    assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("old", "new")] == [0o640, 0o600]
+
+
+def test_standard_output_by_its_path_is_not_replaced_and_a_terminal_gets_no_raw_bytes(core, tmp_path):
+    must("bash", "-c", f"{{ printf old && {KTINSPECT} {core} save -o /dev/stdout; }} >out; {KTINSPECT} {core} save -o saved",
+         cwd=tmp_path)
+    assert (tmp_path / "out").read_bytes() == b"old" + (tmp_path / "saved").read_bytes()
+    ends = os.openpty()
+    done = ktinspect(core, "trace", "-n", "1", "--export", "ftrace", "-o", os.ttyname(ends[1]))
+    for end in ends:
+        os.close(end)
+    assert done.returncode == 2 and "not for a terminal" in done.stderr
+    assert "not JSON" in ktinspect("--json", core, "report", "-o", "-").stderr

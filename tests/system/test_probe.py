@@ -158,7 +158,7 @@ def test_what_probes_need_has_none_and_an_error_names_its_place(kernel):
     listed = {row["function"] for row in rows(kernel.remote, "probe", "-l", "-P", "fbt")}
     assert {"demo_tick", "thread_sleep"} <= listed and not listed & {"kt_port_cpu", "board_cpu", "kt_probe_run"}
     done = ktinspect(kernel.remote, "probe", "-n", "BEGIN {\n  `demo_counter = 1; }")
-    assert done.returncode == 2 and "line 2, column 3: a script cannot write" in done.stderr
+    assert done.returncode == 2 and "line 2, column 3: a script cannot write" in done.stderr and "usage" not in done.stderr
     assert ktinspect(kernel.remote, "probe", "-n", "BEGIN { exit(7); }").returncode == 7
 
 

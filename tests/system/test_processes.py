@@ -289,7 +289,7 @@ def test_a_stack_is_partial_if_the_core_lacks_its_list_of_files(fallen, tmp_path
 def test_what_is_no_traced_process_is_refused():
     for target, words in [("pid:99999999", "no such process"), ("pid:x", "by its number"), ("pid:", "by its number")]:
         done = ktinspect(target, "trace")
-        assert done.returncode == 1 and words in done.stderr
+        assert done.returncode == (2 if "number" in words else 1) and words in done.stderr
     done = run("sh", "-c", 'exec "$0" pid:$$ trace', KTINSPECT)
     assert done.returncode == 1 and "does not use libkt" in done.stderr
 

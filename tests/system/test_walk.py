@@ -7,7 +7,7 @@ from harness import gdb, ktinspect, must, parse, patched, printed, row, rows, va
 from lab import CORES, lab, truth
 
 # One of each layout of page tables, slabs and vmalloc's areas. BTF is enough for all of it.
-LINUX = [name for name in CORES if name in ("amd64-6.1-qemu-nmi+la57+nonote", "amd64-6.12-kdump-hang+bare",
+LINUX = [name for name in CORES if name in ("amd64-6.12-qemu-overflow+bare+tracers+la57+nonote", "amd64-6.12-kdump-hang+bare",
                                             "arm64-6.12-qemu-irq+bare+pauth")] or CORES[:1]
 
 

@@ -36,8 +36,10 @@ static struct kti_error *take_valued(struct kti_call *call, char letter, const c
 {
 	static const char by_last_field[] = "Pmfn";
 
-	if (letter == 's')
+	if (letter == 's') {
+		kti_target_add_input(call->target, value);
 		return read_source(value, &call->arena, KTI_PUSH(&call->arena, &input->sources));
+	}
 	if (letter == 'x' || letter == 'b')
 		*KTI_PUSH(&call->arena, &input->options) = kti_arena_format(
 			&call->arena, "%s%s", letter == 'b' ? "bufsize=" : "", value);

@@ -15,7 +15,7 @@
 #define MAX_FILE_SIZE (8 << 20)
 
 struct quoter {
-	struct kti_program *program;
+	struct kti_target *target;
 	struct kti_value *list;
 	const char *tree;
 	struct kti_map seen;
@@ -95,8 +95,9 @@ static char *read_regular(const char *path, struct stat *status)
 
 /* The kernel may have been built elsewhere, so an absolute path is tried without each of its
  * leading folders. It keeps the last, since many files share a name. */
-static char *read_source(const char *tree, const char *name, struct stat *status)
+static char *read_source(const struct quoter *quoter, const char *name, struct stat *status)
 {
+	const char *tree = quoter->tree;
 	char *text = NULL;
 
 	for (const char *tail = name; !text && tail;) {
@@ -105,6 +106,7 @@ static char *read_source(const char *tree, const char *name, struct stat *status
 		if (!path && tail == name && *name == '/')
 			path = realpath(name, NULL);
 		text = path && is_source_in(tree, path) ? read_regular(path, status) : NULL;
+		kti_target_add_input(quoter->target, text ? path : NULL);
 		free(joined);
 		free(path);
 		tail = *name == '/' ? strchr(tail + 1, '/') : NULL;
@@ -132,7 +134,7 @@ static bool is_newer_than(const struct stat *file, const struct kti_image *image
 static bool quote(struct quoter *quoter, const struct kti_frame *frame)
 {
 	struct stat status;
-	char *text = read_source(quoter->tree, frame->file, &status);
+	char *text = read_source(quoter, frame->file, &status);
 	unsigned first = frame->line - KTI_MIN(frame->line - 1, LINES_AROUND);
 	bool has_line = text && *skip_lines(text, frame->line - 1);
 
@@ -150,7 +152,7 @@ static bool quote(struct quoter *quoter, const struct kti_frame *frame)
 		kti_put(out, "line", KTI_UNSIGNED, frame->line);
 		kti_put(out, "first", KTI_UNSIGNED, first);
 		kti_put(out, "newer", KTI_TRUTH,
-			is_newer_than(&status, quoter->program->kernel.image));
+			is_newer_than(&status, quoter->target->program.kernel.image));
 	}
 	free(text);
 	return has_line;
@@ -161,14 +163,14 @@ static void quote_stack(struct quoter *quoter, const struct kti_stack *stack)
 	KTI_EACH(frame, &stack->frames)
 		if (frame->file && frame->line && quoter->seen.count < MAX_POSITIONS &&
 		    kti_map_add(&quoter->seen, frame->file, frame->line, quoter) &&
-		    is_from_debug_info(quoter->program, frame, KTI_LAST(&stack->frames) + 1,
-				       quoter->list->arena))
+		    is_from_debug_info(&quoter->target->program, frame,
+				       KTI_LAST(&stack->frames) + 1, quoter->list->arena))
 			quoter->not_found += !quote(quoter, frame);
 }
 
 size_t kti_put_sources(struct kti_value *list, struct kti_target *target, const char *tree)
 {
-	struct quoter quoter = { .program = &target->program, .list = list, .tree = tree };
+	struct quoter quoter = { .target = target, .list = list, .tree = tree };
 	struct kti_report unheard = { 0 }, *report = target->program.report;
 	kti_panics panics = { 0 };
 

@@ -68,7 +68,7 @@ struct kti_error *kti_export_ftrace(struct kti_timeline *timeline, const char *p
 	KTI_TRY(kti_timeline_need_cpus(timeline, "ftrace"));
 	/* As the kernel's own file does, it keeps control characters, so it is not for a terminal.
 	 */
-	KTI_TRY(kti_output_open(timeline->call, path, false, &output));
+	KTI_TRY(kti_output_open(timeline->call, path, KTI_OUTPUT_BYTES, &output));
 	fprintf(output.file,
 		"# tracer: %s\n#\n#           TASK-PID     CPU#  |||||  TIMESTAMP  FUNCTION\n",
 		tracer_of(timeline));

@@ -257,10 +257,10 @@ struct kti_error *kti_export_kdebug(struct kti_timeline *timeline, const char *p
 		return kti_error(KTI_EUSAGE, "kdebug is two files, so -o needs a name");
 	KTI_TRY(kti_timeline_need_time(timeline, "kdebug"));
 	KTI_TRY(kti_timeline_need_cpus(timeline, "kdebug"));
-	KTI_TRY(kti_output_open(call, path, false, &raw));
+	KTI_TRY(kti_output_open(call, path, KTI_OUTPUT_BYTES, &raw));
 
 	struct kti_error *err = kti_output_open(
-		call, kti_arena_format(&call->arena, "%s.codes", path), true, &codes);
+		call, kti_arena_format(&call->arena, "%s.codes", path), KTI_OUTPUT_TEXT, &codes);
 
 	if (err)
 		return kti_output_close(call, &raw, err);

@@ -364,7 +364,7 @@ struct kti_error *kti_export_perfetto(struct kti_timeline *timeline, const char 
 	bool is_selected;
 
 	KTI_TRY(kti_timeline_need_time(timeline, "perfetto"));
-	KTI_TRY(kti_output_open(timeline->call, path, false, &output));
+	KTI_TRY(kti_output_open(timeline->call, path, KTI_OUTPUT_BYTES, &output));
 	writer.file = output.file;
 	KTI_EACH(origin, &timeline->origins.all)
 		if (!strcmp((*origin)->target->kernel, "linux"))

@@ -152,7 +152,7 @@ static struct kti_error *export(struct profile *profile, bool as_svg, const char
 	struct kti_call *call = profile->timeline.call;
 	struct kti_output output;
 
-	KTI_TRY(kti_output_open(call, path, true, &output));
+	KTI_TRY(kti_output_open(call, path, KTI_OUTPUT_TEXT, &output));
 	if (as_svg)
 		kti_write_flame_graph(output.file, &profile->stacks, call->target->release);
 	for (size_t i = 0; !as_svg && i < profile->stacks.count; i++)
@@ -166,13 +166,15 @@ static struct kti_error *run(struct kti_call *call)
 	const char *format = kti_take_text(call, "--export"), *path;
 	const char *trigger = kti_take_text(call, "--trigger");
 	const char *name = trigger ? kti_arena_format(&call->arena, "sample.%s", trigger) : TIMER;
-	uint64_t top = call->json ? UINT64_MAX : STACKS_SHOWN;
+	uint64_t top = call->json || format ? UINT64_MAX : STACKS_SHOWN;
 	struct profile profile = { 0 };
 
 	KTI_TRY(kti_take_output(call, &path));
 	KTI_TRY(kti_take_option(call, "--top", &top));
 	if (format ? strcmp(format, "svg") != 0 && strcmp(format, "folded") != 0 : path != NULL)
 		return kti_error(KTI_EUSAGE, "--export takes folded or svg, and -o needs it");
+	if (format && top != UINT64_MAX)
+		return kti_error(KTI_EUSAGE, "an export has every stack, so it takes no --top");
 	KTI_TRY(kti_timeline_take(call, &profile.timeline));
 	KTI_TRY(kti_take_end(call));
 	if (profile.timeline.patterns.count || profile.timeline.types)
@@ -208,7 +210,7 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 
 const struct kti_command kti_profile_command = {
 	.name = "profile",
-	.usage = "[--trigger EVENT] [--top COUNT] [--export folded|svg [-o FILE]]",
+	.usage = "[--trigger EVENT] [--top COUNT | --export folded|svg [-o FILE]]",
 	.summary = "the sampled stacks, the hottest first",
 	.details = "Stacks with the same functions count as one. The text shows ten unless told.\n"
 		   "--trigger EVENT takes the samples of that event, in place of the timer's.\n"

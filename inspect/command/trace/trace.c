@@ -1,5 +1,4 @@
 #include <string.h>
-#include <sys/stat.h>
 
 #include "inspect/command/live.h"
 #include "inspect/command/trace/timeline.h"
@@ -29,16 +28,6 @@ static struct kti_error *take_export(struct kti_call *call, kti_export_fn **expo
 		return kti_error(KTI_EUSAGE,
 				 "--export takes perfetto, ftrace, trace.dat or kdebug");
 	return !format == !*path ? NULL : kti_error(KTI_EUSAGE, "--export and -o go together");
-}
-
-static struct kti_error *spare(const char *input, const char *output)
-{
-	struct stat read, written;
-
-	return output && !stat(input, &read) && !stat(output, &written) &&
-			       read.st_dev == written.st_dev && read.st_ino == written.st_ino
-		       ? kti_error(KTI_EFAILED, "%s is an input, and is not overwritten", output)
-		       : NULL;
 }
 
 static const struct order {
@@ -101,7 +90,7 @@ static struct kti_error *run(struct kti_call *call)
 	kti_origins_take(call, &timeline.origins);
 	KTI_TRY(kti_take_end(call));
 	KTI_EACH(input, &timeline.origins.paths)
-		KTI_TRY(spare(*input, path));
+		kti_target_add_input(call->target, *input);
 	if (order && timeline.origins.paths.count)
 		return kti_error(KTI_EUSAGE, "%s takes no further target", order->flag);
 

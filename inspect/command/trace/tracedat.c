@@ -262,7 +262,7 @@ struct kti_error *kti_export_trace_dat(struct kti_timeline *timeline, const char
 		return kti_error(
 			KTI_EFAILED,
 			"a trace.dat holds the records of Linux's ftrace, and this has none; try --export perfetto");
-	KTI_TRY(kti_output_open(call, path, false, &output));
+	KTI_TRY(kti_output_open(call, path, KTI_OUTPUT_BYTES, &output));
 	writer.file = output.file;
 	writer.spool.file = tmpfile();
 

@@ -197,6 +197,8 @@ static struct kti_error *take_arguments(struct triage *triage, uint64_t *workers
 			return kti_error(KTI_EUSAGE, "triage does not take %s", call->words[i]);
 		kti_triage_find(call->words[i], &call->arena, &triage->inputs);
 	}
+	KTI_EACH(input, &triage->inputs)
+		kti_target_add_input(call->target, input->path);
 	return triage->inputs.count ? NULL : kti_error(KTI_EFAILED, "there are no files to triage");
 }
 

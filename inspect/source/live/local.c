@@ -189,7 +189,7 @@ static void find_thread(struct local *local)
 static struct kti_error *open_process(struct local *local, const char *number)
 {
 	if (!*number || number[strspn(number, "0123456789")])
-		return kti_error(KTI_EFAILED, "a process is named by its number, as in pid:1234");
+		return kti_error(KTI_EUSAGE, "a process is named by its number, as in pid:1234");
 
 	const char *group = strstr(
 		kti_local_text(&local->arena, "/proc/%lld/status", strtoll(number, NULL, 10)),
