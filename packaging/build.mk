@@ -1,5 +1,9 @@
 # Installing, and the Debian package. DESTDIR and PREFIX work as usual.
 
+ifneq ($(word 2,$(PREFIX)),)
+$(error PREFIX cannot have a space, since make and pkg-config's users would split it there)
+endif
+
 ROOTED = $(DESTDIR)$(PREFIX)
 # The folder under PREFIX in which this machine's Python looks, if there is one.
 PYTHON_DIR ?= $(firstword $(filter $(PREFIX)/lib/%,$(shell \
@@ -19,7 +23,7 @@ install-host: all
 	install -D -m 644 -t '$(DESTDIR)$(PYTHON_DIR)' macros/ktinspect.py
 	install -D -m 644 packaging/completion.bash '$(ROOTED)/share/bash-completion/completions/ktinspect'
 	install -d '$(ROOTED)/lib/pkgconfig'
-	for name in ktinspect kt-kernel; do \
+	umask 022 && for name in ktinspect kt-kernel; do \
 		sed 's|@PREFIX@|$(abspath $(PREFIX))|; s|@VERSION@|$(VERSION)|' packaging/$$name.pc.in \
 			>'$(ROOTED)/lib/pkgconfig/'$$name.pc || exit; \
 	done
@@ -27,7 +31,7 @@ install-host: all
 # Each kernel compiles libkt with its own flags.
 install-kernel-source:
 	install -d '$(ROOTED)/src/kt'
-	cp -R --no-preserve=mode remote stub panic examples libkt.mk CMakeLists.txt LICENSE '$(ROOTED)/src/kt'
+	umask 022 && cp -R --no-preserve=mode remote stub panic examples libkt.mk CMakeLists.txt LICENSE '$(ROOTED)/src/kt'
 	rm '$(ROOTED)/src/kt/examples/kernel/run' # It needs the checkout.
 	install -D -m 755 -t '$(ROOTED)/src/kt/tools' tools/place-sleds
 

@@ -42,7 +42,7 @@ install-process: all
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/kt' $(TRACE_HEADERS)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/kt/abi' $(addprefix stub/include/kt/abi/,thread.h trace.h)
 	install -d '$(DESTDIR)$(PREFIX)/lib/pkgconfig'
-	sed 's|@PREFIX@|$(abspath $(PREFIX))|; s|@VERSION@|$(VERSION)|' ports/process/kt.pc.in \
+	umask 022 && sed 's|@PREFIX@|$(abspath $(PREFIX))|; s|@VERSION@|$(VERSION)|' ports/process/kt.pc.in \
 		>'$(DESTDIR)$(PREFIX)/lib/pkgconfig/kt.pc'
 
 install-module-source:

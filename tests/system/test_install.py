@@ -48,7 +48,8 @@ def test_a_kernel_builds_libkt_from_the_packaged_sources(usr, tmp_path):
 
 @pytest.mark.parametrize(("line", "expected"), [
     ("core sta", ["stacks", "stackshot"]), ("--no-", ["--no-debuginfo", "--no-pager"]), ("core trace --rev", ["--reverse"]),
-    ("help sysc", ["sysctl"]), ("cor", []), ("core -k sta", [])])
+    ("help sysc", ["sysctl"]), ("cor", []), ("core -k sta", []),
+    ("tri", ["triage"]), ("--codes tr", []), ("core dmesg --fol", ["--follow"])])
 def test_bash_completes_commands_and_options(usr, line, expected):
     script = f"""source {usr}/share/bash-completion/completions/ktinspect
         COMP_WORDS=(ktinspect {line}) COMP_CWORD={len(line.split())}
