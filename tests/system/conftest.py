@@ -1,9 +1,13 @@
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 from harness import ARCHES, Kernel, build_kernel, crash
+
+# A shell's background job starts with SIGINT ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):

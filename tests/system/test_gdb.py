@@ -210,9 +210,9 @@ def test_a_clock_that_faults_costs_a_panic_only_its_time(boot):
 
 def test_many_cpus_can_hit_breakpoints_at_once(boot):
     output = boot().gdb("break user_syscall", "break syscall_dispatch", "break thread_tick", "break memcpy",
-                        "ignore 1 9999", "ignore 2 9999", "ignore 3 25", "ignore 4 9999", "continue",
-                        "delete", "break demo_tick", "continue", "continue")
-    assert output.count("hit Breakpoint 3") == 1 and output.count("hit Breakpoint 5") == 2
+                        *80 * ["continue"], "delete", "break demo_tick", "continue", "continue")
+    hits = re.findall(r"Thread (\d+) .* hit Breakpoint (\d)", output)
+    assert len(hits) == 82 and [number for _, number in hits[80:]] == ["5", "5"] and len(set(hits[:80])) > 1
     assert "SIGTRAP" not in output
 
 

@@ -163,8 +163,8 @@ def test_a_backtrace_crosses_a_trap_and_the_interrupt_that_it_struck(name: str) 
         stack = row(*view, "bt")
         struck = {frame["pc"] for frame in stack["frames"] if frame["interrupted"]} | {stack["frames"][0]["pc"]}
         crossed = [frame["function"] for frame in calls(stack) if frame["pc"] in struck]
-        # The timer strikes ktlab_fault, or on a slow host the call that starts the timer.
-        assert crossed[-2] == ("ktlab_spin" if "nmi" in name else "ktlab_expired")
+        # The timer strikes ktlab_fault, the call that starts the timer, or the softirq of an earlier interrupt.
+        assert ("ktlab_spin" if "nmi" in name else "ktlab_expired") in crossed[:-1]
         rest = functions(stack)[functions(stack).index(crossed[-1]):]
         assert stack["from_user"] and "ktlab_fault" in rest and "ksys_write" in rest
 

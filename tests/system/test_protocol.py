@@ -70,15 +70,20 @@ def test_s3_s4_one_thread_steps_or_runs_alone_unless_the_others_are_resumed_too(
     kernel = boot()
     client, ticks = Client(kernel), f"m{kernel.address('demo_bank') + 8:x},8"
     thread, _ = load(client, assembled(arch, tmp_path, SPIN[arch.name]))
-    other = client.ask("qfThreadInfo").split(",")[1]
-    assert client.ask(f"Hg{other}") == "OK"
-    frozen = client.ask("g"), client.word(ticks)
+    others = [other for other in client.ask("qfThreadInfo")[1:].split(",") if int(other, 16) != int(thread, 16)]
+
+    def the_rest():
+        return [(client.ask(f"Hg{other}"), client.ask("g")) for other in others], client.word(ticks)
+
+    frozen = the_rest()
     for _ in range(20):
         assert thread_of(client.ask(f"vCont;s:{thread}")) == thread
-    assert client.ask(f"Hg{other}") == "OK" and (client.ask("g"), client.word(ticks)) == frozen
+    assert len(others) == 12 and the_rest() == frozen
+    # A step is so short that the other CPUs often sleep through it.
     deadline = time.monotonic() + LIMIT
-    while client.word(ticks) == frozen[1]:
-        assert thread_of(client.ask(f"vCont;s:{thread};c")) == thread and time.monotonic() < deadline
+    while the_rest() == frozen:
+        for _ in range(20):
+            assert thread_of(client.ask(f"vCont;s:{thread};c")) == thread and time.monotonic() < deadline
 
 
 def test_s3_gdb_stays_on_the_thread_that_it_steps(boot, arch):

@@ -69,7 +69,8 @@ def test_gdb_crosses_a_trap_and_an_interrupts_stack():
     output = must(KTINSPECT, "-k", folder, folder / "core.kdump", "gdb", "-nx", "-batch", *script("thread apply 1 bt"))
     (stack,) = backtraces(output).values()
     landmarks = ["panic", "asm_exc_invalid_op", "ktlab_expired", "asm_sysvec_apic_timer_interrupt", "ksys_write"]
-    assert [name for name in stack if name in landmarks] == landmarks and "Backtrace stopped" not in output
+    # The timer may have struck the softirq of an earlier tick.
+    assert list(dict.fromkeys(name for name in stack if name in landmarks)) == landmarks and "Backtrace stopped" not in output
 
 
 def test_plain_gdb_sees_a_served_core_as_it_does_the_file_and_changes_nothing(arch, crashed):
