@@ -17,9 +17,10 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
 /* inline.h defines:
  *
  *	KT_ARCH_ELF_MACHINE, KT_ARCH_CORE_REGS, KT_ARCH_TRIPLE
- *	KT_ARCH_PC, KT_ARCH_SP, KT_ARCH_FP; KT_ARCH_LINK, which is 0 if calls push their return
- *address KT_ARCH_FRAME_RECORD: how far from the frame pointer the caller's lies, before the return
- *address KT_ARCH_MAX_BREAKPOINT, in bytes; KT_ARCH_MAX_POINTS, of hardware slots
+ *	KT_ARCH_PC, KT_ARCH_SP, KT_ARCH_FP: slots
+ *	KT_ARCH_LINK: a slot, or 0 if calls push their return address
+ *	KT_ARCH_FRAME_RECORD: from the frame pointer to the saved one and the return address
+ *	KT_ARCH_MAX_BREAKPOINT, in bytes; KT_ARCH_MAX_POINTS, of hardware slots
  *
  *	bool kt_arch_is_user_mode(const struct kt_regs *regs);
  *	void kt_arch_break(void);

@@ -1,7 +1,7 @@
 /* usage: sender COUNT
  *
  * Passes numbered messages to the example module, from each CPU in turn, and then waits for a
- *signal.
+ * signal.
  *
  *	cc sender.c $(pkg-config --cflags --libs kt) -o sender */
 #ifndef _GNU_SOURCE
