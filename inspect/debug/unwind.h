@@ -46,8 +46,7 @@ struct kti_unwinder {
 		KTI_STEP_UNDECIDED,
 		KTI_STEP_TO_CALLER, /* `regs` and `is_exact` are the caller's now */
 		KTI_STEP_OUTERMOST,
-		KTI_STEP_TO_ZERO, /* it may be the outermost, but only a return address of 0 says so
-				   */
+		KTI_STEP_TO_ZERO, /* only a return address of 0 says that it is the outermost */
 		KTI_STEP_TO_USER,
 	} step;
 	bool lost_frame; /* a step has passed over an interrupted function */

@@ -133,8 +133,6 @@ static enum kti_status overall(unsigned statuses)
 {
 	if (!(statuses & ~(1U << KTI_WHOLE)))
 		return KTI_WHOLE;
-	if (statuses == 1U << KTI_BAD_USAGE)
-		return KTI_BAD_USAGE;
 	return statuses & (1U << KTI_WHOLE | 1U << KTI_PARTIAL) ? KTI_PARTIAL : KTI_NO_ANSWER;
 }
 
@@ -142,7 +140,10 @@ enum kti_status kti_session_run(struct kti_session *session, const char **words,
 {
 	if (count > 1 || kti_command_find(*words) || !kti_command_of_line(*words))
 		return run(session, &(struct kti_statement){ .words = { words, count, count } });
-	return kti_session_run_script(session, *words);
+
+	unsigned statuses = run_each(session, *words);
+
+	return statuses == 1U << KTI_BAD_USAGE ? KTI_BAD_USAGE : overall(statuses);
 }
 
 enum kti_status kti_session_run_script(struct kti_session *session, const char *script)

@@ -99,7 +99,7 @@ def test_several_commands_go_on_after_one_fails(core):
     assert done.returncode == 3 and [line["command"] for line in parse(done.stdout)] == ["print", "log"]
     assert ktinspect("-c", "p 1; p 2", core).returncode == 0
     assert ktinspect("-c", "p nobody; bogus", core).returncode == 1
-    assert ktinspect("-c", "p 1+; bogus", core).returncode == 2
+    assert ktinspect("-c", "p 1+; bogus", core).returncode == 1 and ktinspect(core, "p 1+").returncode == 2
 
 
 def test_a_full_disk_is_an_error_and_a_closed_pipe_is_not(core):
