@@ -4,12 +4,10 @@ FUZZ_LEVEL ?= 1
 FUZZ_BUILD := $(BUILD)/fuzz-O$(FUZZ_LEVEL)
 FUZZ_DUMP ?= $(BUILD)/lab/amd64-6.1-kdump-oops/core.elf
 
-.PHONY: fuzz-inspect fuzz-inspect-programs
-fuzz-inspect-programs:
+.PHONY: fuzz-inspect
+fuzz-inspect:
 	$(MAKE) -j$(JOBS) BUILD=$(FUZZ_BUILD) CC=clang CPPFLAGS=-DKTI_EXACT_ALLOCATIONS host-fuzzers \
 		CFLAGS='-O$(FUZZ_LEVEL) -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
-
-fuzz-inspect: fuzz-inspect-programs
 	JOBS=$(JOBS) $(PYTHON) -B tests/fuzz/host/run $(FUZZ_BUILD)/fuzz/host $(FUZZ_DUMP) $(FUZZ_SECONDS)
 
 HOST_FUZZERS := $(patsubst tests/fuzz/host/%.c,$(BUILD)/fuzz/host/%,\
