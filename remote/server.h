@@ -4,7 +4,7 @@
 
 #include "remote/target.h"
 
-#define KT_REMOTE_MAX_PARTS 5
+#define KT_REMOTE_MAX_PARTS 6
 
 struct kt_remote_stop {
 	uint64_t thread;

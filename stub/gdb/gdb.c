@@ -3,7 +3,6 @@
 
 #include "remote/code.h"
 #include "stub/base/clock.h"
-#include "stub/base/probed.h"
 #include "stub/gdb/breakpoint.h"
 #include "stub/gdb/resume.h"
 #include "stub/gdb/step.h"
@@ -67,18 +66,10 @@ static enum kt_remote_signal asked_signal(void)
 	return kt_gdb.server.request_waits ? KT_REMOTE_SIGTRAP : KT_REMOTE_SIGINT;
 }
 
-/* A script's client that dies in the middle of a poll must not leave the world stopped. */
 static enum kt_remote_outcome await_client(unsigned round)
 {
-	static uint64_t heard_at;
-	uint64_t now = kt_end_if_deserted && !kt_gdb.dead ? kt_stop_time_ns() : KT_NO_TIME;
-
-	if (round == 1)
-		heard_at = now;
-	if (now != KT_NO_TIME && now > heard_at && kt_end_if_deserted(now - heard_at)) {
-		kt_remote_reset(&kt_gdb.server);
+	if (kt_gdb.lease && kt_gdb.lease->has_run_out(round))
 		return KT_REMOTE_DETACH;
-	}
 	kt_port_doze(round);
 	return KT_REMOTE_STAY;
 }

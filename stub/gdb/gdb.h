@@ -10,6 +10,7 @@
 
 /* The places in server.parts. */
 enum kt_gdb_part {
+	KT_GDB_LEASE,
 	KT_GDB_CONDITIONS,
 	KT_GDB_HARDWARE,
 	KT_GDB_MONITOR,
@@ -26,6 +27,12 @@ struct kt_gdb_hardware {
 	bool (*is_set)(const struct kt_remote_stop *stop);
 };
 
+struct kt_gdb_lease {
+	/* In a stop, for each round of silence from 1 on. If true, the client has been reset. */
+	bool (*has_run_out)(unsigned round);
+	void (*end)(void);
+};
+
 struct kt_gdb {
 	struct kt_remote server;
 	bool dead;
@@ -33,6 +40,7 @@ struct kt_gdb {
 
 	/* Each optional part sets its own, so that the others can be linked alone. */
 	const struct kt_gdb_hardware *hardware;
+	const struct kt_gdb_lease *lease; /* NULL unless the client asked for one */
 	bool (*condition_holds)(const struct kt_regs *regs);
 	/* Sees each byte between packets, and returns whether it asks for the prompt. */
 	bool (*asks_for_prompt)(uint8_t byte, bool is_stopped);
@@ -55,10 +63,11 @@ extern const struct kt_remote_ops kt_gdb_target;
 /* Call at the start of each stop. Returns the id of the thread on this CPU. */
 uint64_t kt_gdb_target_stopped(void);
 
-/* ---- hardware.c, condition.c and services.c */
+/* ---- hardware.c, condition.c, services.c and lease.c */
 
 void kt_gdb_add_hardware(void);
 void kt_gdb_add_conditions(void);
 void kt_gdb_add_services(void);
+void kt_gdb_add_lease(void);
 
 #endif

@@ -1,5 +1,4 @@
 #include "remote/code.h"
-#include "stub/base/probed.h"
 #include "stub/gdb/breakpoint.h"
 #include "stub/gdb/gdb.h"
 #include "stub/gdb/resume.h"
@@ -19,7 +18,8 @@ static void send(void *context, const char *bytes, size_t len)
 static void reset(void *context)
 {
 	(void)context;
-	kt_end_if_deserted = NULL;
+	if (kt_gdb.lease)
+		kt_gdb.lease->end();
 	kt_resume_clear_plan();
 	kt_breakpoint_remove(KT_FOR_GDB, KT_ANYWHERE);
 	if (kt_gdb.hardware)

@@ -16,6 +16,14 @@ enum kt_service_reply {
 	KT_SERVICE_LOCKED = 'w',  /* a stopped thread may hold a lock: let it run, and ask again */
 };
 
+/* A client that opens with this greeting, and a number of milliseconds in hex, holds a lease if the
+ * reply names the feature. A kernel that it has stopped runs on after that long a silence; any byte
+ * renews the lease. Once it has run out, "x" and services get the last reply until the next
+ * greeting, so that no answer mixes two moments. */
+#define KT_LEASE_GREETING "qSupported:kt-lease="
+#define KT_LEASE_FEATURE "kt-lease+"
+#define KT_LEASE_LAPSED "E.lease"
+
 /* The first byte of the arguments of "trace". The instance's name, a NUL and the filter follow. */
 enum kt_trace_order {
 	KT_ORDER_START = 's',
