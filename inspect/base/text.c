@@ -64,3 +64,22 @@ bool kti_is_control(uint32_t character)
 	       (character >= 0x2028 && character <= 0x202e) ||
 	       (character >= 0x2066 && character <= 0x2069);
 }
+
+size_t kti_edit_distance(const char *a, const char *b)
+{
+	size_t row[64 + 1], a_len = strnlen(a, 64), b_len = strnlen(b, 64);
+
+	for (size_t j = 0; j <= b_len; j++)
+		row[j] = j;
+	for (size_t i = 0; i < a_len; i++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t j = 1; j <= b_len; j++) {
+			size_t changed = diagonal + (a[i] != b[j - 1]);
+
+			diagonal = row[j];
+			row[j] = KTI_MIN(changed, KTI_MIN(row[j], row[j - 1]) + 1);
+		}
+	}
+	return row[b_len];
+}

@@ -19,6 +19,10 @@ bool kti_is_control(uint32_t character);
 /* How many of the first bytes are printable ASCII. */
 size_t kti_printable_len(const char *text, size_t len);
 
+/* How many characters must be added, removed or changed to make one text the other. Only the first
+ * 64 of each count. */
+size_t kti_edit_distance(const char *a, const char *b);
+
 /* Whether the character can be part of a C identifier. */
 bool kti_is_name_char(char c);
 

@@ -39,6 +39,8 @@ static struct kti_error *emit(struct kti_call *call, const char *by, const struc
 	put_amounts(row, &usage->total);
 	kti_put(row, "uncharged_ns", KTI_UNSIGNED, usage->uncharged_ns);
 	kti_put(row, "mid_update", KTI_TRUTH, usage->mid_update);
+	if (usage->is_offline)
+		kti_put(row, "offline", KTI_TRUTH, true);
 
 	struct kti_value *tracks = kti_put(row, "tracks", KTI_LIST, 0);
 
@@ -71,8 +73,12 @@ static kti_usages merge_kinds(kti_usages cpus, struct kti_arena *arena)
 {
 	kti_usages kinds = { 0 };
 
-	KTI_EACH(cpu, &cpus)
+	KTI_EACH(cpu, &cpus) {
+		/* As in /proc/stat, an offline CPU adds no idle time. */
+		cpu->total.known |= (unsigned)cpu->is_offline << KT_IDLE_NS;
+		cpu->is_offline = false;
 		cpu->cpu = KTI_UNKNOWN;
+	}
 	KTI_SORT(&cpus, by_interest);
 	KTI_EACH(cpu, &cpus) {
 		if (kinds.count && KTI_LAST(&kinds)->kind == cpu->kind) {
@@ -154,6 +160,8 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 	}
 	if (kti_get(row, "name")->text)
 		kti_print(screen, KTI_PLAIN, "  %s", kti_get(row, "name")->text);
+	if (kti_get(row, "offline")->number)
+		kti_print(screen, KTI_PLAIN, "  (offline)");
 	if (kti_get(row, "mid_update")->number)
 		kti_print(screen, KTI_ALARM, "  (caught mid-update)");
 	kti_newline(screen);

@@ -19,6 +19,8 @@ void kti_put_thread(struct kti_value *row, const struct kti_thread *thread)
 	kti_put(row, "on_cpu", KTI_TRUTH, thread->on_cpu);
 	kti_put_text(row, "thread", thread->id);
 	kti_put(row, "address", thread->address ? KTI_ADDRESS : KTI_NULL, thread->address);
+	if (thread->is_offline)
+		kti_put(row, "offline", KTI_TRUTH, true);
 	if (thread->task)
 		kti_put_text(row, "task", thread->task);
 }
@@ -70,6 +72,7 @@ void kti_put_wait(struct kti_value *row, struct kti_program *program, const stru
 		return;
 	kti_put_text(row, "kind", thread->wait.kind);
 	kti_put_text(row, "label", thread->wait.label);
+	kti_put_text(row, "function", thread->wait.function);
 	put_id(row, "owner_pid", thread->wait.owner_pid);
 	put_id(row, "last_tid", thread->wait.last_tid);
 	put_id(row, "last_pid", thread->wait.last_pid);
@@ -81,6 +84,8 @@ void kti_show_wait(struct kti_screen *screen, const struct kti_value *row)
 		kti_get(row, kti_get(row, "symbol")->kind ? "symbol" : "object");
 	const char *kind = kti_get(row, "kind")->text;
 
+	if (kind && !strcmp(kind, "unknown"))
+		kind = "something unknown";
 	kti_show_thread(screen, row);
 	kti_print(screen, KTI_PLAIN, " waits for%s%s%s", kind ? " " : "", kind ? kind : "",
 		  object->kind ? " " : "");
@@ -88,6 +93,8 @@ void kti_show_wait(struct kti_screen *screen, const struct kti_value *row)
 		kti_print_scalar(screen, KTI_NAME, object);
 	if (kti_get(row, "label")->text)
 		kti_print(screen, KTI_PLAIN, " \"%s\"", kti_get(row, "label")->text);
+	if (kti_get(row, "function")->text)
+		kti_print(screen, KTI_PLAIN, " in %s", kti_get(row, "function")->text);
 	show_id(screen, "held by", kti_get(row, "owner"));
 	if (kti_get(row, "owner_name")->text)
 		kti_print(screen, KTI_PLAIN, " \"%s\"", kti_get(row, "owner_name")->text);
@@ -276,6 +283,8 @@ const char *kti_title_of(const struct kti_value *row)
 {
 	const char *kind = kti_get_text(row, "kind", "");
 
+	if (kti_get(row, "survived")->number)
+		return "Earlier";
 	return !row->kind || !strcmp(kind, "panic") || !strcmp(kind, "oops") ? "Panic" : "Report";
 }
 
@@ -288,6 +297,7 @@ void kti_put_panic(struct kti_value *row, const struct kti_target *target,
 
 	kti_put_text(row, "message", panic->message);
 	kti_put_text(row, "kind", kti_kind_of_panic(panic));
+	kti_put(row, "survived", KTI_TRUTH, panic->was_survived);
 	kti_put_known(row, "time_ns", panic->time_ns);
 	kti_put_known(row, "cpu", panic->cpu);
 	kti_put_known(row, "tid", panic->tid);
@@ -318,7 +328,7 @@ void kti_show_cause(struct kti_screen *screen, const struct kti_value *row, size
 	show_text(screen, KTI_ALARM, kti_get_text(row, "message", "(the message is not known)"),
 		  indent);
 	kti_newline(screen);
-	if (!cpu->kind && !has_thread)
+	if (!cpu->kind && !has_thread && !time->kind)
 		return;
 	kti_tab(screen, indent);
 	if (cpu->kind)
@@ -329,8 +339,9 @@ void kti_show_cause(struct kti_screen *screen, const struct kti_value *row, size
 		kti_show_thread(screen, row);
 	}
 	if (time->kind)
-		kti_print(screen, KTI_PLAIN, ", %" PRIu64 ".%06" PRIu64 " s after boot",
-			  time->number / NS_PER_SECOND, time->number % NS_PER_SECOND / 1000);
+		kti_print(screen, KTI_PLAIN, "%s%" PRIu64 ".%06" PRIu64 " s after boot",
+			  cpu->kind || has_thread ? ", " : "", time->number / NS_PER_SECOND,
+			  time->number % NS_PER_SECOND / 1000);
 	kti_newline(screen);
 }
 

@@ -99,6 +99,7 @@ static struct kti_error *fill_scalar(struct kti_value *out, struct kti_object ob
 	} else {
 		out->kind = type->is_signed ? KTI_SIGNED : KTI_UNSIGNED;
 		out->number = kti_read(object, "", &err);
+		out->spare_bits = (64 - (object.bit_size ? object.bit_size : 8 * type->size)) % 64;
 		out->remark = type->kind == KTI_BOOL && out->number <= 1
 				      ? (out->number ? "true" : "false")
 				      : enumerator_name(type, out->number);
@@ -201,10 +202,9 @@ static void show_scalar(struct kti_screen *screen, const struct kti_value *value
 {
 	if (value->kind == KTI_TEXT)
 		kti_print(screen, KTI_PLAIN, "\"%s\"", value->text);
-	else if (hex && value->kind == KTI_SIGNED && (int64_t)value->number < 0)
-		kti_print(screen, KTI_PLAIN, "-0x%" PRIx64, 0 - value->number);
 	else if (hex && (value->kind == KTI_UNSIGNED || value->kind == KTI_SIGNED))
-		kti_print(screen, KTI_PLAIN, "0x%" PRIx64, value->number);
+		kti_print(screen, KTI_PLAIN, "0x%" PRIx64,
+			  value->number << value->spare_bits >> value->spare_bits);
 	else if (value->kind)
 		kti_print_scalar(screen, KTI_PLAIN, value);
 	if (value->remark)

@@ -17,9 +17,18 @@ static struct kti_error *run(struct kti_call *call)
 
 	struct kti_error *err = call->target->ops->panics(call->target, &call->arena, &panics);
 
-	KTI_EACH(panic, &panics) {
+	const struct kti_panic *cause = kti_panic_cause(&panics);
+	/* A core's list begins with its cause, and a text's keeps the order of the text. */
+	size_t first = call->target->core && cause && panics.items->was_survived
+			       ? (size_t)(cause - panics.items)
+			       : 0;
+
+	for (size_t i = 0; i < panics.count && !kti_interrupted; i++) {
+		struct kti_panic *panic = &panics.items[(first + i) % panics.count];
 		struct kti_value *row = kti_row(&call->arena);
 
+		if (panic->was_survived && call->target->ops->resolve_frames)
+			call->target->ops->resolve_frames(call->target, panic, &call->arena);
 		kti_put_panic(row, call->target, panic);
 		if (with_locals)
 			kti_put_locals(call, row, &panic->stack);
@@ -27,9 +36,9 @@ static struct kti_error *run(struct kti_call *call)
 	}
 	if (panics.count)
 		kti_note_missing_image(call);
-	else if (!err && call->target->is_snapshot)
+	if (!cause && !err && call->target->is_snapshot)
 		kti_report_note(call->report, "a %s records no panic", call->target->format);
-	else if (!err)
+	else if (!cause && !err)
 		kti_report_note(call->report, call->target->kernel
 						      ? "no panic: this kernel had not crashed"
 						      : "no panic was found in this text");
@@ -67,7 +76,7 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 	if (!is_first)
 		kti_newline(screen);
 	kti_print(screen, KTI_HEADING, "%s:", kti_title_of(row));
-	kti_show_cause(screen, row, INDENT);
+	kti_show_cause(screen, row, KTI_MAX(INDENT, screen->column + 1));
 	kti_show_stack(screen, row);
 	kti_show_finding(screen, row);
 	for (const struct kti_value *reg = kti_get(row, "registers")->first; reg; reg = reg->next) {
@@ -87,7 +96,7 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 const struct kti_command kti_panic_command = {
 	.name = "panic",
 	.usage = "[--locals]",
-	.summary = "each panic, oops or warning, the first cause first",
+	.summary = "each panic, oops or warning, and which of them is the cause",
 	.details =
 		"Shows the message, the thread, the backtrace from the fault on, the registers,\n"
 		"and any data that the kernel attached. --locals is as for bt.\n"

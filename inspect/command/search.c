@@ -134,7 +134,9 @@ static bool found(struct kti_memory_scan *scan, uint64_t address)
 	kti_put(row, "address", has_virtual ? KTI_ADDRESS : KTI_NULL, *aliases);
 	kti_put(row, "physical", has_physical ? KTI_ADDRESS : KTI_NULL, walk.physical);
 	kti_put_text(row, "symbol",
-		     has_virtual ? kti_symbol_at(&target->program, *aliases, &arena) : NULL);
+		     has_virtual && !kti_is_freed(target, *aliases)
+			     ? kti_symbol_at(&target->program, *aliases, &arena)
+			     : NULL);
 	search->err = kti_emit(search->call, row);
 	kti_arena_free(&arena);
 	return !search->err && search->call->rows != search->limit;

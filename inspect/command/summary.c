@@ -11,6 +11,7 @@
 #define DEADLOCK_LINES 2
 #define CPU_FRAMES 4
 #define CPU_LINES 3
+#define EARLIER_LINES 3 /* which take the place of log lines */
 #define LOG_LINES 3
 #define LOG_LINES_BEFORE 2
 
@@ -18,6 +19,23 @@
 static void part(struct kti_call *call, struct kti_error *err)
 {
 	kti_report_damage(call->report, err);
+}
+
+static void put_earlier(struct kti_value *list, const kti_panics *panics,
+			const struct kti_panic *cause)
+{
+	KTI_EACH(panic, panics) {
+		if (panic == cause)
+			return;
+		if (panic->from_earlier_boot)
+			continue;
+
+		struct kti_value *out = kti_put(list, NULL, KTI_RECORD, 0);
+
+		kti_put_text(out, "message", panic->message);
+		kti_put_text(out, "kind", kti_kind_of_panic(panic));
+		kti_put_known(out, "time_ns", panic->time_ns);
+	}
 }
 
 static const struct kti_panic *put_crash(struct kti_call *call, struct kti_value *row)
@@ -28,7 +46,7 @@ static const struct kti_panic *put_crash(struct kti_call *call, struct kti_value
 	size_t count = 0;
 
 	KTI_EACH(panic, &panics) {
-		if (!panic->from_earlier_boot && panic >= first) {
+		if (first && !panic->from_earlier_boot && panic >= first) {
 			last = panic;
 			count++;
 		}
@@ -44,6 +62,7 @@ static const struct kti_panic *put_crash(struct kti_call *call, struct kti_value
 		kti_put_panic(crash, call->target, first);
 		kti_note_missing_image(call);
 	}
+	put_earlier(kti_put(row, "earlier", KTI_LIST, 0), &panics, first);
 	kti_put(row, "reports", KTI_UNSIGNED, panics.count);
 	kti_put_text(row, "last_panic", last ? last->message : NULL);
 	return first;
@@ -165,6 +184,15 @@ static void show_count(struct kti_screen *screen, const struct kti_value *count,
 			  count->number == 1 ? "" : "s");
 }
 
+static size_t count_offline(const struct kti_value *row)
+{
+	size_t count = 0;
+
+	for (const struct kti_value *cpu = kti_get(row, "running")->first; cpu; cpu = cpu->next)
+		count += kti_get(cpu, "offline")->number;
+	return count;
+}
+
 static void show_kernel(struct kti_screen *screen, const struct kti_value *row)
 {
 	static const char *const titles[][2] = {
@@ -184,6 +212,8 @@ static void show_kernel(struct kti_screen *screen, const struct kti_value *row)
 		  (int)strcspn(release, is_xnu ? ":" : ""), release,
 		  kti_get_text(row, "arch", "architecture not known"));
 	show_count(screen, kti_get(row, "cpus"), "CPU");
+	if (count_offline(row))
+		kti_print(screen, KTI_PLAIN, " (%zu offline)", count_offline(row));
 	show_count(screen, kti_get(row, "threads"), "thread");
 	kti_newline(screen);
 	label(screen, "Source");
@@ -246,6 +276,31 @@ static void show_crash(struct kti_screen *screen, const struct kti_value *row)
 			  kti_get_text(row, "last_panic", "(the message is not known)"));
 		kti_newline(screen);
 	}
+}
+
+/* Of many, the last oops and the last of all say the most. */
+static void show_earlier(struct kti_screen *screen, const struct kti_value *reports)
+{
+	const struct kti_value *gravest = reports->first;
+	size_t shown = 0;
+
+	for (const struct kti_value *report = reports->first; report; report = report->next)
+		if (report->next && !strcmp(kti_get_text(report, "kind", ""), "oops"))
+			gravest = report;
+	for (const struct kti_value *report = reports->first; report; report = report->next) {
+		if (reports->count > EARLIER_LINES && report != gravest && report->next)
+			continue;
+		label(screen, shown++ ? "" : "Earlier");
+		kti_show_when(screen, kti_get(report, "time_ns"));
+		kti_print(screen, KTI_PLAIN, "%s",
+			  kti_get_text(report, "message", "(the message is not known)"));
+		kti_newline(screen);
+	}
+	if (shown == reports->count)
+		return;
+	label(screen, "");
+	kti_print(screen, KTI_FAINT, "(%zu more: see `panic`)", reports->count - shown);
+	kti_newline(screen);
 }
 
 static void show_hints(struct kti_screen *screen, const struct kti_value *hints)
@@ -315,10 +370,14 @@ static void show_group(struct kti_screen *screen, const struct group *group,
 	const struct kti_value *cpu = kti_get(group->example, "cpu");
 
 	label(screen, cpu->kind ? kti_arena_format(arena, "CPU %" PRIu64, cpu->number) : "Running");
-	kti_show_thread(screen, group->example);
+	if (kti_get(group->example, "offline")->number)
+		kti_print(screen, KTI_PLAIN, "offline");
+	else
+		kti_show_thread(screen, group->example);
 	if (group->size > 1)
 		kti_print(screen, KTI_PLAIN, ", and %zu more like it", group->size - 1);
-	kti_print(screen, KTI_PLAIN, ": %s", group->activity);
+	if (!kti_get(group->example, "offline")->number)
+		kti_print(screen, KTI_PLAIN, ": %s", group->activity);
 	kti_newline(screen);
 }
 
@@ -357,10 +416,15 @@ static void show_cpus(struct kti_screen *screen, const struct kti_value *row)
 	}
 }
 
-static void show_lines(struct kti_screen *screen, const struct kti_value *lines, const char *title)
+static void show_lines(struct kti_screen *screen, const struct kti_value *lines, size_t skip,
+		       const char *title)
 {
-	for (const struct kti_value *line = lines->first; line; line = line->next) {
-		label(screen, line == lines->first ? title : "");
+	size_t index = 0;
+
+	for (const struct kti_value *line = lines->first; line; line = line->next, index++) {
+		if (index < skip)
+			continue;
+		label(screen, index == skip ? title : "");
 		kti_show_line(screen, line);
 	}
 }
@@ -379,8 +443,10 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 	show_hints(screen, kti_get(row, "hints"));
 	show_deadlock(screen, kti_get(row, "deadlock"));
 	show_cpus(screen, row);
-	show_lines(screen, kti_get(row, "log_before"), "Before");
-	show_lines(screen, kti_get(row, "log"), "Log");
+	show_earlier(screen, kti_get(row, "earlier"));
+	show_lines(screen, kti_get(row, "log_before"), 0, "Before");
+	show_lines(screen, kti_get(row, "log"),
+		   KTI_MIN(kti_get(row, "earlier")->count, EARLIER_LINES), "Log");
 }
 
 const struct kti_command kti_summary_command = {

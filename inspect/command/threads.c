@@ -74,6 +74,32 @@ const struct kti_command kti_threads_command = {
 	.show = show_threads,
 };
 
+/* A watchdog panics in a thread of its own, and its report names the one at fault. */
+static bool choose_reported(struct kti_call *call, int crashed_cpu, kti_threads *chosen)
+{
+	struct kti_target *target = call->target;
+	kti_panics panics = { 0 };
+	kti_threads all = { 0 };
+	struct kti_error *err = target->ops->panics(target, &call->arena, &panics);
+	const struct kti_panic *cause = kti_panic_cause(&panics);
+
+	if (kti_error_is(err, KTI_ECORRUPT))
+		kti_report_damage(call->report, err);
+	else
+		kti_error_free(err);
+	if (!cause || !cause->thread || cause->cpu == crashed_cpu)
+		return false;
+	kti_error_free(target->ops->threads(target, &call->arena, &all));
+	KTI_EACH(thread, &all)
+		if (!strcmp(thread->id, cause->thread))
+			*KTI_PUSH(&call->arena, chosen) = *thread;
+	if (chosen->count)
+		kti_report_note(call->report,
+				"this is the thread that the kernel reported; CPU %d then panicked",
+				crashed_cpu);
+	return chosen->count;
+}
+
 static struct kti_error *choose_crashed(struct kti_call *call, kti_threads *chosen)
 {
 	struct kti_target *target = call->target;
@@ -84,11 +110,13 @@ static struct kti_error *choose_crashed(struct kti_call *call, kti_threads *chos
 		return target->ops->threads(target, &call->arena, chosen);
 	KTI_TRY(kti_error_wrap(target->ops->crashed_cpu(target, &cpu),
 			       "cannot tell which thread crashed"));
+	if (target->has_all_threads && !target->own_core && choose_reported(call, cpu, chosen))
+		return NULL;
 
 	struct kti_error *err = target->ops->running(target, &call->arena, &running);
 
 	KTI_EACH(thread, &running)
-		if (cpu < 0 || thread->cpu == cpu)
+		if (cpu < 0 ? !thread->is_offline : thread->cpu == cpu)
 			*KTI_PUSH(&call->arena, chosen) = *thread;
 	/* A log may name the thread and not its CPU. */
 	if (cpu < 0 && chosen->count == 1 && !chosen->items->on_cpu)

@@ -14,7 +14,10 @@ static struct kti_error *emit(struct kti_call *call, const struct kti_paging *pa
 	if (!is_unmapped && !walk.level_count)
 		return err;
 	kti_put(row, "address", KTI_ADDRESS, address);
-	kti_put_text(row, "symbol", kti_symbol_at(&call->target->program, address, &call->arena));
+	kti_put_text(row, "symbol",
+		     kti_is_freed(call->target, address)
+			     ? NULL
+			     : kti_symbol_at(&call->target->program, address, &call->arena));
 	kti_put(row, "mapped", err && !is_unmapped ? KTI_NULL : KTI_TRUTH, !err);
 	kti_put(row, "physical", err ? KTI_NULL : KTI_ADDRESS, walk.physical);
 	kti_put(row, "page_size", err ? KTI_NULL : KTI_UNSIGNED, walk.size);
@@ -121,8 +124,8 @@ const struct kti_command kti_translate_command = {
 	.summary = "an address's way through the page tables",
 	.details =
 		"It shows each level's entry, then the physical address and its page's size and\n"
-		"permissions. With --physical it does so for the addresses that the kernel's image and\n"
-		"its map of all memory give a physical one.\n",
+		"permissions. With --physical it does so for each address that the kernel gives a\n"
+		"physical one, starting with the one that it uses.\n",
 	.needs = KTI_NEEDS_PROGRAM,
 	.takes_expression = true,
 	.run = run,

@@ -18,7 +18,8 @@ enum kti_value_kind {
 
 struct kti_value {
 	enum kti_value_kind kind;
-	const char *key; /* in a record */
+	const char *key;    /* in a record */
+	uint8_t spare_bits; /* how many of the top bits of `number` only extend its sign */
 	uint64_t number;
 	double real;
 	const char *text;   /* not copied */

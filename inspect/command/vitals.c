@@ -104,16 +104,19 @@ void kti_show_state(struct kti_screen *screen, const struct kti_value *row)
 		kti_print(screen, KTI_PLAIN, ", %s%s", *taint ? "tainted " : "not tainted", taint);
 }
 
+void kti_show_when(struct kti_screen *screen, const struct kti_value *time)
+{
+	if (!time->kind)
+		return;
+	kti_print(screen, KTI_PLAIN, "at ");
+	show_duration(screen, time->number / NS_PER_SECOND);
+	kti_print(screen, KTI_PLAIN, ", ");
+}
+
 void kti_show_hint(struct kti_screen *screen, const struct kti_value *hint)
 {
-	const struct kti_value *time = kti_get(hint, "time_ns");
-
 	if (kti_get(hint, "count")->number > 1)
 		kti_print(screen, KTI_FAINT, "(1 of %" PRIu64 ") ", kti_get(hint, "count")->number);
-	if (time->kind) {
-		kti_print(screen, KTI_PLAIN, "at ");
-		show_duration(screen, time->number / NS_PER_SECOND);
-		kti_print(screen, KTI_PLAIN, ", ");
-	}
+	kti_show_when(screen, kti_get(hint, "time_ns"));
 	kti_print(screen, KTI_ALARM, "%s", kti_get_text(hint, "text", ""));
 }

@@ -11,6 +11,8 @@ void kti_put_vitals(struct kti_call *call, struct kti_value *row, const kti_thre
 
 /* Each within a line. */
 void kti_show_state(struct kti_screen *screen, const struct kti_value *row);
+/* As in "at 0:01:05, ", or nothing for null. */
+void kti_show_when(struct kti_screen *screen, const struct kti_value *time);
 void kti_show_hint(struct kti_screen *screen, const struct kti_value *hint);
 
 #endif

@@ -59,6 +59,11 @@ static struct kti_error *find_symbol(struct kti_call *call, uint64_t address, kt
 	struct kti_program *program = &call->target->program;
 	struct kti_place place;
 
+	if (kti_is_freed(call->target, address)) {
+		kti_add_fact(arena, facts, "freed", NULL, (struct kti_span){ 0 },
+			     "a part of the kernel's image that was freed after boot");
+		return NULL;
+	}
 	KTI_TRY(kti_program_place(program, address, &place));
 
 	struct kti_symbol symbol =

@@ -69,7 +69,47 @@ static bool enumerator(struct state *state, const char *name, struct kti_object 
 	return result->is_value;
 }
 
-static struct kti_object variable(struct state *state, const char *name)
+struct nearest {
+	const char *wanted, *name;
+	size_t distance;
+};
+
+static void find_nearest(struct kti_type *type, unsigned depth, struct nearest *nearest)
+{
+	type = kti_type_strip(type);
+	if (type->kind == KTI_POINTER && !depth)
+		type = type->target;
+	if (depth > KTI_MAX_TYPE_DEPTH || !kti_succeeded(kti_type_resolve(&type)) ||
+	    !kti_type_is_record(type))
+		return;
+	KTI_EACH(member, &type->members) {
+		if (!member->name) {
+			find_nearest(member->type, depth + 1, nearest);
+			continue;
+		}
+
+		/* Kernels rename a member by putting underscores before it. */
+		size_t distance = kti_edit_distance(nearest->wanted + strspn(nearest->wanted, "_"),
+						    member->name + strspn(member->name, "_"));
+
+		if (distance < nearest->distance)
+			*nearest = (struct nearest){ nearest->wanted, member->name, distance };
+	}
+}
+
+static struct kti_error *no_member(struct state *state, const char *name, struct kti_error *more)
+{
+	struct nearest nearest = { name, NULL, SIZE_MAX };
+	const char *type = kti_type_declare(EVAL->arena, EVAL->scope->type, "");
+
+	find_nearest(EVAL->scope->type, 0, &nearest);
+	return nearest.name ? kti_error_wrap(more, "%s has no member %s (the nearest is %s)", type,
+					     name, nearest.name)
+			    : kti_error_wrap(more, "%s has no member %s", type, name);
+}
+
+/* With `is_bare` the name stands where a member could, and may be a mistake for one. */
+static struct kti_object variable(struct state *state, const char *name, bool is_bare)
 {
 	struct kti_program *program = EVAL->program;
 	struct kti_object object = of_type(state, NULL);
@@ -77,14 +117,19 @@ static struct kti_object variable(struct state *state, const char *name)
 	struct kti_error *missing = kti_program_find(program, name, &place);
 
 	if (missing) {
-		if (EVAL->scope)
-			missing = kti_error_wrap(
-				missing, "%s has no member %s",
-				kti_type_declare(EVAL->arena, EVAL->scope->type, ""), name);
+		if (is_bare)
+			missing = no_member(state, name, missing);
 		if (enumerator(state, name, &object))
 			kti_error_free(missing);
 		else
 			kti_fail(ERR, missing);
+		return object;
+	}
+	if (is_bare && !place.symbol->is_global) {
+		kti_fail(ERR, no_member(state, name,
+					kti_error(KTI_ENOTFOUND,
+						  "for some file's static of that name, write ::%s",
+						  name)));
 		return object;
 	}
 	if (place.namesakes && !EVAL->dry)
@@ -103,7 +148,7 @@ static struct kti_object variable(struct state *state, const char *name)
 static struct kti_object named(struct state *state, const char *name)
 {
 	if (!kti_parser_in_scope(&state->parser, name))
-		return variable(state, name);
+		return variable(state, name, EVAL->scope);
 
 	struct kti_object scope = *EVAL->scope;
 	enum kti_kind kind = kti_type_strip(scope.type)->kind;
@@ -283,6 +328,11 @@ static struct kti_object primary(struct state *state)
 
 	if (accept(state, "("))
 		return closed(state, expression(state));
+	if (accept(state, "::")) {
+		if ((name = kti_parser_name(&state->parser)))
+			return variable(state, name, false);
+		kti_parser_expected(&state->parser, "a variable's name");
+	}
 	if ((name = kti_parser_name(&state->parser)))
 		return !begins_another(state) && accept(state, "(")
 			       ? closed(state, call(state, name))

@@ -8,8 +8,8 @@ struct kti_expr {
 	struct kti_program *program;
 	struct kti_arena *arena;
 	unsigned cpu; /* whose copy a per-CPU variable's name stands for */
-	/* Its members hide variables, and `this` points to it or, for a scalar, is it. May be NULL.
-	 */
+	/* Its members hide variables, and `this` points to it or, for a scalar, is it. A static
+	 * variable then needs "::" before its name. May be NULL. */
 	const struct kti_object *scope;
 
 	bool used_cpu;  /* set if that mattered */

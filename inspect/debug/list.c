@@ -26,40 +26,92 @@ static void add_entry(struct walk *walk, uint64_t node)
 							    node - walk->shape.node.address);
 }
 
-static struct kti_error *follow(struct walk *walk, const char *forward, const char *backward)
+static void reverse_from(kti_objects *objects, size_t first)
 {
-	struct kti_object node = walk->head;
-	struct kti_error *err = NULL;
-	uint64_t next = kti_read(node, forward, &err);
+	for (size_t last = objects->count; first + 1 < last; first++) {
+		struct kti_object swapped = objects->items[first];
 
-	while (!err && next != walk->head.address) {
-		uint64_t before = node.address;
-
-		node.address = next;
-		next = kti_read(node, forward, &err);
-
-		uint64_t back = kti_read(node, backward, &err);
-
-		/* A node that was being added or removed has one sound neighbour. Junk has none. */
-		if (!err && back != before &&
-		    kti_read(kti_object_at(node.program, node.type, next), backward, &err) !=
-			    node.address)
-			kti_fail(&err, kti_error(KTI_ECORRUPT, "0x%" PRIx64 " is not on the list",
-						 node.address));
-		if (err || (err = kti_visit_once(&walk->seen, node.address)))
-			return kti_error_wrap(err, "broken after the link at 0x%" PRIx64, before);
-		add_entry(walk, node.address);
+		objects->items[first] = objects->items[--last];
+		objects->items[last] = swapped;
 	}
-	return err;
 }
 
-static void reverse(struct kti_object *objects, size_t count)
+static uint64_t link_of(const struct walk *walk, uint64_t node, const char *name,
+			struct kti_error **err)
 {
-	for (size_t i = 0; i < count / 2; i++) {
-		struct kti_object swapped = objects[i];
+	return kti_read(kti_object_at(walk->head.program, walk->head.type, node), name, err);
+}
 
-		objects[i] = objects[count - 1 - i];
-		objects[count - 1 - i] = swapped;
+/* Add, in order, the nodes that lead up to `node` and have not been seen, for as long as each
+ * links forward again. Returns the node before those, or 0 if the links end in junk. */
+static uint64_t add_from_behind(struct walk *walk, uint64_t node)
+{
+	size_t first = walk->found->count;
+	struct kti_error *err = NULL;
+	uint64_t start = node, back;
+
+	while ((back = link_of(walk, node, "prev", &err)) != walk->head.address && back != start &&
+	       !kti_map_get(&walk->seen, NULL, back)) {
+		if (link_of(walk, back, "next", &err) != node || err ||
+		    (err = kti_visit_once(&walk->seen, back))) {
+			back = 0;
+			break;
+		}
+		add_entry(walk, node = back);
+	}
+	kti_error_free(err);
+	reverse_from(walk->found, first);
+	return back;
+}
+
+/* `before` leads to `node`, which does not lead back. Fails if the node is none of this list's. */
+static struct kti_error *mend(struct walk *walk, uint64_t before, uint64_t node,
+			      struct kti_error **damage)
+{
+	struct kti_error *err = NULL;
+	size_t count = walk->found->count;
+	bool is_head = node == walk->head.address;
+	/* Junk has no sound neighbour. */
+	bool is_sound =
+		is_head || link_of(walk, link_of(walk, node, "next", &err), "prev", &err) == node;
+	uint64_t back = kti_succeeded(err) && is_sound ? add_from_behind(walk, node) : 0;
+
+	err = NULL;
+	if (!is_sound || (back == node && !is_head)) {
+		walk->found->count = count;
+		return kti_error(KTI_ECORRUPT, "0x%" PRIx64 " is not on the list", node);
+	}
+	if (walk->found->count > count)
+		kti_fail(damage,
+			 kti_error(KTI_ECORRUPT,
+				   "the link at 0x%" PRIx64
+				   " skips %zu entries, which were found from the other side",
+				   before, walk->found->count - count));
+	/* Only that is out of step while `before` is being added or removed. */
+	else if (!back || back != link_of(walk, before, "prev", &err))
+		kti_fail(damage,
+			 kti_error(KTI_ECORRUPT, "0x%" PRIx64 " does not link back to 0x%" PRIx64,
+				   node, before));
+	kti_error_free(err);
+	return NULL;
+}
+
+static struct kti_error *follow(struct walk *walk, struct kti_error **damage)
+{
+	struct kti_error *err = NULL;
+	uint64_t before = walk->head.address, node = link_of(walk, before, "next", &err);
+
+	KTI_TRY(err);
+	for (uint64_t next;; before = node, node = next) {
+		next = link_of(walk, node, "next", &err);
+		if (link_of(walk, node, "prev", &err) != before && !err &&
+		    !kti_map_get(&walk->seen, NULL, node))
+			err = mend(walk, before, node, damage);
+		if (node == walk->head.address)
+			return err;
+		if (err || (err = kti_visit_once(&walk->seen, node)))
+			return kti_error_wrap(err, "broken after the link at 0x%" PRIx64, before);
+		add_entry(walk, node);
 	}
 }
 
@@ -67,15 +119,11 @@ struct kti_error *kti_ring_collect(struct kti_object head, struct kti_shape shap
 				   struct kti_arena *arena, kti_objects *found)
 {
 	struct walk walk = { head, shape, { 0 }, arena, found };
-	struct kti_error *err = follow(&walk, "next", "prev");
+	struct kti_error *damage = NULL, *err = follow(&walk, &damage);
 
-	if (err) {
-		size_t count = found->count;
-
-		kti_error_free(follow(&walk, "prev", "next"));
-		if (found->count > count)
-			reverse(found->items + count, found->count - count);
-	}
+	if (err)
+		add_from_behind(&walk, head.address);
+	kti_fail(&err, damage);
 	kti_map_free(&walk.seen);
 	return err;
 }
@@ -161,5 +209,6 @@ struct kti_error *kti_tree_collect(struct kti_object root, const char *tag, cons
 
 	shape.next = "rb_left";
 	shape.right = "rb_right";
+	shape.back = "__rb_parent_color";
 	return err ? err : kti_nodes_collect(root, shape, arena, found);
 }

@@ -8,8 +8,8 @@
 typedef KTI_VECTOR(struct kti_object) kti_objects;
 
 /* Append each `struct tag` whose `member` is on the list, following the links called `next` from
- * `head` back to it. If a link is bad, it follows `prev` from the other end to save what it can,
- * and fails with a message that names the node. */
+ * `head` back to it. Each link is checked against `prev`, by which it also saves what a bad link
+ * hides. It then fails with a message that names the node. */
 KTI_CHECKED struct kti_error *kti_list_collect(struct kti_object head, const char *tag,
 					       const char *member, struct kti_arena *arena,
 					       kti_objects *found);

@@ -17,8 +17,8 @@ bool kti_parser_at_end(struct kti_parser *parser)
 
 static size_t token_len(struct kti_parser *parser)
 {
-	static const char *const pairs[] = { "->", "<<", ">>", "<=", ">=", "==",
-					     "!=", "&&", "||", "++", "--", NULL };
+	static const char *const pairs[] = { "->", "<<", ">>", "<=", ">=", "==", "!=",
+					     "&&", "||", "++", "--", "::", NULL };
 	size_t len = 0;
 
 	if (kti_parser_at_end(parser) || parser->eval.err)

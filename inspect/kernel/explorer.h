@@ -47,14 +47,25 @@ struct kti_explorer {
 	 * nothing if that is not known. */
 	void (*extent)(struct kti_target *target, struct kti_arena *arena, kti_spans *spans);
 
-	/* These two are NULL for a kernel whose page tables are not known. */
+	/* These are NULL for a kernel whose page tables are not known. */
 
 	/* NULL if this target has no physical memory. */
 	struct kti_paging *(*paging)(struct kti_target *target);
-	/* The addresses that the kernel's image and its map of all memory give a physical one, in
-	 * that order. Returns how many there are. */
+	/* The addresses that the kernel gives a physical one, with the one that it uses first: in
+	 * its image or an area of its own, and in its map of all memory. Returns how many there
+	 * are. */
 	size_t (*aliases)(struct kti_target *target, uint64_t physical, uint64_t *addresses);
+	/* Whether the address is in a part of the image that the kernel has freed. */
+	bool (*is_freed)(struct kti_target *target, uint64_t address);
 };
+
+/* If so, its symbols no longer say what the memory holds. */
+static inline bool kti_is_freed(struct kti_target *target, uint64_t address)
+{
+	const struct kti_explorer *explorer = target->ops->explorer;
+
+	return explorer && explorer->is_freed && explorer->is_freed(target, address);
+}
 
 /* NULL if the target has none that can be read. */
 static inline struct kti_paging *kti_paging_of(struct kti_target *target)

@@ -55,6 +55,7 @@ struct kti_logged kti_logged_new(const struct kti_logbook *book, const struct kt
 					     : NULL,
 		.line = line->number,
 		.last_line = line->number,
+		.last_ns = line->time_ns,
 		.boot = book->boot,
 	};
 }
@@ -234,7 +235,7 @@ void kti_logbook_add(struct kti_logbook *book, const struct kti_logged *report)
 	*place = copy;
 }
 
-struct kti_panic kti_logbook_panic(const struct kti_logbook *book, size_t index, const bool *kept)
+struct kti_panic kti_logbook_panic(const struct kti_logbook *book, size_t index)
 {
 	const struct kti_logged *reports = book->reports.items;
 	struct kti_panic panic = reports[index].panic;
@@ -246,7 +247,7 @@ struct kti_panic kti_logbook_panic(const struct kti_logbook *book, size_t index,
 		panic.registers.count = 0;
 	panic.stack.note = kti_logged_note(&reports[index]);
 	for (size_t i = index; cause && i && reports[i - 1].line >= cause; i--)
-		panic.follows += !kept || kept[i - 1];
+		panic.follows++;
 	return panic;
 }
 

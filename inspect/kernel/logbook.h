@@ -37,6 +37,8 @@ struct kti_logged {
 	bool may_lack_modules; /* the text stops in their list */
 	const char *damage;    /* a constant, which says what it lacks */
 	size_t line, last_line, boot;
+	int64_t last_ns;   /* the time of its last line */
+	bool has_end;      /* the kernel has printed the line that closes it */
 	size_t cause_line; /* of the report that led to it, or 0 */
 };
 
@@ -89,9 +91,8 @@ int kti_logged_cpu(uint64_t number);
 /* Keep a copy, in the order of the text. */
 void kti_logbook_add(struct kti_logbook *book, const struct kti_logged *report);
 
-/* The report as a panic, which is to follow those of the reports before it. `kept` is NULL, or says
- * which of those have been. */
-struct kti_panic kti_logbook_panic(const struct kti_logbook *book, size_t index, const bool *kept);
+/* The report as a panic, which is to follow those of the reports before it. */
+struct kti_panic kti_logbook_panic(const struct kti_logbook *book, size_t index);
 
 /* Give the first frame the registers that the log names, if we know the architecture's. */
 void kti_place_registers(const struct kti_arch *arch, struct kti_panic *panic,

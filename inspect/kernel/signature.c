@@ -380,7 +380,7 @@ const struct kti_panic *kti_panic_cause(const kti_panics *panics)
 	const struct kti_panic *gravest = NULL;
 
 	KTI_EACH(panic, panics) {
-		if (panic->from_earlier_boot)
+		if (panic->from_earlier_boot || panic->was_survived)
 			continue;
 		if (kti_panic_is_fatal(panic))
 			return panic - panic->follows;

@@ -20,15 +20,17 @@ struct kti_thread {
 	const char *state;
 	int cpu; /* that it is on, or last ran on */
 	bool on_cpu;
+	bool is_offline;    /* it is the idle thread of a CPU that was offline */
 	uint64_t address;   /* of the kernel's structure for it, or 0 */
 	uint64_t waits_for; /* the object on which it is blocked, or 0 */
 	uint64_t owner;     /* the tid that holds that, or 0 */
 	const void *own;    /* for the adapter */
 
 	const char *task; /* its process's name, where that is not its own */
-	/* What more XNU says of a wait. A number that is 0 is not known. */
+	/* What more is known of a wait. A number that is 0 is not known. */
 	struct {
 		const char *kind, *label;
+		const char *function; /* the first on its stack that is not the wait's own */
 		uint64_t owner_pid;
 		uint64_t last_tid, last_pid; /* at the end of the chain of waits */
 	} wait;
@@ -81,6 +83,7 @@ struct kti_panic {
 	struct kti_stack stack;
 	KTI_VECTOR(struct kti_attachment) attachments;
 	bool from_earlier_boot; /* a console log can hold several */
+	bool was_survived;      /* the kernel ran on, so it is not the cause */
 	enum kti_panic_kind kind;
 	size_t follows; /* how far before it in its list is the report that led to it, or 0 */
 	KTI_VECTOR(struct kti_register) registers; /* as a log names them */
@@ -142,7 +145,7 @@ typedef struct kti_error *kti_trace_fn(struct kti_target *target, struct kti_are
 /* Each appends all that it can find, and fails if that is not everything. A target whose `kernel`
  * is NULL has only `panics` and `crashed_cpu`. */
 struct kti_target_ops {
-	/* The first cause comes first. */
+	/* In the order in which they happened. */
 	struct kti_error *(*panics)(struct kti_target *target, struct kti_arena *arena,
 				    kti_panics *panics);
 	/* NULL if the target is of a kind that has none. */
@@ -160,6 +163,9 @@ struct kti_target_ops {
 	struct kti_error *(*crashed_cpu)(struct kti_target *target, int *cpu);
 
 	/* These may be NULL. */
+	/* Give a survived report's frames their addresses and lines, which `panics` leaves out. */
+	void (*resolve_frames)(struct kti_target *target, struct kti_panic *panic,
+			       struct kti_arena *arena);
 	struct kti_error *(*sysctls)(struct kti_target *target, struct kti_arena *arena,
 				     kti_sysctls *sysctls);
 	/* For a kernel that has namespaces, in place of the above. */
@@ -253,7 +259,8 @@ KTI_CHECKED struct kti_error *kti_target_refresh(struct kti_target **target);
 void kti_target_hold(struct kti_target *target);
 KTI_CHECKED struct kti_error *kti_target_release(struct kti_target *target);
 
-/* The one that the target is about: what began the last crash, or else the gravest. May be NULL. */
+/* The one that the target is about: what began the last crash, or else the gravest that is not
+ * known to have been survived. May be NULL. */
 const struct kti_panic *kti_panic_cause(const kti_panics *panics);
 
 /* A name for the bug that stays the same across boots and builds. NULL if the message is lost, or

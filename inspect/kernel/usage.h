@@ -28,6 +28,7 @@ struct kti_usage {
 	/* The total split by CPU or by kind of CPU, where the kernel keeps that. */
 	KTI_VECTOR(struct kti_amounts) tracks;
 	bool tracks_are_cpus;
+	bool is_offline; /* of a CPU */
 	bool mid_update; /* it was being changed, so it may be off by that change */
 };
 

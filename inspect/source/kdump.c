@@ -14,6 +14,8 @@
 #define MIN_BLOCK_SIZE 4096
 #define MAX_BLOCK_SIZE 262144
 #define INCOMPLETE 0x8
+#define ANY_CODEC 0x27
+#define SECTOR 512
 
 #define GROUP_PAGES 4096 /* of the bitmap, for each count of the pages kept before them */
 #define CACHE_SIZE ((size_t)2 << 20)
@@ -36,6 +38,7 @@ struct part {
 	const struct kti_pieces *stream;
 	struct header header;
 	struct kti_cursor kept;
+	uint64_t data;              /* where the pages begin */
 	KTI_VECTOR(uint64_t) ranks; /* as far as they have been needed */
 };
 
@@ -49,7 +52,8 @@ struct kdump {
 	struct kti_memory memory;
 	KTI_VECTOR(struct part) parts;
 	uint64_t block_size, pages;
-	uint8_t *packed; /* for a page that a flattened dump has in two pieces */
+	uint8_t *packed; /* for a page that a flattened dump has in two pieces, and a sector each
+			    side */
 	struct slot *cache;
 	size_t sets;
 	uint64_t clock;
@@ -210,6 +214,22 @@ static struct kti_error *find_page(struct kdump *dump, uint64_t address, struct 
 		     had >> page % 8 & 1 ? "was excluded from the dump" : "is not in the dump");
 }
 
+/* A page with a sector's worth of zeros would have been compressed, so such a run is where the file
+ * lost its data. Pages of nothing but zeros share the first, which is exempt. */
+static bool is_wiped(struct kdump *dump, const struct part *part, const struct descriptor *where)
+{
+	static const uint8_t zeros[SECTOR];
+
+	if (!(part->header.status & ANY_CODEC) || where->offset <= part->data)
+		return false;
+
+	uint64_t before = where->offset < part->data + dump->block_size + SECTOR ? 0 : SECTOR - 1;
+	size_t len = kti_pieces_copy(part->stream, where->offset - before, dump->packed,
+				     before + KTI_MIN(where->size, dump->block_size) + SECTOR - 1);
+
+	return memmem(dump->packed, len, zeros, SECTOR);
+}
+
 static struct kti_error *load_page(struct kdump *dump, uint64_t address, uint8_t *out)
 {
 	static const uint8_t flags[] = {
@@ -221,6 +241,10 @@ static struct kti_error *load_page(struct kdump *dump, uint64_t address, uint8_t
 	KTI_TRY(find_page(dump, address, &part, &where));
 	if (where.size > dump->block_size)
 		return lacks(KTI_ECORRUPT, address, "has a corrupt descriptor in the dump");
+	/* zlib has a checksum. */
+	if (where.flags != flags[KTI_ZLIB] && is_wiped(dump, part, &where))
+		return lacks(KTI_ECORRUPT, address,
+			     "is where the dump is damaged, and has only zeros");
 
 	struct kti_cursor packed = kti_pieces_run(part->stream, where.offset, where.size);
 
@@ -262,17 +286,28 @@ static struct kti_error *read_page(struct kti_memory *memory, uint64_t address, 
 	return NULL;
 }
 
-/* Pages are written in order, except that all pages of zeros share the first. */
-static bool is_whole(struct part *part)
+static uint64_t count_kept(struct part *part)
 {
-	uint64_t count = rank(part, part->header.end_page) - rank(part, part->first_page);
-	uint64_t data = descriptors_of(part) + count * DESCRIPTOR_SIZE;
-	struct descriptor last = { .offset = data };
+	return rank(part, part->header.end_page) - rank(part, part->first_page);
+}
 
-	while (count && last.offset == data)
-		if (!read_descriptor(part, --count, &last))
+/* Pages are written in order, except that all pages of zeros share the first. */
+static bool find_last(struct part *part, struct descriptor *last)
+{
+	*last = (struct descriptor){ .offset = part->data };
+	for (uint64_t count = count_kept(part); count && last->offset == part->data;)
+		if (!read_descriptor(part, --count, last))
 			return false;
-	return last.offset + last.size <= part->stream->size;
+	return last->offset + last->size <= part->stream->size;
+}
+
+static bool ends_in_zeros(struct kdump *dump, const struct part *part, struct descriptor last)
+{
+	uint64_t end = last.offset + last.size;
+
+	/* The last page can be smaller than a sector, and padding can follow it. */
+	return end > part->data + dump->block_size + (uint64_t)2 * SECTOR &&
+	       is_wiped(dump, part, &(struct descriptor){ .offset = end - SECTOR, .size = 1 });
 }
 
 static void add_part(struct kdump *dump, struct kti_arena *arena, const struct kti_pieces *stream,
@@ -291,11 +326,13 @@ static void add_part(struct kdump *dump, struct kti_arena *arena, const struct k
 	part.ranks.count = 1;
 	part.ranks.room = 8 * part.kept.left / GROUP_PAGES + 1;
 	part.ranks.items = kti_arena_alloc(arena, part.ranks.room, sizeof(uint64_t));
+	part.data = descriptors_of(&part) + count_kept(&part) * DESCRIPTOR_SIZE;
 	*KTI_PUSH(arena, &dump->parts) = part;
 }
 
 static const char *find_damage(struct kdump *dump, struct kti_arena *arena)
 {
+	struct descriptor last;
 	uint64_t covered = 0;
 
 	KTI_EACH(part, &dump->parts) {
@@ -303,10 +340,12 @@ static const char *find_damage(struct kdump *dump, struct kti_arena *arena)
 			return "truncated: the dump is cut short; makedumpfile marked it as incomplete";
 		if (part->stream->is_cut)
 			return "truncated: the flattened dump is cut short";
-		if (!is_whole(part))
+		if (!find_last(part, &last))
 			return kti_arena_format(
 				arena, "truncated: the dump is cut short at %" PRIu64 " bytes",
 				part->stream->size);
+		if (ends_in_zeros(dump, part, last))
+			return "damaged: the end of the dump is zeros, as if it never reached the disk";
 		if (part->first_page <= covered)
 			covered = KTI_MAX(covered, part->header.end_page);
 	}
@@ -346,7 +385,7 @@ static struct kti_error *find_arch(struct kti_core *core, const char *machine)
 static void make_cache(struct kdump *dump, struct kti_arena *arena)
 {
 	size_t slots = KTI_MAX(CACHE_SIZE / dump->block_size, 128);
-	uint8_t *bytes = kti_arena_alloc(arena, slots + 1, dump->block_size);
+	uint8_t *bytes = kti_arena_alloc(arena, slots + 2, dump->block_size);
 
 	dump->cache = kti_arena_alloc(arena, slots, sizeof(struct slot));
 	dump->sets = slots / CACHE_WAYS;

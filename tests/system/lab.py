@@ -12,7 +12,7 @@ import pytest
 from harness import BUILD, ROOT, must
 
 LAB = ROOT / "tests/lab"
-SCENARIOS = ["sysrq", "live", "oops", "irq", "null-call", "overflow", "nmi", "hang"]
+SCENARIOS = ["sysrq", "live", "oops", "irq", "null-call", "overflow", "nmi", "hang", "spin", "oom"]
 KERNELS = {
     "6.1": "--kernel linux-image-cloud-{}",
     "6.1generic": "--kernel linux-image-{}",
@@ -29,6 +29,7 @@ VARIANTS = {
     "nonote": "--no-vmcoreinfo",
     "onecpu": "--cpus 1",
     "tracers": "--tracers",
+    "history": "--history --cpus 3",
     "pauth": "--cpu max,pauth-impdef=on",
 }
 

@@ -79,25 +79,27 @@ TEST(a_header_is_its_own_cause_if_no_line_explains_it)
 
 TEST(what_is_no_crash_is_not_taken_for_one)
 {
-	assert_int_equal(parse("@Kernel panic - not syncing: said by a process\n"
-			       "WARNING: CPU: 0 PID: 1 at lib/x.c:1 f+0x1/0x2\n"
-			       "BUG: sleeping function called from invalid context\n"
-			       "device [#1] is ready\n"
-			       "queue: 0004 [#one]")
-				 .count,
-			 0);
+	kti_panics found = parse("@Kernel panic - not syncing: said by a process\n"
+				 "WARNING: CPU: 0 PID: 1 at lib/x.c:1 f+0x1/0x2\n"
+				 "BUG: sleeping function called from invalid context\n"
+				 "device [#1] is ready\n"
+				 "queue: 0004 [#one]");
+
+	assert_int_equal(found.count, 2);
+	assert_int_equal(found.items[0].kind, KTI_WARNING);
+	assert_int_equal(found.items[1].kind, KTI_BUG);
 }
 
-TEST(a_warning_counts_in_a_core_only_if_it_was_made_a_panic)
+TEST(a_warning_is_the_cause_only_if_it_was_made_a_panic)
 {
 	kti_panics found = parse("WARNING: CPU: 0 PID: 1 at lib/x.c:1 harmless+0x1/0x2\n"
 				 "---[ end trace 0000000000000000 ]---\n"
 				 "WARNING: CPU: 1 PID: 2 at lib/x.c:9 fatal+0x1/0x2\n"
 				 "Kernel panic - not syncing: kernel: panic_on_warn set ...\n");
 
-	assert_int_equal(found.count, 2);
-	assert_ptr_equal(kti_panic_cause(&found), found.items);
-	assert_string_equal(kti_panic_signature(found.items + 1, &arena), "1:WARNING:fatal");
+	assert_int_equal(found.count, 3);
+	assert_ptr_equal(kti_panic_cause(&found), found.items + 1);
+	assert_string_equal(kti_panic_signature(found.items + 2, &arena), "1:WARNING:fatal");
 }
 
 int main(void)
@@ -105,7 +107,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_oops_has_its_cause_thread_and_reliable_frames),
 		cmocka_unit_test(a_header_is_its_own_cause_if_no_line_explains_it),
-		cmocka_unit_test(a_warning_counts_in_a_core_only_if_it_was_made_a_panic),
+		cmocka_unit_test(a_warning_is_the_cause_only_if_it_was_made_a_panic),
 		cmocka_unit_test(what_is_no_crash_is_not_taken_for_one),
 	};
 

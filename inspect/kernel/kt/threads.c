@@ -23,6 +23,8 @@ static struct kti_thread convert(const struct kti_record_thread *stored, struct 
 		.on_cpu = stored->cpu != KT_NO_CPU,
 		.address = stored->address,
 		.waits_for = stored->waits_for,
+		.wait.kind =
+			stored->state == KT_THREAD_BLOCKED && !stored->waits_for ? "unknown" : NULL,
 		.owner = stored->owner,
 		.own = stored,
 	};

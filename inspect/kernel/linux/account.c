@@ -13,7 +13,7 @@ static void add_times(struct times *times, struct kti_object owner, const char *
 {
 	times->user += kti_read(owner, "utime", err);
 	times->system += kti_read(owner, "stime", err);
-	times->run += kti_read(owner, run, err);
+	times->run += kti_linux_read_intact(owner, run, err);
 }
 
 /* The measured time is split as the samples were, but neither part ever falls below what /proc last
@@ -158,9 +158,13 @@ static struct kti_error *add_cpu(struct kti_program *program, unsigned cpu, stru
 		counts,
 		(const char *[]){ "CPUTIME_SYSTEM", "CPUTIME_IRQ", "CPUTIME_SOFTIRQ", NULL }, &err);
 	KTI_TRY(err);
-	of[KT_IDLE_NS] = idle_time(stats, cpu, &err);
+	/* The kernel drops a CPU's record of its idle time, or leaves it running, when it goes
+	 * offline. */
+	usage.is_offline = kti_linux_is_offline(program, cpu);
+	of[KT_IDLE_NS] = usage.is_offline ? 0 : idle_time(stats, cpu, &err);
 	usage.cpu = (int)cpu;
-	usage.total.known = 1 << KT_USER_NS | 1 << KT_SYSTEM_NS | !err << KT_IDLE_NS;
+	usage.total.known =
+		1 << KT_USER_NS | 1 << KT_SYSTEM_NS | (!err && !usage.is_offline) << KT_IDLE_NS;
 	*KTI_PUSH(arena, usages) = usage;
 	return err;
 }

@@ -40,7 +40,24 @@ struct kti_error *kti_linux_cpus(struct kti_program *program, struct kti_arena *
 	     cpu += WORD_BITS)
 		for (uint64_t bits = word_of(present, cpu, &err); bits; bits &= bits - 1)
 			*KTI_PUSH(arena, cpus) = cpu + (unsigned)__builtin_ctzll(bits);
+	if (!err && !cpus->count)
+		err = kti_error(KTI_ECORRUPT,
+				"the dump is damaged: its mask of present CPUs is empty");
 	return err;
+}
+
+/* A panic clears the bits of the CPUs that it stops in the online mask, and not in the active one.
+ * A CPU that is coming up or going down is online and not active. */
+bool kti_linux_is_offline(struct kti_program *program, unsigned cpu)
+{
+	struct kti_error *err = NULL;
+	struct kti_object active = kti_variable(program, "__cpu_active_mask", &err);
+	bool is_off = !is_in_mask(active, cpu, &err) &&
+		      !is_in_mask(kti_variable(program, "__cpu_online_mask", &err), cpu, &err);
+
+	if (is_off)
+		kti_linux_check_page(program, active.address, "the active CPUs", &err);
+	return kti_succeeded(err) && is_off;
 }
 
 struct kti_error *kti_linux_percpu_offset(struct kti_program *program, unsigned cpu,
@@ -56,15 +73,22 @@ struct kti_error *kti_linux_percpu_offset(struct kti_program *program, unsigned 
 						 cpu, &err),
 				     "", &err)
 			  : 0;
+	if (is_smp(program) && !*offset)
+		kti_linux_check_page(program,
+				     kti_linux_address(program, "__per_cpu_offset", &err) +
+					     8 * (uint64_t)cpu,
+				     "__per_cpu_offset", &err);
 	return err;
 }
 
 struct kti_error *kti_linux_crashed_cpu(struct kti_target *target, int *cpu)
 {
 	struct kti_error *err = kti_linux_prepare(&target->program, "start_kernel");
-	int64_t value = (int64_t)kti_read(kti_variable(&target->program, "panic_cpu", &err),
-					  "counter", &err);
+	struct kti_object variable = kti_variable(&target->program, "panic_cpu", &err);
+	int64_t value = (int64_t)kti_read(variable, "counter", &err);
 
+	if (!value)
+		kti_linux_check_page(&target->program, variable.address, "panic_cpu", &err);
 	*cpu = err || value < 0 || value >= MAX_CPUS ? KTI_UNKNOWN : (int)value;
 	return err;
 }

@@ -4,8 +4,21 @@
 
 #include "inspect/kernel/linux/linux.h"
 
-/* explorer.c: where the map of all memory has a physical address. False if it has not. */
+/* aliases.c */
+
+/* Where the map of all memory has a physical address. False if it has not. */
 bool kti_linux_direct_address(struct kti_linux *kernel, uint64_t physical, uint64_t *address);
+size_t kti_linux_aliases(struct kti_target *target, uint64_t physical, uint64_t *addresses);
+bool kti_linux_is_freed(struct kti_target *target, uint64_t address);
+
+/* page.c, with errors as in object.h */
+
+/* Its address is 0 if that memory has no struct page. */
+struct kti_object kti_linux_page(struct kti_linux *kernel, uint64_t physical,
+				 struct kti_error **err);
+/* The first page of the compound page that this is part of, or else itself. */
+struct kti_object kti_linux_head_page(struct kti_object page, struct kti_error **err);
+bool kti_linux_page_has(struct kti_object page, uint64_t flag, struct kti_error **err);
 
 /* walkers.c */
 

@@ -189,6 +189,7 @@ static struct kti_error *read_tables(struct tables *tables, struct kti_symtab *s
 		return err ? err : kti_error(KTI_ECORRUPT, "it claims %" PRIu64 " symbols", count);
 	tables->offsets =
 		kti_read_bytes(program, tables->offsets_at, 4 * count, &tables->scratch, &err);
+	kti_linux_check_table(tables->offsets_at, tables->offsets, "addresses", &err);
 	KTI_TRY(err);
 	KTI_TRY(read_names(tables, symtab));
 	kti_symtab_index(symtab, &program->arena);

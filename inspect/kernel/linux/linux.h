@@ -14,10 +14,13 @@ struct kti_linux {
 	struct kti_cursor info; /* VMCOREINFO */
 	uint64_t page_size;
 	struct kti_paging paging;
+	struct kti_map vmalloc_pages; /* the address of each, by its PFN */
+	bool knows_vmalloc_pages;
 
 	struct kti_search_options images;
 	struct kti_image *named_image; /* from when it is found until it is loaded */
 	const char *no_types_reason;
+	bool has_lost_types; /* it had its own, and the dump is damaged there */
 	struct kti_type_source types;
 	struct kti_map symbol_types;
 
@@ -64,6 +67,17 @@ uint64_t kti_linux_address(struct kti_program *program, const char *name, struct
 uint64_t kti_linux_read(struct kti_program *program, const char *name, size_t size,
 			struct kti_error **err);
 
+/* wiped.c. A dump can have zeros in place of a page, and nothing in its container shows that. */
+
+/* Fail if the page is all zeros, which is impossible for the one that holds `what`. */
+void kti_linux_check_page(struct kti_program *program, uint64_t address, const char *what,
+			  struct kti_error **err);
+/* The same for each page of a table that has no long run of zeros. */
+void kti_linux_check_table(uint64_t address, struct kti_cursor bytes, const char *what,
+			   struct kti_error **err);
+/* As kti_read, for a member that always shares its page with something that is not 0. */
+uint64_t kti_linux_read_intact(struct kti_object object, const char *path, struct kti_error **err);
+
 /* kallsyms.c */
 KTI_CHECKED struct kti_error *kti_linux_read_kallsyms(struct kti_program *program,
 						      struct kti_symtab *found);
@@ -73,8 +87,8 @@ KTI_CHECKED struct kti_error *kti_linux_read_btf(struct kti_program *program);
 
 /* vmcoreinfo.c */
 
-/* Its text, from the note or else from memory. Empty if there is none. */
-struct kti_cursor kti_vmcoreinfo_find(const struct kti_core *core, struct kti_arena *arena);
+/* Set up the page tables of a kernel that has its `core` and `info`. */
+KTI_CHECKED struct kti_error *kti_linux_map_memory(struct kti_linux *kernel);
 /* The values of SYMBOL(name) and of KIND(name), with errors as in object.h. */
 uint64_t kti_vmcoreinfo_symbol(struct kti_cursor info, const char *name, struct kti_error **err);
 uint64_t kti_vmcoreinfo_layout(struct kti_cursor info, const char *kind, const char *name,
@@ -89,6 +103,8 @@ KTI_CHECKED struct kti_error *kti_linux_cpus(struct kti_program *program, struct
 					     kti_cpus *cpus);
 struct kti_error *kti_linux_percpu_offset(struct kti_program *program, unsigned cpu,
 					  uint64_t *offset);
+/* Whether it had been taken offline, or never started. A CPU that a panic stopped is not. */
+bool kti_linux_is_offline(struct kti_program *program, unsigned cpu);
 struct kti_error *kti_linux_crashed_cpu(struct kti_target *target, int *cpu);
 /* False if the dump has none for that CPU. */
 bool kti_linux_cpu_regs(struct kti_program *program, unsigned cpu, struct kti_regs *regs);
@@ -106,6 +122,11 @@ struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_th
 
 /* As kti_linux_prepare, for the types that unwinding needs. */
 KTI_CHECKED struct kti_error *kti_linux_prepare_stacks(struct kti_program *program);
+
+/* blocked.c. Say what kind of thing a thread that is blocked or spinning waits for, by its stack.
+ */
+KTI_CHECKED struct kti_error *kti_linux_name_wait(struct kti_target *target,
+						  struct kti_thread *thread);
 
 /* locks.c */
 struct kti_error *kti_linux_waits(struct kti_target *target, kti_threads *threads);
@@ -153,6 +174,8 @@ struct kti_error *kti_linux_log(struct kti_target *target, struct kti_arena *are
 /* panic.c */
 struct kti_error *kti_linux_panics(struct kti_target *target, struct kti_arena *arena,
 				   kti_panics *panics);
+void kti_linux_resolve_frames(struct kti_target *target, struct kti_panic *panic,
+			      struct kti_arena *arena);
 
 /* modules.c */
 struct kti_error *kti_linux_list_modules(struct kti_program *program);

@@ -69,6 +69,20 @@ static void count_cpus(struct kti_linux *kernel)
 		target->cpus = KTI_MAX(target->cpus, 0) + 1;
 }
 
+/* A whole dump would have needed no vmlinux, so the damage is the cause to name. */
+static void explain_no_types(struct kti_linux *kernel, struct kti_error *err)
+{
+	struct kti_program *program = &kernel->target.program;
+
+	kernel->has_lost_types = err->code != KTI_ENOTFOUND;
+	kernel->no_types_reason = kti_error_to_text(&program->arena, err);
+	if (kernel->has_lost_types)
+		program->no_dwarf_reason =
+			kti_arena_format(&program->arena, "the dump is %s, and has lost %s",
+					 kernel->core->truncation ? "cut short" : "damaged",
+					 kernel->no_types_reason);
+}
+
 void kti_linux_load(struct kti_program *program)
 {
 	struct kti_linux *kernel = kti_linux_of(program);
@@ -82,7 +96,7 @@ void kti_linux_load(struct kti_program *program)
 	if (!err)
 		err = kti_linux_read_btf(program);
 	if (err && !program->types)
-		kernel->no_types_reason = kti_error_to_text(&program->arena, err);
+		explain_no_types(kernel, err);
 	else
 		kti_error_free(err);
 	program->kernel.percpu = kti_linux_span(program, "__per_cpu_start", "__per_cpu_end");
@@ -100,6 +114,8 @@ void kti_linux_load(struct kti_program *program)
 struct kti_error *kti_linux_prepare(struct kti_program *program, const char *function)
 {
 	kti_program_load(program);
+	if (!program->types && kti_linux_of(program)->has_lost_types)
+		return kti_error(KTI_ECORRUPT, "%s", program->no_dwarf_reason);
 	if (!program->types)
 		return kti_error(KTI_ENOTFOUND, "this needs the kernel's vmlinux, because %s: %s",
 				 kti_linux_of(program)->no_types_reason, program->no_dwarf_reason);

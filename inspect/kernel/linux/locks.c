@@ -169,11 +169,16 @@ struct kti_error *kti_linux_waits(struct kti_target *target, kti_threads *thread
 	kti_program_prefer(search.program, "down_read");
 	KTI_EACH(thread, threads)
 		kti_map_add(&search.threads, NULL, thread->address, thread);
-	KTI_EACH(thread, threads)
-		if (!thread->on_cpu && strchr("SD", *thread->state) && !kti_interrupted)
-			kti_fail(&err,
-				 kti_error_wrap(find_wait(&search, thread),
-						"what thread %" PRId64 " waits for", thread->tid));
+	for (size_t i = 0; i < threads->count && !kti_interrupted; i++) {
+		struct kti_thread *thread = &threads->items[i];
+		struct kti_error *own = !thread->on_cpu && strchr("SD", *thread->state)
+						? find_wait(&search, thread)
+						: NULL;
+
+		kti_fail(&own, kti_linux_name_wait(target, thread));
+		kti_fail(&err,
+			 kti_error_wrap(own, "what thread %" PRId64 " waits for", thread->tid));
+	}
 	kti_map_free(&search.threads);
 	kti_map_free(&search.locks);
 	kti_arena_free(&search.arena);

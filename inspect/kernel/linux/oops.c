@@ -31,6 +31,7 @@ static void close_draft(struct kti_draft *draft, struct kti_logbook *book)
 {
 	if (draft->stage && draft->is_proved) {
 		kti_draft_complete(draft);
+		draft->report.last_ns = draft->last_ns;
 		kti_oops_file(book, &draft->report);
 	}
 	draft->stage = KTI_CLOSED;
@@ -155,6 +156,9 @@ static bool take_end(struct parser *parser, struct kti_draft *draft,
 	if (kti_after(text, "---[ end trace")) {
 		if (draft && draft->report.panic.kind != KTI_PANIC) {
 			draft->is_proved |= draft->report.panic.stack.frames.count > 0;
+			draft->report.has_end = true;
+			draft->report.last_line = line->number;
+			draft->last_ns = line->time_ns;
 			close_draft(draft, book);
 		}
 	} else if (kti_match(text, "Kernel Offset: 0x%x from", &match) ||
@@ -342,6 +346,7 @@ static void finish(struct parser *parser, struct kti_logbook *book)
 		if (draft->stage && !draft->report.damage && is_cut(draft))
 			draft->report.damage = kti_trace_is_cut;
 	close_all(parser, book);
+	kti_oops_mark_survived(book);
 	for (size_t i = 0; i < MAX_OPEN; i++)
 		kti_arena_free(&parser->drafts[i].arena);
 	kti_arena_free(&parser->scratch);
@@ -442,17 +447,7 @@ void kti_oops_parse(const kti_lines *lines, struct kti_arena *arena, kti_panics 
 		kti_arena_reset(&scratch);
 	}
 	finish(&parser, &book);
-
-	bool *kept = kti_arena_alloc(&scratch, book.reports.count, sizeof(*kept));
-
-	for (size_t i = 0; i < book.reports.count; i++) {
-		struct kti_panic panic = kti_logbook_panic(&book, i, NULL);
-
-		if (kti_panic_is_fatal(&panic) && panic.message)
-			kept[i] = kept[i - panic.follows] = true;
-	}
 	for (size_t i = 0; i < book.reports.count; i++)
-		if (kept[i])
-			*KTI_PUSH(arena, found) = kti_logbook_panic(&book, i, kept);
+		*KTI_PUSH(arena, found) = kti_logbook_panic(&book, i);
 	kti_arena_free(&scratch);
 }

@@ -8,7 +8,7 @@
  * fault is marked as interrupted. */
 extern const struct kti_dialect kti_linux_dialect;
 
-/* The oopses and panics in a core's log, with any warning that was made a panic. */
+/* The reports in a core's log, as they would be found in a text. */
 void kti_oops_parse(const kti_lines *lines, struct kti_arena *arena, kti_panics *found);
 
 /* Whether it is a call to panic(), and not an oops. */

@@ -4,50 +4,139 @@
 
 #include "inspect/kernel/linux/oops_draft.h"
 
-/* How far back the cause of a panic can be. */
-#define NEAR_LINES 200
-#define NEAR_REPORTS 8
+#define SECOND ((int64_t)1e9)
+#define KINDS(kind) (1U << (kind))
+#define OOPSES (KINDS(KTI_OOPS) | KINDS(KTI_UNKNOWN_KIND))
+#define WARNINGS (KINDS(KTI_SANITIZER) | KINDS(KTI_BUG) | KINDS(KTI_WARNING))
+#define NEAR_REPORTS 64
 
-/* A panic that only carries out a policy, or follows from a task's death. */
+/* How soon after one report's last line another begins. Lines count where there are no times. */
+struct gap {
+	int64_t ns;
+	size_t lines;
+};
+
+/* Two CPUs that fault together take turns under one lock. */
+static const struct gap at_once = { SECOND / 500, 2 };
+/* The hung task detector lists all its finds in one pass, and its passes are a second apart or
+ * more. */
+static const struct gap same_pass = { SECOND * 9 / 10, 20 };
+static const struct gap soon = { 10 * SECOND, 200 };
+/* A watchdog may first print every lock and every CPU's stack, on a slow console. */
+static const struct gap after_dumps = { 60 * SECOND, 20000 };
+/* One bug's damage often kills several tasks in a row. */
+static const struct gap same_run = { 60 * SECOND, 200 };
+
+/* The panics that only carry out a policy, and the reports after which the kernel does so. */
+static const struct mechanism {
+	const char *panic; /* part of its message */
+	unsigned kinds;
+	const char *report; /* part of its message, or NULL for any of those kinds */
+	const struct gap *gap;
+	bool in_same_thread;
+} mechanisms[] = {
+	{ "Fatal exception", OOPSES, NULL, &soon, true },
+	{ "Machine halted", OOPSES, NULL, &soon, true },
+	{ "Oopsed too often", OOPSES, NULL, &soon, true },
+	{ "killing interrupt handler", OOPSES, NULL, &soon, true },
+	{ "Attempted to kill", KINDS(KTI_OOPS), NULL, &soon, true },
+	{ "bad mode", KINDS(KTI_OOPS), "Bad mode", &soon, true },
+	{ "stack overflow", KINDS(KTI_OOPS), "stack", &soon, true },
+	{ "panic_on_taint", KINDS(KTI_OOPS) | WARNINGS | KINDS(KTI_STALL), NULL, &soon, true },
+	{ "panic_on_warn", WARNINGS, NULL, &soon, true },
+	{ "warned too often", WARNINGS, NULL, &soon, true },
+	{ "fault=panic", KINDS(KTI_SANITIZER), NULL, &soon, true },
+	{ "kmsan.panic", KINDS(KTI_SANITIZER), NULL, &soon, true },
+	{ "scheduling while atomic", KINDS(KTI_BUG), "while atomic", &soon, true },
+	{ "low stack detected", KINDS(KTI_WARNING), NULL, &soon, true },
+	{ "softlockup: hung tasks", KINDS(KTI_STALL), "soft lockup", &after_dumps, true },
+	{ "hung_task: blocked tasks", KINDS(KTI_STALL), "INFO: task", &after_dumps, false },
+	{ "Hard LOCKUP", KINDS(KTI_STALL), "hard LOCKUP", &after_dumps, false },
+	{ "RCU Stall", KINDS(KTI_STALL), "INFO: rcu", &after_dumps, false },
+};
+
+static bool is_within(const struct gap *gap, const struct kti_logged *earlier,
+		      const struct kti_logged *later)
+{
+	if (earlier->boot != later->boot)
+		return false;
+	if (earlier->last_ns >= 0 && later->panic.time_ns >= 0)
+		return later->panic.time_ns - earlier->last_ns <= gap->ns;
+	return later->line <= earlier->last_line + gap->lines;
+}
+
+static bool are_in_different_threads(const struct kti_logged *a, const struct kti_logged *b)
+{
+	return a->panic.tid >= 0 && b->panic.tid >= 0 && a->panic.tid != b->panic.tid;
+}
+
 static bool can_lead_to(const struct kti_logged *earlier, const struct kti_logged *later)
 {
-	static const char *const after_oops[] = { "Fatal exception", "Machine halted" };
+	const struct kti_panic *report = &earlier->panic;
 	const char *message = later->panic.message;
-	enum kti_panic_kind kind = earlier->panic.kind;
-	bool is_near = later->line - earlier->last_line < NEAR_LINES;
 
-	for (size_t i = 0; i < KTI_COUNT(after_oops); i++)
-		if (strstr(message, after_oops[i]))
-			return kind == KTI_OOPS || kind == KTI_UNKNOWN_KIND;
-	if (strstr(message, "Attempted to kill"))
-		return kind == KTI_OOPS && is_near && earlier->panic.tid <= 1;
-	if (strstr(message, "killing interrupt handler"))
-		return kind == KTI_OOPS && is_near;
-	if (strstr(message, "stack overflow"))
-		return kind == KTI_OOPS && is_near && earlier->panic.stack.overflowed;
-	if (strstr(message, "hung") || strstr(message, "LOCKUP") || strstr(message, "RCU Stall"))
-		return kind == KTI_STALL;
-	return kind > KTI_OOPS && is_near &&
-	       (strstr(message, "panic_on_") || strstr(message, "=panic") ||
-		strstr(message, "while atomic"));
+	/* Only these two threads take the kernel with them. */
+	if (strstr(message, "Attempted to kill") && report->tid >= 0 &&
+	    report->tid != !!strstr(message, "kill init"))
+		return false;
+	for (const struct mechanism *way = mechanisms; way < mechanisms + KTI_COUNT(mechanisms);
+	     way++)
+		if (strstr(message, way->panic))
+			return way->kinds & KINDS(report->kind) &&
+			       (!way->report ||
+				(report->message && strstr(report->message, way->report))) &&
+			       is_within(way->gap, earlier, later) &&
+			       !(way->in_same_thread && are_in_different_threads(earlier, later));
+	/* Vendors word it as they like when they panic from within die(). */
+	return report->kind == KTI_OOPS && !earlier->has_end && !earlier->damage &&
+	       is_within(&at_once, earlier, later) && !are_in_different_threads(earlier, later);
+}
+
+/* A thread that oopses again on its way out, or a CPU that was waiting for its turn to oops. */
+static bool is_part_of_oops(const struct kti_logged *earlier, const struct kti_logged *later)
+{
+	bool is_same_thread = earlier->panic.tid >= 0 && earlier->panic.tid == later->panic.tid;
+
+	return earlier->panic.kind == KTI_OOPS && later->panic.kind == KTI_OOPS &&
+	       is_within(is_same_thread ? &soon : &at_once, earlier, later);
+}
+
+static bool is_part_of_pass(const struct kti_logged *earlier, const struct kti_logged *later)
+{
+	return kti_oops_is_hung_task(earlier) && kti_oops_is_hung_task(later) &&
+	       is_within(&same_pass, earlier, later);
+}
+
+static bool is_part_of_run(const struct kti_logged *earlier, const struct kti_logged *later)
+{
+	return earlier->panic.kind == KTI_OOPS && is_within(&same_run, earlier, later);
+}
+
+/* The first of the reports that lead up to this one, each tied to the next. */
+static struct kti_logged *first_of(const struct kti_logbook *book, struct kti_logged *last,
+				   bool (*is_tied)(const struct kti_logged *earlier,
+						   const struct kti_logged *later))
+{
+	for (struct kti_logged *at = last; at > book->reports.items && last - at < NEAR_REPORTS;)
+		if (is_tied(--at, last))
+			last = at;
+	return last;
 }
 
 /* Returns the report that led to this panic, if one did. */
 static struct kti_logged *find_cause(const struct kti_logbook *book, const struct kti_logged *panic)
 {
-	struct kti_logged *first = book->reports.items, *cause = NULL;
+	size_t count = book->reports.count;
 
-	for (size_t i = book->reports.count; i && book->reports.count - i < NEAR_REPORTS && !cause;
-	     i--)
-		if (first[i - 1].boot == panic->boot && first[i - 1].line < panic->line &&
-		    can_lead_to(&first[i - 1], panic))
-			cause = &first[i - 1];
-	/* Hung tasks are listed in one go. */
-	while (cause && cause > first && kti_oops_is_hung_task(cause) &&
-	       kti_oops_is_hung_task(cause - 1) && cause[-1].boot == cause->boot &&
-	       cause->line - cause[-1].last_line < NEAR_LINES)
-		cause--;
-	return cause;
+	for (size_t i = count; i && count - i < NEAR_REPORTS; i--) {
+		struct kti_logged *report = &book->reports.items[i - 1];
+
+		if (report->line < panic->line && can_lead_to(report, panic))
+			return first_of(book, report,
+					report->panic.kind == KTI_OOPS ? is_part_of_oops
+								       : is_part_of_pass);
+	}
+	return NULL;
 }
 
 /* Under panic_on_warn, older kernels panic before the warning has printed its trace. */
@@ -97,14 +186,28 @@ void kti_oops_share_load_offset(struct kti_logbook *book, const struct kti_logge
 	}
 }
 
-/* The panic that ends an oops prints no trace, so a text may well stop at its message. */
-static bool lacks_nothing(const struct kti_logged *panic, const struct kti_logged *cause)
+/* Once a kernel has oopsed, panic() prints no trace. */
+static bool comes_after_oops(const struct kti_logbook *book, const struct kti_logged *panic)
+{
+	for (size_t i = book->reports.count; i && book->reports.items[i - 1].boot == panic->boot;
+	     i--)
+		if (book->reports.items[i - 1].panic.kind == KTI_OOPS ||
+		    book->reports.items[i - 1].panic.kind == KTI_PANIC)
+			return book->reports.items[i - 1].panic.kind == KTI_OOPS;
+	return false;
+}
+
+/* A text may then well stop at the panic's message. */
+static void excuse_trace(struct kti_logged *panic, const struct kti_logged *cause)
 {
 	static const char *const whole[] = { "*exception", "*interrupt", "*!", NULL };
 
-	return cause && cause->panic.kind == KTI_OOPS && !panic->panic.name &&
-	       (panic->damage == kti_trace_may_be_cut ||
-		(panic->damage == kti_line_may_be_cut && kti_name_in(panic->panic.message, whole)));
+	if (panic->damage == kti_trace_may_be_cut ||
+	    (panic->damage == kti_line_may_be_cut && kti_name_in(panic->panic.message, whole)))
+		panic->damage = NULL;
+	if (!cause && !panic->panic.stack.frames.count)
+		panic->panic.stack.note =
+			"the kernel had survived an oops, after which a panic prints no trace";
 }
 
 void kti_oops_file(struct kti_logbook *book, struct kti_logged *report)
@@ -116,11 +219,59 @@ void kti_oops_file(struct kti_logbook *book, struct kti_logged *report)
 	       index = cause ? (size_t)(cause - book->reports.items) : 0;
 
 	report->cause_line = cause ? cause->line : 0;
-	if (lacks_nothing(report, cause))
-		report->damage = NULL;
+	if (report->panic.kind == KTI_PANIC && !report->panic.name &&
+	    comes_after_oops(book, report))
+		excuse_trace(report, cause);
 	if (report->has_load_offset)
 		kti_oops_share_load_offset(book, report);
 	kti_logbook_add(book, report);
 	if (cause && book->reports.count > count && KTI_LAST(&book->reports)->line == report->line)
 		lend_trace(&book->reports.items[index], KTI_LAST(&book->reports));
+}
+
+/* kdump starts before an oops has printed its end, and no panic follows. */
+static bool went_to_kdump(const struct kti_logged *oops, const struct kti_logged *first)
+{
+	for (; first < oops; first++)
+		if (first->panic.kind == KTI_OOPS && first->has_end)
+			return !oops->has_end && !oops->damage;
+	return false;
+}
+
+/* The report that the boot from `first` up to `end` is about, or NULL if it has no oops or panic.
+ */
+static struct kti_logged *find_end(const struct kti_logbook *book, struct kti_logged *first,
+				   const struct kti_logged *end)
+{
+	struct kti_logged *oops = NULL;
+
+	for (struct kti_logged *report = first; report < end; report++) {
+		if (report->panic.kind == KTI_OOPS)
+			oops = report;
+		if (report->panic.kind != KTI_PANIC)
+			continue;
+		for (size_t line = report->cause_line;
+		     line && report > first && report->line > line;)
+			report--;
+		return report;
+	}
+	return oops ? first_of(book, oops,
+			       went_to_kdump(oops, first) ? is_part_of_oops : is_part_of_run)
+		    : NULL;
+}
+
+void kti_oops_mark_survived(struct kti_logbook *book)
+{
+	struct kti_logged *first = book->reports.items;
+
+	for (size_t start = 0, end = 0; start < book->reports.count; start = end) {
+		while (end < book->reports.count && first[end].boot == first[start].boot)
+			end++;
+
+		const struct kti_logged *cause = find_end(book, first + start, first + end);
+
+		for (struct kti_logged *report = first + start; cause && report < cause; report++)
+			report->panic.was_survived =
+				report->kernel && !strcmp(report->kernel, "linux");
+	}
 }

@@ -7,6 +7,9 @@
 /* Add it to the book, tied to the report that led to it. */
 void kti_oops_file(struct kti_logbook *book, struct kti_logged *report);
 
+/* Once all are filed, mark those that came before the cause of each boot's end. */
+void kti_oops_mark_survived(struct kti_logbook *book);
+
 /* An offset that a panic prints holds for its whole boot. */
 void kti_oops_share_load_offset(struct kti_logbook *book, const struct kti_logged *from);
 

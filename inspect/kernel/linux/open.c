@@ -1,9 +1,8 @@
-#include <elf.h>
 #include <string.h>
 
 #include "inspect/base/text.h"
 #include "inspect/kernel/explorer.h"
-#include "inspect/kernel/linux/linux.h"
+#include "inspect/kernel/linux/guest.h"
 #include "inspect/kernel/linux/oops.h"
 
 #define BANNER "Linux version "
@@ -15,6 +14,7 @@ static void close_kernel(struct kti_program *program)
 
 	kti_image_close(kernel->named_image);
 	kti_map_free(&kernel->symbol_types);
+	kti_map_free(&kernel->vmalloc_pages);
 	kti_map_free(&kernel->orc_cache);
 }
 
@@ -45,6 +45,7 @@ static const struct kti_target_ops ops = {
 	.running = kti_linux_running,
 	.stack = kti_linux_stack,
 	.crashed_cpu = kti_linux_crashed_cpu,
+	.resolve_frames = kti_linux_resolve_frames,
 	.view_sysctls = kti_linux_sysctls,
 	.find_waits = kti_linux_waits,
 	.vitals = kti_linux_vitals,
@@ -91,22 +92,17 @@ static const char *build_id_of(struct kti_cursor info, struct kti_arena *arena)
 	return id && id[strspn(id, "0")] ? id : NULL;
 }
 
-static struct kti_error *map_memory(struct kti_linux *kernel)
-{
-	if (!kti_vmcoreinfo_number(kernel->info, "PAGESIZE", 10, &kernel->page_size) ||
-	    !kernel->page_size)
-		return kti_error(KTI_ECORRUPT, "VMCOREINFO lacks PAGESIZE");
-	kernel->arch = kernel->core->arch->elf_machine == EM_AARCH64 ? &kti_linux_arm64
-								     : &kti_linux_x86_64;
-	kernel->target.program.memory = &kernel->paging.memory;
-	return kernel->arch->map_memory(kernel);
-}
-
 struct kti_error *kti_linux_open(struct kti_input *input, struct kti_target **target)
 {
-	struct kti_cursor info = input->core ? kti_vmcoreinfo_find(input->core, &input->arena)
-					     : (struct kti_cursor){ 0 };
+	const struct kti_note *note =
+		input->core ? kti_core_note(input->core, "VMCOREINFO", 0, NULL) : NULL;
+	struct kti_cursor info = note ? note->payload : (struct kti_cursor){ 0 };
 
+	/* QEMU copies the note only if it has a vmcoreinfo device. */
+	if (!note && input->core && input->core->live)
+		info = kti_vmcoreinfo_in_guest(input->core, &input->arena);
+	else if (!note && input->core)
+		KTI_TRY(kti_vmcoreinfo_in_dump(input->core, &input->arena, &info));
 	if (!info.left)
 		return NULL;
 
@@ -116,7 +112,7 @@ struct kti_error *kti_linux_open(struct kti_input *input, struct kti_target **ta
 	*target = &kernel->target;
 	kernel->core = input->core;
 	kernel->info = info;
-	if (!kti_core_note(input->core, "VMCOREINFO", 0, NULL))
+	if (!note)
 		kernel->target.found_note = (struct kti_note){ "VMCOREINFO", 0, info };
 	kernel->images = input->options->images;
 	kernel->target.kernel = "linux";
@@ -127,7 +123,7 @@ struct kti_error *kti_linux_open(struct kti_input *input, struct kti_target **ta
 		kernel->target.why_absent =
 			"the dump was filtered, and a makedumpfile that is older than the kernel can leave out pages that are in use";
 
-	struct kti_error *err = map_memory(kernel);
+	struct kti_error *err = kti_linux_map_memory(kernel);
 
 	if (err)
 		return input->core->truncation ? kti_error_wrap(err, "%s", input->core->truncation)

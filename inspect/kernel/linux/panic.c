@@ -39,9 +39,10 @@ static void resolve(struct kti_program *program, struct kti_frame frame, struct 
 	}
 }
 
-static void use_logged_frames(struct kti_program *program, struct kti_panic *panic,
+void kti_linux_resolve_frames(struct kti_target *target, struct kti_panic *panic,
 			      struct kti_arena *arena)
 {
+	struct kti_program *program = &target->program;
 	struct kti_stack logged = panic->stack;
 
 	panic->stack = (struct kti_stack){ .from_user = logged.from_user,
@@ -49,8 +50,9 @@ static void use_logged_frames(struct kti_program *program, struct kti_panic *pan
 	KTI_EACH(frame, &logged.frames)
 		resolve(program, *frame, arena, &panic->stack);
 	kti_place_registers(program->arch, panic, arena);
-	panic->stack.note = logged.frames.count ? "as the kernel printed it in its log"
-						: "the log has no backtrace for it";
+	panic->stack.note = logged.note || !logged.frames.count
+				    ? logged.note
+				    : "as the kernel printed it in its log";
 }
 
 /* Aliases have different names, so the log's name is looked up, and addresses are compared. */
@@ -117,44 +119,110 @@ static struct kti_error *find_crashed(struct kti_target *target, struct kti_aren
 	return err;
 }
 
+/* A panic that follows an oops does not name its thread again. */
+static bool is_about(const struct kti_panic *panic, const struct kti_thread *crashed)
+{
+	return crashed->id &&
+	       (panic->name ? panic->tid == crashed->tid && panic->cpu == crashed->cpu
+			    : kti_oops_is_panic(panic));
+}
+
+static const struct kti_panic *first_panic(const kti_panics *panics)
+{
+	KTI_EACH(panic, panics)
+		if (kti_oops_is_panic(panic))
+			return panic;
+	return NULL;
+}
+
+/* An oops that started kdump is still on the crashed thread's stack. */
+static bool is_under_way(struct kti_program *program, const struct kti_panic *oops,
+			 const struct kti_thread *crashed, const struct kti_stack *stack)
+{
+	return oops->kind == KTI_OOPS && !oops->was_survived && is_about(oops, crashed) &&
+	       (crashed->tid || stack->note || find_start(program, oops, stack, &(size_t){ 0 }));
+}
+
+/* With no panic in the log, the log alone cannot tell which report ended the kernel, if any. */
+static bool has_cause(struct kti_program *program, const kti_panics *panics,
+		      const struct kti_thread *crashed, const struct kti_stack *stack)
+{
+	KTI_EACH(panic, panics)
+		if (kti_oops_is_panic(panic) || is_under_way(program, panic, crashed, stack))
+			return true;
+	return false;
+}
+
+/* A watchdog's report is about another thread than the one that panics. */
+static void find_thread(struct kti_target *target, struct kti_panic *panic, struct kti_arena *arena)
+{
+	kti_threads threads = { 0 };
+
+	kti_error_free(kti_linux_threads(target, arena, &threads));
+	KTI_EACH(thread, &threads)
+		if (thread->tid == panic->tid && (thread->tid || thread->cpu == panic->cpu))
+			panic->thread = thread->id;
+}
+
+static void add_stack(struct kti_target *target, struct kti_panic *panic,
+		      const struct kti_thread *crashed, struct kti_stack stack,
+		      struct kti_arena *arena)
+{
+	struct kti_program *program = &target->program;
+	bool is_crashed = is_about(panic, crashed);
+	size_t start;
+
+	/* An interrupt that struck after the panic does not matter. */
+	if (is_crashed && find_start(program, panic, &stack, &start) &&
+	    (!stack.note || stack.note == kti_lost_frame_note)) {
+		assign(panic, crashed, kti_stack_from(stack, start));
+		panic->stack.note = NULL;
+		return;
+	}
+	kti_linux_resolve_frames(target, panic, arena);
+	if (kti_oops_is_panic(panic) && find_start(program, panic, &panic->stack, &start))
+		panic->stack = kti_stack_from(panic->stack, start);
+	if (is_crashed)
+		assign(panic, crashed, panic->stack.frames.count ? panic->stack : stack);
+}
+
 struct kti_error *kti_linux_panics(struct kti_target *target, struct kti_arena *arena,
 				   kti_panics *panics)
 {
-	struct kti_program *program = &target->program;
 	struct kti_thread crashed = { .cpu = KTI_UNKNOWN, .tid = KTI_UNKNOWN };
 	struct kti_stack stack = { 0 };
 	kti_lines lines = { 0 };
-	bool explained = false;
-
 	struct kti_error *err = kti_linux_log(target, arena, &lines);
+	struct kti_error *unsure = find_crashed(target, arena, &crashed, &stack);
 
-	kti_fail(&err, find_crashed(target, arena, &crashed, &stack));
 	kti_oops_parse(&lines, arena, panics);
-	KTI_EACH(panic, panics) {
-		/* A panic that follows an oops does not name its thread again. */
-		bool is_crashed = crashed.id && (panic->name ? panic->tid == crashed.tid &&
-								       panic->cpu == crashed.cpu
-							     : kti_oops_is_panic(panic));
-		size_t start;
 
-		explained |= is_crashed || kti_oops_is_panic(panic);
-		/* An interrupt that struck after the panic does not matter. */
-		if (is_crashed && find_start(program, panic, &stack, &start) &&
-		    (!stack.note || stack.note == kti_lost_frame_note)) {
-			assign(panic, &crashed, kti_stack_from(stack, start));
-			panic->stack.note = NULL;
-			continue;
-		}
-		use_logged_frames(program, panic, arena);
-		if (kti_oops_is_panic(panic) && find_start(program, panic, &panic->stack, &start))
-			panic->stack = kti_stack_from(panic->stack, start);
-		if (is_crashed)
-			assign(panic, &crashed, panic->stack.frames.count ? panic->stack : stack);
-	}
+	const struct kti_panic *logged = first_panic(panics);
+
+	if (!unsure && logged &&
+	    (crashed.cpu < 0 || (logged->cpu >= 0 && logged->cpu != crashed.cpu)))
+		unsure = kti_error(
+			KTI_ECORRUPT,
+			"the dump is damaged: panic_cpu contradicts the panic in its log");
+
 	/* An NMI can start kdump with no word in the log, or the log may be lost. */
-	if (crashed.cpu >= 0 && !explained && (crashed.id || !panics->count)) {
+	bool is_unlogged = (crashed.id || !unsure || !kti_panic_cause(panics)) &&
+			   !has_cause(&target->program, panics, &crashed, &stack);
+
+	KTI_EACH(panic, panics) {
+		panic->was_survived |= is_unlogged;
+		if (!panic->was_survived)
+			add_stack(target, panic, &crashed, stack, arena);
+	}
+	if (is_unlogged && crashed.cpu >= 0) {
 		*KTI_PUSH(arena, panics) = (struct kti_panic){ .time_ns = KTI_UNKNOWN };
 		assign(KTI_LAST(panics), &crashed, stack);
 	}
+
+	const struct kti_panic *cause = kti_panic_cause(panics);
+
+	if (cause && cause->kind == KTI_STALL && !cause->thread && crashed.id)
+		find_thread(target, &panics->items[cause - panics->items], arena);
+	kti_fail(&err, unsure);
 	return err;
 }

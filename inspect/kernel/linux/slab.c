@@ -1,30 +1,7 @@
-/* From a physical address to its struct page, and from there to a slab's object. */
+/* The slab object at an address. */
 #include "inspect/kernel/linux/explorer.h"
 
-#define SECTION_FLAGS 0xff /* in the low bits of the pointer to a section's pages */
 #define MAX_NAME 256
-
-static uint64_t number(struct kti_linux *kernel, const char *name, struct kti_error **err)
-{
-	return kti_vmcoreinfo_layout(kernel->info, "NUMBER", name, err);
-}
-
-/* Where the array of struct page would begin, as this frame's section sees it; 0 if it has none. */
-static uint64_t page_array(struct kti_linux *kernel, uint64_t physical, struct kti_error **err)
-{
-	struct kti_program *program = &kernel->target.program;
-	struct kti_object section = kti_struct_at(program, "mem_section", 0, err);
-	uint64_t index = physical >> number(kernel, "SECTION_SIZE_BITS", err) % 64;
-	uint64_t size = kti_sizeof(section, err), in_root = size ? kernel->page_size / size : 0;
-	uint64_t roots = kti_vmcoreinfo_symbol(kernel->info, "mem_section", err);
-
-	if (!in_root ||
-	    index / in_root >= kti_vmcoreinfo_layout(kernel->info, "LENGTH", "mem_section", err) ||
-	    !(section.address = kti_read_at(program, roots + 8 * (index / in_root), 8, err)))
-		return 0;
-	section.address += size * (index % in_root);
-	return kti_read(section, "section_mem_map", err) & ~(uint64_t)SECTION_FLAGS;
-}
 
 /* The mark was a flag, and became a type that shares a word with the count of mappings. */
 static bool is_slab(struct kti_linux *kernel, struct kti_object page, struct kti_error **err)
@@ -32,11 +9,10 @@ static bool is_slab(struct kti_linux *kernel, struct kti_object page, struct kti
 	uint64_t bit;
 
 	if (kti_vmcoreinfo_number(kernel->info, "NUMBER(PG_slab)", 10, &bit))
-		return kti_read_at(page.program, kti_member(page, "flags", err).address, 8, err) >>
-			       bit % 64 &
-		       1;
+		return kti_linux_page_has(page, bit, err);
 	return (uint32_t)kti_read(page, "page_type", err) ==
-	       (uint32_t)number(kernel, "PAGE_SLAB_MAPCOUNT_VALUE", err);
+	       (uint32_t)kti_vmcoreinfo_layout(kernel->info, "NUMBER", "PAGE_SLAB_MAPCOUNT_VALUE",
+					       err);
 }
 
 static struct kti_error *check_cache(struct kti_object cache, struct kti_arena *arena)
@@ -65,7 +41,7 @@ static struct kti_error *add_object(struct kti_object slab, uint64_t start, uint
 
 	const char *name =
 		kti_read_string(slab.program, kti_read(cache, "name", &err), MAX_NAME, arena, &err);
-	bool is_slub = !kti_has(slab, "s_mem");
+	bool is_slub = kti_has(cache, "red_left_pad");
 	uint64_t stride = kti_read(cache, "size", &err);
 	uint64_t count = is_slub ? kti_read(slab, "objects", &err) : kti_read(cache, "num", &err);
 	uint64_t first = is_slub ? start + kti_read(cache, "red_left_pad", &err)
@@ -89,22 +65,19 @@ struct kti_error *kti_linux_find_slab(struct kti_linux *kernel, uint64_t address
 {
 	struct kti_program *program = &kernel->target.program;
 	struct kti_error *err = NULL;
-	uint64_t pages = page_array(kernel, physical, &err);
-	struct kti_object page = kti_struct_at(program, "page", 0, &err);
-	uint64_t size = kti_sizeof(page, &err);
+	struct kti_object own = kti_linux_page(kernel, physical, &err);
+	uint64_t size = kti_sizeof(own, &err);
 
-	if (err || !pages || !size)
+	if (err || !own.address || !size)
 		return err;
-	page.address = pages + physical / kernel->page_size * size;
 
-	uint64_t head = kti_read(page, "compound_head", &err);
+	struct kti_object page = kti_linux_head_page(own, &err);
 
-	if (head & 1)
-		page.address = head - 1;
 	if (!is_slab(kernel, page, &err) || err)
 		return err;
 
-	uint64_t start = address - physical + (page.address - pages) / size * kernel->page_size;
+	uint64_t start = address - physical % kernel->page_size -
+			 (own.address - page.address) / size * kernel->page_size;
 	struct kti_object slab = kti_has(page, "slab_cache")
 					 ? page
 					 : kti_struct_at(program, "slab", page.address, &err);

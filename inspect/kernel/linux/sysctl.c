@@ -163,6 +163,8 @@ static void add_directory(struct walk *walk, struct kti_object directory, const 
 	if (!err &&
 	    (depth > MAX_DEPTH || !kti_map_add(&walk->directories, NULL, directory.address, walk)))
 		err = kti_error(KTI_ECORRUPT, "it leads back to 0x%" PRIx64, directory.address);
+	if (!kti_read(root, "", &err))
+		kti_linux_check_page(directory.program, root.address, "their directory", &err);
 	if (!err)
 		err = kti_tree_collect(root, "ctl_node", "node", walk->arena, &nodes);
 	KTI_EACH(node, &nodes)

@@ -33,11 +33,13 @@ static struct kti_error *add_task(struct kti_object task, int cpu, struct kti_ar
 				  kti_threads *threads)
 {
 	struct kti_error *err = NULL;
-	const char *cpu_path = kti_has(task, "thread_info.cpu") ? "thread_info.cpu" : "cpu";
-	uint64_t state = kti_read(task, kti_has(task, "__state") ? "__state" : "state", &err);
+	/* RHEL 9 has both, and its thread_info.cpu stays 0. */
+	const char *cpu_path = kti_has(task, "cpu") ? "cpu" : "thread_info.cpu";
+	uint64_t state =
+		kti_linux_read_intact(task, kti_has(task, "__state") ? "__state" : "state", &err);
 	struct kti_thread thread = {
 		.id = kti_arena_format(arena, "0x%" PRIx64, task.address),
-		.tid = (int64_t)kti_read(task, "pid", &err),
+		.tid = (int64_t)kti_linux_read_intact(task, "pid", &err),
 		.pid = (int64_t)kti_read(task, "tgid", &err),
 		.name = kti_read_text(task, "comm", arena, &err),
 		.state = state_letter(state, kti_read(task, "exit_state", &err)),
@@ -46,6 +48,9 @@ static struct kti_error *add_task(struct kti_object task, int cpu, struct kti_ar
 		.address = task.address,
 	};
 
+	if (!*thread.name)
+		kti_linux_check_page(task.program, kti_member(task, "comm", &err).address, "comm",
+				     &err);
 	if (!err)
 		*KTI_PUSH(arena, threads) = thread;
 	return kti_error_wrap(err, "the task at 0x%" PRIx64, task.address);
@@ -61,12 +66,17 @@ static struct kti_error *add_cpu_tasks(struct kti_program *program, const char *
 	kti_program_prefer(program, "sched_init");
 	KTI_EACH(cpu, &cpus) {
 		struct kti_error *err = NULL;
-		struct kti_object task = kti_follow(
-			kti_per_cpu(kti_variable(program, "runqueues", &err), *cpu, &err), member,
-			&err);
+		struct kti_object queue =
+			kti_per_cpu(kti_variable(program, "runqueues", &err), *cpu, &err);
+		struct kti_object task = kti_follow(queue, member, &err);
+		bool is_offline = kti_linux_is_offline(program, *cpu);
 
-		if (!err && task.address)
-			err = add_task(task, (int)*cpu, arena, threads);
+		/* A CPU gets its idle task only once the boot is well on its way. */
+		if (!err && !task.address && !is_offline)
+			kti_linux_check_page(program, kti_member(queue, member, &err).address,
+					     member, &err);
+		if (!err && task.address && !(err = add_task(task, (int)*cpu, arena, threads)))
+			KTI_LAST(threads)->is_offline = is_offline && !KTI_LAST(threads)->tid;
 		kti_fail(&first, kti_error_wrap(err, "the run queue of CPU %u", *cpu));
 	}
 	return first;
@@ -80,7 +90,7 @@ struct kti_error *kti_linux_running(struct kti_target *target, struct kti_arena 
 	struct kti_error *err = add_cpu_tasks(&target->program, "curr", arena, threads);
 
 	KTI_EACH(thread, threads)
-		thread->on_cpu = true;
+		thread->on_cpu = !thread->is_offline;
 	return err;
 }
 
@@ -125,8 +135,10 @@ static void ask_tasks(struct kti_program *program, kti_threads *threads)
 	KTI_EACH(thread, threads) {
 		struct kti_error *err = NULL;
 
-		thread->on_cpu |= claims_cpu(
-			kti_struct_at(program, "task_struct", thread->address, &err), &err);
+		thread->on_cpu |=
+			!thread->is_offline &&
+			claims_cpu(kti_struct_at(program, "task_struct", thread->address, &err),
+				   &err);
 		kti_error_free(err);
 	}
 }
@@ -232,9 +244,11 @@ struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_th
 	*stack = (struct kti_stack){ 0 };
 	kti_fail(&err, kti_linux_prepare_stacks(program));
 
-	uint64_t base = kti_read(task, "stack", &err);
+	uint64_t base = kti_linux_read_intact(task, "stack", &err);
 
-	if (thread->on_cpu && !kti_linux_cpu_regs(program, (unsigned)thread->cpu, &regs))
+	if (thread->is_offline)
+		stack->note = "its CPU is offline";
+	else if (thread->on_cpu && !kti_linux_cpu_regs(program, (unsigned)thread->cpu, &regs))
 		stack->note = "it was running, and the dump has no registers for its CPU";
 	else if (!thread->on_cpu && !base && !err)
 		stack->note = "it has exited, and its stack has been freed";

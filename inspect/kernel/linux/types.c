@@ -14,6 +14,7 @@ static const struct variable {
 	bool is_pointer;
 	int length; /* if it is an array */
 } variables[] = {
+	{ "__cpu_active_mask", KTI_STRUCT, "cpumask", false, 0 },
 	{ "__cpu_online_mask", KTI_STRUCT, "cpumask", false, 0 },
 	{ "__cpu_possible_mask", KTI_STRUCT, "cpumask", false, 0 },
 	{ "__cpu_present_mask", KTI_STRUCT, "cpumask", false, 0 },
@@ -138,6 +139,7 @@ static struct kti_error *find_btf(struct kti_program *program, struct kti_cursor
 		return kti_error(KTI_ENOTFOUND, "the kernel was built without BTF, so the dump has "
 						"its symbols but not its types");
 	*bytes = kti_read_bytes(program, span.start, span.size, &program->arena, &err);
+	kti_linux_check_table(span.start, *bytes, "BTF", &err);
 	return kti_error_wrap(err, "the kernel's own types");
 }
 

@@ -6,6 +6,8 @@
 #define NS_PER_SECOND 1000000000
 #define LOAD_BITS 11
 #define DEFAULT_HUNG_SECONDS 120
+/* What the kernel outlived by longer than this is history, and no suspect. */
+#define RECENT_NS ((int64_t)3600 * NS_PER_SECOND)
 
 const char *kti_linux_taint(struct kti_program *program, uint64_t mask, struct kti_arena *arena,
 			    struct kti_error **err)
@@ -16,7 +18,13 @@ const char *kti_linux_taint(struct kti_program *program, uint64_t mask, struct k
 
 	for (size_t len = 0; mask; mask &= mask - 1) {
 		flag.address = table + (uint64_t)__builtin_ctzll(mask) * kti_sizeof(flag, err);
-		letters[len++] = (char)kti_read(flag, "c_true", err);
+		if (!(letters[len++] = (char)kti_read(flag, "c_true", err)))
+			kti_fail(
+				err,
+				kti_error(
+					KTI_ECORRUPT,
+					"the dump is damaged: taint_flags has no letter for bit %d",
+					__builtin_ctzll(mask)));
 	}
 	return *err ? NULL : letters;
 }
@@ -68,6 +76,11 @@ static struct kti_error *read_memory(struct kti_program *program, struct kti_vit
 	int64_t unused = (int64_t)kti_read_at(program, counter, 8, &err);
 
 	KTI_TRY(err);
+	if (!total)
+		return kti_error(KTI_ECORRUPT, "the dump is damaged: it counts no pages of RAM");
+	if (!unused)
+		kti_linux_check_page(program, counter, "vm_zone_stat", &err);
+	KTI_TRY(err);
 	vitals->memory_total = (int64_t)(total * kernel->page_size);
 	vitals->memory_free = (int64_t)((uint64_t)KTI_MAX(unused, 0) * kernel->page_size);
 	return NULL;
@@ -84,7 +97,8 @@ static void add_logged(const kti_lines *lines, const char *kind, const char *con
 
 		while (*sign && !strstr(line->text, *sign))
 			sign++;
-		if (*sign && !line->from_user) {
+		if (*sign && !line->from_user && !strstr(line->text, "---[ end") &&
+		    KTI_LAST(lines)->time_ns - line->time_ns < RECENT_NS) {
 			last = line;
 			count++;
 		}
@@ -150,6 +164,14 @@ static struct kti_error *read_taint(struct kti_program *program, struct kti_aren
 	return err;
 }
 
+static bool ends_for_hung_tasks(const kti_lines *lines)
+{
+	KTI_EACH(line, lines)
+		if (!line->from_user && strstr(line->text, "not syncing: hung_task"))
+			return true;
+	return false;
+}
+
 struct kti_error *kti_linux_vitals(struct kti_target *target, const kti_threads *threads,
 				   const kti_lines *lines, struct kti_arena *arena,
 				   struct kti_vitals *vitals)
@@ -178,7 +200,8 @@ struct kti_error *kti_linux_vitals(struct kti_target *target, const kti_threads 
 			 kti_error_wrap(read_memory(program, vitals), "the amount of memory"));
 		kti_fail(&err, add_blocked(program, threads, arena, vitals));
 	}
-	if (vitals->hints.count == before)
+	/* The tasks themselves say better whether one that the log once named is still blocked. */
+	if (vitals->hints.count == before && (!threads->count || ends_for_hung_tasks(lines)))
 		add_logged(lines, "blocked", (const char *[]){ " blocked for more than ", NULL },
 			   arena, vitals);
 	return err;

@@ -1,4 +1,5 @@
 /* VMCOREINFO: lines of KEY=VALUE that the kernel keeps for dump tools. */
+#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +7,6 @@
 #include "inspect/kernel/linux/guest.h"
 
 #define OWNER "VMCOREINFO"
-#define PAGE_SIZE 4096
 #define MAX_SIZE 65536
 
 struct kti_cursor kti_vmcoreinfo_at(struct kti_memory *physical, uint64_t address,
@@ -26,21 +26,6 @@ struct kti_cursor kti_vmcoreinfo_at(struct kti_memory *physical, uint64_t addres
 
 	kti_error_free(kti_memory_read(physical, address, bytes, MAX_SIZE, &cursor.left));
 	return kti_take_note(&cursor, &note) ? note.payload : (struct kti_cursor){ 0 };
-}
-
-/* QEMU copies the note only if it has a vmcoreinfo device. The kernel's own starts a page. */
-struct kti_cursor kti_vmcoreinfo_find(const struct kti_core *core, struct kti_arena *arena)
-{
-	const struct kti_note *note = kti_core_note(core, OWNER, 0, NULL);
-	struct kti_cursor found = note ? note->payload : (struct kti_cursor){ 0 };
-
-	if (!note && core->live)
-		return kti_vmcoreinfo_in_guest(core, arena);
-	KTI_EACH(range, &core->ranges)
-		for (uint64_t offset = (0 - range->start) % PAGE_SIZE;
-		     offset < range->size && !found.left && !kti_interrupted; offset += PAGE_SIZE)
-			found = kti_vmcoreinfo_at(core->physical, range->start + offset, arena);
-	return found;
 }
 
 /* A line with no newline has been cut short, and does not count. */
@@ -95,4 +80,15 @@ uint64_t kti_vmcoreinfo_layout(struct kti_cursor info, const char *kind, const c
 			       struct kti_error **err)
 {
 	return require(info, kind, name, 0, err);
+}
+
+struct kti_error *kti_linux_map_memory(struct kti_linux *kernel)
+{
+	if (!kti_vmcoreinfo_number(kernel->info, "PAGESIZE", 10, &kernel->page_size) ||
+	    !kernel->page_size)
+		return kti_error(KTI_ECORRUPT, "VMCOREINFO lacks PAGESIZE");
+	kernel->arch = kernel->core->arch->elf_machine == EM_AARCH64 ? &kti_linux_arm64
+								     : &kti_linux_x86_64;
+	kernel->target.program.memory = &kernel->paging.memory;
+	return kernel->arch->map_memory(kernel);
 }

@@ -102,6 +102,17 @@ static struct kti_error *find_vmap(const struct question *question)
 	return first;
 }
 
+static void add_alias(const struct question *question, struct kti_target *target, uint64_t physical)
+{
+	uint64_t aliases[KTI_MAX_ALIASES];
+
+	if (kti_linux_aliases(target, physical, aliases) && *aliases != question->address)
+		kti_add_fact(
+			question->arena, question->facts, "alias", NULL, (struct kti_span){ 0 },
+			kti_arena_format(question->arena,
+					 "the kernel uses this memory at 0x%" PRIx64, *aliases));
+}
+
 struct kti_error *kti_linux_whatis(struct kti_target *target, uint64_t address,
 				   struct kti_arena *arena, kti_facts *facts)
 {
@@ -117,9 +128,14 @@ struct kti_error *kti_linux_whatis(struct kti_target *target, uint64_t address,
 	if (!kti_paging_of(target))
 		kti_fail(&err,
 			 kti_error(KTI_EFAILED, "slabs cannot be found without physical memory"));
-	if (!kti_paging_of(target) ||
-	    !kti_succeeded(kti_paging_walk(&kernel->paging, address, &walk)) ||
-	    !kti_linux_direct_address(kernel, walk.physical, &direct) || direct != address) {
+
+	bool is_mapped = kti_paging_of(target) &&
+			 kti_succeeded(kti_paging_walk(&kernel->paging, address, &walk));
+
+	if (is_mapped)
+		add_alias(&question, target, walk.physical);
+	if (!is_mapped || !kti_linux_direct_address(kernel, walk.physical, &direct) ||
+	    direct != address) {
 		kti_fail(&err, find_vmap(&question));
 		return err;
 	}

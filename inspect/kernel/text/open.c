@@ -56,7 +56,7 @@ static struct kti_error *panics(struct kti_target *target, struct kti_arena *are
 		const struct kti_logged *report = &text->book.reports.items[i];
 		struct kti_panic *panic = KTI_PUSH(arena, found);
 
-		*panic = kti_logbook_panic(&text->book, i, NULL);
+		*panic = kti_logbook_panic(&text->book, i);
 		panic->thread = report == text->cause ? "1" : NULL;
 		add_symbols(text, report, &panic->stack, arena);
 		if (panic->registers.count && same(report->arch, text->cause->arch))
@@ -168,7 +168,7 @@ static const struct kti_logged *find_cause(struct kti_logbook *book)
 
 		report->panic.from_earlier_boot =
 			report->boot != latest->boot || !same(report->kernel, latest->kernel);
-		*KTI_PUSH(&scratch, &all) = kti_logbook_panic(book, i, NULL);
+		*KTI_PUSH(&scratch, &all) = kti_logbook_panic(book, i);
 	}
 	latest = book->reports.items + (kti_panic_cause(&all) - all.items);
 	kti_arena_free(&scratch);
