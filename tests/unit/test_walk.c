@@ -51,8 +51,38 @@ TEST(a_list_is_walked_in_order)
 {
 	make_list();
 	assert_ok(walk("01234"));
-	items[1].link.next = &items[3].link; /* caught half way through removing one */
-	assert_ok(walk("0134"));
+	items[3].link.prev = &items[1].link; /* caught half way through list_del */
+	assert_ok(walk("01234"));
+}
+
+static struct link *link_at(int index)
+{
+	return index < 0 || index == ITEMS ? &list : &items[index].link;
+}
+
+TEST(a_link_that_skips_ahead_hides_nothing_and_is_reported)
+{
+	for (int from = -1; from < ITEMS; from++) {
+		for (int to = from + 2; to <= ITEMS; to++) {
+			make_list();
+			link_at(from)->next = link_at(to);
+			assert_fails(walk("01234"), KTI_ECORRUPT,
+				     kti_arena_format(&arena, "%p skips %d", (void *)link_at(from),
+						      to - from - 1));
+			make_list();
+			link_at(to)->prev = link_at(from);
+			assert_int_equal(kti_succeeded(walk("01234")), to == from + 2);
+		}
+	}
+}
+
+TEST(a_link_into_another_list_adds_none_of_its_entries)
+{
+	static struct link others[2] = { { &others[1], &others[1] }, { &others[0], &others[0] } };
+
+	make_list();
+	items[1].link.next = others;
+	assert_fails(walk("01234"), KTI_ECORRUPT, "is not on the list");
 }
 
 TEST(a_broken_list_names_the_link_and_is_rescued_from_its_other_end)
@@ -224,6 +254,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_list_is_walked_in_order),
+		cmocka_unit_test(a_link_that_skips_ahead_hides_nothing_and_is_reported),
+		cmocka_unit_test(a_link_into_another_list_adds_none_of_its_entries),
 		cmocka_unit_test(a_broken_list_names_the_link_and_is_rescued_from_its_other_end),
 		cmocka_unit_test(page_tables_tell_unmapped_excluded_and_truncated_apart),
 		cmocka_unit_test(arm64_tables_are_walked_for_each_size_of_page),
