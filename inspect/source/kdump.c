@@ -38,7 +38,7 @@ struct part {
 	const struct kti_pieces *stream;
 	struct header header;
 	struct kti_cursor kept;
-	uint64_t data;              /* where the pages begin */
+	uint64_t data;              /* of the page of zeros, which the others follow */
 	KTI_VECTOR(uint64_t) ranks; /* as far as they have been needed */
 };
 
@@ -62,6 +62,8 @@ struct kdump {
 struct descriptor {
 	uint64_t offset, size, flags;
 };
+
+static const uint8_t zeros[SECTOR];
 
 static struct kti_error *cut_in_header(void)
 {
@@ -218,8 +220,6 @@ static struct kti_error *find_page(struct kdump *dump, uint64_t address, struct 
  * lost its data. Pages of nothing but zeros share the first, which is exempt. */
 static bool is_wiped(struct kdump *dump, const struct part *part, const struct descriptor *where)
 {
-	static const uint8_t zeros[SECTOR];
-
 	if (!(part->header.status & ANY_CODEC) || where->offset <= part->data)
 		return false;
 
@@ -286,16 +286,26 @@ static struct kti_error *read_page(struct kti_memory *memory, uint64_t address, 
 	return NULL;
 }
 
-static uint64_t count_kept(struct part *part)
+/* It need not follow the descriptors at once, as in a split dump, but the first page follows it. */
+static uint64_t find_zero_page(const struct part *part)
 {
-	return rank(part, part->header.end_page) - rank(part, part->first_page);
+	struct descriptor first;
+	uint8_t bytes[SECTOR];
+
+	if (!read_descriptor(part, 0, &first))
+		return 0;
+	if (!first.flags && kti_pieces_copy(part->stream, first.offset, bytes, SECTOR) == SECTOR &&
+	    !memcmp(bytes, zeros, SECTOR))
+		return first.offset;
+	return first.offset - KTI_MIN(first.offset, part->header.block_size);
 }
 
 /* Pages are written in order, except that all pages of zeros share the first. */
 static bool find_last(struct part *part, struct descriptor *last)
 {
 	*last = (struct descriptor){ .offset = part->data };
-	for (uint64_t count = count_kept(part); count && last->offset == part->data;)
+	for (uint64_t count = rank(part, part->header.end_page) - rank(part, part->first_page);
+	     count && last->offset == part->data;)
 		if (!read_descriptor(part, --count, last))
 			return false;
 	return last->offset + last->size <= part->stream->size;
@@ -326,7 +336,7 @@ static void add_part(struct kdump *dump, struct kti_arena *arena, const struct k
 	part.ranks.count = 1;
 	part.ranks.room = 8 * part.kept.left / GROUP_PAGES + 1;
 	part.ranks.items = kti_arena_alloc(arena, part.ranks.room, sizeof(uint64_t));
-	part.data = descriptors_of(&part) + count_kept(&part) * DESCRIPTOR_SIZE;
+	part.data = find_zero_page(&part);
 	*KTI_PUSH(arena, &dump->parts) = part;
 }
 
