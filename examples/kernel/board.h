@@ -49,7 +49,7 @@ bool board_interrupts_off(void);
 void board_interrupts_restore(bool on);
 /* In a trap: let watchpoints and board_cpu_stop through again. */
 void board_debug_traps_on(void);
-/* Mask all that can be masked, for good. */
+/* Mask all that can be masked. Only the return from a trap undoes it. */
 void board_go_deaf(void);
 
 /* ---- Threads */

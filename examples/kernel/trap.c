@@ -72,10 +72,12 @@ void kernel_trap(struct kt_regs *regs, const struct trap *trap)
 		kt_account_cross(KT_SYSTEM_NS);
 	if (trap->kind == TRAP_TIMER) {
 		board_timer_set(TICK_NS);
-		kt_trap(KT_TRAP_GDB_INPUT, regs);
 		kt_sample_timer(regs);
 		kt_probe_timer(regs);
 		thread_tick();
+		/* Last, since gdb may set up a step, which the return from this trap must begin. */
+		board_go_deaf();
+		kt_trap(KT_TRAP_GDB_INPUT, regs);
 	} else if (trap->kind == TRAP_SYSCALL) {
 		uintptr_t *const *args = trap->args;
 

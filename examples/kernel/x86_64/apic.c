@@ -2,6 +2,7 @@
 #include "x86.h"
 
 #define APIC(offset) (*DEVICE(0xfee00000 + (offset)))
+#define PRIORITY APIC(0xa0)
 #define END_OF_INTERRUPT APIC(0xb0)
 #define SPURIOUS APIC(0xf0)
 #define COMMAND APIC(0x300)
@@ -15,7 +16,6 @@
 enum {
 	ENABLED = 1 << 8,
 	DIVIDE_BY_1 = 0xb,
-	PERIODIC = 1 << 17,
 	SEND_NMI = 0x4400,
 	SEND_INIT = 0x4500,
 	SEND_STARTUP = 0x4600,
@@ -45,18 +45,20 @@ NO_BREAK uint32_t board_timer_set(uint32_t ns)
 }
 
 /* Only an interrupt that is taken ends a hlt, so the timer borrows a vector that outranks the tick.
- * It repeats, in case an NMI gets between the sti and the hlt. */
+ * It must not be periodic: an NMI's handler sets the timer to what was left of it, and a period of
+ * a few nanoseconds is an interrupt storm. */
 NO_BREAK void board_doze(uint32_t ns)
 {
+	/* An NMI has stopped this CPU within the last wake-up, which holds back the next. */
+	if (PRIORITY >= VECTOR_WAKE)
+		return;
+
 	bool was_set = TIMER_COUNT;
 	uint32_t left = board_timer_set(0);
 
-	TIMER = VECTOR_WAKE | PERIODIC;
+	TIMER = VECTOR_WAKE;
 	TIMER_COUNT = ns;
-	__asm__ volatile("mov %0, %%cr8; sti; hlt; cli; mov %1, %%cr8"
-			 :
-			 : "r"(VECTOR_TIMER / 16UL), "r"(0UL)
-			 : "memory");
+	x86_await_wake();
 	TIMER_COUNT = 0;
 	TIMER = VECTOR_TIMER;
 	TIMER_COUNT = left ? left : was_set;

@@ -31,10 +31,9 @@ function x86_vectors
 	interrupted
 	.set vector, 0
 	.rept VECTORS
-	.if vector == VECTOR_WAKE /* It only ends a hlt. */
+	.if vector == VECTOR_WAKE
 	.cfi_def_cfa_offset 5 * 8
-	movl $0, APIC_END_OF_INTERRUPT
-	iretq
+	jmp x86_wake
 	.else
 	.if !((0x60227d00 >> vector) & 1) /* those for which the CPU pushes no error code */
 	.cfi_def_cfa_offset 5 * 8
@@ -53,6 +52,29 @@ function x86_vectors
 	.set vector, vector + 1
 	.endr
 end x86_vectors
+
+/* Halt until VECTOR_WAKE or an NMI, with the tick held back. */
+function x86_await_wake
+	mov $VECTOR_TIMER / 16, %eax
+	mov %rax, %cr8
+	sti
+.Lhalt:	hlt
+	cli
+	xor %eax, %eax
+	mov %rax, %cr8
+	ret
+end x86_await_wake
+
+/* After an NMI between the sti and the hlt, the wake-up can come before the hlt. It then skips it. */
+function x86_wake
+	interrupted
+	.cfi_def_cfa_offset 5 * 8
+	cmpq $.Lhalt, (%rsp)
+	jne 1f
+	incq (%rsp)
+1:	movl $0, APIC_END_OF_INTERRUPT
+	iretq
+end x86_wake
 
 .macro entry name, handler
 function \name
