@@ -25,10 +25,16 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
  *	bool kt_arch_is_user_mode(const struct kt_regs *regs);
  *	void kt_arch_break(void);
  *	bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new);
+ *		Atomic at least against this CPU's interrupts.
+ *	bool kt_arch_has_atomics(void);
+ *		False while an atomic read-modify-write may abort, or never succeed.
+ *	uintptr_t kt_arch_mask_the_rest(void);
+ *	void kt_arch_unmask_the_rest(uintptr_t saved);
+ *		All that can be masked and that kt_arch_mask_interrupts leaves open.
+ *	void kt_arch_pc_moved(struct kt_regs *regs);
+ *		Drop a trap's state that belonged to the instruction at its old pc.
  *	void kt_arch_go_on(bool stepping);
- *
- * The swap is atomic at least against this CPU's interrupts. The last is called as a CPU enters and
- * leaves libkt, so that it sees changed code, and has its part of a KT_STEP_BY_TRAP set or not. */
+ *		Set or clear this CPU's part of a KT_STEP_BY_TRAP. */
 #if defined(__x86_64__)
 #include "stub/arch/x86_64/inline.h"
 #elif defined(__aarch64__)
@@ -40,6 +46,8 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
 /* ---- cpu.c: for stopping the world */
 
 void kt_arch_relax(void);
+/* Discard the instructions that this CPU has fetched, since another CPU may have changed them. */
+void kt_arch_sync_code(void);
 /* Returns what kt_arch_restore_interrupts takes. */
 uintptr_t kt_arch_mask_interrupts(void);
 void kt_arch_restore_interrupts(uintptr_t saved);

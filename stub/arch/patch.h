@@ -49,7 +49,8 @@ struct kt_sled {
 /* False if there is no disabled sled at that address, or a call from there would not reach. */
 bool kt_arch_find_sled(uintptr_t start, struct kt_sled *sled);
 
-/* Other CPUs may run the function meanwhile: parked ones run the port. False if a write fails. */
+/* Call this in kt_stop_patch. The port may run the function between the writes. False if one
+ * fails. */
 bool kt_arch_patch_sled(const struct kt_sled *sled, bool on);
 
 /* Make a static probe's instruction a jump, or with 0 a no-op. The world is stopped. */

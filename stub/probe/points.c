@@ -61,11 +61,16 @@ static void mark_event(struct kt_trace_site *site, bool on)
 	site->enabled = site->tracer ? KT_SITE_STALE : on ? KT_SITE_FOR_PROBE : KT_SITE_OFF;
 }
 
-/* `roles` has a bit for each end of system calls that has a probe. */
-static bool patch(bool on, unsigned roles)
+struct patching {
+	bool on, is_done;
+	unsigned roles; /* a bit for each end of system calls that has a probe */
+};
+
+static void patch_points(void *arg)
 {
 	struct kt_probing *all = &kt_probing;
-	bool is_done = true;
+	struct patching *job = arg;
+	bool on = job->on, is_done = true;
 
 	for (size_t i = 0; i <= all->point_mask; i++)
 		is_done &= patch_sled(&all->points[i], on && !all->points[i].is_refused);
@@ -73,7 +78,7 @@ static bool patch(bool on, unsigned roles)
 		const struct kt_probe_jump *jump = &all->jumps[i];
 		const struct kt_point_of_probes *point = kt_point_for((uintptr_t)jump->site);
 		bool is_wanted = on && kt_can_break(jump->from) && !point->is_refused &&
-				 (point->key || roles >> jump->site->role & 1);
+				 (point->key || job->roles >> jump->site->role & 1);
 
 		if (point->key || jump->site->role)
 			is_done &= kt_arch_patch_jump(jump->from, is_wanted ? jump->to : 0);
@@ -85,7 +90,14 @@ static bool patch(bool on, unsigned roles)
 		if (point->key)
 			mark_event(site, on && !point->is_refused);
 	}
-	return is_done;
+	job->is_done = is_done;
+}
+
+static bool patch_on(unsigned roles)
+{
+	struct patching job = { .on = true, .roles = roles };
+
+	return kt_stop_patch(patch_points, &job) && job.is_done;
 }
 
 /* A probe that fired on the way to knowing its CPU would fire again without end, and a port need
@@ -112,15 +124,14 @@ bool kt_points_arm(void)
 	}
 	kt_probing.is_armed = true;
 	kt_event_probe = kt_event_fired;
-	if (!patch(true, roles))
+	if (!patch_on(roles))
 		return false;
 	refuse_own_path();
-	return patch(true, roles);
+	return patch_on(roles);
 }
 
 void kt_points_disarm(void)
 {
-	if (kt_probing.is_armed)
-		patch(false, 0);
-	kt_probing.is_armed = false;
+	if (kt_probing.is_armed && kt_stop_patch(patch_points, &(struct patching){ .on = false }))
+		kt_probing.is_armed = false;
 }

@@ -15,6 +15,8 @@ KT_STUB_CODE;
 #define TIMEOUT_NS 2000000000
 /* For one that did not answer last time, or each step would take that long. */
 #define IMPATIENT_NS (TIMEOUT_NS / 16)
+/* A stop IPI that has had no answer for this long is taken to be lost. */
+#define RESEND_NS (TIMEOUT_NS / 4)
 /* The timeout when the clock stands still, as a tick count does with interrupts off. */
 #define TIMEOUT_SPINS 10000000
 
@@ -37,7 +39,9 @@ static struct cpu {
 	atomic_uint state;
 	atomic_uint entered;
 	atomic_uint interrupt_sent;
+	atomic_uint interrupt_resent;
 	atomic_uint deferrals;
+	uintptr_t masks; /* from kt_arch_mask_the_rest */
 	unsigned reminders;
 	bool online;
 	bool answered; /* fixed for a whole stop, even if the CPU parks late */
@@ -50,6 +54,7 @@ static unsigned cpus_seen; /* none from this number on has been online in a stop
 static atomic_uint owner;  /* a CPU's number plus one */
 static void (*watch)(void);
 static bool goes_alone;
+static atomic_uint is_patching;
 static uintptr_t try_mark;
 static _Alignas(16) char stack[KT_STOP_STACK_SIZE];
 
@@ -76,13 +81,29 @@ KT_WEAK void kt_port_doze(unsigned round)
 	kt_arch_relax();
 }
 
+/* The only atomic read-modify-write on the panic path. A CPU that panics before it can use
+ * atomics is alone, or shares no cache with the others. */
+static bool swap(atomic_uint *word, unsigned old, unsigned new)
+{
+	if (*word != old)
+		return false;
+	if (kt_arch_has_atomics())
+		return atomic_compare_exchange_strong(word, &old, new);
+	*word = new;
+	return true;
+}
+
 static void park_if_asked(struct cpu *cpu)
 {
-	unsigned asked = ASKED;
-
-	for (; atomic_compare_exchange_strong(&cpu->state, &asked, PARKED); asked = ASKED)
+	while (swap(&cpu->state, ASKED, PARKED)) {
+		if (is_patching) {
+			while (is_patching && cpu->state == PARKED)
+				kt_arch_relax();
+			kt_arch_sync_code();
+		}
 		for (unsigned round = 0; cpu->state == PARKED; round++)
 			kt_port_doze(round);
+	}
 }
 
 void kt_stop_show(struct kt_regs *regs, uint64_t known_regs)
@@ -95,8 +116,14 @@ void kt_stop_show(struct kt_regs *regs, uint64_t known_regs)
 
 bool kt_stop_enter(struct kt_regs *regs, uint64_t known_regs)
 {
-	if (atomic_exchange(&this_cpu()->entered, true))
+	struct cpu *cpu = this_cpu();
+	uintptr_t masks = kt_arch_mask_the_rest();
+
+	if (!swap(&cpu->entered, false, true)) {
+		kt_arch_unmask_the_rest(masks);
 		return false;
+	}
+	cpu->masks = masks;
 	arm_cpu(false);
 	kt_stop_show(regs, known_regs);
 	return true;
@@ -106,6 +133,7 @@ void kt_stop_leave(void)
 {
 	struct cpu *cpu = this_cpu();
 	struct kt_stopped_cpu stopped = cpu->stopped;
+	uintptr_t masks = cpu->masks;
 
 	for (;;) {
 		for (park_if_asked(cpu); cpu->watching; park_if_asked(cpu)) {
@@ -113,14 +141,16 @@ void kt_stop_leave(void)
 			kt_arch_relax();
 		}
 		arm_cpu(true);
+		kt_arch_sync_code();
 		cpu->entered = false;
 		/* An interrupt that came just before that store took itself for nested. */
 		if (cpu->state != ASKED)
-			return;
+			break;
 		cpu->entered = true;
 		arm_cpu(false);
 		cpu->stopped = stopped;
 	}
+	kt_arch_unmask_the_rest(masks);
 }
 
 bool kt_stop_is_asked(void)
@@ -130,7 +160,9 @@ bool kt_stop_is_asked(void)
 
 bool kt_stop_take_interrupt(void)
 {
-	return atomic_exchange(&this_cpu()->interrupt_sent, false);
+	struct cpu *cpu = this_cpu();
+
+	return swap(&cpu->interrupt_sent, true, false) || swap(&cpu->interrupt_resent, true, false);
 }
 
 bool kt_is_stub_code(uint64_t address)
@@ -170,11 +202,16 @@ static bool anyone_is_awaited(uint64_t waited_ns)
 	return false;
 }
 
-/* One at a time: two could merge or not, and one would then pass for a stranger's. */
-static void interrupt(struct cpu *cpu)
+/* Keep one stop IPI in flight. Two may coalesce or not, and a leftover would look like the kernel's
+ * own. An overdue IPI may be lost or only late, so the CPU is then told to expect one more. */
+static void interrupt(struct cpu *cpu, bool is_overdue)
 {
-	if (!atomic_exchange(&cpu->interrupt_sent, true))
-		kt_port_cpu_interrupt((unsigned)(cpu - cpus));
+	if (!swap(&cpu->interrupt_sent, false, true)) {
+		if (!is_overdue)
+			return;
+		cpu->interrupt_resent = true;
+	}
+	kt_port_cpu_interrupt((unsigned)(cpu - cpus));
 }
 
 /* Counts *next up before it calls the port, so that after a fault it can go on from there. */
@@ -199,17 +236,20 @@ static void ask(void *arg)
 		cpu->reminders = 0;
 		cpu->deferrals = 0;
 		cpu->state = ASKED;
-		interrupt(cpu);
+		interrupt(cpu, cpu->was_silent);
 	}
 }
 
-static void remind(void *unused)
+static void remind(void *arg)
 {
-	(void)unused;
+	const bool *is_overdue = arg;
+
 	for (struct cpu *cpu = cpus; cpu < cpus + cpus_seen; cpu++) {
-		if (cpu->state == ASKED && cpu->reminders < cpu->deferrals) {
-			cpu->reminders++;
-			interrupt(cpu);
+		bool has_deferred = cpu->reminders < cpu->deferrals;
+
+		if (cpu->state == ASKED && (has_deferred || *is_overdue)) {
+			cpu->reminders += has_deferred;
+			interrupt(cpu, *is_overdue);
 		}
 	}
 }
@@ -229,7 +269,10 @@ uint64_t kt_stop_time_ns(void)
 
 static void await_answers(void)
 {
-	uint64_t start = kt_stop_time_ns(), now = start;
+	if (KT_MAX_CPUS == 1 || !anyone_is_awaited(0))
+		return;
+
+	uint64_t start = kt_stop_time_ns(), now = start, sent_at = start;
 
 	for (unsigned spins = 1, moved_at = 0;
 	     anyone_is_awaited(now - start) && spins - moved_at < TIMEOUT_SPINS; spins++) {
@@ -240,8 +283,14 @@ static void await_answers(void)
 			now = later;
 			moved_at = spins;
 		}
-		if (spins % DEFERRAL_SPINS == 0)
-			kt_stop_try(remind, NULL);
+
+		bool is_overdue =
+			now - sent_at >= RESEND_NS || spins - moved_at == TIMEOUT_SPINS / 4;
+
+		if (is_overdue)
+			sent_at = now;
+		if (is_overdue || spins % DEFERRAL_SPINS == 0)
+			kt_stop_try(remind, &is_overdue);
 	}
 }
 
@@ -252,8 +301,7 @@ static void stop_others(const struct cpu *self)
 
 	while (!kt_stop_try(ask, &next))
 		;
-	if (KT_MAX_CPUS > 1 && anyone_is_awaited(0))
-		await_answers();
+	await_answers();
 	for (struct cpu *cpu = cpus; cpu < cpus + cpus_seen; cpu++) {
 		cpu->answered = cpu == self || cpu->state == PARKED;
 		cpu->was_silent = cpu->online && !cpu->answered;
@@ -299,8 +347,7 @@ bool kt_stop_world(void (*run)(void *), void *arg)
 	uintptr_t unused;
 
 	/* The owner may have let this CPU go already, and be about to finish. */
-	for (unsigned nobody = NOBODY; !atomic_compare_exchange_strong(&owner, &nobody, self + 1);
-	     nobody = NOBODY) {
+	while (!swap(&owner, NOBODY, self + 1)) {
 		if (cpus[self].state == ASKED) {
 			park_if_asked(&cpus[self]);
 			return false;
@@ -310,6 +357,21 @@ bool kt_stop_world(void (*run)(void *), void *arg)
 	kt_arch_call(run_stopped, &(struct job){ run, arg }, stack + sizeof(stack), &unused);
 	owner = NOBODY;
 	return true;
+}
+
+bool kt_stop_patch(void (*patch)(void *), void *arg)
+{
+	/* A CPU that is asked again parks again, and so has come back from the port. */
+	is_patching = true;
+	for (struct cpu *cpu = cpus; cpu < cpus + cpus_seen; cpu++)
+		swap(&cpu->state, PARKED, ASKED);
+	await_answers();
+
+	bool is_done = !anyone_is_awaited(0) && kt_stop_try(patch, arg);
+
+	kt_arch_sync_code();
+	is_patching = false;
+	return is_done;
 }
 
 bool kt_stop_is_mine(void)

@@ -1,7 +1,8 @@
 /* Stopping the world: the one mechanism behind gdb, panics and stackshots.
  *
  * A CPU enters with the registers that it is to be seen with, may try to stop the world, and
- * leaves. In between, interrupts are off, and it parks only inside these calls. */
+ * leaves. It enters with IRQs off, and libkt masks all else that it can until it leaves. It parks
+ * only inside these calls. */
 #ifndef KT_STUB_STOP_H
 #define KT_STUB_STOP_H
 
@@ -44,6 +45,11 @@ bool kt_stop_is_mine(void);
  */
 void kt_stop_hold(unsigned cpu, void (*while_held)(void));
 void kt_stop_end_holds(void);
+
+/* Call patch(arg), which changes code, while the other CPUs run only libkt's own. Each of them
+ * discards what it has fetched before it runs any other. False if a CPU does not stop, so that
+ * nothing was called, or if the call faulted. */
+bool kt_stop_patch(void (*patch)(void *), void *arg);
 
 /* Let only this CPU go on after this stop. It must stop the world again within an instruction. */
 void kt_stop_go_alone(void);

@@ -26,10 +26,13 @@ bool kt_trap(enum kt_trap trap, struct kt_regs *regs)
 	if (trap == KT_TRAP_STOP && kt_stop_defer(regs))
 		return true;
 
+	uintptr_t pc = *kt_reg(regs, KT_ARCH_PC);
 	bool nested = !kt_stop_enter(regs, KT_REGS_ALL);
 	bool ours = trap == KT_TRAP_STOP || debugger->trap(trap, regs, nested);
 
 	if (!nested)
 		kt_stop_leave();
+	if (*kt_reg(regs, KT_ARCH_PC) != pc)
+		kt_arch_pc_moved(regs);
 	return ours;
 }

@@ -31,6 +31,12 @@ void kt_arch_relax(void)
 		sched_yield();
 }
 
+void kt_arch_sync_code(void)
+{
+	if (machine.on_sync_code)
+		machine.on_sync_code();
+}
+
 uintptr_t kt_arch_mask_interrupts(void)
 {
 	return 0;
@@ -177,7 +183,10 @@ bool kt_port_cpu_online(unsigned cpu)
 
 void kt_port_cpu_interrupt(unsigned cpu)
 {
-	interrupted[cpu] = true;
+	if (machine.lost_interrupts)
+		machine.lost_interrupts--;
+	else
+		interrupted[cpu] = true;
 }
 
 uintptr_t kt_port_thread_self(void)

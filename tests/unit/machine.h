@@ -18,8 +18,10 @@ struct machine_thread {
 
 struct machine {
 	unsigned cpus;
-	unsigned deaf_cpu;    /* if not 0, it never answers */
-	bool nowhere_to_stop; /* every CPU seems to be on its way into libkt */
+	unsigned deaf_cpu;                /* if not 0, it never answers */
+	bool nowhere_to_stop;             /* every CPU seems to be on its way into libkt */
+	_Atomic unsigned lost_interrupts; /* how many of the next ones never arrive */
+	void (*on_sync_code)(void);
 	bool has_no_clock;
 	uint64_t clock_stops_at;
 	struct machine_thread *threads;

@@ -8,6 +8,11 @@ void kt_arch_relax(void)
 	__asm__ volatile("yield" ::: "memory");
 }
 
+void kt_arch_sync_code(void)
+{
+	__asm__ volatile("isb" ::: "memory");
+}
+
 /* FIQs stay as they are, since a port may stop CPUs with one. */
 uintptr_t kt_arch_mask_interrupts(void)
 {
@@ -28,6 +33,7 @@ void kt_arch_abandon_on_return(struct kt_regs *regs, uintptr_t mark)
 {
 	regs->pc = (uintptr_t)kt_arch_abandon;
 	regs->x0 = mark;
+	kt_arch_pc_moved(regs);
 }
 
 /* clang-format off */

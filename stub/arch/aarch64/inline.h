@@ -18,8 +18,10 @@
 	__asm__ volatile("msr " #name ", %0" : : "r"((uint64_t)(value)) : "memory")
 
 /* Bits of PSTATE, and of MDSCR_EL1. */
+#define KT_ARM_MASK_FIQ 0x40UL
 #define KT_ARM_MASK_IRQ 0x80UL
 #define KT_ARM_MASK_DEBUG 0x200UL
+#define KT_ARM_BRANCH_TYPE 0xc00UL
 #define KT_ARM_STEPS 1UL
 #define KT_ARM_DEBUGS_KERNEL 0x2000UL
 #define KT_ARM_HAS_POINTS 0x8000UL
@@ -38,6 +40,40 @@ static inline bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new
 {
 	return __atomic_compare_exchange_n(word, &old, new, false, __ATOMIC_ACQ_REL,
 					   __ATOMIC_RELAXED);
+}
+
+/* Exclusives are sure to work only on cacheable memory. */
+static inline bool kt_arch_has_atomics(void)
+{
+	const uint64_t mmu_and_data_cache = 5;
+	uint64_t control;
+
+	KT_ARM_READ(sctlr_el1, control);
+	return (control & mmu_and_data_cache) == mmu_and_data_cache;
+}
+
+static inline uintptr_t kt_arch_mask_the_rest(void)
+{
+	uintptr_t masks;
+
+	KT_ARM_READ(daif, masks);
+	__asm__ volatile("msr daifset, #15" ::: "memory");
+	return masks;
+}
+
+/* A step that is set up must wait for the return from the trap. */
+static inline void kt_arch_unmask_the_rest(uintptr_t saved)
+{
+	uint64_t control;
+
+	KT_ARM_READ(mdscr_el1, control);
+	KT_ARM_WRITE(daif, saved | (control & KT_ARM_STEPS ? KT_ARM_MASK_DEBUG : 0));
+}
+
+/* After an indirect branch, BTYPE makes any instruction but a landing pad fault. */
+static inline void kt_arch_pc_moved(struct kt_regs *regs)
+{
+	regs->pstate &= ~KT_ARM_BRANCH_TYPE;
 }
 
 /* Debug exceptions are locked out from reset until the OS lock is cleared. */

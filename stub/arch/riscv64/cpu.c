@@ -9,6 +9,11 @@ void kt_arch_relax(void)
 				 : "memory"); /* pause, which is a harmless fence elsewhere */
 }
 
+void kt_arch_sync_code(void)
+{
+	__asm__ volatile(".4byte 0x100f" ::: "memory"); /* fence.i, which not every -march names */
+}
+
 uintptr_t kt_arch_mask_interrupts(void)
 {
 	uintptr_t status;

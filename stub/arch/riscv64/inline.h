@@ -34,10 +34,29 @@ static inline bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new
 					   __ATOMIC_RELAXED);
 }
 
+static inline bool kt_arch_has_atomics(void)
+{
+	return true;
+}
+
+static inline uintptr_t kt_arch_mask_the_rest(void)
+{
+	return 0;
+}
+
+static inline void kt_arch_unmask_the_rest(uintptr_t saved)
+{
+	(void)saved;
+}
+
+static inline void kt_arch_pc_moved(struct kt_regs *regs)
+{
+	(void)regs;
+}
+
 static inline void kt_arch_go_on(bool stepping)
 {
 	(void)stepping;
-	__asm__ volatile(".4byte 0x100f" ::: "memory"); /* fence.i, which not every -march names */
 }
 
 #endif

@@ -8,6 +8,12 @@ void kt_arch_relax(void)
 	__asm__ volatile("pause" ::: "memory");
 }
 
+/* A write to CR2 serializes as cpuid does, and no hypervisor traps it. */
+void kt_arch_sync_code(void)
+{
+	__asm__ volatile("mov %%cr2, %%rax; mov %%rax, %%cr2" ::: "rax", "memory");
+}
+
 uintptr_t kt_arch_mask_interrupts(void)
 {
 	uintptr_t flags = __builtin_ia32_readeflags_u64();

@@ -25,6 +25,26 @@ static inline void kt_arch_break(void)
 	__asm__ volatile("int3" ::: "memory");
 }
 
+static inline bool kt_arch_has_atomics(void)
+{
+	return true;
+}
+
+static inline uintptr_t kt_arch_mask_the_rest(void)
+{
+	return 0;
+}
+
+static inline void kt_arch_unmask_the_rest(uintptr_t saved)
+{
+	(void)saved;
+}
+
+static inline void kt_arch_pc_moved(struct kt_regs *regs)
+{
+	(void)regs;
+}
+
 /* The return from the trap does it all. */
 static inline void kt_arch_go_on(bool stepping)
 {

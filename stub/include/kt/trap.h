@@ -18,8 +18,9 @@ enum kt_trap {
 /* Offer a trap to libkt. `regs` is the interrupted state, exactly as the CPU reported it.
  * Context: a trap handler, with interrupts off, before it takes any lock. The call lasts as long
  * as the world is stopped, and needs under 1 KiB of the caller's stack besides the port's use.
- * Returns true if the trap was libkt's: resume from *regs, which may have changed. Otherwise *regs
- * is unchanged and the trap is the kernel's to handle, perhaps with kt_panic_trap. */
+ * Returns true if the trap was libkt's. Otherwise it is the kernel's to handle, perhaps with
+ * kt_panic_trap. Either way go on from *regs, which may have changed.
+ * After libkt has sent a stop IPI again, it takes one more KT_TRAP_STOP for its own. */
 bool kt_trap(enum kt_trap trap, struct kt_regs *regs);
 
 /* Stop here if another CPU is stopping the world. If kt_port_cpu_interrupt cannot reach a CPU whose
