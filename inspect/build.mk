@@ -7,7 +7,9 @@ LIBRARY := libktinspect.so.1
 DWARF_CFLAGS ?= $(shell pkg-config --cflags libdwarf 2>/dev/null || echo -I/usr/include/libdwarf)
 DWARF_LIBS ?= $(shell pkg-config --libs libdwarf 2>/dev/null || echo -ldwarf)
 DWARF_INCLUDES := $(patsubst -I%,-isystem %,$(DWARF_CFLAGS))
-HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Istub/include -Iinspect/include
+# GMime is loaded only for a mail, so it is not linked.
+MAIL_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I gmime-3.0 2>/dev/null))
+HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Istub/include -Iinspect/include $(MAIL_INCLUDES)
 HOST_LIBS := $(DWARF_LIBS) -lelf -ldeflate -llzo2 -lsnappy -lzstd -llzma -lz -liberty -ljson-c -ldl
 
 FRONT_SOURCES := $(wildcard inspect/front/*.c)
@@ -27,8 +29,8 @@ $(BUILD)/host/%.o: %.c inspect/build.mk | $(BUILD)/host/prerequisites
 $(BUILD)/host/prerequisites:
 	mkdir -p $(@D)
 	printf '#include <%s>\n' stdio.h gelf.h libdwarf.h readline/readline.h libdeflate.h lzo/lzo1x.h \
-		snappy-c.h zstd.h lzma.h zlib.h libiberty/ansidecl.h json-c/json.h | \
-		$(CC) $(DWARF_INCLUDES) $(CPPFLAGS) -fsyntax-only -x c - || { tools/packages --list build; exit 1; }
+		snappy-c.h zstd.h lzma.h zlib.h libiberty/ansidecl.h json-c/json.h gmime/gmime.h | \
+		$(CC) $(DWARF_INCLUDES) $(MAIL_INCLUDES) $(CPPFLAGS) -fsyntax-only -x c - || { tools/packages --list build; exit 1; }
 	touch $@
 
 $(BUILD)/libktinspect.a: $(INSPECT_SOURCES:%.c=$(BUILD)/host/%.o)

@@ -6,6 +6,10 @@
 #include <string.h>
 
 #define ESCAPE 0x1b
+#define MAX_PIECES 4
+#define MAX_PIECE 512
+
+static const char alphabet[] = KT_ARMOUR_ALPHABET;
 
 struct line {
 	unsigned id, number;
@@ -34,20 +38,59 @@ static int next_char(struct kti_cursor *text)
 	return 0;
 }
 
+static bool is_digit(int c)
+{
+	return c && strchr(alphabet, c);
+}
+
+/* Digits that run on, whatever blanks and newlines are among them. */
+static bool gather_all(struct kti_cursor text, char digits[KT_ARMOUR_DIGITS])
+{
+	for (size_t i = 0; i < KT_ARMOUR_DIGITS; i++)
+		if (!is_digit(digits[i] = (char)next_char(&text)))
+			return false;
+	return true;
+}
+
+/* The digits of a wrapped line. Each piece may have a prefix, so only the last run on a line
+ * counts, and together they must be exactly enough. */
+static bool gather_pieces(struct kti_cursor text, char digits[KT_ARMOUR_DIGITS])
+{
+	size_t count = 0;
+
+	for (int pieces = 0; pieces < MAX_PIECES && count < KT_ARMOUR_DIGITS; pieces++) {
+		const uint8_t *end = memchr(text.at, '\n', KTI_MIN(text.left, MAX_PIECE)), *start;
+
+		if (!(start = end))
+			return false;
+		while (start > text.at && !is_digit(start[-1]))
+			start--;
+
+		size_t len = 0;
+
+		for (; start > text.at && is_digit(start[-1]); start--)
+			len++;
+		if ((!pieces && start > text.at) || count + len > KT_ARMOUR_DIGITS)
+			return false;
+		memcpy(digits + count, start, len);
+		count += len;
+		kti_take_bytes(&text, (size_t)(end + 1 - text.at));
+	}
+	return count == KT_ARMOUR_DIGITS;
+}
+
 static bool decode(struct kti_cursor text, const char *mark, uint8_t raw[KT_ARMOUR_RAW_SIZE])
 {
-	static const char alphabet[] = KT_ARMOUR_ALPHABET;
+	char digits[KT_ARMOUR_DIGITS];
 	uint32_t bits = 0;
 
 	for (; *mark; mark++)
 		if (next_char(&text) != *mark)
 			return false;
+	if (!gather_pieces(text, digits) && !gather_all(text, digits))
+		return false;
 	for (size_t i = 0, out = 0; i < KT_ARMOUR_DIGITS; i++) {
-		const char *digit = strchr(alphabet, next_char(&text));
-
-		if (!digit || !*digit)
-			return false;
-		bits = bits << 6 | (uint32_t)(digit - alphabet);
+		bits = bits << 6 | (uint32_t)(strchr(alphabet, digits[i]) - alphabet);
 		if (i % 4)
 			raw[out++] = (uint8_t)(bits >> (6 - i % 4 * 2));
 	}

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <iconv.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/source/mail.h"
 #include "inspect/source/stream.h"
 
 #define MAX_LINE ((size_t)1 << 20)
@@ -15,7 +17,11 @@
 struct reader {
 	kti_line_fn *visit;
 	void *arg;
-	bool is_packed, has_begun, is_text, is_stopped;
+	bool must_be_text, has_begun, is_text, is_stopped;
+
+	/* GMime seeks, so a mail is first copied to a temporary file. */
+	bool is_mail, is_in_part;
+	FILE *spool;
 
 	iconv_t utf16;
 	char *wide, *narrow; /* NULL unless it is UTF-16 */
@@ -139,9 +145,10 @@ static void begin(struct reader *reader, struct kti_cursor *chunk)
 		return;
 	reader->has_begun = true;
 	reader->is_text = kti_file_is_text(&written);
-	reader->is_stopped = reader->is_packed && !reader->is_text;
 	if (kti_file_starts_with(&head, "\xef\xbb\xbf", 3))
 		kti_take(chunk, 3);
+	if (!reader->is_in_part && (reader->is_mail = kti_is_mail(*chunk)))
+		reader->spool = tmpfile();
 	if ((kti_file_starts_with(&head, "\xff\xfe", 2) ||
 	     kti_file_starts_with(&head, "\xfe\xff", 2)) &&
 	    memchr(chunk->at, 0, KTI_MIN(chunk->left, 16)) &&
@@ -157,11 +164,62 @@ static bool take_chunk(struct kti_cursor chunk, void *arg)
 
 	if (!reader->has_begun)
 		begin(reader, &chunk);
+	if (reader->is_mail && !reader->is_in_part)
+		return reader->spool &&
+		       fwrite(chunk.at, 1, chunk.left, reader->spool) == chunk.left;
+	if (reader->has_begun && reader->must_be_text && !reader->is_text)
+		return false;
 	if (reader->wide)
 		split_utf16(reader, chunk);
 	else
 		split(reader, chunk.at, chunk.left);
 	return !reader->is_stopped;
+}
+
+static void end_utf16(struct reader *reader)
+{
+	if (reader->wide)
+		iconv_close(reader->utf16);
+	free(reader->wide);
+	free(reader->narrow);
+	reader->wide = reader->narrow = NULL;
+	reader->wide_len = 0;
+}
+
+/* Each part of a mail has its own compression and encoding, and a blank line sets it apart. */
+static struct kti_error *take_part(const struct kti_file *part, void *arg)
+{
+	struct reader *reader = arg;
+
+	take_control(reader, '\n');
+	reader->number++;
+	reader->has_begun = false;
+	reader->is_in_part = true;
+	reader->must_be_text =
+		kti_file_packing(part) || memchr(part->bytes.at, 0, part->bytes.left);
+
+	struct kti_error *err = kti_stream(part, take_chunk, reader);
+
+	end_utf16(reader);
+	reader->is_text = true;
+	return err;
+}
+
+/* `earlier` is why not all of it could be copied, or NULL. */
+static struct kti_error *read_mail(struct reader *reader, struct kti_error *earlier)
+{
+	struct kti_error *err =
+		!reader->spool || ferror(reader->spool) || fseek(reader->spool, 0, SEEK_SET)
+			? kti_error(KTI_EFAILED, "cannot copy the mail to a temporary file: %s",
+				    strerror(errno))
+			: kti_mail_read(fileno(reader->spool), take_part, reader);
+
+	if (reader->spool)
+		fclose(reader->spool);
+	if (!earlier)
+		return err;
+	kti_error_free(err);
+	return earlier;
 }
 
 struct kti_error *kti_read_lines(const struct kti_file *file, kti_line_fn *visit, void *arg,
@@ -174,14 +232,13 @@ struct kti_error *kti_read_lines(const struct kti_file *file, kti_line_fn *visit
 
 	struct kti_error *err = kti_stream(file, take_chunk, &reader);
 
+	if (reader.is_mail)
+		err = read_mail(&reader, err);
 	*reading = (struct kti_reading){ reader.is_text, .is_unended = true };
 	/* Where the data breaks off, a piece of a name or a number would pass for the whole. */
 	if (!err)
 		deliver(&reader, reader.len);
-	if (reader.wide)
-		iconv_close(reader.utf16);
-	free(reader.wide);
-	free(reader.narrow);
+	end_utf16(&reader);
 	free(reader.line);
 	return err;
 }

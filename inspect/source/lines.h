@@ -1,4 +1,4 @@
-/* The lines of a text, however it was saved, in constant memory. */
+/* The lines of a text, however it was saved, in constant memory but for one part of a mail. */
 #ifndef KTI_LINES_H
 #define KTI_LINES_H
 

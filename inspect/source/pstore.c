@@ -22,6 +22,7 @@ struct folder {
 	struct kti_arena arena;
 	KTI_VECTOR(struct part) parts;
 	const char *console; /* ramoops also keeps the console whole */
+	const char *unread;  /* the name of a compressed part that could not be unpacked */
 	bool has_strangers;
 };
 
@@ -65,6 +66,8 @@ static void add_file(struct folder *folder, const char *path, const char *name)
 		kti_error_free(read_file(path, read_heading, &part));
 	if (!part.number) {
 		folder->has_strangers |= !kti_name_in(name, own);
+		if (kti_name_in(name, (const char *[]){ "*.enc.z", NULL }))
+			folder->unread = strrchr(path, '/') + 1;
 		if (kti_name_in(name,
 				(const char *[]){ "console-ramoops*", "console-pstore*", NULL }))
 			folder->console = path;
@@ -104,7 +107,7 @@ bool kti_folder_is_pstore(const char *path)
 
 	list(&folder, path, true);
 	kti_arena_free(&folder.arena);
-	return folder.parts.count && !folder.has_strangers;
+	return (folder.parts.count || folder.unread) && !folder.has_strangers;
 }
 
 static int oldest_first(const void *left, const void *right)
@@ -160,7 +163,12 @@ static struct kti_error *join(const struct folder *folder, struct text *text,
 			       part[1].count != part->count;
 
 		text->has_heading = false;
-		KTI_TRY(kti_error_wrap(read_file(part->path, append, text), "%s", part->path));
+
+		struct kti_error *err =
+			kti_error_wrap(read_file(part->path, append, text), "%s", part->path);
+
+		if (err)
+			*damage = kti_error_to_text(arena, err);
 		if (text->is_cut)
 			return kti_error(KTI_EFAILED, "its parts are larger than any pstore");
 		if (part->number != (is_last ? 1 : part[1].number + 1))
@@ -189,11 +197,17 @@ struct kti_error *kti_pstore_open(struct kti_file *file, const char *path, struc
 	if (folder.console)
 		*KTI_PUSH(arena, members) = kti_arena_format(arena, "%s", folder.console);
 	*file = (struct kti_file){ 0 };
+	if (folder.unread)
+		*damage = kti_arena_format(
+			arena, "pstore's %s is damaged, or packed with neither deflate nor zstd",
+			folder.unread);
 	if (folder.parts.count) {
 		err = join(&folder, &text, arena, damage);
 		file->bytes = (struct kti_cursor){ .at = (uint8_t *)text.bytes, .left = text.len };
 	} else if (folder.console) {
 		err = kti_file_open(file, folder.console);
+	} else if (folder.unread) {
+		err = kti_error(KTI_ECORRUPT, "%s", *damage);
 	} else {
 		err = kti_error(KTI_EFAILED, "this is a folder, and not one of pstore's; "
 					     "name a core or a log in it, or use `triage`");

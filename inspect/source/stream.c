@@ -14,12 +14,21 @@
 #include <zlib.h>
 
 #define GZIP_WINDOW (16 + MAX_WBITS)
+#define PSTORE_SUFFIX ".enc.z"
 #define XZ_MEMORY ((uint64_t)256 << 20)
 
 enum progress {
 	UNDER_WAY,
 	AT_AN_END, /* of a member, which another may follow */
 	CORRUPT,
+};
+
+struct unpacker;
+
+struct packing {
+	const char *name, *magic;
+	enum progress (*step)(struct unpacker *unpacker, struct kti_cursor *in, size_t *made);
+	int window_bits; /* which tell zlib what header to expect */
 };
 
 struct unpacker {
@@ -35,12 +44,12 @@ struct unpacker {
 };
 
 /* Each takes what it can from `in`, and sets *made to how much of `out` it has filled. */
-static enum progress step_gzip(struct unpacker *unpacker, struct kti_cursor *in, size_t *made)
+static enum progress step_zlib(struct unpacker *unpacker, struct kti_cursor *in, size_t *made)
 {
 	z_stream *stream = &unpacker->gzip;
 
 	if (stream->state ? unpacker->progress == AT_AN_END && inflateReset(stream)
-			  : inflateInit2(stream, GZIP_WINDOW))
+			  : inflateInit2(stream, unpacker->packing->window_bits))
 		kti_out_of_memory();
 	stream->next_in = in->at, stream->avail_in = (unsigned)in->left;
 	stream->next_out = unpacker->out, stream->avail_out = KTI_CHUNK_SIZE;
@@ -85,21 +94,34 @@ static enum progress step_zstd(struct unpacker *unpacker, struct kti_cursor *in,
 	return ZSTD_isError(result) ? CORRUPT : result ? UNDER_WAY : AT_AN_END;
 }
 
-static const struct packing {
-	const char *name, *magic;
-	enum progress (*step)(struct unpacker *unpacker, struct kti_cursor *in, size_t *made);
-} packings[] = {
-	{ "gzip", "\x1f\x8b", step_gzip },
-	{ "xz", "\3757zXZ", step_xz },
-	{ "zstd", "\x28\xb5\x2f\xfd", step_zstd },
+static const struct packing packings[] = {
+	{ "gzip", "\x1f\x8b", step_zlib, GZIP_WINDOW },
+	{ "xz", "\3757zXZ", step_xz, 0 },
+	{ "zstd", "\x28\xb5\x2f\xfd", step_zstd, 0 },
 };
+
+/* What pstore could not unpack has only its name to say so: deflate, in zlib's header on old
+ * kernels and bare on new ones. */
+static const struct packing *pstores_packing(const struct kti_file *file)
+{
+	static const struct packing zlib = { "zlib", "", step_zlib, MAX_WBITS },
+				    bare = { "deflate", "", step_zlib, -MAX_WBITS };
+	const char *suffix = file->path ? strstr(file->path, PSTORE_SUFFIX) : NULL;
+
+	if (!suffix || suffix[strlen(PSTORE_SUFFIX)] || file->bytes.left < 2)
+		return NULL;
+
+	uint64_t header = kti_decode(file->bytes.at, 2, true);
+
+	return (header >> 8 & 0xf) == Z_DEFLATED && header % 31 == 0 ? &zlib : &bare;
+}
 
 static const struct packing *packing_of(const struct kti_file *file)
 {
 	for (size_t i = 0; i < KTI_COUNT(packings); i++)
 		if (kti_file_starts_with(file, packings[i].magic, strlen(packings[i].magic)))
 			return &packings[i];
-	return NULL;
+	return pstores_packing(file);
 }
 
 const char *kti_file_packing(const struct kti_file *file)

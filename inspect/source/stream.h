@@ -1,4 +1,5 @@
-/* A file from start to end in constant memory, unpacked if it is gzip, xz or zstd. */
+/* A file from start to end in constant memory, unpacked if it is gzip, xz, zstd or an .enc.z of
+ * pstore's. */
 #ifndef KTI_STREAM_H
 #define KTI_STREAM_H
 
@@ -13,7 +14,7 @@ typedef bool kti_chunk_fn(struct kti_cursor chunk, void *arg);
 KTI_CHECKED struct kti_error *kti_stream(const struct kti_file *file, kti_chunk_fn *visit,
 					 void *arg);
 
-/* "gzip", "xz", "zstd" or NULL. */
+/* Such as "gzip", or NULL. */
 const char *kti_file_packing(const struct kti_file *file);
 
 #endif

@@ -224,8 +224,8 @@ static char *wrapped_message(char *text, bool *is_closed)
 
 static void keep_armour(struct kti_scan *scan, const char *text, size_t len, size_t most)
 {
-	for (size_t i = 0; i < len && scan->armour.count < most; i++)
-		*KTI_PUSH(scan->book.arena, &scan->armour) = (uint8_t)text[i];
+	for (size_t i = 0; i <= len && scan->armour.count < most; i++)
+		*KTI_PUSH(scan->book.arena, &scan->armour) = i < len ? (uint8_t)text[i] : '\n';
 }
 
 static bool take_line(char *text, size_t len, size_t number, void *arg)
