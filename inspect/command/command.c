@@ -97,6 +97,8 @@ struct kti_error *kti_check_output(const struct kti_call *call)
 struct kti_error *kti_emit(struct kti_call *call, struct kti_value *row)
 {
 	KTI_TRY(kti_check_output(call));
+	if (call->censor)
+		call->censor(call->censor_arg, row);
 	if (call->json && call->line) {
 		kti_put_text(row, "command", call->command->name);
 		kti_put_text(row, "command_line", call->line);

@@ -21,6 +21,10 @@ struct kti_call {
 	size_t rows;
 	int status; /* of a whole answer: what a D script gave to exit() */
 
+	/* If this is set, it may change each row before that is shown. */
+	void (*censor)(void *arg, struct kti_value *row);
+	void *censor_arg;
+
 	/* For a command that opens targets of its own. `progress` may be NULL. */
 	const struct kti_search_options *images;
 	void (*progress)(size_t done, size_t total);

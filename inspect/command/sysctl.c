@@ -23,6 +23,7 @@ static struct kti_error *emit(struct kti_call *call, const struct kti_sysctl *sy
 	kti_put_text(row, "description", sysctl->description);
 	kti_put_text(row, "number", sysctl->number);
 	kti_put(row, "writable", KTI_TRUTH, sysctl->writable);
+	kti_put(row, "root_only", KTI_TRUTH, sysctl->is_root_only);
 	kti_put_text(row, "handler", sysctl->handler);
 	kti_put_text(row, "initial", sysctl->initial);
 	return kti_emit(call, row);

@@ -102,6 +102,7 @@ struct kti_sysctl {
 	const char *reason; /* why there is no value */
 	const char *description;
 	bool writable;
+	bool is_root_only; /* no other user may read it */
 	const char *handler;
 	const char *initial; /* the value in the kernel's image, if it was asked for and is there */
 };

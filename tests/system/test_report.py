@@ -7,7 +7,7 @@ import time
 import pytest
 from apple import record, saved, stackshot, task, thread, version_2, waits
 from browser import Browser
-from harness import ROOT, ktinspect, must, row, rows
+from harness import KTINSPECT, ROOT, ktinspect, must, row, rows
 from lab import lab
 
 MUTEX, CONDITION, SWITCH = 1, 13, 0x1400000
@@ -48,7 +48,7 @@ def first_number(page, selector):
 
 
 def test_a_core_has_every_section_and_they_agree_with_the_commands(report, tour):
-    page, panic = report(tour), row(tour, "panic")
+    page, panic = report(tour, "--source", ROOT), row(tour, "panic")
     assert sections(page).replace(" waits", "") == "cause cpus timeline stacks account flame sysctls log"
     assert page.texts("h1") == [panic["message"]] and not page.texts("#warnings")
     assert page.texts("#cause .place") == [f"{frame['file']}:{frame['line']}" for frame in panic["frames"]]
@@ -72,7 +72,7 @@ def test_a_core_has_every_section_and_they_agree_with_the_commands(report, tour)
 
 
 def test_a_narrow_dark_page_fits_its_window(report, tour):
-    page = report(tour, width=360, scheme="dark")
+    page = report(tour, "--source", ROOT, width=360, scheme="dark")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.each("body", "getComputedStyle(it).backgroundColor.match(/\\d+/g).every(part => part < 64)") == [True]
 
@@ -211,9 +211,9 @@ def test_a_page_that_is_cut_short_still_has_the_summary(report, tour, tmp_path):
         assert "Panic    the tour is over" in page.evaluate("document.body.innerText")
 
 
-def test_source_comes_only_from_regular_source_files_in_the_tree(tour, tmp_path):
-    def is_quoted(target, *options):
-        done = ktinspect(target, "report", "-o", "-", *options, cwd=tree)
+def test_source_comes_only_from_regular_source_files_in_a_tree_that_was_named(tour, tmp_path):
+    def is_quoted(target, *options, source=("--source", ".")):
+        done = ktinspect(target, "report", "-o", "-", *options, *source, cwd=tree)
         assert done.returncode == 0, done.stderr
         return "SECRET" in done.stdout
 
@@ -222,7 +222,7 @@ def test_source_comes_only_from_regular_source_files_in_the_tree(tour, tmp_path)
     source.parent.mkdir(parents=True)
     source.write_text(secret)
     assert is_quoted(tour) and is_quoted(tour.parent / "console.log", "-k", tour.parent / "kernel.elf")
-    assert not is_quoted(tour, "--no-source") and not is_quoted(tour, "--source", ROOT)
+    assert not any(is_quoted(tour, source=words) for words in ([], ["--no-source"], ["--source", ROOT]))
 
     log = saved(tmp_path, OOPS.format(message="no", place=f"{source.relative_to(tree)}:5").encode())
     assert row(log, "panic")["frames"][0]["line"] == 5 and not is_quoted(log)
@@ -238,6 +238,27 @@ def test_source_comes_only_from_regular_source_files_in_the_tree(tour, tmp_path)
     source.unlink()
     os.mkfifo(source)
     assert not is_quoted(tour)
+
+
+def test_a_linux_page_has_no_root_only_sysctl_and_no_secret_of_the_boot_line_or_of_init(tmp_path):
+    data = (lab("amd64-6.1-qemu-irq") / "core.elf").read_bytes()
+    for old, new in {b"console=ttyS0 panic=0 sysrq_always_enabled": b"panic=30 site=tangerine db.pw=mango -- fig",
+                     b"sysrq always enabled.": b"dracut site=tangerine", b"BIOS-provided physical": b"logging in with mango:",
+                     b"TERM=linux": b"DB=papayas"}.items():
+        assert len(old) == len(new) and old in data
+        data = data.replace(old, new)
+    core = saved(tmp_path, data)
+    words = ["-k", lab("amd64-6.1-qemu-irq") / "vmlinux", core, "report", "--events", 1, "-o", "-"]
+    page, whole = must(KTINSPECT, *words), must(KTINSPECT, *words, "--with-secrets")
+    for secret in ("tangerine", "mango", "-- fig", "papayas"):
+        assert secret in whole and secret not in page
+    assert "Command line: panic=30 site=[hidden] db.pw=[hidden] -- [hidden]" in page and '"vm.swappiness","value":"17"' in page
+
+
+def test_a_password_is_hidden_in_a_panics_message_and_in_the_summarys_text(tmp_path):
+    log = saved(tmp_path, OOPS.format(message="cannot mount smb://ann:mango@nas with password=papaya", place="").encode())
+    page = must(KTINSPECT, log, "report", "-o", "-")
+    assert "smb://[hidden]@nas with password=[hidden]" in page and not re.search("mango|papaya", page)
 
 
 @pytest.mark.parametrize("words", [[], ["-o", "-", "--source", "/no/such"], ["-o", "-", "--events", "x"], ["-o", "-", "more"]])

@@ -5,6 +5,7 @@
 #include "inspect/base/text.h"
 #include "inspect/command/output.h"
 #include "inspect/command/report/page.h"
+#include "inspect/command/report/secrets.h"
 #include "inspect/command/report/source.h"
 
 #define EVENTS 5000
@@ -20,7 +21,8 @@ struct part {
 struct writer {
 	struct kti_call *call;
 	struct kti_output output;
-	struct kti_value *about; /* the report itself, and how each part went */
+	struct kti_value *about;     /* the report itself, and how each part went */
+	struct kti_secrets *secrets; /* NULL if the page may have them */
 };
 
 /* Whether a command that gave no answer was asked for what the target never had. Only a dump has
@@ -48,8 +50,9 @@ static void put_notes(struct kti_value *record, const struct kti_report *report)
 }
 
 /* Returns what the command wrote, to be freed. */
-static char *ask(struct kti_target *target, struct part part, struct kti_report *report)
+static char *ask(const struct writer *writer, struct part part, struct kti_report *report)
 {
+	struct kti_target *target = writer->call->target;
 	struct kti_report *outer = target->program.report;
 	char *answer;
 	size_t len;
@@ -62,6 +65,8 @@ static char *ask(struct kti_target *target, struct part part, struct kti_report 
 		.word_count = !!part.words[0] + !!part.words[1],
 		.screen = &screen,
 		.json = part.form == KTI_PAGE_JSON,
+		.censor = writer->secrets ? kti_secrets_censor : NULL,
+		.censor_arg = writer->secrets,
 	};
 
 	if (!screen.file)
@@ -88,7 +93,7 @@ static void add_part(struct writer *writer, struct kti_value *outcomes, struct p
 	struct kti_call *call = writer->call;
 	struct kti_report report = { .why_absent = call->target->why_absent };
 	struct kti_value *outcome = kti_put(outcomes, part.name, KTI_RECORD, 0);
-	char *answer = ask(call->target, part, &report);
+	char *answer = ask(writer, part, &report);
 
 	kti_page_add(writer->output.file, part.name, part.form, answer);
 	free(answer);
@@ -138,10 +143,12 @@ static struct kti_error *take_tree(struct kti_call *call, const char **tree)
 	if (kti_take_flag(call, "--no-source"))
 		return folder ? kti_error(KTI_EUSAGE, "--source and --no-source do not go together")
 			      : NULL;
-	if (folder && !kti_path_is_folder(folder))
+	if (!folder)
+		return NULL;
+	if (!kti_path_is_folder(folder))
 		return kti_error(KTI_EUSAGE, "--source needs a folder");
 
-	char *real = realpath(folder ? folder : ".", NULL);
+	char *real = realpath(folder, NULL);
 
 	*tree = real ? kti_arena_text(&call->arena, real, SIZE_MAX) : NULL;
 	free(real);
@@ -153,9 +160,7 @@ static void add_sources(struct writer *writer, const char *tree)
 	struct kti_value *sources = kti_put(writer->about, "sources", KTI_LIST, 0);
 
 	if (tree && kti_put_sources(sources, writer->call->target, tree) && !sources->count)
-		kti_report_note(writer->call->report,
-				"the kernel's source is not in %s; give its folder with --source",
-				tree);
+		kti_report_note(writer->call->report, "the kernel's source is not in %s", tree);
 }
 
 /* It was said when the target was opened, which in a shell may be long ago. One id may be padded.
@@ -174,6 +179,8 @@ static struct kti_error *run(struct kti_call *call)
 	struct writer writer = { .call = call, .about = kti_row(&call->arena) };
 	struct kti_value *row = kti_row(&call->arena);
 	uint64_t events = EVENTS;
+	bool keeps_secrets = kti_take_flag(call, "--with-secrets");
+	struct kti_secrets secrets = { 0 };
 	const char *path, *tree;
 
 	KTI_TRY(kti_take_output(call, &path));
@@ -186,8 +193,14 @@ static struct kti_error *run(struct kti_call *call)
 	kti_program_load(&call->target->program);
 	put_notes(writer.about, call->report);
 	kti_put(writer.about, "wrong_image", KTI_TRUTH, has_wrong_image(call->target));
+	kti_put(writer.about, "with_secrets", KTI_TRUTH, keeps_secrets);
+	if (!keeps_secrets)
+		kti_secrets_find(writer.secrets = &secrets, call->target, &call->arena);
 	kti_page_begin(writer.output.file);
 	add_parts(&writer, events);
+	if (!keeps_secrets)
+		kti_secrets_censor(&secrets, writer.about);
+	kti_secrets_free(&secrets);
 	add_sources(&writer, tree);
 	/* Last, so that the page can tell if it has been cut short. */
 	kti_page_add_value(writer.output.file, "about", writer.about);
@@ -206,12 +219,13 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 
 const struct kti_command kti_report_command = {
 	.name = "report",
-	.usage = "-o FILE [--source FOLDER | --no-source] [--events COUNT]",
+	.usage = "-o FILE [--source FOLDER | --no-source] [--events COUNT] [--with-secrets]",
 	.summary = "one HTML page to attach to a bug",
 	.details =
 		"The page needs no other file, and loads nothing from the network. It quotes the\n"
-		"source around the crash from FOLDER, by default the current one. Its timeline has\n"
-		"the last 5000 events unless told.\n",
+		"source around the crash only from a FOLDER that is named. Its timeline has the last\n"
+		"5000 events unless told. It hides root-only sysctls, passwords, most values of boot\n"
+		"arguments, and processes' arguments, unless given --with-secrets.\n",
 	.needs = KTI_NEEDS_KERNEL,
 	.run = run,
 	.show = show,

@@ -58,12 +58,13 @@ function warnings(about, shown) {
 		notesView(notes)), { id: "warnings" });
 }
 
-function footer(summary, absent) {
+function footer({ about, summary }, absent) {
 	return el("footer",
 		disclosure("The summary as text", () => el("pre", dataOf("text").textContent)),
 		absent.length > 0 && disclosure(`Nothing to show for: ${absent.map(section => section.title).join(", ")}`,
 			() => facts(absent.map(section => [section.title, section.notes.join("; ") || "there is none"]))),
-		el("p", "Made by ktinspect.", summary.build_id && [" Kernel build id: ", el("code", summary.build_id)]));
+		el("p", "Made by ktinspect.", about.with_secrets ? " It may hold secrets." : " What may be secret reads [hidden].",
+			summary.build_id && [" Kernel build id: ", el("code", summary.build_id)]));
 }
 
 function main() {
@@ -78,7 +79,7 @@ function main() {
 	document.body.prepend(
 		el("nav", el("b", "ktinspect"), shown.map(linkTo)),
 		el("main", header(report), warnings(about, shown), shown.map(sectionView),
-			footer(summary, sections.filter(section => !shown.includes(section)))));
+			footer(report, sections.filter(section => !shown.includes(section)))));
 	document.getElementById("fallback").hidden = dataOf("text").hidden = true;
 }
 
