@@ -121,7 +121,7 @@ class Target:
         self.close()
 
     def _call(self, function: str, *arguments: object, answer: object = None) -> None:
-        if not self._handle:
+        if self._handle is None:
             raise UsageError("the target is closed")
         # An exception cannot pass through C. ctypes hands it to this hook, and it is raised when the call has returned.
         self._failure, usual, sys.unraisablehook = None, sys.unraisablehook, self._fail

@@ -1,5 +1,6 @@
 #include "inspect/base/alloc.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,13 @@ struct kti_chunk {
 };
 
 void (*kti_out_of_memory)(void) = abort;
+bool kti_watches_heap;
+
+void kti_check_heap(void)
+{
+	if (kti_watches_heap && errno == ENOMEM)
+		kti_out_of_memory();
+}
 
 static void *checked(void *memory)
 {
@@ -30,6 +38,7 @@ static void *checked(void *memory)
 
 void *kti_alloc(size_t count, size_t size)
 {
+	kti_check_heap();
 	return checked(calloc(count ? count : 1, size));
 }
 
@@ -60,6 +69,7 @@ void *kti_arena_alloc(struct kti_arena *arena, size_t count, size_t size)
 	const size_t align = _Alignof(max_align_t);
 	struct kti_chunk *chunk = arena->chunks;
 
+	kti_check_heap();
 	if (size && count > SIZE_MAX / 2 / size)
 		checked(NULL);
 	size *= count;

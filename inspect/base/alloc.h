@@ -1,4 +1,5 @@
-/* Memory. No allocation fails: running out calls kti_out_of_memory, which does not return. */
+/* Memory. No allocation fails: running out calls kti_out_of_memory, which does not return.
+ * The library then closes its target, so that must be fit to free at every allocation. */
 #ifndef KTI_ALLOC_H
 #define KTI_ALLOC_H
 
@@ -14,8 +15,14 @@
 #define KTI_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define KTI_CONTAINER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
-/* abort, unless the front end sets another. */
+/* abort, unless the front end or the library sets another. */
 extern void (*kti_out_of_memory)(void);
+
+/* libdwarf, libelf and stdio can take a failed allocation for an absence, and errno is its only
+ * trace. While kti_watches_heap is set, kti_check_heap calls kti_out_of_memory on finding that.
+ * Each allocation here checks, and so does kti_check_interrupt. */
+extern bool kti_watches_heap;
+void kti_check_heap(void);
 
 /* From the heap, for free(). kti_alloc zeroes. */
 void *kti_alloc(size_t count, size_t size);

@@ -61,5 +61,6 @@ const char *kti_error_to_text(struct kti_arena *arena, struct kti_error *err)
 
 struct kti_error *kti_check_interrupt(void)
 {
+	kti_check_heap();
 	return kti_interrupted ? kti_error(KTI_EINTERRUPTED, "interrupted") : NULL;
 }

@@ -31,9 +31,10 @@ void *kti_map_get(const struct kti_map *map, const char *name, uint64_t number)
 static void grow(struct kti_map *map)
 {
 	struct kti_map old = *map;
+	size_t room = KTI_MAX(2 * old.room, 64);
 
-	map->room = KTI_MAX(2 * old.room, 64);
-	map->entries = kti_alloc(map->room, sizeof(*map->entries));
+	map->entries = kti_alloc(room, sizeof(*map->entries));
+	map->room = room;
 	for (size_t i = 0; i < old.room; i++)
 		if (old.entries[i].value)
 			*find(map, old.entries[i].name, old.entries[i].number) = old.entries[i];

@@ -40,13 +40,20 @@ struct kti_error *kti_follow_target(struct kti_call *call, uint64_t most_ms,
 {
 	struct kti_live *live = call->target->live;
 	struct kti_error *err = NULL;
+	sigset_t suspension, usual;
 
+	/* Ctrl-Z waits until the kernel runs, so that following goes on afterwards. */
+	sigemptyset(&suspension);
+	if (kti_live_stops(live))
+		sigaddset(&suspension, SIGTSTP);
+	sigprocmask(SIG_BLOCK, &suspension, &usual);
 	for (uint64_t step; most_ms && !err && !live->has_died; most_ms -= step) {
 		step = KTI_MIN(most_ms, POLL_MS);
 		fflush(call->screen->file);
 		if (!(err = kti_check_output(call)) && !(err = live->ops->wait(live, (int)step)))
 			err = show_more(arg);
 	}
+	sigprocmask(SIG_SETMASK, &usual, NULL);
 	if (live->has_died)
 		kti_report_note(call->report, "the kernel has panicked; `panic` says why");
 	if (!kti_interrupted)

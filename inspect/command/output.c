@@ -8,6 +8,9 @@
 #include <unistd.h>
 
 #include "inspect/base/match.h"
+#include "inspect/kernel/inputs.h"
+
+#define PRIVATE (S_IRUSR | S_IWUSR)
 
 /* A command may write two files while its own output goes to a third. */
 static const char *volatile drafts[4];
@@ -24,9 +27,11 @@ static void swap_draft(const char *old, const char *new)
 
 void kti_output_abandon(void)
 {
-	for (size_t i = 0; i < KTI_COUNT(drafts); i++)
+	for (size_t i = 0; i < KTI_COUNT(drafts); i++) {
 		if (drafts[i])
 			unlink(drafts[i]);
+		drafts[i] = NULL;
+	}
 }
 
 struct kti_error *kti_take_output(struct kti_call *call, const char **path)
@@ -51,35 +56,76 @@ static struct kti_error *failure(const struct kti_output *output)
 	return kti_error(KTI_EFAILED, "cannot write %s: %s", output->path, strerror(errno));
 }
 
-/* A link to the file is followed, so that it is the file that is replaced. `old` may be NULL. */
-static FILE *open_draft(struct kti_call *call, struct kti_output *output,
-			enum kti_contents contents, const struct stat *old)
+static const char *real_path(struct kti_call *call, const char *path)
 {
-	char *real = realpath(output->path, NULL);
+	char *real = realpath(path, NULL);
+	const char *copy = kti_arena_text(&call->arena, real ? real : path, SIZE_MAX);
 
-	output->final = kti_arena_format(&call->arena, "%s", real ? real : output->path);
+	free(real);
+	return copy;
+}
+
+static mode_t usual_mode(const struct stat *old)
+{
+	mode_t mask = umask(S_IRWXG | S_IRWXO);
+
+	umask(mask);
+	return old ? old->st_mode & ACCESSPERMS : DEFFILEMODE & ~mask;
+}
+
+static FILE *stream_of(int fd, const char *mode)
+{
+	FILE *file = fd < 0 ? NULL : fdopen(fd, mode);
+
+	if (fd >= 0 && !file)
+		kti_out_of_memory();
+	return file;
+}
+
+/* A link to the file is followed, so that it is the file that is replaced. The draft is private,
+ * since a command may find more inputs as it goes. */
+static FILE *open_draft(struct kti_call *call, struct kti_output *output)
+{
+	output->final = real_path(call, output->path);
 	output->draft =
 		kti_arena_format(&call->arena, "%s.%ld.part", output->final, (long)getpid());
-	free(real);
+	/* First, for a signal that comes in between. */
+	swap_draft(NULL, output->draft);
 
-	int fd = open(output->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-		      old || contents == KTI_OUTPUT_MEMORY ? 0600 : 0666);
+	int fd = open(output->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE);
 
 	if (fd < 0)
+		swap_draft(output->draft, NULL);
+	return stream_of(fd, "w");
+}
+
+static mode_t allowed_mode(struct kti_call *call, const struct kti_output *output)
+{
+	const char *path = real_path(call, output->draft ? output->draft : output->path);
+	struct stat file;
+
+	return fstat(fileno(output->file), &file)
+		       ? PRIVATE
+		       : kti_target_permissions(call->target, path, file.st_gid);
+}
+
+/* A file of our own is private while it is written, as a draft is. Another user's will do only if
+ * the inputs are open to all. */
+static struct kti_error *open_end(struct kti_call *call, struct kti_output *output,
+				  const struct stat *old)
+{
+	int fd = open(output->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, PRIVATE);
+
+	if (!(output->file = stream_of(fd, "a")))
+		return failure(output);
+	if (!old || (old->st_uid == geteuid() && !fchmod(fd, old->st_mode & S_IRWXU)))
 		return NULL;
-	/* If this fails, the file stays private. */
-	if (old && contents != KTI_OUTPUT_MEMORY)
-		fchmod(fd, old->st_mode & 0777);
-
-	FILE *file = fdopen(fd, "w");
-
-	if (file) {
-		swap_draft(NULL, output->draft);
-	} else {
-		close(fd);
-		unlink(output->draft);
-	}
-	return file;
+	output->mode = 0;
+	if (allowed_mode(call, output) & S_IROTH)
+		return NULL;
+	fclose(output->file);
+	return kti_error(KTI_EFAILED, "%s is more open than an input, and cannot be made private",
+			 output->path);
 }
 
 static struct kti_error *not_for_a_terminal(void)
@@ -103,10 +149,14 @@ static struct kti_error *open_output(struct kti_call *call, const char *path,
 		return contents != KTI_OUTPUT_TEXT && isatty(STDOUT_FILENO) ? not_for_a_terminal()
 									    : NULL;
 	KTI_TRY(spare_inputs(call, path));
-	output->file = appends || kti_name_in(path, inherited) ? fopen(path, "ae")
-		       : exists && !S_ISREG(old.st_mode)
-			       ? fopen(path, "we")
-			       : open_draft(call, output, contents, exists ? &old : NULL);
+	if (kti_name_in(path, inherited) || (exists && !S_ISREG(old.st_mode))) {
+		output->file = fopen(path, appends || kti_name_in(path, inherited) ? "ae" : "we");
+	} else {
+		output->mode = contents == KTI_OUTPUT_MEMORY ? 0 : usual_mode(exists ? &old : NULL);
+		if (appends)
+			return open_end(call, output, exists ? &old : NULL);
+		output->file = open_draft(call, output);
+	}
 	if (!output->file)
 		return failure(output);
 	if (contents == KTI_OUTPUT_TEXT || !isatty(fileno(output->file)))
@@ -130,6 +180,7 @@ struct kti_error *kti_output_append(struct kti_call *call, const char *path,
 struct kti_error *kti_output_close(struct kti_call *call, struct kti_output *output,
 				   struct kti_error *err)
 {
+	kti_target_touch_ends(call->target);
 	kti_fail(&err, kti_check_interrupt());
 	if (output->file == call->screen->file)
 		return err;
@@ -139,6 +190,9 @@ struct kti_error *kti_output_close(struct kti_call *call, struct kti_output *out
 	/* The command may have found more inputs since it began. */
 	if (output->draft)
 		kti_fail(&err, spare_inputs(call, output->path));
+	/* If this fails, the file stays private. */
+	if (output->mode)
+		fchmod(fileno(output->file), output->mode & allowed_mode(call, output));
 	if (fclose(output->file) || failed ||
 	    (!err && output->draft && rename(output->draft, output->final)))
 		kti_fail(&err, failure(output));

@@ -2,6 +2,8 @@
 #ifndef KTI_OUTPUT_H
 #define KTI_OUTPUT_H
 
+#include <sys/types.h>
+
 #include "inspect/command/command.h"
 
 enum kti_contents {
@@ -15,17 +17,18 @@ struct kti_output {
 	const char *path;
 	const char *draft; /* NULL if it is written in place, as a pipe is */
 	const char *final;
+	mode_t mode; /* that it gets on closing, as far as the inputs allow; 0 to leave it alone */
 };
 
 /* Take -o, and fail if it has no value. *path is NULL if it is absent. */
 KTI_CHECKED struct kti_error *kti_take_output(struct kti_call *call, const char **path);
 
 /* "-" is the command's own output, unless that is JSON. An input is refused, here and again on
- * closing. A file that is replaced keeps its permissions. */
+ * closing. A file that is replaced keeps its permissions, less those that an input lacks. */
 KTI_CHECKED struct kti_error *kti_output_open(struct kti_call *call, const char *path,
 					      enum kti_contents contents,
 					      struct kti_output *output);
-/* Text at the end of a file, which is written in place. */
+/* Text at the end of a file, which is written in place and loses those permissions too. */
 KTI_CHECKED struct kti_error *kti_output_append(struct kti_call *call, const char *path,
 						struct kti_output *output);
 

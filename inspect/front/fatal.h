@@ -1,8 +1,8 @@
-/* However the program ends, a kernel that it stopped runs on, and no half-written file is left. */
+/* What ends the program early: signals, an input that shrinks, and running out of memory. */
 #ifndef KTI_FATAL_H
 #define KTI_FATAL_H
 
 /* Call it first. */
-void kti_prepare_for_the_worst(void);
+void kti_install_signal_handlers(void);
 
 #endif

@@ -214,11 +214,8 @@ static enum kti_status show_help(struct arguments *args, struct kti_session *ses
 
 static enum kti_status run_commands(struct arguments *args, struct kti_session *session)
 {
-	/* The commands of a script see a running kernel at one moment. */
-	if (args->script) {
-		kti_target_hold(session->target);
-		return kti_session_run_script(session, args->script);
-	}
+	if (args->script)
+		return kti_session_run_at_once(session, args->script);
 	if (args->words.count)
 		return kti_session_run(session, args->words.items, args->words.count);
 
@@ -268,7 +265,7 @@ int main(int argc, char **argv)
 	struct arguments args = { 0 };
 	struct kti_session session;
 
-	kti_prepare_for_the_worst();
+	kti_install_signal_handlers();
 	kti_terminal_buffer_output();
 
 	enum kti_status status = run(&args, argv + (argc > 0), &session);

@@ -6,7 +6,11 @@
 #include <unistd.h>
 
 #include "inspect/command/live.h"
+#include "inspect/front/backlog.h"
 #include "inspect/front/sink.h"
+#include "inspect/kernel/inputs.h"
+
+#define READER_PATIENCE_MS 2000
 
 void kti_session_tell(struct kti_session *session)
 {
@@ -31,19 +35,35 @@ static enum kti_status refuse(struct kti_session *session, struct kti_error *err
 	return status;
 }
 
+static void tell_write_error(struct kti_session *session, const char *path, int error)
+{
+	kti_report_note(&session->report, "cannot write %s: %s", path ? path : "the output",
+			error == ENOBUFS ? "its reader is too far behind" : strerror(error));
+}
+
+/* A shell command that takes its time may be a pager. */
+static void await_reader(struct kti_session *session, struct kti_terminal *terminal)
+{
+	if (session->holds_kernel && !kti_terminal_await_reader(terminal, READER_PATIENCE_MS)) {
+		session->has_let_go = !session->target->live->is_held_by_user;
+		kti_report_damage(&session->report, kti_target_release(session->target));
+		kti_target_hold(session->target);
+	}
+	kti_terminal_await_reader(terminal, -1);
+}
+
 static enum kti_status finish(struct kti_session *session, const struct kti_statement *statement,
 			      struct kti_open_sink *sink, enum kti_status status)
 {
 	bool is_stdout = sink->terminal.screen.file == stdout;
 	int error = kti_terminal_close(&sink->terminal);
 
+	await_reader(session, &sink->terminal);
 	if (error) {
 		/* A reader that has seen enough is no failure. */
 		kti_report_clear(&session->report);
 		if (error != EPIPE)
-			kti_report_note(&session->report, "cannot write %s: %s",
-					sink->output.path ? sink->output.path : "the output",
-					strerror(error));
+			tell_write_error(session, sink->output.path, error);
 		status = error == EPIPE ? KTI_WHOLE : KTI_NO_ANSWER;
 		session->is_over |= is_stdout;
 	}
@@ -94,7 +114,7 @@ static enum kti_status run(struct kti_session *session, const struct kti_stateme
 	/* The summary fits a screen, and must stay on it. */
 	if (!err)
 		err = kti_sink_open(&sink, session->target, statement,
-				    !session->no_pager && !lingers &&
+				    !session->no_pager && !session->holds_kernel && !lingers &&
 					    call.command != &kti_summary_command);
 	if (err) {
 		kti_target_hold(call.target);
@@ -103,11 +123,21 @@ static enum kti_status run(struct kti_session *session, const struct kti_stateme
 	}
 	if (session->names_commands)
 		call.line = join(words, count, &call.arena);
+	if (session->has_let_go && call.command->needs) {
+		kti_report_damage(
+			&session->report,
+			kti_error(
+				KTI_EFAILED,
+				"the kernel ran on while a shell command took its time, so from `%s` on the answers are of a later moment",
+				*words));
+		session->has_let_go = false;
+	}
 	if (lingers)
 		kti_terminal_catch_endings();
 
 	enum kti_status status = kti_command_run(&call);
 
+	kti_target_touch_ends(call.target);
 	session->is_over |= lingers && kti_terminal_restore_endings();
 	return finish(session, statement, &sink, status);
 }
@@ -136,7 +166,30 @@ static enum kti_status overall(unsigned statuses)
 	return statuses & (1U << KTI_WHOLE | 1U << KTI_PARTIAL) ? KTI_PARTIAL : KTI_NO_ANSWER;
 }
 
-enum kti_status kti_session_run(struct kti_session *session, const char **words, size_t count)
+static bool stops_kernel(const struct kti_session *session)
+{
+	return session->target && kti_live_stops(session->target->live);
+}
+
+static void begin_output(const struct kti_session *session)
+{
+	if (stops_kernel(session))
+		kti_backlog_begin();
+}
+
+static enum kti_status end_output(struct kti_session *session, enum kti_status status)
+{
+	int error = stops_kernel(session) ? kti_backlog_end() : 0;
+
+	if (!error || error == EPIPE || session->is_over)
+		return status;
+	tell_write_error(session, NULL, error);
+	kti_session_tell(session);
+	session->is_over = true;
+	return KTI_NO_ANSWER;
+}
+
+static enum kti_status run_words(struct kti_session *session, const char **words, size_t count)
 {
 	if (count > 1 || kti_command_find(*words) || !kti_command_of_line(*words))
 		return run(session, &(struct kti_statement){ .words = { words, count, count } });
@@ -146,7 +199,28 @@ enum kti_status kti_session_run(struct kti_session *session, const char **words,
 	return statuses == 1U << KTI_BAD_USAGE ? KTI_BAD_USAGE : overall(statuses);
 }
 
+enum kti_status kti_session_run(struct kti_session *session, const char **words, size_t count)
+{
+	begin_output(session);
+	return end_output(session, run_words(session, words, count));
+}
+
 enum kti_status kti_session_run_script(struct kti_session *session, const char *script)
 {
-	return overall(run_each(session, script));
+	begin_output(session);
+	return end_output(session, overall(run_each(session, script)));
+}
+
+enum kti_status kti_session_run_at_once(struct kti_session *session, const char *script)
+{
+	begin_output(session);
+	kti_target_hold(session->target);
+	session->holds_kernel = stops_kernel(session);
+
+	enum kti_status status = overall(run_each(session, script));
+
+	if (session->holds_kernel)
+		session->target->live->is_held_by_user = false;
+	kti_report_damage(&session->report, kti_target_release(session->target));
+	return end_output(session, status);
 }

@@ -11,7 +11,9 @@ struct kti_session {
 	bool json;
 	bool names_commands; /* in JSON rows */
 	bool no_pager;
-	bool is_over; /* there is no point in another command */
+	bool holds_kernel; /* between commands, so that they see one moment */
+	bool has_let_go;   /* since the last command, all the same */
+	bool is_over;      /* there is no point in another command */
 };
 
 /* A lone word may be a whole line. */
@@ -20,6 +22,8 @@ enum kti_status kti_session_run(struct kti_session *session, const char **words,
 /* Commands are separated by ';', and go on after one fails. The status is KTI_WHOLE if all were,
  * KTI_NO_ANSWER if none answered, and otherwise KTI_PARTIAL. */
 enum kti_status kti_session_run_script(struct kti_session *session, const char *script);
+/* The same, with a running kernel stopped throughout. */
+enum kti_status kti_session_run_at_once(struct kti_session *session, const char *script);
 
 /* Print the report on standard error, and clear it. */
 void kti_session_tell(struct kti_session *session);

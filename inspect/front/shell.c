@@ -145,6 +145,7 @@ void kti_shell(struct kti_session *session)
 	rl_completer_word_break_characters = word_breaks;
 	rl_catch_signals = false;
 	if (history) {
+		chmod(history, S_IRUSR | S_IWUSR); /* as readline makes a new one */
 		history_truncate_file(history, HISTORY_LINES);
 		read_history(history);
 	}

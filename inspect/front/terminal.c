@@ -1,15 +1,22 @@
 #include "inspect/front/terminal.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "inspect/base/error.h"
+#include "inspect/front/backlog.h"
 
 #define DEFAULT_WIDTH 100
 #define LEAST_WIDTH 40
+#define POLL_MS 2
+#define OVERTAKING_MS 100 /* after which a reader may print before our earlier output */
 
 /* less leaves at once if the text fits, passes colour, and leaves the text on the screen. */
 #define DEFAULT_PAGER "if command -v less >/dev/null; then exec less; else exec cat; fi"
@@ -72,6 +79,7 @@ void kti_terminal_progress(size_t done, size_t total)
 		width = fprintf(stderr, "\r%zu of %zu (%zu%%) [%-*.*s]", done, total,
 				thousandths / 10, (int)sizeof(bar) - 1,
 				(int)(thousandths * sizeof(bar) / 1000), bar);
+	fflush(stderr);
 	shown = thousandths;
 }
 
@@ -82,22 +90,54 @@ static bool is_capable_terminal(void)
 	return isatty(STDOUT_FILENO) && kind && *kind && strcmp(kind, "dumb") != 0;
 }
 
-static bool start_reader(struct kti_terminal *terminal, const char *command)
+/* As popen does, but that gives no pid to poll. Returns an errno. */
+static int spawn_shell(const char *command, int input, pid_t *pid)
 {
-	fflush(stdout);
+	posix_spawn_file_actions_t actions;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
 
 	/* A signal that we ignore would be ignored by the user's commands too. */
-	sighandler_t on_pipe = signal(SIGPIPE, SIG_DFL);
-	FILE *pipe = popen(command, "we"); /* NOLINT(cert-env33-c): the user's own words */
+	posix_spawnattr_t attributes;
+	sigset_t usual;
 
-	signal(SIGPIPE, on_pipe);
-	if (!pipe)
+	sigemptyset(&usual);
+	sigaddset(&usual, SIGPIPE);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigdefault(&attributes, &usual);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+
+	int error = posix_spawn(pid, "/bin/sh", &actions, &attributes,
+				(char *[]){ "sh", "-c", (char *)command, NULL }, environ);
+
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	return error;
+}
+
+static bool start_reader(struct kti_terminal *terminal, const char *command)
+{
+	int ends[2];
+
+	fflush(stdout);
+	kti_backlog_drain(OVERTAKING_MS);
+	if (pipe2(ends, O_CLOEXEC))
 		return false;
-	terminal->screen.file = pipe;
+
+	int error = spawn_shell(command, ends[0], &terminal->reader);
+
+	close(ends[0]);
+	if (error) {
+		close(ends[1]);
+		errno = error;
+		return false;
+	}
+	terminal->screen.file = kti_backlog_open(ends[1]);
 	/* Dying would leave the reader in charge of the terminal. */
 	sigaction(SIGINT, NULL, &terminal->on_interrupt);
 	kti_terminal_catch_interrupt();
-	return terminal->has_reader = true;
+	return true;
 }
 
 static void start_pager(struct kti_terminal *terminal)
@@ -145,10 +185,29 @@ int kti_terminal_close(struct kti_terminal *terminal)
 	int error = fflush(file) ? errno : ferror(file) ? earlier : 0;
 
 	clearerr(file);
-	if (terminal->has_reader) {
-		terminal->reader_failed = pclose(file);
-		sigaction(SIGINT, &terminal->on_interrupt, NULL);
-		error = error ? EPIPE : 0;
+	if (terminal->reader) {
+		fclose(file);
+		error = error && error != ENOBUFS ? EPIPE : error;
 	}
 	return kti_interrupted ? 0 : error;
+}
+
+bool kti_terminal_await_reader(struct kti_terminal *terminal, int ms)
+{
+	int status = 0;
+
+	if (!terminal->reader)
+		return true;
+	for (pid_t ended;
+	     (ended = waitpid(terminal->reader, &status, ms < 0 ? 0 : WNOHANG)) <= 0;) {
+		if (ended < 0 && errno != EINTR)
+			break;
+		if (!ended && (ms -= POLL_MS) < 0)
+			return false;
+		poll(NULL, 0, POLL_MS);
+	}
+	terminal->reader = 0;
+	terminal->reader_failed = status;
+	sigaction(SIGINT, &terminal->on_interrupt, NULL);
+	return true;
 }

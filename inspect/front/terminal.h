@@ -9,8 +9,8 @@
 struct kti_terminal {
 	struct kti_screen screen;
 	struct sigaction on_interrupt; /* as it was before the reader started */
-	bool has_reader;               /* the pager, or a shell command */
-	bool reader_failed;            /* known once it is closed */
+	pid_t reader;                  /* the pager or a shell command, or 0 */
+	bool reader_failed;            /* known once it has ended */
 };
 
 void kti_terminal_open(struct kti_terminal *terminal, bool may_page);
@@ -18,8 +18,10 @@ void kti_terminal_open(struct kti_terminal *terminal, bool may_page);
 void kti_terminal_open_file(struct kti_terminal *terminal, FILE *file);
 bool kti_terminal_open_pipe(struct kti_terminal *terminal, const char *command);
 
-/* Waits for the reader. Returns 0, or the errno of a write that failed. */
+/* Returns 0, or the errno of a write that failed. */
 int kti_terminal_close(struct kti_terminal *terminal);
+/* After closing, wait that long for the reader to end, or with -1 until it has. True if it has. */
+bool kti_terminal_await_reader(struct kti_terminal *terminal, int ms);
 
 /* Keep a bar on the last line of standard error, and wipe it when all is done. */
 void kti_terminal_progress(size_t done, size_t total);

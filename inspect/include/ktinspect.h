@@ -1,8 +1,14 @@
 /* libktinspect: all that the ktinspect command knows, for other programs.
  * Build with `pkg-config --cflags --libs ktinspect`.
  *
- * Use the library from one thread at a time. It prints nothing, and aborts if memory runs out.
- * Every string is UTF-8 and ends in NUL, and none that is passed in is kept. */
+ * Use the library from one thread at a time. It prints nothing. Every string is UTF-8 and ends in
+ * NUL, and none that is passed in is kept.
+ *
+ * If memory runs out, or an input shrinks or cannot be read, the call gives KTINSPECT_NO_ANSWER and
+ * closes the target, which may then be opened again. Such a call may leak what it was working on.
+ *
+ * During a call the library handles SIGBUS, and passes on any that is not its own. A signal that is
+ * left to end or suspend the program first lets a stopped kernel run on. */
 #ifndef KTINSPECT_H
 #define KTINSPECT_H
 
@@ -32,6 +38,7 @@ enum ktinspect_status {
 /* A target, and the options with which it is opened. */
 struct ktinspect;
 
+/* NULL if memory has run out, which every other function takes and reports as that. */
 struct ktinspect *ktinspect_new(void);
 /* A running kernel is let run on. NULL does nothing. */
 void ktinspect_free(struct ktinspect *kt);
@@ -53,7 +60,8 @@ typedef const char *ktinspect_ask_fn(void *context, const char *request, size_t 
 enum ktinspect_status ktinspect_attach(struct ktinspect *kt, ktinspect_ask_fn *ask, void *context);
 
 /* Gets a line without its newline, which lasts until it returns. It must not call the library.
- * Return 0 to go on; anything else ends the command, which is no failure. */
+ * Return 0 to go on; anything else ends the command, which is no failure. A running kernel's lines
+ * come once it runs again, so this may take its time. */
 typedef int ktinspect_line_fn(void *context, const char *line);
 
 /* Run one command as the shell would, but with no pipe to a program or a file. The first yields
@@ -80,8 +88,7 @@ const char *ktinspect_messages(const struct ktinspect *kt);
 void ktinspect_interrupt(void);
 
 /* From now on SIGINT, SIGTERM and SIGHUP end a call on this target, and reach the program's own
- * handlers just before it returns. Otherwise one that ends the program may leave a kernel stopped.
- */
+ * handlers just before it returns. */
 void ktinspect_defer_signals(struct ktinspect *kt);
 
 #ifdef __cplusplus

@@ -4,6 +4,9 @@
 
 #include "inspect/command/line.h"
 #include "inspect/command/settings.h"
+#include "inspect/kernel/inputs.h"
+#include "inspect/library/guard.h"
+#include "inspect/library/sink.h"
 
 #define TEXT_WIDTH 100
 
@@ -12,12 +15,29 @@ struct ktinspect {
 	struct kti_target *target;
 	struct kti_report report;
 	char *messages;
+	size_t messages_len;
+	const char *mishap; /* in place of the messages, if the last call was abandoned */
 	bool defers_signals;
 
 	struct kti_link link;
 	ktinspect_ask_fn *ask;
 	void *context;
 	char *reply;
+};
+
+/* One call of the API. It owns what must be freed even if the call is abandoned. */
+struct request {
+	struct ktinspect *kt;
+	struct kti_error *(*serve)(struct request *request);
+	enum kti_status status;
+	struct kti_call call;
+	struct kti_line_sink sink;
+
+	const char *text, *value;
+	struct kti_link *link;
+	uint64_t address;
+	void *result;
+	size_t len;
 };
 
 int ktinspect_api(void)
@@ -27,27 +47,16 @@ int ktinspect_api(void)
 
 struct ktinspect *ktinspect_new(void)
 {
-	struct ktinspect *kt = kti_alloc(1, sizeof(*kt));
+	struct ktinspect *kt = calloc(1, sizeof(*kt));
 
-	kt->settings.options.report = &kt->report;
+	if (kt)
+		kt->settings.options.report = &kt->report;
 	return kt;
-}
-
-void ktinspect_free(struct ktinspect *kt)
-{
-	if (!kt)
-		return;
-	kti_target_close(kt->target);
-	kti_report_clear(&kt->report);
-	kti_arena_free(&kt->settings.arena);
-	free(kt->messages);
-	free(kt->reply);
-	free(kt);
 }
 
 const char *ktinspect_messages(const struct ktinspect *kt)
 {
-	return kt->messages ? kt->messages : "";
+	return !kt ? "out of memory\n" : kt->mishap ? kt->mishap : kt->messages ? kt->messages : "";
 }
 
 void ktinspect_interrupt(void)
@@ -55,92 +64,116 @@ void ktinspect_interrupt(void)
 	kti_interrupted = true;
 }
 
-static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
-static struct sigaction usual[KTI_COUNT(endings)];
-static volatile sig_atomic_t deferred;
-static bool is_deferring;
-
 void ktinspect_defer_signals(struct ktinspect *kt)
 {
-	kt->defers_signals = true;
+	if (kt)
+		kt->defers_signals = true;
 }
 
-static void defer(int number)
+static void close_target(void *arg)
 {
-	deferred = number;
-	kti_interrupted = true;
+	struct ktinspect *kt = arg;
+	struct kti_target *target = kt->target;
+
+	kt->target = NULL;
+	kti_target_close(target);
 }
 
-static void begin(const struct ktinspect *kt)
+void ktinspect_free(struct ktinspect *kt)
 {
-	is_deferring = kt->defers_signals;
-	for (size_t i = 0; is_deferring && i < KTI_COUNT(endings); i++)
-		if (!sigaction(endings[i], NULL, &usual[i]) && usual[i].sa_handler != SIG_IGN)
-			sigaction(endings[i], &(struct sigaction){ .sa_handler = defer }, NULL);
-}
-
-static void deliver_signal(void)
-{
-	for (size_t i = 0; is_deferring && i < KTI_COUNT(endings); i++)
-		sigaction(endings[i], &usual[i], NULL);
-
-	int number = deferred;
-
-	deferred = kti_interrupted = 0;
-	is_deferring = false;
-	if (number)
-		raise(number);
-}
-
-static enum ktinspect_status finish(struct ktinspect *kt, struct kti_error *err,
-				    enum kti_status status)
-{
-	if (err)
-		status = err->code == KTI_EUSAGE ? KTI_BAD_USAGE : KTI_NO_ANSWER;
-	kti_report_damage(&kt->report, err);
+	if (!kt)
+		return;
+	kti_guard_begin((struct kti_guard){ 0 });
+	kti_guard_run(close_target, kt);
+	kti_guard_end();
+	kti_report_clear(&kt->report);
+	kti_arena_free(&kt->settings.arena);
 	free(kt->messages);
+	free(kt->reply);
+	free(kt);
+}
 
-	struct kti_screen screen = { .file = open_memstream(&kt->messages, &(size_t){ 0 }) };
+static void keep_messages(struct ktinspect *kt)
+{
+	free(kt->messages);
+	kt->messages = NULL;
+
+	struct kti_screen screen = { .file = open_memstream(&kt->messages, &kt->messages_len) };
 
 	if (!screen.file)
 		kti_out_of_memory();
 	kti_print_report(&screen, "", &kt->report);
 	fclose(screen.file);
-	deliver_signal();
-	return (enum ktinspect_status)status;
 }
+
+static void answer(void *arg)
+{
+	struct request *request = arg;
+	struct kti_error *err = request->serve(request);
+
+	kti_target_touch_ends(request->kt->target);
+	if (err)
+		request->status = err->code == KTI_EUSAGE ? KTI_BAD_USAGE : KTI_NO_ANSWER;
+	kti_report_damage(&request->kt->report, err);
+	keep_messages(request->kt);
+}
+
+/* An abandoned call may have left the target's caches half made, so the target is closed. */
+static enum ktinspect_status submit(struct request *request)
+{
+	struct ktinspect *kt = request->kt;
+
+	if (!kt)
+		return KTINSPECT_NO_ANSWER;
+	kti_guard_begin((struct kti_guard){ .may_leave_work = request->sink.take || !kt->target ||
+							      kt->target->live,
+					    .defers_signals = kt->defers_signals });
+	kt->mishap = kti_guard_run(answer, request);
+	kti_line_sink_close(&request->sink);
+	kti_arena_free(&request->call.arena);
+	if (kt->mishap) {
+		kti_guard_run(close_target, kt);
+		kti_report_clear(&kt->report);
+	}
+	kti_guard_end();
+	return kt->mishap ? KTINSPECT_NO_ANSWER : (enum ktinspect_status)request->status;
+}
+
+/* ---- Opening */
 
 static struct kti_error *check_unopened(const struct ktinspect *kt)
 {
 	return kt->target ? kti_error(KTI_EUSAGE, "a target is open already") : NULL;
 }
 
+static struct kti_error *set(struct request *request)
+{
+	KTI_TRY(check_unopened(request->kt));
+	return kti_settings_set(&request->kt->settings, request->text, request->value);
+}
+
 enum ktinspect_status ktinspect_set(struct ktinspect *kt, const char *option, const char *value)
 {
-	struct kti_error *err = check_unopened(kt);
-
-	return finish(kt, err ? err : kti_settings_set(&kt->settings, option, value), KTI_WHOLE);
+	return submit(&(struct request){ kt, set, .text = option, .value = value });
 }
 
 /* A running kernel is still stopped from being opened. */
-static enum ktinspect_status open_target(struct ktinspect *kt, const char *name,
-					 struct kti_link *link)
+static struct kti_error *open_target(struct request *request)
 {
+	struct ktinspect *kt = request->kt;
 	struct kti_open_options options = kt->settings.options;
-	struct kti_error *err = check_unopened(kt);
 
-	begin(kt);
-	options.link = link;
-	if (err || (err = kti_target_open(kti_arena_format(&kt->settings.arena, "%s", name),
-					  &options, &kt->target)))
-		return finish(kt, err, KTI_NO_ANSWER);
+	options.link = request->link;
+	KTI_TRY(check_unopened(kt));
+	KTI_TRY(kti_target_open(kti_arena_format(&kt->settings.arena, "%s", request->text),
+				&options, &kt->target));
 	kti_target_hold(kt->target);
-	return finish(kt, kti_target_release(kt->target), KTI_WHOLE);
+	return kti_target_release(kt->target);
 }
 
 enum ktinspect_status ktinspect_open(struct ktinspect *kt, const char *target)
 {
-	return open_target(kt, target, NULL);
+	return submit(&(struct request){ kt, open_target, .text = target });
 }
 
 static struct kti_error *ask_lender(struct kti_link *link, const char *request,
@@ -148,8 +181,12 @@ static struct kti_error *ask_lender(struct kti_link *link, const char *request,
 {
 	struct ktinspect *kt = KTI_CONTAINER(link, struct ktinspect, link);
 	size_t len = 0;
+
+	kti_guard_pause();
+
 	const char *body = kt->ask(kt->context, request, &len);
 
+	kti_guard_resume();
 	if (!body)
 		return kti_error(KTI_EFAILED, "the debugger's link failed");
 	kt->reply = memcpy(kti_realloc(kt->reply, len + 1), body, len);
@@ -160,37 +197,16 @@ static struct kti_error *ask_lender(struct kti_link *link, const char *request,
 
 enum ktinspect_status ktinspect_attach(struct ktinspect *kt, ktinspect_ask_fn *ask, void *context)
 {
-	if (!kt->target) {
+	if (kt && !kt->target) {
 		kt->link = (struct kti_link){ .ask = ask_lender };
 		kt->ask = ask;
 		kt->context = context;
 	}
-	return open_target(kt, "the debugger's target", &kt->link);
+	return submit(&(struct request){ kt, open_target, .text = "the debugger's target",
+					 .link = kt ? &kt->link : NULL });
 }
 
 /* ---- Commands */
-
-struct sink {
-	ktinspect_line_fn *take;
-	void *context;
-	struct kti_arena arena;
-	KTI_VECTOR(char) line;
-	bool has_had_enough;
-};
-
-static ssize_t split_lines(void *cookie, const char *bytes, size_t len)
-{
-	struct sink *sink = cookie;
-
-	for (size_t i = 0; i < len && !sink->has_had_enough; i++) {
-		*KTI_PUSH(&sink->arena, &sink->line) = (char)(bytes[i] == '\n' ? '\0' : bytes[i]);
-		if (bytes[i] == '\n') {
-			sink->has_had_enough = sink->take(sink->context, sink->line.items);
-			sink->line.count = 0;
-		}
-	}
-	return sink->has_had_enough ? 0 : (ssize_t)len;
-}
 
 static struct kti_error *need_target(struct ktinspect *kt)
 {
@@ -217,98 +233,108 @@ static struct kti_error *prepare(struct ktinspect *kt, const char *line, struct 
 	return NULL;
 }
 
-static enum ktinspect_status run(struct ktinspect *kt, const char *line, bool json,
-				 struct sink sink)
+/* These two go on for long with the kernel stopped, and their first row cannot wait. */
+static bool is_server(const struct kti_command *command)
 {
-	struct kti_screen screen = {
-		.file = fopencookie(&sink, "w", (cookie_io_functions_t){ .write = split_lines }),
-		.width = TEXT_WIDTH,
-	};
-	struct kti_call call = { .report = &kt->report,
-				 .screen = &screen,
-				 .json = json,
-				 .images = &kt->settings.options.images };
+	return command == &kti_serve_command || command == &kti_gdb_command;
+}
 
-	if (!screen.file)
-		kti_out_of_memory();
-	begin(kt);
+static struct kti_error *run(struct request *request)
+{
+	struct ktinspect *kt = request->kt;
+	struct kti_call *call = &request->call;
+	struct kti_line_sink *sink = &request->sink;
+	struct kti_screen screen = { .file = kti_line_sink_open(sink), .width = TEXT_WIDTH };
 
-	struct kti_error *err = prepare(kt, line, &call);
-	enum kti_status status = err ? KTI_NO_ANSWER : kti_command_run(&call);
+	call->report = &kt->report;
+	call->screen = &screen;
+	call->images = &kt->settings.options.images;
+	KTI_TRY(prepare(kt, request->text, call));
 
-	fclose(screen.file);
-	if (sink.has_had_enough && status != KTI_WHOLE) {
+	struct kti_live *live = kt->target && !is_server(call->command) ? kt->target->live : NULL;
+
+	if ((sink->holds_back = kti_live_stops(live)))
+		live->while_running = (struct kti_chore){ kti_line_sink_deliver, sink };
+	request->status = kti_command_run(call);
+	if (live)
+		live->while_running = (struct kti_chore){ 0 };
+	kti_line_sink_deliver(sink);
+	if (sink->has_had_enough && request->status != KTI_WHOLE) {
 		kti_report_clear(&kt->report);
-		status = KTI_WHOLE;
+		request->status = KTI_WHOLE;
 	}
-	kti_arena_free(&call.arena);
-	kti_arena_free(&sink.arena);
-	return finish(kt, err, status);
+	return NULL;
 }
 
 enum ktinspect_status ktinspect_rows(struct ktinspect *kt, const char *command,
 				     ktinspect_line_fn *take, void *context)
 {
-	return run(kt, command, true, (struct sink){ .take = take, .context = context });
+	return submit(&(struct request){ kt, run, .text = command, .call.json = true,
+					 .sink = { take, context } });
 }
 
 enum ktinspect_status ktinspect_text(struct ktinspect *kt, const char *command,
 				     ktinspect_line_fn *take, void *context)
 {
-	return run(kt, command, false, (struct sink){ .take = take, .context = context });
+	return submit(&(struct request){ kt, run, .text = command, .sink = { take, context } });
 }
 
 /* ---- Values */
 
-static struct kti_error *hold_program(struct ktinspect *kt)
+static struct kti_error *with_memory(struct request *request,
+				     struct kti_error *(*use)(struct request *request))
 {
-	begin(kt);
+	struct ktinspect *kt = request->kt;
+
 	KTI_TRY(need_target(kt));
 	if (!kt->target->program.arch || !kt->target->program.memory)
 		return kti_error(KTI_EABSENT, "the target has no memory");
+	request->call.target = kt->target;
 	kti_target_hold(kt->target);
-	return NULL;
-}
 
-static enum ktinspect_status release_program(struct ktinspect *kt, struct kti_error *err)
-{
-	struct kti_error *broken = kti_target_release(kt->target);
+	struct kti_error *err = use(request), *broken = kti_target_release(kt->target);
 
 	kti_fail(&broken, err);
-	return finish(kt, broken, KTI_WHOLE);
+	return broken;
 }
 
-static struct kti_error *evaluate(struct kti_call *call, const char *text, uint64_t *value)
+static struct kti_error *evaluate_text(struct request *request)
 {
 	struct kti_error *err = NULL;
 	struct kti_object object;
 	struct kti_expr expr;
 
-	KTI_TRY(kti_take_expr(call, &expr));
-	KTI_TRY(kti_expr_evaluate(&expr, text, &object));
-	*value = kti_read(object, "", &err);
+	KTI_TRY(kti_take_expr(&request->call, &expr));
+	KTI_TRY(kti_expr_evaluate(&expr, request->text, &object));
+	*(uint64_t *)request->result = kti_read(object, "", &err);
 	return err;
+}
+
+static struct kti_error *evaluate(struct request *request)
+{
+	return with_memory(request, evaluate_text);
 }
 
 enum ktinspect_status ktinspect_evaluate(struct ktinspect *kt, const char *expression,
 					 uint64_t *value)
 {
-	struct kti_error *err = hold_program(kt);
-	struct kti_call call = { .target = kt->target };
+	return submit(&(struct request){ kt, evaluate, .text = expression, .result = value });
+}
 
-	if (err)
-		return finish(kt, err, KTI_NO_ANSWER);
-	err = evaluate(&call, expression, value);
-	kti_arena_free(&call.arena);
-	return release_program(kt, err);
+static struct kti_error *copy_bytes(struct request *request)
+{
+	return kti_memory_read(request->kt->target->program.memory, request->address,
+			       request->result, request->len, NULL);
+}
+
+static struct kti_error *read_bytes(struct request *request)
+{
+	return with_memory(request, copy_bytes);
 }
 
 enum ktinspect_status ktinspect_read(struct ktinspect *kt, uint64_t address, void *buffer,
 				     size_t len)
 {
-	struct kti_error *err = hold_program(kt);
-
-	return err ? finish(kt, err, KTI_NO_ANSWER)
-		   : release_program(kt, kti_memory_read(kt->target->program.memory, address,
-							 buffer, len, NULL));
+	return submit(&(struct request){ kt, read_bytes, .address = address, .result = buffer,
+					 .len = len });
 }

@@ -4,13 +4,15 @@ KT_THOROUGH=1 tries many more of each.
 """
 import os
 import random
+import re
 import resource
 import shlex
+import shutil
 import signal
 import subprocess
 
 import pytest
-from harness import BUILD, KTINSPECT, LIMIT, ROOT, ktinspect, must, parse, wait_until
+from harness import BUILD, KTINSPECT, LIMIT, ROOT, ktinspect, must, parse, rows, wait_until
 from lab import lab
 
 TIMES = 20 if os.environ.get("KT_THOROUGH") else 1
@@ -97,6 +99,14 @@ def test_a_dump_that_shrinks_while_it_is_read_is_an_error(core, tmp_path):
     assert done.returncode == 1 and "it has shrunk" in done.stderr
 
 
+def test_the_ftrace_export_shows_control_characters_as_escapes(tour, tmp_path):
+    name = next(event["name"] for event in rows(tour, "trace") if len(event["name"] or "") > 4).encode()
+    data, memory = tour.read_bytes(), int(re.search(r"LOAD +(\w+)", must("readelf", "-lW", tour))[1], 16)
+    (tmp_path / "dump").write_bytes(data[:memory] + data[memory:].replace(name + b"\0", b"\x1b[2J" + name[4:] + b"\0"))
+    text = ktinspect(tmp_path / "dump", "trace", "--export", "ftrace", "-o", "-").stdout
+    assert "\\x1b[2J" in text and "\x1b" not in text
+
+
 @pytest.mark.parametrize("command", WRITERS)
 def test_an_output_appears_whole_or_not_at_all_and_never_replaces_an_input(tour, tmp_path, command):
     (tmp_path / "out").write_text("old")
@@ -108,7 +118,7 @@ def test_an_output_appears_whole_or_not_at_all_and_never_replaces_an_input(tour,
         assert done.returncode == 1 and "is an input" in done.stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR2, signal.SIGRTMAX])
 def test_a_killed_command_leaves_no_part_of_a_file(tmp_path, number):
     dump = lab("amd64-6.1-kdump-oops") / "core.elf"
     process = subprocess.Popen([KTINSPECT, dump, f"search --size 1 0 > {tmp_path}/out"])
@@ -120,7 +130,7 @@ def test_a_killed_command_leaves_no_part_of_a_file(tmp_path, number):
 @pytest.mark.parametrize("command, victim", [
     ("core -c 'trace other > other'", "other"), ("core -c 'triage logs > logs/console.log'", "logs/console.log"),
     ("--no-debuginfo image core report -o image", "image"), ("pstore report -o pstore/dmesg-1", "pstore/dmesg-1"),
-    ("-k image core report -o examples/kernel/scenario.c", "examples/kernel/scenario.c")])
+    ("-k image core report --source . -o examples/kernel/scenario.c", "examples/kernel/scenario.c")])
 def test_no_other_input_is_replaced_either(tour, tmp_path, command, victim):
     console = (tour.parent / "console.log").read_bytes()
     files = {"other": tour.read_bytes(), "image": (tour.parent / "kernel.elf").read_bytes(), "logs/console.log": console,
@@ -137,7 +147,9 @@ def test_no_other_input_is_replaced_either(tour, tmp_path, command, victim):
 def test_an_output_keeps_its_permissions_and_a_core_is_private(core, tmp_path):
     (tmp_path / "old").touch()
     (tmp_path / "old").chmod(0o640)
-    must(KTINSPECT, core, "-c", "report -o old; save -o new", cwd=tmp_path)
+    for source in (core, core.parent / "kernel.elf"):
+        os.chmod(shutil.copy(source, tmp_path), 0o644)
+    must(KTINSPECT, core.name, "-c", "report -o old; save -o new", cwd=tmp_path)
     assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("old", "new")] == [0o640, 0o600]
 
 
@@ -146,7 +158,7 @@ def test_standard_output_by_its_path_is_not_replaced_and_a_terminal_gets_no_raw_
          cwd=tmp_path)
     assert (tmp_path / "out").read_bytes() == b"old" + (tmp_path / "saved").read_bytes()
     ends = os.openpty()
-    done = ktinspect(core, "trace", "-n", "1", "--export", "ftrace", "-o", os.ttyname(ends[1]))
+    done = ktinspect(core, "trace", "-n", "1", "--export", "perfetto", "-o", os.ttyname(ends[1]))
     for end in ends:
         os.close(end)
     assert done.returncode == 2 and "not for a terminal" in done.stderr

@@ -288,6 +288,18 @@ def test_linux_behind_qemu_is_read_and_runs_on(tmp_path):
             common = kept.index("Waiting for root device /dev/none...")
             assert kept[:common] == said[:common] and common > 100
 
+            # QEMU has no lease, so ktinspect lets go before it is suspended, and never leaves physical memory chosen.
+            for number in (signal.SIGTSTP, signal.SIGKILL):
+                search = subprocess.Popen([KTINSPECT, *target, "--no-debuginfo", "search", "--string", "no such text"],
+                                          preexec_fn=os.setpgrp)
+                wait_until(lambda: int(re.search(r"syscr: (\d+)", Path(f"/proc/{search.pid}/io").read_text())[1]) > 500, "reads")
+                search.send_signal(number)
+                os.waitid(os.P_PID, search.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+                seen = gdb(commands=[f"target remote {folder}/gdb", "maint packet qqemu.PhyMemMode", "detach"])
+                search.kill()
+                search.wait(LIMIT)
+                assert 'received: "0"' in seen
+
             seen = gdb(commands=[f"target remote {folder}/gdb", f"source {ROOT}/macros/kt.py", "thread 2",
                                  "print/x $sp", "kt print jiffies_64", "maint flush register-cache", "print/x $sp",
                                  "print *(char *)$pc"])

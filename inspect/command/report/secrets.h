@@ -7,17 +7,20 @@
 
 struct kti_secrets {
 	struct kti_arena *arena;
-	struct kti_map settings; /* by how each begins: the boot arguments whose values are hidden */
-	struct kti_map lines;    /* of the log, that give init's arguments and environment */
+	struct kti_map
+		settings;     /* by how each begins: the boot arguments whose values are hidden */
+	struct kti_map lines; /* of the log, that give init's arguments and environment */
 	KTI_VECTOR(const char *) values; /* hidden wherever they stand, even with no name */
 };
 
 /* Learn them from the target's boot line and log, so that a repeat of one is known too. */
-void kti_secrets_find(struct kti_secrets *secrets, struct kti_target *target, struct kti_arena *arena);
+void kti_secrets_find(struct kti_secrets *secrets, struct kti_target *target,
+		      struct kti_arena *arena);
 void kti_secrets_free(struct kti_secrets *secrets);
 
 /* The text itself if it has none, and otherwise a copy in the arena with "[hidden]" for each. */
-const char *kti_secrets_hide(const struct kti_secrets *secrets, const char *text, struct kti_arena *arena);
+const char *kti_secrets_hide(const struct kti_secrets *secrets, const char *text,
+			     struct kti_arena *arena);
 /* The same for all of a row. It serves as a call's `censor`. */
 void kti_secrets_censor(void *secrets, struct kti_value *row);
 

@@ -161,7 +161,7 @@ static struct kti_error *serve_child(struct launch *launch, struct kti_server *s
 
 	while (!err && !waitpid(pid, &status, WNOHANG)) {
 		int client = poll(&(struct pollfd){ listener, POLLIN, 0 }, 1, POLL_MS) > 0
-				     ? accept4(listener, NULL, NULL, SOCK_CLOEXEC)
+				     ? kti_accept(listener)
 				     : -1;
 
 		pass_on_ending(pid);

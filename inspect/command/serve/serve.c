@@ -22,12 +22,14 @@ static struct kti_error *serve_at(struct kti_server *server, const char *address
 
 	fflush(call->screen->file);
 	while (!err && !kti_interrupted) {
-		int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+		int client = kti_accept(listener);
 
 		if (client >= 0) {
 			kti_server_greet(server);
 			kti_server_talk(server, client, client);
 			close(client);
+		} else if (errno == EACCES) {
+			kti_report_note(call->report, "another user's connection was refused");
 		} else if (errno != EINTR && errno != ECONNABORTED) {
 			err = kti_error(KTI_EFAILED, "cannot accept a client: %s", strerror(errno));
 		}
@@ -72,7 +74,8 @@ const struct kti_command kti_serve_command = {
 	.summary = "serve the target to gdb, with each task a thread",
 	.details =
 		"ADDRESS is a Unix socket, HOST:PORT, :PORT on loopback, or - for standard input\n"
-		"and output. Give gdb the kernel's image before `target remote`.\n",
+		"and output. Give gdb the kernel's image before `target remote`.\n"
+		"Other users of this machine are refused, but other machines that can reach HOST are not.\n",
 	.needs = KTI_NEEDS_PROGRAM,
 	.lingers = true,
 	.run = run,

@@ -28,7 +28,18 @@ static void put_time(struct kti_buffer *out, const struct kti_event *event)
 	kti_buffer_number(out, us % 1000000, 10, 6, '0');
 }
 
-static void write_event(FILE *file, const struct kti_event *event,
+/* Lines and tabs are the kernel's layout. Any other control character becomes an escape. */
+static void write_text(struct kti_screen *screen, const char *text)
+{
+	for (size_t len;; text += len + 1) {
+		kti_write(screen, KTI_PLAIN, text, len = strcspn(text, "\n\t"));
+		if (!text[len])
+			return;
+		fputc_unlocked(text[len], screen->file);
+	}
+}
+
+static void write_event(struct kti_screen *screen, const struct kti_event *event,
 			const struct kti_details *details)
 {
 	const char *name = details->thread_name ? details->thread_name : "<...>";
@@ -50,14 +61,14 @@ static void write_event(FILE *file, const struct kti_event *event,
 	kti_buffer_char(&out, ' ');
 	put_time(&out, event);
 	kti_buffer_text(&out, ": ");
-	fputs_unlocked(kti_buffer_string(&out), file);
+	kti_write(screen, KTI_PLAIN, text, kti_buffer_len(&out));
 	if (!details->text_is_whole)
-		fprintf(file, "%s%s: ", event->name,
-			event->kind == KTI_EVENT_BEGIN ? "_begin"
-			: event->kind == KTI_EVENT_END ? "_end"
-						       : "");
-	fputs_unlocked(details->text ? details->text : "(unreadable)", file);
-	fputc_unlocked('\n', file);
+		kti_print(screen, KTI_PLAIN, "%s%s: ", event->name,
+			  event->kind == KTI_EVENT_BEGIN ? "_begin"
+			  : event->kind == KTI_EVENT_END ? "_end"
+							 : "");
+	write_text(screen, details->text ? details->text : "(unreadable)");
+	kti_newline(screen);
 }
 
 struct kti_error *kti_export_ftrace(struct kti_timeline *timeline, const char *path)
@@ -66,18 +77,18 @@ struct kti_error *kti_export_ftrace(struct kti_timeline *timeline, const char *p
 	size_t count = 0;
 
 	KTI_TRY(kti_timeline_need_cpus(timeline, "ftrace"));
-	/* As the kernel's own file does, it keeps control characters, so it is not for a terminal.
-	 */
-	KTI_TRY(kti_output_open(timeline->call, path, KTI_OUTPUT_BYTES, &output));
-	fprintf(output.file,
-		"# tracer: %s\n#\n#           TASK-PID     CPU#  |||||  TIMESTAMP  FUNCTION\n",
-		tracer_of(timeline));
+	KTI_TRY(kti_output_open(timeline->call, path, KTI_OUTPUT_TEXT, &output));
+
+	struct kti_screen screen = { .file = output.file };
+
+	kti_print(&screen, KTI_PLAIN, "# tracer: %s", tracer_of(timeline));
+	fputs("\n#\n#           TASK-PID     CPU#  |||||  TIMESTAMP  FUNCTION\n", output.file);
 	for (const struct kti_event *event;
 	     !ferror(output.file) && (event = kti_timeline_next(timeline));) {
 		struct kti_details details = kti_timeline_describe(timeline, event);
 
 		if (event->kind != KTI_EVENT_LOST)
-			write_event(output.file, event, &details);
+			write_event(&screen, event, &details);
 		else if (event->lost < 0)
 			fprintf(output.file, "CPU:%d [LOST EVENTS]\n", event->stream->cpu);
 		else

@@ -1,12 +1,15 @@
 #include "inspect/source/live/link.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <kt/abi/service.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "inspect/base/text.h"
+#include "inspect/source/live/lease.h"
 #include "inspect/source/live/socket.h"
 #include "remote/packet.h"
 
@@ -16,6 +19,8 @@
 #define GREETING_MS 1000 /* after which it is sent again */
 #define GRACE_MS 1000    /* for a reply after Ctrl-C, so that the line is left in order */
 #define RUN_BIAS 29
+#define CHOOSE_PHYSICAL "$" KTI_PHYSICAL_MODE "1#77"
+#define CHOOSE_VIRTUAL "$" KTI_PHYSICAL_MODE "0#76"
 
 struct link {
 	struct kti_link public;
@@ -23,7 +28,10 @@ struct link {
 	int timeout_ms;
 	int fd;
 	bool is_silent, owes_ack;
+	volatile sig_atomic_t awaits_reply;
+	struct kti_lease lease;
 	struct kti_error *failure;
+	struct link *volatile next;
 
 	struct kt_packet_reader reader;
 	char packet[MAX_PACKET];
@@ -34,17 +42,19 @@ struct link {
 
 typedef KTI_VECTOR(char) bytes;
 
-static struct link *volatile connected;
+static struct link *volatile links;
 
 static struct kti_error *send_text(struct link *link, const char *text)
 {
-	return kti_send_all(link->fd, text, strlen(text), link->timeout_ms)
+	return kti_lease_touch(&link->lease) &&
+			       kti_send_all(link->fd, text, strlen(text), link->timeout_ms)
 		       ? NULL
 		       : kti_error(KTI_EFAILED, "the link was closed");
 }
 
 /* An acknowledgement goes with the next request, which saves the target a wake-up. */
-static struct kti_error *send_request(struct link *link, const char *request)
+static struct kti_error *send_between(struct link *link, const char *before, const char *request,
+				      const char *after)
 {
 	const char *ack = link->owes_ack ? "+" : "";
 	uint8_t sum = 0;
@@ -52,7 +62,13 @@ static struct kti_error *send_request(struct link *link, const char *request)
 	for (const char *at = request; *at; at++)
 		sum += (uint8_t)*at;
 	link->owes_ack = false;
-	return send_text(link, kti_arena_format(&link->arena, "%s$%s#%02x", ack, request, sum));
+	return send_text(link, kti_arena_format(&link->arena, "%s%s$%s#%02x%s", ack, before,
+						request, sum, after));
+}
+
+static struct kti_error *send_request(struct link *link, const char *request)
+{
+	return send_between(link, "", request, "");
 }
 
 /* Leaves the input empty if the deadline passes. Ctrl-C brings that forward. */
@@ -161,7 +177,6 @@ static struct kti_error *greet(struct link *link)
 
 	KTI_TRY(kti_error_wrap(kti_connect(link->address, link->timeout_ms, &link->fd),
 			       "cannot connect"));
-	connected = link;
 	link->reader =
 		(struct kt_packet_reader){ .packet = { .data = link->packet, .size = MAX_PACKET } };
 	link->input_at = link->input_len = 0;
@@ -173,10 +188,14 @@ static struct kti_error *greet(struct link *link)
 		if (kti_now_ms() >= again) {
 			again = kti_now_ms() + GREETING_MS;
 			link->owes_ack = true;
-			KTI_TRY(send_request(link, "qSupported"));
+			KTI_TRY(send_request(link,
+					     kti_arena_format(&link->arena, KT_LEASE_GREETING "%x",
+							      KTI_LEASE_MS)));
 		}
 		KTI_TRY(receive(link, NULL, KTI_MIN(again, end), 0, &reply));
 	}
+	if (strstr((const char *)reply.at, KT_LEASE_FEATURE))
+		kti_lease_begin(&link->lease, link->fd);
 	return NULL;
 }
 
@@ -190,11 +209,11 @@ static bool is_stop(struct kti_cursor reply)
 	return reply.left >= 3 && strchr("STWX", *reply.at);
 }
 
-static struct kti_error *exchange(struct link *link, const char *request, struct kti_cursor *reply)
+static struct kti_error *await_reply(struct link *link, const char *request,
+				     struct kti_cursor *reply)
 {
 	bytes printed = { 0 };
 
-	KTI_TRY(send_request(link, request));
 	for (int64_t deadline = kti_now_ms() + link->timeout_ms; printed.count < MAX_REPLY;) {
 		KTI_TRY(receive(link, request, deadline, GRACE_MS, reply));
 		if (!reply->at)
@@ -214,16 +233,62 @@ static struct kti_error *exchange(struct link *link, const char *request, struct
 	return silence(link, ": the kernel or the link is dead");
 }
 
-static struct kti_error *ask(struct kti_link *public, const char *request, struct kti_cursor *reply)
+static struct kti_error *exchange(struct link *link, const char *request, struct kti_cursor *reply)
 {
-	struct link *link = (struct link *)public;
+	KTI_TRY(send_request(link, request));
+	KTI_TRY(await_reply(link, request, reply));
+	if (link->lease.is_held && !strcmp((const char *)reply->at, KT_LEASE_LAPSED))
+		link->lease.has_lapsed = true;
+	return NULL;
+}
 
+/* QEMU obeys all of one write, even if its client is gone by then. */
+static struct kti_error *exchange_physical(struct link *link, const char *request,
+					   struct kti_cursor *reply)
+{
+	struct kti_cursor chosen, undone;
+
+	KTI_TRY(send_between(link, CHOOSE_PHYSICAL, request, CHOOSE_VIRTUAL));
+	KTI_TRY(await_reply(link, request, &chosen));
+	KTI_TRY(await_reply(link, request, reply));
+	KTI_TRY(await_reply(link, request, &undone));
+	link->public.is_physical = false;
+	return strcmp((const char *)chosen.at, "OK")
+		       ? kti_error(KTI_EFAILED, "this server does not give physical memory")
+		       : NULL;
+}
+
+static struct kti_error *failure_of(struct link *link)
+{
+	if (!link->lease.has_lapsed)
+		return kti_error_copy(link->failure);
+	return kti_error(KTI_EFAILED,
+			 "the kernel ran on while ktinspect was suspended or the link was held up, "
+			 "so the rest would be of another moment; run the command again");
+}
+
+static struct kti_error *ask_by(__typeof__(exchange) *way, struct link *link, const char *request,
+				struct kti_cursor *reply)
+{
 	kti_arena_reset(&link->arena);
+	link->awaits_reply = true;
 	if (!link->failure && link->fd < 0)
 		link->failure = greet(link);
 	if (!link->failure)
-		link->failure = exchange(link, request, reply);
-	return kti_error_copy(link->failure);
+		link->failure = way(link, request, reply);
+	link->awaits_reply = false;
+	return failure_of(link);
+}
+
+static struct kti_error *ask(struct kti_link *link, const char *request, struct kti_cursor *reply)
+{
+	return ask_by(exchange, (struct link *)link, request, reply);
+}
+
+static struct kti_error *ask_physical(struct kti_link *link, const char *request,
+				      struct kti_cursor *reply)
+{
+	return ask_by(exchange_physical, (struct link *)link, request, reply);
 }
 
 static struct kti_error *await_stop(struct link *link, int ms, int grace_ms, bool *stopped)
@@ -241,12 +306,32 @@ static struct kti_error *await_stop(struct link *link, int ms, int grace_ms, boo
 	return NULL;
 }
 
-static struct kti_error *run_for(struct link *link, int ms)
+/* While the kernel runs, the process can be suspended at no cost. */
+static struct kti_error *idle(struct link *link, int ms, struct kti_chore meanwhile, bool *stopped)
+{
+	sigset_t suspension, usual;
+
+	sigemptyset(&suspension);
+	sigaddset(&suspension, SIGTSTP);
+	link->lease.is_paused = true;
+	sigprocmask(SIG_UNBLOCK, &suspension, &usual);
+	if (meanwhile.run)
+		meanwhile.run(meanwhile.arg);
+
+	struct kti_error *err = await_stop(link, ms, 0, stopped);
+
+	sigprocmask(SIG_SETMASK, &usual, NULL);
+	kti_lease_touch(&link->lease);
+	link->lease.is_paused = false;
+	return err;
+}
+
+static struct kti_error *run_for(struct link *link, int ms, struct kti_chore meanwhile)
 {
 	bool stopped = false;
 
 	KTI_TRY(send_request(link, "vCont;c"));
-	KTI_TRY(await_stop(link, ms, 0, &stopped));
+	KTI_TRY(idle(link, ms, meanwhile, &stopped));
 	if (stopped)
 		return NULL;
 	KTI_TRY(send_text(link, (char[]){ KT_PACKET_INTERRUPT, 0 }));
@@ -254,33 +339,32 @@ static struct kti_error *run_for(struct link *link, int ms)
 	return stopped ? NULL : silence(link, ": the kernel or the link is dead");
 }
 
-static struct kti_error *run(struct kti_link *public, int ms)
+static struct kti_error *run(struct kti_link *public, int ms, struct kti_chore meanwhile)
 {
 	struct link *link = (struct link *)public;
 
 	if (!link->failure && link->fd >= 0)
-		link->failure = run_for(link, ms);
-	return kti_error_copy(link->failure);
+		link->failure = run_for(link, ms, meanwhile);
+	return failure_of(link);
 }
 
 /* Closing at once could lose what the target has not read yet. A signal handler may call this. */
-static bool is_obeyed(const struct link *link, const char *packet, int ms)
+static bool is_obeyed(const struct link *link, const char *packet, const char *reply, int ms)
 {
-	const uint32_t ok = 'K' << 24 | '#' << 16 | '9' << 8 | 'a';
 	int64_t deadline = kti_now_ms() + ms;
-	uint32_t recent = 0;
-	uint8_t byte;
+	const char *due = reply;
+	char byte;
 
 	if (!kti_send_all(link->fd, packet, strlen(packet), ms))
 		return false;
-	while (recent != ok && kti_now_ms() < deadline) {
+	while (*due && kti_now_ms() < deadline) {
 		if (poll(&(struct pollfd){ link->fd, POLLIN, 0 }, 1, GRACE_MS / 10) <= 0)
 			continue;
 		if (read(link->fd, &byte, 1) != 1)
 			break;
-		recent = recent << 8 | byte;
+		due = byte == *due ? due + 1 : reply + (byte == *reply);
 	}
-	return recent == ok;
+	return !*due;
 }
 
 /* A silent target is told too: it may read our greeting later, and would then stay stopped. Once
@@ -289,40 +373,79 @@ static bool say_farewell(const struct link *link)
 {
 	int ms = link->is_silent ? 0 : link->timeout_ms;
 
+	/* Skip the replies that are on their way, since one may be an OK too. */
+	if (link->awaits_reply &&
+	    !is_obeyed(link, "+$qAttached#8f", "$1#31", KTI_MIN(ms, GRACE_MS)))
+		ms = KTI_MIN(ms, GRACE_MS);
 	if (link->public.is_physical)
-		is_obeyed(link, "+$" KTI_PHYSICAL_MODE "0#76", ms);
-	return is_obeyed(link, "+$D;1#b0", ms);
+		is_obeyed(link, "+" CHOOSE_VIRTUAL, "$OK#9a", ms);
+	return is_obeyed(link, "+$D;1#b0", "$OK#9a", ms);
+}
+
+/* One more byte would stop QEMU again, and the code that a signal interrupted may be about to send
+ * one. So the descriptor stays open, but leads nowhere. */
+static void hang_up(struct link *link)
+{
+	int nowhere = open("/", O_RDONLY | O_CLOEXEC);
+
+	link->lease.has_lapsed = true;
+	say_farewell(link);
+	dup3(nowhere, link->fd, O_CLOEXEC);
+	close(nowhere);
 }
 
 void kti_link_abandon(void)
 {
-	if (connected)
-		say_farewell(connected);
+	for (struct link *link = links; link; link = link->next)
+		if (link->fd >= 0)
+			hang_up(link);
+}
+
+void kti_link_suspend(int number)
+{
+	struct sigaction own;
+	sigset_t only;
+	int error = errno;
+
+	for (struct link *link = links; link; link = link->next)
+		if (link->fd >= 0 && !link->lease.is_paused && !link->public.is_dump)
+			hang_up(link);
+	sigemptyset(&only);
+	sigaddset(&only, number);
+	sigaction(number, &(struct sigaction){ .sa_handler = SIG_DFL }, &own);
+	raise(number);
+	sigprocmask(SIG_UNBLOCK, &only, NULL);
+	sigaction(number, &own, NULL);
+	errno = error;
 }
 
 static struct kti_error *release(struct kti_link *public)
 {
 	struct link *link = (struct link *)public;
-	struct kti_error *err = NULL;
+	bool has_lapsed = link->lease.has_lapsed, runs_on = true;
+	int fd = link->fd;
 
-	if (link->fd >= 0) {
-		if (!say_farewell(link))
-			err = kti_error(KTI_EFAILED, "the kernel did not confirm that it runs on");
-		connected = connected == link ? NULL : connected;
-		close(link->fd);
+	kti_lease_end(&link->lease);
+	if (fd >= 0) {
+		runs_on = say_farewell(link) || has_lapsed || link->lease.has_lapsed;
+		link->fd = -1;
+		close(fd);
 	}
 	kti_error_free(link->failure);
 	link->failure = NULL;
-	link->fd = -1;
-	link->is_silent = public->is_physical = false;
-	return err;
+	link->is_silent = public->is_physical = link->lease.has_lapsed = false;
+	return runs_on ? NULL
+		       : kti_error(KTI_EFAILED, "the kernel did not confirm that it runs on");
 }
 
 static void close_link(struct kti_link *public)
 {
-	struct link *link = (struct link *)public;
+	struct link *link = (struct link *)public, *volatile *at = &links;
 
 	kti_error_free(release(public));
+	while (*at != link)
+		at = &(*at)->next;
+	*at = link->next;
 	kti_arena_free(&link->arena);
 	free(link->address);
 	free(link);
@@ -332,11 +455,15 @@ struct kti_link *kti_link_new(const char *address, int timeout_ms)
 {
 	struct link *link = kti_alloc(1, sizeof(*link));
 
-	link->public = (struct kti_link){
-		.ask = ask, .run = run, .release = release, .close = close_link
-	};
+	link->public = (struct kti_link){ .ask = ask,
+					  .ask_physical = ask_physical,
+					  .run = run,
+					  .release = release,
+					  .close = close_link };
 	link->address = kti_format("%s", address);
 	link->timeout_ms = timeout_ms;
 	link->fd = -1;
+	link->next = links;
+	links = link;
 	return &link->public;
 }

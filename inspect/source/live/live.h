@@ -27,15 +27,22 @@ struct kti_live {
 	uint64_t changes; /* goes up whenever what was read of it may have become untrue */
 	unsigned holds;   /* it is released when the last of them ends */
 	bool is_held_by_user;
-	bool is_dump;                /* `ktinspect serve` is behind it, so it takes no orders */
-	bool has_died;               /* it panicked while it was last let run */
-	bool has_failed;             /* so nothing can be read until it is released */
-	struct kti_memory *uncached; /* physical, for a few bytes of many pages; may be NULL */
-	bool is_local;               /* it is never stopped: see local.h */
-	bool has_ended;              /* it was a process, and is gone */
-	int64_t pid;                 /* if it is a process */
-	uint64_t hint;               /* for its adapter, from one stop to the next */
+	bool is_dump;                   /* `ktinspect serve` is behind it, so it takes no orders */
+	bool has_died;                  /* it panicked while it was last let run */
+	bool has_failed;                /* so nothing can be read until it is released */
+	struct kti_memory *uncached;    /* physical, for a few bytes of many pages; may be NULL */
+	bool is_local;                  /* it is never stopped: see local.h */
+	bool has_ended;                 /* it was a process, and is gone */
+	int64_t pid;                    /* if it is a process */
+	struct kti_chore while_running; /* done in each `wait` of a kernel that stops */
+	uint64_t hint;                  /* for its adapter, from one stop to the next */
 };
+
+/* Whether reading it keeps a kernel from running. `live` may be NULL. */
+static inline bool kti_live_stops(const struct kti_live *live)
+{
+	return live && !live->is_local && !live->is_dump;
+}
 
 /* A gdb server: libkt's stub, QEMU's, or that of `ktinspect serve`. It takes over the link. */
 struct kti_live *kti_remote_new(struct kti_link *link);

@@ -125,6 +125,21 @@ static struct kti_error *unreadable(const struct space *space, uint64_t address)
 	return err;
 }
 
+static struct kti_error *ask_memory(const struct space *space, uint64_t address, size_t len,
+				    struct kti_cursor *reply)
+{
+	struct remote *remote = space->remote;
+	struct kti_link *link = remote->link;
+	char request[sizeof("x,") + 4 * sizeof(uint64_t)];
+
+	snprintf(request, sizeof(request), "%c%" PRIx64 ",%zx", remote->reads_binary ? 'x' : 'm',
+		 address, len);
+	if (space->is_physical && remote->ram.count && remote->is_stopped && link->ask_physical)
+		return keep_failure(remote, link->ask_physical(link, request, reply));
+	KTI_TRY(choose_space(remote, space->is_physical));
+	return ask(remote, reply, "%s", request);
+}
+
 static struct kti_error *read_some(struct kti_memory *memory, uint64_t address, void *buffer,
 				   size_t *len)
 {
@@ -135,9 +150,7 @@ static struct kti_error *read_some(struct kti_memory *memory, uint64_t address, 
 	*len = KTI_MIN(*len, MAX_READ);
 	if (space->is_physical && !(*len = ram_at(remote, address, *len)))
 		return kti_error(KTI_EABSENT, "physical address 0x%" PRIx64 " is not RAM", address);
-	KTI_TRY(choose_space(remote, space->is_physical));
-	KTI_TRY(ask(remote, &reply, "%c%" PRIx64 ",%zx", remote->reads_binary ? 'x' : 'm', address,
-		    *len));
+	KTI_TRY(ask_memory(space, address, *len, &reply));
 	if (remote->reads_binary) {
 		size_t room = kti_take(&reply, 1) == 'b' ? *len : 0;
 
@@ -171,7 +184,7 @@ static struct kti_error *wait_for(struct kti_live *live, int ms)
 		return kti_error(KTI_EFAILED, "the kernel has to run for that, and gdb holds it");
 	forget(remote);
 
-	struct kti_error *err = remote->link->run(remote->link, ms);
+	struct kti_error *err = remote->link->run(remote->link, ms, live->while_running);
 
 	live->has_died = remote->link->has_died;
 	return keep_failure(remote, err);
@@ -344,6 +357,7 @@ static struct kti_error *look(struct kti_live *live, struct kti_arena *arena, st
 	remote->reads_binary = !err;
 	if (!err && (live->is_dump = kti_succeeded(call(live, "dump", "", 0, arena, &reply))))
 		core->format = "served dump";
+	remote->link->is_dump = live->is_dump;
 	while (!err && live->is_dump && reply.left) {
 		uint64_t start = kti_take(&reply, 8);
 

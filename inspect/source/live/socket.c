@@ -13,6 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "inspect/source/live/peer.h"
+
 #define BACKLOG 4
 
 int64_t kti_now_ms(void)
@@ -220,6 +222,17 @@ struct kti_error *kti_listen(const char *address, struct kti_arena *arena, int *
 					  port);
 	freeaddrinfo(found);
 	return err;
+}
+
+int kti_accept(int listener)
+{
+	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+	if (fd < 0 || !kti_peer_is_another_user(fd))
+		return fd;
+	close(fd);
+	errno = EACCES;
+	return -1;
 }
 
 void kti_stop_listening(const char *address, int fd)

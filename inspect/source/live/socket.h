@@ -10,6 +10,9 @@ KTI_CHECKED struct kti_error *kti_connect(const char *address, int timeout_ms, i
 /* With no host, a port is on loopback. *bound is the address with the port that 0 stood for. */
 KTI_CHECKED struct kti_error *kti_listen(const char *address, struct kti_arena *arena, int *fd,
 					 const char **bound);
+/* Fails with EACCES, having closed the connection, if that comes from another user of this machine.
+ * Otherwise it is accept. */
+int kti_accept(int listener);
 void kti_stop_listening(const char *address, int fd);
 
 /* Without SIGPIPE. False if the other end is gone, or takes nothing for that long; -1 is for ever.
