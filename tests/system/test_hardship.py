@@ -4,7 +4,6 @@ KT_THOROUGH=1 tries many more of each.
 """
 import os
 import random
-import re
 import resource
 import shlex
 import shutil
@@ -12,7 +11,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import BUILD, KTINSPECT, LIMIT, ROOT, ktinspect, must, parse, rows, wait_until
+from harness import BUILD, KTINSPECT, LIMIT, ROOT, ktinspect, must, parse, wait_until
 from lab import lab
 
 TIMES = 20 if os.environ.get("KT_THOROUGH") else 1
@@ -100,9 +99,7 @@ def test_a_dump_that_shrinks_while_it_is_read_is_an_error(core, tmp_path):
 
 
 def test_the_ftrace_export_shows_control_characters_as_escapes(tour, tmp_path):
-    name = next(event["name"] for event in rows(tour, "trace") if len(event["name"] or "") > 4).encode()
-    data, memory = tour.read_bytes(), int(re.search(r"LOAD +(\w+)", must("readelf", "-lW", tour))[1], 16)
-    (tmp_path / "dump").write_bytes(data[:memory] + data[memory:].replace(name + b"\0", b"\x1b[2J" + name[4:] + b"\0"))
+    (tmp_path / "dump").write_bytes(tour.read_bytes().replace(b"C1,S0x2102", b"\x1b[2J0x2102"))
     text = ktinspect(tmp_path / "dump", "trace", "--export", "ftrace", "-o", "-").stdout
     assert "\\x1b[2J" in text and "\x1b" not in text
 
