@@ -148,7 +148,7 @@ static struct kti_error *run(struct kti_call *call)
 	struct kti_value *row = kti_row(&call->arena);
 
 	KTI_TRY(kti_take_end(call));
-	kti_program_load(&call->target->program);
+	kti_program_need_dwarf(&call->target->program);
 	kti_put_text(row, "kernel", target->kernel);
 	kti_put_text(row, "release", target->release);
 	kti_put_text(row, "arch", program->arch ? program->arch->name : NULL);
@@ -245,8 +245,9 @@ static void show_frames(struct kti_screen *screen, const struct kti_value *crash
 		return;
 	label(screen, shown ? "" : "Stack");
 	if (frame)
-		kti_print(screen, KTI_FAINT, "(%zu more frames: see `panic`)",
-			  frames->count - shown);
+		kti_print(screen, KTI_FAINT, "(%zu more frames%s: see `panic`)",
+			  frames->count - shown,
+			  kti_get(crash, "note")->text ? ", and some may be missing" : "");
 	else
 		kti_print(screen, KTI_FAINT, "(%s)", kti_get(crash, "note")->text);
 	kti_newline(screen);
@@ -343,6 +344,8 @@ static const char *activity(const struct kti_value *cpu, struct kti_arena *arena
 		if (!kti_get(frame, "inlined")->number)
 			text = count++ ? kti_arena_format(arena, "%s < %s", text, name) : name;
 	}
+	if (text && kti_get(cpu, "note")->text)
+		return kti_arena_format(arena, "%s (frames may be missing)", text);
 	return text                                ? text
 	       : kti_get(cpu, "from_user")->number ? "in user mode"
 						   : kti_get_text(cpu, "note", "");

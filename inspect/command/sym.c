@@ -31,6 +31,8 @@ static struct kti_error *emit(struct kti_call *call, struct match match)
 	struct kti_value *row = kti_row(&call->arena);
 	const kti_positions *positions = NULL;
 
+	if (symbol->is_code && !module->name)
+		kti_program_need_dwarf(&call->target->program);
 	if (symbol->is_code && module->dwarf)
 		kti_report_damage(call->report,
 				  kti_dwarf_positions(module->dwarf, match.address - module->bias,

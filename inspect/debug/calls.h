@@ -18,4 +18,14 @@ void kti_find_calls(const struct kti_arch *arch, struct kti_cursor code, uint64_
 /* Whether the code starts with a nop, or with a direct jump that has no condition. */
 bool kti_only_passes_on(const struct kti_arch *arch, struct kti_cursor code);
 
+/* Whether the code, which ends at `address`, ends with a call. *callee is set if that is direct. */
+bool kti_ends_with_call(const struct kti_arch *arch, struct kti_cursor code, uint64_t address,
+			uint64_t *callee);
+
+/* Whether any instruction of the code points the frame pointer into the stack. */
+bool kti_sets_frame_pointer(const struct kti_arch *arch, struct kti_cursor code);
+
+/* Whether the code at most clears registers before it returns, itself or by a jump to a thunk. */
+bool kti_x86_only_returns(struct kti_cursor code);
+
 #endif

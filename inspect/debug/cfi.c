@@ -34,6 +34,22 @@ bool kti_cfi_row(struct kti_program *program, uint64_t address, struct kti_cfi_r
 				 kti_image_past_sled(module->image, address - module->bias), row);
 }
 
+/* A step by a frame record can leave the sp unknown. The row says where in the frame the record is.
+ */
+static uint64_t frame_address(const struct kti_context *context, const struct kti_cfi_row *row,
+			      struct kti_error **err)
+{
+	const struct kti_arch *arch = context->program->arch;
+	const struct kti_rule *saved = &row->regs[arch->fp];
+
+	if (row->cfa.kind == KTI_RULE_REGISTER && row->cfa.reg == arch->sp &&
+	    !kti_regs_has(context->regs, arch->sp) && saved->kind == KTI_RULE_CFA &&
+	    saved->is_address)
+		return kti_context_reg(context, arch->fp, err) +
+		       (uint64_t)(int64_t)arch->frame_record - saved->offset;
+	return apply(context, &row->cfa, err);
+}
+
 bool kti_cfi_frame_address(const struct kti_unwinder *unwinder, uint64_t *cfa)
 {
 	struct kti_context context = { .program = unwinder->program, .regs = &unwinder->regs };
@@ -42,7 +58,7 @@ bool kti_cfi_frame_address(const struct kti_unwinder *unwinder, uint64_t *cfa)
 
 	if (!kti_cfi_row(unwinder->program, kti_unwinder_address(unwinder), &row))
 		return false;
-	*cfa = apply(&context, &row.cfa, &err);
+	*cfa = frame_address(&context, &row, &err);
 	return kti_succeeded(err);
 }
 
@@ -61,7 +77,7 @@ struct kti_error *kti_cfi_step(struct kti_unwinder *unwinder)
 		return NULL;
 	}
 
-	uint64_t cfa = apply(&context, &row.cfa, &err);
+	uint64_t cfa = frame_address(&context, &row, &err);
 
 	KTI_TRY(err);
 	context.cfa = &cfa;

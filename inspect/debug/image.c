@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "inspect/debug/unpacked.h"
 #include "inspect/source/codec.h"
 #include "inspect/source/core.h"
 
@@ -54,24 +55,42 @@ static const char *find_build_id(struct kti_image *image)
 	const char *id = NULL;
 
 	for (Elf_Scn *section = NULL; !id && next_section(image, &section, &header);)
-		if (header.sh_type == SHT_NOTE)
-			id = kti_build_id_in(contents(image, elf_rawdata(section, NULL)),
-					     &image->arena);
+		if (header.sh_type == SHT_NOTE &&
+		    (id = kti_build_id_in(contents(image, elf_rawdata(section, NULL)),
+					  &image->arena)))
+			image->build_id_notes = (struct kti_span){ header.sh_addr, header.sh_size };
 	return id;
 }
 
+bool kti_is_build_id(const char *text)
+{
+	return text && strlen(text) > 2 && !text[strspn(text, "0123456789abcdef")];
+}
+
+bool kti_image_has_code(const struct kti_image *image)
+{
+	GElf_Shdr header;
+
+	image = image->stripped ? image->stripped : image;
+	for (Elf_Scn *section = NULL; next_section(image, &section, &header);)
+		if (header.sh_flags & SHF_EXECINSTR && header.sh_size &&
+		    header.sh_type != SHT_NOBITS)
+			return true;
+	return false;
+}
+
 /* libelf maps any file, and finds that a compressed one is not ELF. */
-static struct kti_error *unpack(struct kti_image *image, size_t *size)
+static struct kti_error *unpack(struct kti_image *image, const struct stat *status)
 {
 	struct kti_cursor file = { 0 };
 
 	if (!image->elf || elf_kind(image->elf) != ELF_K_NONE)
 		return NULL;
 	file.at = (const uint8_t *)elf_rawfile(image->elf, &file.left);
-	KTI_TRY(kti_unpack_file(file, &image->unpacked, size));
+	KTI_TRY(kti_unpacked_get(status, file, &image->unpacked));
 	if (image->unpacked) {
 		elf_end(image->elf);
-		image->elf = elf_memory((char *)image->unpacked, *size);
+		image->elf = elf_memory((char *)image->unpacked->bytes, image->unpacked->size);
 	}
 	return NULL;
 }
@@ -111,11 +130,8 @@ static struct kti_error *load(struct kti_image *image)
 		return kti_error(KTI_EFAILED, "the file is empty");
 	elf_version(EV_CURRENT);
 	image->elf = elf_begin(image->fd, ELF_C_READ_MMAP, NULL);
-
-	size_t size = (size_t)status.st_size;
-
-	KTI_TRY(unpack(image, &size));
-	return describe(image, size);
+	KTI_TRY(unpack(image, &status));
+	return describe(image, image->unpacked ? image->unpacked->size : (size_t)status.st_size);
 }
 
 static struct kti_image *new_image(const char *path)
@@ -146,22 +162,23 @@ struct kti_error *kti_image_copy(const char *name, const void *bytes, size_t len
 				 struct kti_image **image)
 {
 	*image = new_image(name);
-	(*image)->unpacked = memcpy(kti_alloc(len + 1, 1), bytes, len);
 	elf_version(EV_CURRENT);
-	(*image)->elf = elf_memory((char *)(*image)->unpacked, len);
+	(*image)->elf =
+		elf_memory(memcpy(kti_arena_alloc(&(*image)->arena, len + 1, 1), bytes, len), len);
 	return keep_if_sound(image, describe(*image, len));
 }
 
 void kti_image_close(struct kti_image *image)
 {
-	if (!image)
-		return;
-	elf_end(image->elf);
-	free(image->unpacked);
-	if (image->fd >= 0)
-		close(image->fd);
-	kti_arena_free(&image->arena);
-	free(image);
+	for (struct kti_image *next; image; image = next) {
+		next = image->stripped;
+		elf_end(image->elf);
+		kti_unpacked_put(image->unpacked);
+		if (image->fd >= 0)
+			close(image->fd);
+		kti_arena_free(&image->arena);
+		free(image);
+	}
 }
 
 void kti_image_place(struct kti_image *image, const char *name, uint64_t address)
@@ -215,6 +232,16 @@ uint64_t kti_image_start(struct kti_image *image)
 	for (int i = 0; gelf_getphdr(image->elf, i, &header); i++)
 		if (header.p_type == PT_LOAD)
 			return header.p_vaddr;
+	return 0;
+}
+
+uint64_t kti_image_section_address(struct kti_image *image, const char *name)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; next_section(image, &section, &header);)
+		if (!strcmp(name_of(image, &header), name))
+			return header.sh_addr;
 	return 0;
 }
 
@@ -293,6 +320,8 @@ struct kti_error *kti_image_section(struct kti_image *image, const char *name,
 	GElf_Shdr header;
 	Elf_Scn *found = find_section(image, name, &header);
 
+	if (!found && image->stripped)
+		found = find_section(image = image->stripped, name, &header);
 	if (!found)
 		return kti_error(KTI_ENOTFOUND, "%s has no section %s", image->path, name);
 
@@ -314,6 +343,7 @@ static struct kti_cursor bytes_at(struct kti_image *image, uint64_t address, uin
 {
 	GElf_Shdr header;
 
+	image = image->stripped ? image->stripped : image;
 	for (Elf_Scn *section = NULL; next_section(image, &section, &header);)
 		if ((header.sh_flags & (SHF_ALLOC | unwanted)) == SHF_ALLOC &&
 		    address - header.sh_addr < header.sh_size)

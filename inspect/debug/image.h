@@ -5,6 +5,7 @@
 #include "inspect/base/cursor.h"
 #include "inspect/base/error.h"
 #include "inspect/debug/symtab.h"
+#include "inspect/source/memory.h"
 
 struct kti_image {
 	const char *path;
@@ -14,12 +15,16 @@ struct kti_image {
 	size_t word_size;
 	bool is_relocatable; /* as a Linux module is */
 	bool has_dwarf;
+	struct kti_span build_id_notes; /* the link-time place of the section that has the id */
+	/* For a file of only debug information: the one that it was split from, or NULL. That then
+	 * supplies the sections that this lacks, and is closed with it. */
+	struct kti_image *stripped;
 
 	struct kti_arena arena;
 	struct Elf *elf;
 	int fd;
-	uint8_t *unpacked;
-	KTI_VECTOR(uint64_t) placed; /* where each of a module's sections was loaded, or 0 */
+	struct kti_unpacked *unpacked; /* NULL unless the file is compressed */
+	KTI_VECTOR(uint64_t) placed;   /* where each of a module's sections was loaded, or 0 */
 };
 
 struct kti_section {
@@ -34,6 +39,11 @@ KTI_CHECKED struct kti_error *kti_image_copy(const char *name, const void *bytes
 					     struct kti_image **image);
 void kti_image_close(struct kti_image *image);
 
+/* False for a file of only debug information, until it has its `stripped`. */
+bool kti_image_has_code(const struct kti_image *image);
+/* Whether the text is hex, and so safe in a path or a URL. It may be NULL. */
+bool kti_is_build_id(const char *text);
+
 /* Say where one of a module's sections was loaded, so that its debug sections have run-time
  * addresses. Sections of one name are placed in order. */
 void kti_image_place(struct kti_image *image, const char *name, uint64_t address);
@@ -46,6 +56,9 @@ const char *kti_image_section_name(struct kti_image *image, size_t index);
 
 /* The link-time address of its first segment, or 0. */
 uint64_t kti_image_start(struct kti_image *image);
+
+/* A section's link-time address, even if the file lacks its contents; 0 if there is none. */
+uint64_t kti_image_section_address(struct kti_image *image, const char *name);
 
 /* A section's contents, uncompressed. Fails with KTI_ENOTFOUND if it has none. */
 KTI_CHECKED struct kti_error *kti_image_section(struct kti_image *image, const char *name,

@@ -1,5 +1,9 @@
 #include "inspect/debug/program.h"
 
+#include <string.h>
+
+#include "inspect/debug/debuginfod.h"
+
 void kti_program_use_image(struct kti_program *program, struct kti_image *image, uint64_t bias)
 {
 	struct kti_module *kernel = &program->kernel;
@@ -7,6 +11,8 @@ void kti_program_use_image(struct kti_program *program, struct kti_image *image,
 
 	kernel->image = image;
 	kernel->bias = bias;
+	kernel->cfi = NULL;
+	program->no_dwarf_reason = NULL;
 	kernel->symtab = (struct kti_symtab){ 0 };
 	kti_image_symbols(image, bias, &program->arena, &kernel->symtab);
 	kti_symtab_index(&kernel->symtab, &program->arena);
@@ -29,6 +35,33 @@ void kti_program_load(struct kti_program *program)
 		return;
 	program->is_loaded = true;
 	program->ops->load(program);
+}
+
+void kti_program_need_dwarf(struct kti_program *program)
+{
+	kti_program_load(program);
+
+	struct kti_image *image = program->kernel.image;
+
+	if (!program->download_id || (image && image->has_dwarf))
+		return;
+	kti_debuginfod_fetch(program->download_id, program->report, &image);
+	if (!kti_interrupted)
+		program->download_id = NULL;
+	if (image != program->kernel.image)
+		kti_program_use_image(program, image, program->kernel.bias);
+}
+
+struct kti_error *kti_program_download_type(struct kti_program *program,
+					    const struct kti_symbol *symbol, struct kti_type **type)
+{
+	kti_program_need_dwarf(program);
+	if (!program->kernel.dwarf)
+		return NULL;
+	KTI_EACH(other, &program->kernel.symtab.symbols)
+		if (other->address == symbol->address && !strcmp(other->name, symbol->name))
+			return program->types->type_of(program->types, other, type);
+	return NULL;
 }
 
 void kti_program_close(struct kti_program *program)
@@ -103,8 +136,7 @@ void kti_program_load_image(struct kti_program *program, struct kti_module *modu
 
 bool kti_program_has_names(const struct kti_program *program)
 {
-	return program->kernel.image ||
-	       (program->is_loaded && program->kernel.symtab.symbols.count);
+	return program->kernel.image || program->has_own_names;
 }
 
 static void keep_first(struct kti_error **first, struct kti_error *err)

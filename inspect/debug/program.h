@@ -43,6 +43,10 @@ struct kti_program_ops {
 					   uint64_t *offset);
 	/* Unwind one frame by the kernel's own tables, or leave it to the generic ways. */
 	struct kti_error *(*unwind)(struct kti_unwinder *unwinder);
+	/* Check where a step has led, and restore a return address that a tracer replaced. */
+	struct kti_error *(*recover)(struct kti_unwinder *unwinder);
+	/* The function at an address outside the kernel and its modules, or NULL. */
+	const struct kti_symbol *(*generated_code)(struct kti_program *program, uint64_t address);
 };
 
 struct kti_program {
@@ -58,8 +62,13 @@ struct kti_program {
 	/* The same types from a source that is faster but less exact, for adapters. May be NULL. */
 	struct kti_type_source *quick_types;
 	struct kti_btf *btf; /* may be NULL */
+	const char
+		*download_id; /* the build id to ask debuginfod for when DWARF is needed, or NULL */
 	bool is_loaded;
-	bool is_live; /* so its memory may be slow, and will change */
+	bool names_suffice; /* set while stacks need no lines, so that no image is sought for them
+			     */
+	bool has_own_names; /* the target holds its symbols */
+	bool is_live;       /* so its memory may be slow, and will change */
 	bool has_frame_pointers;
 	uint64_t code_bits; /* to set in a return address, in place of any signature */
 
@@ -72,6 +81,13 @@ struct kti_program {
 void kti_program_use_image(struct kti_program *program, struct kti_image *image, uint64_t bias);
 /* The functions below call this. Call it before looking at `kernel` or `types` directly. */
 void kti_program_load(struct kti_program *program);
+/* Call this for what only the kernel's DWARF can tell: it downloads that if it was put off. The
+ * kernel then has new symbols, but the old ones stay valid. */
+void kti_program_need_dwarf(struct kti_program *program);
+/* The same, for the type of one of the old symbols. *type is left alone if there is none. */
+KTI_CHECKED struct kti_error *kti_program_download_type(struct kti_program *program,
+							const struct kti_symbol *symbol,
+							struct kti_type **type);
 /* Look for a module's `image` and `dwarf`, unless that has been done. */
 void kti_program_load_image(struct kti_program *program, struct kti_module *module);
 /* Whether the kernel's functions have names, from its image or from the target itself. */

@@ -23,6 +23,13 @@ struct kti_wanted_image {
 	const char *target_path; /* look beside this */
 	/* The release that an image says it is, or NULL. */
 	const char *(*release_of)(struct kti_image *image);
+	/* For a target that states no build id: the one that its memory has where this image has
+	 * its own. "" if something else is there, and NULL if that cannot be told. It may be NULL.
+	 */
+	const char *(*loaded_id)(void *arg, struct kti_image *image);
+	void *arg;
+	/* If not NULL, this is set to the build id in place of asking debuginfod for it. */
+	const char **put_off;
 	const char *package; /* that would supply it */
 	bool has_modules;    /* so the user's paths may be for those alone */
 
@@ -32,6 +39,7 @@ struct kti_wanted_image {
 };
 
 /* Look in the user's paths or, if there are none, in the usual places and then with debuginfod.
+ * A stripped image and its debug file make one image, even if the user named only one of them.
  * Fails with KTI_ENOTFOUND, and says what to do, if those have no match; with another code if the
  * user's paths have none. */
 KTI_CHECKED struct kti_error *kti_search_image(const struct kti_search_options *options,

@@ -1,43 +1,44 @@
 #include "inspect/debug/unwind.h"
 
 #include "inspect/debug/cfi.h"
+#include "inspect/debug/frame_pointer.h"
 
 #define MAX_FRAMES 10000
-#define LARGEST_FRAME 16384
 #define NULL_PAGE_SIZE 4096
-
-static const char frame_may_be_missing[] =
-	"partly found by frame pointers, so the caller of an interrupted function may be missing";
-
-const char kti_lost_frame_note[] =
-	"the CPU had just taken an interrupt, and what that interrupted is missing";
 
 const char kti_zero_return_note[] =
 	"ends at a return address of 0: the thread began there, or its stack was overwritten";
 
-static struct kti_place place_of(struct kti_program *program, uint64_t address)
+struct kti_place kti_code_place(struct kti_program *program, uint64_t address)
 {
 	struct kti_place place;
 
 	kti_report_damage(program->report, kti_program_place(program, address, &place));
 	if (place.symbol && !place.symbol->is_code)
 		place.symbol = NULL;
+	if (!place.module && program->ops->generated_code)
+		place.symbol = program->ops->generated_code(program, address);
 	return place;
 }
 
 void kti_stack_add(struct kti_program *program, uint64_t pc, bool is_exact, struct kti_arena *arena,
 		   struct kti_stack *stack)
 {
+	if (!program->names_suffice)
+		kti_program_need_dwarf(program);
+
 	uint64_t address = pc - !is_exact;
-	struct kti_place place = place_of(program, address);
+	struct kti_place place = kti_code_place(program, address);
 	struct kti_frame frame = { .pc = pc,
 				   .has_pc = true,
 				   .module = place.module ? place.module->name : NULL };
 	const kti_positions *positions = NULL;
 
-	if (place.module && place.symbol) {
+	if (place.symbol) {
 		frame.offset = pc - place.symbol->address;
 		frame.has_offset = true;
+	}
+	if (place.module && place.symbol && !program->names_suffice) {
 		kti_program_load_image(program, place.module);
 		if (place.module->dwarf)
 			kti_report_damage(program->report,
@@ -63,6 +64,9 @@ struct kti_stack kti_stack_from(struct kti_stack stack, size_t first)
 		stack.frames.items += first;
 		stack.frames.room = stack.frames.count -= first;
 		stack.own_from = 0;
+		if (stack.sure_from && stack.sure_from <= first)
+			stack.note = NULL;
+		stack.sure_from -= KTI_MIN(stack.sure_from, first);
 	}
 	return stack;
 }
@@ -96,7 +100,7 @@ static bool is_bad_code_address(struct kti_program *program, uint64_t pc)
 	bool unmapped = kti_error_is(err, KTI_EUNMAPPED);
 
 	kti_error_free(err);
-	return pc < NULL_PAGE_SIZE || (unmapped && !place_of(program, pc).symbol);
+	return pc < NULL_PAGE_SIZE || (unmapped && !kti_code_place(program, pc).symbol);
 }
 
 /* A call through a bad pointer has left its return address, and done nothing else. */
@@ -116,41 +120,13 @@ static struct kti_error *step_from_bad_call(struct kti_unwinder *unwinder)
 		caller = regs->value[arch->link] | program->code_bits;
 	else
 		KTI_TRY(kti_program_read_number(program, sp, arch->word_size, &caller));
-	if (kti_program_has_names(program) && !place_of(program, caller - 1).symbol)
+	if (kti_program_has_names(program) && !kti_code_place(program, caller - 1).symbol)
 		return NULL;
 	regs->known &= arch->callee_saved;
 	kti_regs_set(regs, arch->pc, caller);
 	kti_regs_set(regs, arch->sp, sp + (arch->link ? 0 : arch->word_size));
 	unwinder->is_exact = false;
 	unwinder->step = KTI_STEP_TO_CALLER;
-	return NULL;
-}
-
-static struct kti_error *step_by_frame_pointer(struct kti_unwinder *unwinder)
-{
-	struct kti_program *program = unwinder->program;
-	const struct kti_arch *arch = program->arch;
-	uint64_t fp = unwinder->regs.value[arch->fp], record = 0, caller_fp = 0, pc = 0;
-
-	if (!kti_regs_has(&unwinder->regs, arch->fp))
-		return NULL;
-	for (int tries = 0; fp && tries < 2; tries++) {
-		record = fp + (uint64_t)(int64_t)arch->frame_record;
-		KTI_TRY(kti_program_read_number(program, record, arch->word_size, &caller_fp));
-		KTI_TRY(kti_program_read_number(program, record + arch->word_size, arch->word_size,
-						&pc));
-		/* On RISC-V gcc gives a leaf only its caller's frame pointer, in place of the pc.
-		 */
-		if (!arch->frame_record || pc <= fp || pc - fp >= LARGEST_FRAME || pc % 16)
-			break;
-		fp = pc;
-	}
-	unwinder->regs.known = 0;
-	kti_regs_set(&unwinder->regs, arch->pc, pc);
-	kti_regs_set(&unwinder->regs, arch->fp, caller_fp);
-	kti_regs_set(&unwinder->regs, arch->sp, record + 2 * arch->word_size);
-	unwinder->is_exact = false;
-	unwinder->step = fp ? KTI_STEP_TO_CALLER : KTI_STEP_OUTERMOST;
 	return NULL;
 }
 
@@ -164,45 +140,39 @@ static struct kti_error *step_by_tables(struct kti_unwinder *unwinder)
 	return unwinder->step ? NULL : kti_cfi_step(unwinder);
 }
 
-static struct kti_error *step(struct kti_unwinder *unwinder, struct kti_stack *stack)
+static struct kti_error *recover(struct kti_unwinder *unwinder)
+{
+	return unwinder->program->ops->recover ? unwinder->program->ops->recover(unwinder) : NULL;
+}
+
+static struct kti_error *step(struct kti_unwinder *unwinder)
 {
 	const struct kti_arch *arch = unwinder->program->arch;
 	uint64_t pc = unwinder->regs.value[arch->pc];
 
+	unwinder->doubt = NULL;
 	KTI_TRY(step_by_tables(unwinder));
-	if (!unwinder->step && unwinder->program->has_frame_pointers) {
-		if (unwinder->is_exact)
-			stack->note = frame_may_be_missing;
-		KTI_TRY(step_by_frame_pointer(unwinder));
-	}
+	if (!unwinder->step && unwinder->program->has_frame_pointers)
+		KTI_TRY(kti_step_by_frame_pointer(unwinder));
 	if (!unwinder->step)
 		return kti_error(KTI_ENOTFOUND, "there is no unwind information for 0x%" PRIx64,
 				 pc);
-	if (unwinder->step != KTI_STEP_TO_CALLER)
-		return NULL;
-	if (!unwinder->is_exact && !unwinder->regs.value[arch->pc])
+	if (unwinder->step == KTI_STEP_TO_CALLER && !unwinder->is_exact &&
+	    !unwinder->regs.value[arch->pc])
 		unwinder->step = KTI_STEP_TO_ZERO;
-	return NULL;
+	return recover(unwinder);
 }
 
 /* A thread that has never run resumes at the start of a function, after no call. */
-static struct kti_unwinder start(struct kti_program *program, const struct kti_regs *regs,
-				 bool is_exact)
+static struct kti_error *start(struct kti_unwinder *unwinder)
 {
-	uint64_t pc = regs->value[program->arch->pc];
-	const struct kti_symbol *symbol = is_exact ? NULL : place_of(program, pc).symbol;
+	uint64_t pc = unwinder->regs.value[unwinder->program->arch->pc];
+	const struct kti_symbol *symbol =
+		unwinder->is_exact ? NULL : kti_code_place(unwinder->program, pc).symbol;
 
-	return (struct kti_unwinder){ program, *regs, is_exact || (symbol && symbol->address == pc),
-				      KTI_STEP_TO_CALLER, false };
-}
-
-static struct kti_error *only_damage(struct kti_error *err)
-{
-	if (kti_error_is(err, KTI_ETRUNCATED) || kti_error_is(err, KTI_EABSENT) ||
-	    kti_error_is(err, KTI_EINTERRUPTED))
-		return err;
-	kti_error_free(err);
-	return NULL;
+	unwinder->is_exact |= symbol && symbol->address == pc;
+	unwinder->step = KTI_STEP_TO_CALLER;
+	return recover(unwinder);
 }
 
 /* A cycle of any length comes back to the frame that was marked at the last power of two. */
@@ -225,42 +195,52 @@ static struct kti_error *check_progress(const struct kti_unwinder *unwinder, siz
 		       : kti_error(KTI_ECORRUPT, "the stack has over %d frames", MAX_FRAMES);
 }
 
-struct kti_error *kti_unwind(struct kti_program *program, const struct kti_regs *regs,
-			     bool is_exact, struct kti_arena *arena, struct kti_stack *stack)
+struct kti_error *kti_unwind_task(struct kti_program *program, uint64_t task,
+				  const struct kti_regs *regs, bool is_exact,
+				  struct kti_arena *arena, struct kti_stack *stack)
 {
-	struct kti_unwinder unwinder = start(program, regs, is_exact);
+	struct kti_unwinder unwinder = { program, *regs, is_exact, .task = task };
 	struct kti_regs mark = *regs;
-	struct kti_error *err = NULL;
+	struct kti_error *err = start(&unwinder);
 
 	*stack = (struct kti_stack){ 0 };
 	for (size_t depth = 0; !err && unwinder.step == KTI_STEP_TO_CALLER; depth++) {
 		add_frames(&unwinder, arena, stack);
-		if (!(err = step(&unwinder, stack)))
+		if (!(err = step(&unwinder)))
 			err = check_progress(&unwinder, depth, &mark);
+		if (unwinder.doubt) {
+			stack->note = unwinder.doubt;
+			stack->sure_from = stack->frames.count;
+		}
 	}
 	stack->from_user = unwinder.step == KTI_STEP_TO_USER;
-	if (unwinder.lost_frame)
-		stack->note = kti_lost_frame_note;
-	if (unwinder.step == KTI_STEP_TO_ZERO)
-		stack->note = kti_zero_return_note;
-	if (!err)
-		return NULL;
-	stack->note = kti_arena_format(arena, "stops early: %s", err->message);
-	return only_damage(err);
+	if (err || unwinder.step == KTI_STEP_TO_ZERO) {
+		stack->note = err ? kti_arena_format(arena, "stops early: %s", err->message)
+				  : kti_zero_return_note;
+		stack->sure_from = 0;
+	}
+	return err;
 }
 
-struct kti_error *kti_unwind_pcs(struct kti_program *program, const struct kti_regs *regs,
-				 uint64_t *pcs, size_t most, size_t *count)
+struct kti_error *kti_unwind(struct kti_program *program, const struct kti_regs *regs,
+			     bool is_exact, struct kti_arena *arena, struct kti_stack *stack)
 {
-	struct kti_unwinder unwinder = start(program, regs, false);
-	struct kti_error *err = NULL;
-	struct kti_stack unused;
+	return kti_unwind_task(program, 0, regs, is_exact, arena, stack);
+}
+
+struct kti_error *kti_unwind_pcs(struct kti_program *program, uint64_t task,
+				 const struct kti_regs *regs, uint64_t *pcs, size_t most,
+				 size_t *count)
+{
+	struct kti_unwinder unwinder = { program, *regs, .task = task };
+	struct kti_error *err = start(&unwinder);
 
 	for (*count = 0; !err && *count < most && unwinder.step == KTI_STEP_TO_CALLER;) {
 		pcs[(*count)++] = unwinder.regs.value[program->arch->pc];
-		err = step(&unwinder, &unused);
+		if (*count < most)
+			err = step(&unwinder);
 	}
-	return only_damage(err);
+	return err;
 }
 
 /* If unwinding leaves the frame pointer as it is, the walk skipped that caller. False if unsure. */
@@ -307,11 +287,44 @@ static bool add_linked_caller(struct kti_unwinder unwinder, const struct kti_cfi
 	return true;
 }
 
+/* For a function that has a name but no unwind information. False if unsure. */
+static bool add_undescribed_caller(struct kti_unwinder unwinder, uint64_t next_pc,
+				   struct kti_arena *arena, struct kti_stack *stack)
+{
+	const struct kti_arch *arch = unwinder.program->arch;
+
+	/* An interrupted function can have dropped its record, and only its registers tell. */
+	if (unwinder.is_exact && !kti_regs_has(&unwinder.regs, arch->link ? arch->link : arch->sp))
+		return false;
+	if (!kti_step_from_frameless(&unwinder, next_pc))
+		return !next_pc || kti_owns_record(&unwinder, next_pc);
+	if (unwinder.regs.value[arch->pc] != next_pc)
+		add_frames(&unwinder, arena, stack);
+	return true;
+}
+
+/* Add any caller that the walk skipped between frame `index` and the next. False if unsure. */
+static bool add_skipped(const struct kti_unwinder *unwinder, const struct kti_cfi_row *row,
+			size_t index, uint64_t next_pc, struct kti_arena *arena,
+			struct kti_stack *stack)
+{
+	struct kti_program *program = unwinder->program;
+
+	if (!row && kti_code_place(program, kti_unwinder_address(unwinder)).symbol)
+		return add_undescribed_caller(*unwinder, next_pc, arena, stack);
+	if (!unwinder->is_exact)
+		return true;
+	if (program->arch->link)
+		return add_linked_caller(*unwinder, row, next_pc, arena, stack);
+	return (row && row->cfa.kind == KTI_RULE_REGISTER && row->cfa.reg == program->arch->fp) ||
+	       (!index && add_frameless_callers(*unwinder, arena, stack));
+}
+
 void kti_unwind_listed(struct kti_program *program, const struct kti_regs *regs, bool is_exact,
 		       const uint64_t *pcs, size_t count, struct kti_arena *arena,
 		       struct kti_stack *stack)
 {
-	struct kti_unwinder unwinder = { program, *regs, is_exact, KTI_STEP_TO_CALLER, false };
+	struct kti_unwinder unwinder = { program, *regs, is_exact, .step = KTI_STEP_TO_CALLER };
 	struct kti_cfi_row row;
 
 	*stack = (struct kti_stack){ 0 };
@@ -320,15 +333,11 @@ void kti_unwind_listed(struct kti_program *program, const struct kti_regs *regs,
 		add_frames(&unwinder, arena, stack);
 
 		bool has_row = kti_cfi_row(program, kti_unwinder_address(&unwinder), &row);
-		bool has_frame = has_row && row.cfa.kind == KTI_RULE_REGISTER &&
-				 row.cfa.reg == program->arch->fp;
 
-		if (unwinder.is_exact &&
-		    !(program->arch->link
-			      ? add_linked_caller(unwinder, has_row ? &row : NULL,
-						  i + 1 < count ? pcs[i + 1] : 0, arena, stack)
-			      : has_frame || (!i && add_frameless_callers(unwinder, arena, stack))))
-			stack->note = frame_may_be_missing;
+		if (!add_skipped(&unwinder, has_row ? &row : NULL, i,
+				 i + 1 < count ? pcs[i + 1] : 0, arena, stack))
+			stack->note =
+				unwinder.is_exact ? kti_interrupted_doubt : kti_frameless_doubt;
 		unwinder.regs.known = 0;
 		unwinder.is_exact = has_row && row.is_trap;
 	}

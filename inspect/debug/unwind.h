@@ -30,11 +30,11 @@ struct kti_stack {
 	bool from_user;  /* it ends where user mode entered the kernel */
 	bool overflowed; /* it ran out of room, and the innermost frames are on another stack */
 	size_t own_from; /* the frames before this one only stopped the CPU for the dump */
+	/* If the note says only that frames may be missing: none is after this one. Otherwise 0. */
+	size_t sure_from;
 };
 
-/* The note of a stack that is whole but for that. */
-extern const char kti_lost_frame_note[];
-/* That of one which ends with KTI_STEP_TO_ZERO. */
+/* The note of a stack that ends with KTI_STEP_TO_ZERO. */
 extern const char kti_zero_return_note[];
 
 /* One step, from a frame's registers to its caller's. */
@@ -49,7 +49,12 @@ struct kti_unwinder {
 		KTI_STEP_TO_ZERO, /* only a return address of 0 says that it is the outermost */
 		KTI_STEP_TO_USER,
 	} step;
-	bool lost_frame; /* a step has passed over an interrupted function */
+	const char *doubt; /* why this step may have passed over a frame, or NULL */
+
+	/* For the adapter's `recover`: its structure for the thread, or 0, and how many of the
+	 * return addresses that each kind of tracer saved have been used. */
+	uint64_t task;
+	size_t recovered[2];
 };
 
 /* A call in progress, which the frames that were inlined into it share. */
@@ -64,14 +69,21 @@ static inline uint64_t kti_unwinder_address(const struct kti_unwinder *unwinder)
 	return unwinder->regs.value[unwinder->program->arch->pc] - !unwinder->is_exact;
 }
 
-/* Where unwinding fails, the stack keeps its frames and `note` says why. If the cause is memory
- * that the dump lacks, it also returns that error. */
+/* As kti_program_place, for code only, and with what the kernel generated, which has no module. */
+struct kti_place kti_code_place(struct kti_program *program, uint64_t address);
+
+/* Where unwinding fails, the stack keeps its frames, and both `note` and the error say why. */
 KTI_CHECKED struct kti_error *kti_unwind(struct kti_program *program, const struct kti_regs *regs,
 					 bool is_exact, struct kti_arena *arena,
 					 struct kti_stack *stack);
 
-/* Only the first few return addresses of a sleeping thread, at less cost. Errors are as above. */
-KTI_CHECKED struct kti_error *kti_unwind_pcs(struct kti_program *program,
+/* The same for a thread whose return addresses a tracer may have replaced. */
+KTI_CHECKED struct kti_error *kti_unwind_task(struct kti_program *program, uint64_t task,
+					      const struct kti_regs *regs, bool is_exact,
+					      struct kti_arena *arena, struct kti_stack *stack);
+
+/* Only the first few return addresses of a sleeping thread, at less cost. */
+KTI_CHECKED struct kti_error *kti_unwind_pcs(struct kti_program *program, uint64_t task,
 					     const struct kti_regs *regs, uint64_t *pcs,
 					     size_t most, size_t *count);
 

@@ -8,6 +8,7 @@
 #include "inspect/base/text.h"
 #include "inspect/command/line.h"
 #include "inspect/command/settings.h"
+#include "inspect/front/download.h"
 #include "inspect/front/fatal.h"
 #include "inspect/front/shell.h"
 #include "inspect/front/terminal.h"
@@ -267,6 +268,7 @@ int main(int argc, char **argv)
 
 	kti_install_signal_handlers();
 	kti_terminal_buffer_output();
+	kti_download_progress = kti_show_download;
 
 	enum kti_status status = run(&args, argv + (argc > 0), &session);
 

@@ -37,6 +37,8 @@ static void read_auxv(struct kti_cursor pairs, struct kti_process *process)
 			process->headers = value;
 		else if (key == AT_SYSINFO_EHDR)
 			process->vdso = value;
+		else if (key == AT_EXECFN)
+			process->path_at = value;
 	}
 }
 
@@ -109,6 +111,9 @@ static struct kti_error *read_notes(const struct kti_core *core, struct kti_aren
 			*KTI_PUSH(arena, &process->tasks) = task;
 	}
 	read_auxv(payload(core, NT_AUXV), process);
+	/* QEMU writes no such list, and Linux leaves out a very long one. */
+	if (!kti_core_note(core, "CORE", NT_FILE, NULL) && !core->truncation)
+		return NULL;
 	return read_files(payload(core, NT_FILE), arena, process);
 }
 

@@ -23,6 +23,7 @@ struct kti_process {
 	int64_t pid;
 	const char *name, *command; /* each may be NULL */
 	const char *root;           /* to put before its paths */
+	uint64_t path_at;           /* the address of the path that it was started by, or 0 */
 	uint64_t headers, vdso;     /* the addresses of the program's segment table, and of that */
 	KTI_VECTOR(struct kti_mapping) mappings; /* of files, in order of address */
 	kti_tasks tasks;                         /* in a core, the one that took the signal first */

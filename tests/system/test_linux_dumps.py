@@ -244,7 +244,7 @@ def test_log_lines_whose_records_are_wiped_leave_a_gap(copy: Copy, array: str) -
 def test_a_wiped_stack_is_not_called_whole(copy: Copy) -> None:
     assert {thread["note"] for thread in rows("--no-debuginfo", copy.original, "bt", "1", "2")} == {None}
     copy.write(copy.address("(struct inactive_task_frame *)kthreadd_task->thread.sp + 1"), bytes(256))
-    assert "return address of 0" in row("--no-debuginfo", copy.path, "bt", "2")["note"]
+    assert "return address of 0" in row("--no-debuginfo", copy.path, "bt", "2", status=3)["note"]
 
 
 def test_a_dump_with_no_vmcoreinfo_note_opens_despite_kaslr() -> None:

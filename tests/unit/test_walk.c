@@ -166,7 +166,8 @@ static __attribute__((noinline)) void compare_with_libgcc(size_t size)
 	kti_regs_set(&regs, arch->pc, (uint64_t)context.uc_mcontext.gregs[REG_RIP]);
 	kti_regs_set(&regs, arch->sp, (uint64_t)context.uc_mcontext.gregs[REG_RSP]);
 	kti_regs_set(&regs, arch->fp, (uint64_t)context.uc_mcontext.gregs[REG_RBP]);
-	assert_ok(kti_unwind(self_program(), &regs, false, &arena, &stack));
+	assert_fails(kti_unwind(self_program(), &regs, false, &arena, &stack), KTI_ENOTFOUND,
+		     "no unwind information");
 	KTI_EACH(frame, &stack.frames)
 		for (int i = 0; i < count; i++)
 			agreed += !frame->inlined && frame->pc == (uintptr_t)theirs[i];
@@ -245,7 +246,8 @@ TEST(a_cycle_of_frame_pointers_ends)
 	self_program()->has_frame_pointers = true;
 	kti_regs_set(&regs, KTI_RIP, 0x7000);
 	kti_regs_set(&regs, KTI_RBP, (uintptr_t)frames);
-	assert_ok(kti_unwind(self_program(), &regs, false, &arena, &stack));
+	assert_fails(kti_unwind(self_program(), &regs, false, &arena, &stack), KTI_ECORRUPT,
+		     "loops");
 	assert_contains(stack.note, "stops early");
 	assert_int_equal(stack.frames.items[2].pc, 0x6000);
 }

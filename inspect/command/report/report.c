@@ -190,7 +190,7 @@ static struct kti_error *run(struct kti_call *call)
 	if (!path)
 		return kti_error(KTI_EUSAGE, "report needs -o FILE");
 	KTI_TRY(kti_output_open(call, path, KTI_OUTPUT_BYTES, &writer.output));
-	kti_program_load(&call->target->program);
+	kti_program_need_dwarf(&call->target->program);
 	put_notes(writer.about, call->report);
 	kti_put(writer.about, "wrong_image", KTI_TRUTH, has_wrong_image(call->target));
 	kti_put(writer.about, "with_secrets", KTI_TRUTH, keeps_secrets);

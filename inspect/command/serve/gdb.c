@@ -212,7 +212,7 @@ static struct kti_error *run(struct kti_call *call)
 	struct kti_server server;
 
 	KTI_TRY(kti_server_open(call, &server));
-	kti_program_load(&call->target->program);
+	kti_program_need_dwarf(&call->target->program);
 
 	struct kti_error *err = mkdtemp(folder) ? launch_in(&server, folder)
 						: kti_error(KTI_EFAILED, "cannot make %s: %s",

@@ -112,6 +112,9 @@ static struct kti_error *describe(struct kti_target *target, const struct kti_re
 				  struct kti_value *row)
 {
 	kti_panics panics = { 0 };
+
+	target->program.names_suffice = true;
+
 	struct kti_error *err = target->ops->panics(target, row->arena, &panics);
 	const struct kti_panic *cause = kti_panic_cause(&panics);
 

@@ -52,6 +52,7 @@ static struct kti_object any_thread(struct kti_program *program, const kti_threa
 	struct kti_object best = kti_object_at(program, &kti_void, 0);
 	uint64_t best_size = 0;
 
+	kti_program_load(program);
 	KTI_EACH(symbol, &program->kernel.symtab.symbols) {
 		if (symbol->kind != KTI_SYMBOL_OBJECT)
 			continue;

@@ -65,7 +65,8 @@ static void add_symbols(struct kti_kt *kt)
 	KTI_EACH(variable, &kt->index.record.variables) {
 		const struct kti_type *type = structure(kt, variable->type);
 
-		if (type && !kti_program_symbol(program, variable->name))
+		if (type &&
+		    !kti_symtab_find(&program->kernel.symtab, variable->name, &(size_t){ 0 }))
 			*KTI_PUSH(&program->arena, &program->kernel.symtab.symbols) =
 				(struct kti_symbol){
 					.address = variable->address,

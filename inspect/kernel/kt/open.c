@@ -23,7 +23,8 @@ static struct kti_error *percpu_offset(struct kti_program *program, unsigned cpu
 	return kti_error(KTI_ENOTFOUND, "the target has no per-CPU data for a CPU %u", cpu);
 }
 
-static const struct kti_program_ops program_ops = { .percpu_offset = percpu_offset };
+static const struct kti_program_ops program_ops = { .load = kti_program_need_dwarf,
+						    .percpu_offset = percpu_offset };
 
 static const struct kti_target_ops ops = {
 	.panics = kti_kt_panics,
@@ -149,7 +150,8 @@ static struct kti_error *identify(struct kti_kt *kt, const struct kti_input *inp
 	return kti_adapter_find_image(
 		target, input,
 		(struct kti_wanted_image){ .recorded_path = panic->image_path ? panic->image_path
-									      : index->image_path },
+									      : index->image_path,
+					   .put_off = &program->download_id },
 		system->load_offset);
 }
 

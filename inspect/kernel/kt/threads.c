@@ -146,9 +146,10 @@ static struct kti_error *stack_of(struct kti_kt *kt, const struct kti_kt_record 
 
 		bool record_has_more = listed && stack->note == kti_zero_return_note &&
 				       listed->frames.count > stack->frames.count;
+		bool lacks_memory =
+			kti_error_is(err, KTI_ETRUNCATED) || kti_error_is(err, KTI_EABSENT);
 
-		if ((!err && !record_has_more) || !listed || !listed->frames.count ||
-		    kti_error_is(err, KTI_EINTERRUPTED))
+		if ((!lacks_memory && !record_has_more) || !listed || !listed->frames.count)
 			return err;
 	}
 	if (listed && listed->frames.count) {

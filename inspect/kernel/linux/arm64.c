@@ -1,9 +1,10 @@
 /* arm64 Linux always keeps frame pointers: x29 points to a record of the caller's x29 and the
  * return address. An exception's entry code makes such a record within its struct pt_regs. */
-#include "inspect/kernel/linux/linux.h"
+#include "inspect/kernel/linux/unwind.h"
 
 #define MODE_BITS 0xf /* 0 at EL0 */
 #define MODE_32_BIT 0x10
+#define PSTATE_BITS 48 /* the rest is reserved, and 0 */
 #define SAVED_REGS 31
 #define VECTORS_SIZE 0x800
 #define USER_VECTORS 0x400 /* the offset of those for exceptions from EL0 */
@@ -56,6 +57,11 @@ static bool is_user_mode(const struct kti_regs *regs)
 	       (!(regs->value[KTI_PSTATE] & MODE_BITS) || regs->value[KTI_PSTATE] & MODE_32_BIT);
 }
 
+static bool is_impossible(const struct kti_regs *regs)
+{
+	return kti_regs_has(regs, KTI_PSTATE) && regs->value[KTI_PSTATE] >> PSTATE_BITS;
+}
+
 /* The registers of the struct pt_regs in which this frame record would lie. */
 static struct kti_regs regs_around(struct kti_program *program, uint64_t record,
 				   struct kti_error **err)
@@ -93,28 +99,23 @@ static struct kti_error *cross_exception(struct kti_unwinder *unwinder, uint64_t
 	return NULL;
 }
 
-static bool follows_call(struct kti_program *program, uint64_t address)
-{
-	uint64_t code = 0;
-
-	return kti_succeeded(kti_program_read_number(program, address - 4, 4, &code)) &&
-	       ((code & 0xfc000000) == 0x94000000 /* bl */ ||
-		(code & 0xfefff000) == 0xd63f0000 /* blr, with or without a signature */);
-}
-
 /* Until a function has made its record, and again once it has dropped it, its caller is only in
  * x30. After any call of its own, x30 points into the function itself. */
 static bool is_frameless(struct kti_unwinder *unwinder, uint64_t recorded)
 {
 	struct kti_program *program = unwinder->program;
 	uint64_t link = unwinder->regs.value[KTI_X30] | program->code_bits;
-	struct kti_place here = { 0 }, there = { 0 };
 
-	if (!unwinder->is_exact || !kti_regs_has(&unwinder->regs, KTI_X30) || link == recorded)
+	if (!unwinder->is_exact || !kti_regs_has(&unwinder->regs, KTI_X30))
 		return false;
-	kti_error_free(kti_program_place(program, unwinder->regs.value[KTI_ARM64_PC], &here));
-	kti_error_free(kti_program_place(program, link - 1, &there));
-	return there.symbol && there.symbol != here.symbol && follows_call(program, link);
+	if (kti_linux_is_hooked(unwinder, link, recorded))
+		return true;
+
+	const struct kti_symbol *there = kti_code_place(program, link - 1).symbol;
+
+	return link != recorded && there &&
+	       there != kti_code_place(program, unwinder->regs.value[KTI_ARM64_PC]).symbol &&
+	       kti_follows_call(program, link, &(uint64_t){ 0 });
 }
 
 static struct kti_error *follow_record(struct kti_unwinder *unwinder)
@@ -125,8 +126,8 @@ static struct kti_error *follow_record(struct kti_unwinder *unwinder)
 	uint64_t record = regs->value[KTI_X29];
 	uint64_t fp = record ? kti_read_at(program, record, 8, &err) : 0,
 		 pc = record ? kti_read_at(program, record + 8, 8, &err) : 0;
-	bool in_entry =
-		kti_span_has(kti_linux_of(program)->entry_code, kti_unwinder_address(unwinder));
+	bool in_entry = kti_span_has(kti_linux_unwinding(program)->entry_code,
+				     kti_unwinder_address(unwinder));
 
 	if (!err && in_entry && unwinder->is_exact)
 		err = kti_error(KTI_ENOTFOUND, "it was entering or leaving an exception");
@@ -161,7 +162,8 @@ static struct kti_error *unwind(struct kti_unwinder *unwinder)
 		vectors ? unwinder->regs.value[KTI_ARM64_PC] - vectors->address : VECTORS_SIZE;
 
 	if (offset < USER_VECTORS) {
-		unwinder->lost_frame = true;
+		unwinder->doubt =
+			"the CPU had just taken an interrupt, and what that interrupted is missing";
 		unwinder->is_exact = false;
 		unwinder->regs.value[KTI_ARM64_PC] = 0; /* not known, but not in entry code */
 	} else if (offset < VECTORS_SIZE) {
@@ -171,4 +173,5 @@ static struct kti_error *unwind(struct kti_unwinder *unwinder)
 	return follow_record(unwinder);
 }
 
-const struct kti_linux_arch kti_linux_arm64 = { map_memory, switched_regs, is_user_mode, unwind };
+const struct kti_linux_arch kti_linux_arm64 = { map_memory, switched_regs, is_user_mode,
+						is_impossible, unwind };

@@ -40,8 +40,12 @@ static struct kti_error *name_spin(struct kti_target *target, struct kti_thread 
 {
 	struct kti_arena arena = { 0 };
 	struct kti_stack stack;
+
+	target->program.names_suffice = true;
+
 	struct kti_error *err = kti_linux_stack(target, thread, &arena, &stack);
 
+	target->program.names_suffice = false;
 	KTI_EACH(frame, &stack.frames) {
 		const struct wait_kind *kind = kind_of(frame->function);
 
@@ -68,7 +72,7 @@ static struct kti_error *name_sleep(struct kti_program *program, struct kti_thre
 	size_t count = 0;
 
 	if (!err && !(err = kti_linux_of(program)->arch->switched_regs(task, &regs)))
-		err = kti_unwind_pcs(program, &regs, pcs, KTI_COUNT(pcs), &count);
+		err = kti_unwind_pcs(program, thread->address, &regs, pcs, KTI_COUNT(pcs), &count);
 	for (size_t i = 0; i < count && !thread->wait.function; i++) {
 		struct kti_place place;
 

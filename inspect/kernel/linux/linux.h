@@ -24,10 +24,7 @@ struct kti_linux {
 	struct kti_type_source types;
 	struct kti_map symbol_types;
 
-	struct kti_span entry_code;
-	struct kti_span orc_addresses; /* the kernel's own ORC tables, if it has any */
-	uint64_t orc_entries;
-	struct kti_map orc_cache;
+	struct kti_linux_unwinding *unwinding; /* NULL until it is needed */
 	bool knows_frame_types;
 };
 
@@ -37,6 +34,8 @@ struct kti_linux_arch {
 	/* The registers with which a task that is off the CPUs will resume. */
 	struct kti_error *(*switched_regs)(struct kti_object task, struct kti_regs *regs);
 	bool (*is_user_mode)(const struct kti_regs *regs);
+	/* Whether a status register has bits that no CPU sets. */
+	bool (*is_impossible)(const struct kti_regs *regs);
 	struct kti_error *(*unwind)(struct kti_unwinder *unwinder);
 };
 
@@ -47,13 +46,10 @@ static inline struct kti_linux *kti_linux_of(struct kti_program *program)
 	return KTI_CONTAINER(program, struct kti_linux, target.program);
 }
 
-/* open.c */
+/* load.c */
 
 /* Set `named_image`, or else the reason why there is none. Fails only for a wrong one. */
 KTI_CHECKED struct kti_error *kti_linux_find_image(struct kti_linux *kernel);
-
-/* load.c */
-
 void kti_linux_load(struct kti_program *program);
 /* Call this before asking for variables or types. It fails, saying what to do, unless there are
  * symbols and either BTF or DWARF. With only DWARF, names are then looked for first in the source
@@ -115,8 +111,6 @@ struct kti_error *kti_linux_threads(struct kti_target *target, struct kti_arena 
 				    kti_threads *threads);
 struct kti_error *kti_linux_running(struct kti_target *target, struct kti_arena *arena,
 				    kti_threads *threads);
-/* End a stack at a frame of zeros, which is as it should be only in a task's first function. */
-void kti_linux_end_at_zeros(struct kti_unwinder *unwinder);
 struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_thread *thread,
 				  struct kti_arena *arena, struct kti_stack *stack);
 
@@ -185,22 +179,13 @@ struct kti_image *kti_linux_find_module(struct kti_program *program, struct kti_
 /* package.c. NULL if the distribution is not known. */
 const char *kti_linux_package(struct kti_linux *kernel);
 
-/* x86_64.c */
+/* unwind.c */
 
-/* The registers in the struct pt_regs there; with `only_iret`, those that a trap pushes. */
-KTI_CHECKED struct kti_error *kti_linux_trap_regs(struct kti_program *program, uint64_t address,
-						  bool only_iret, struct kti_regs *regs);
-/* Step to a trap's or a call's registers, which may turn out to be the stack's end. */
-void kti_linux_x86_step(struct kti_unwinder *unwinder, const struct kti_regs *caller,
-			bool is_exact);
+struct kti_error *kti_linux_unwind(struct kti_unwinder *unwinder);
+struct kti_error *kti_linux_recover(struct kti_unwinder *unwinder);
+void kti_linux_close_unwinding(struct kti_linux *kernel);
 
-/* orc.c */
-KTI_CHECKED struct kti_error *kti_linux_unwind_orc(struct kti_unwinder *unwinder);
-
-/* prologue.c */
-
-/* Step out of the function at that address if its code proves where the caller is. */
-KTI_CHECKED struct kti_error *kti_linux_unwind_prologue(struct kti_unwinder *unwinder,
-							uint64_t function);
+/* generated.c */
+const struct kti_symbol *kti_linux_generated_code(struct kti_program *program, uint64_t address);
 
 #endif

@@ -26,14 +26,15 @@ struct search {
 	struct kti_map locks;   /* by the address of each waiter, as they have been found */
 };
 
-static const struct lock_kind *kind_of(struct kti_program *program, const struct kti_regs *regs,
+static const struct lock_kind *kind_of(struct kti_object task, const struct kti_regs *regs,
 				       struct kti_error **err)
 {
+	struct kti_program *program = task.program;
 	uint64_t pcs[FRAMES_SEARCHED];
 	size_t count = 0;
 	struct kti_place place;
 
-	kti_fail(err, kti_unwind_pcs(program, regs, pcs, KTI_COUNT(pcs), &count));
+	kti_fail(err, kti_unwind_pcs(program, task.address, regs, pcs, KTI_COUNT(pcs), &count));
 	for (size_t i = 0; i < count; i++) {
 		if (!kti_succeeded(kti_program_place(program, pcs[i] - 1, &place)) || !place.symbol)
 			continue;
@@ -148,7 +149,7 @@ static struct kti_error *find_wait(struct search *search, struct kti_thread *thr
 	KTI_TRY(err);
 	KTI_TRY(kti_linux_of(program)->arch->switched_regs(task, &regs));
 
-	const struct lock_kind *kind = kind_of(program, &regs, &err);
+	const struct lock_kind *kind = kind_of(task, &regs, &err);
 
 	if (!kind)
 		return err;

@@ -1,4 +1,5 @@
 /* Loaded modules and their symbols, from the kernel's own tables. */
+#include <ctype.h>
 #include <elf.h>
 #include <string.h>
 
@@ -64,26 +65,62 @@ struct kti_error *kti_linux_list_modules(struct kti_program *program)
 	return err;
 }
 
-static void add_symbol(struct kti_module *module, struct kti_object raw, uint64_t names,
+struct symbol_table {
+	struct kti_object symbols;
+	uint64_t names;
+	uint64_t letters; /* nm's for each symbol, or 0 */
+	bool are_sizes_letters;
+};
+
+/* Before 5.0 nm's letter replaced st_info, where it is a binding that ELF lacks. Until 5.2 it
+ * replaced st_size, and since then it has had a table of its own. */
+static bool describe_symbol(const struct symbol_table *table, uint64_t index, struct kti_object raw,
+			    struct kti_symbol *symbol, struct kti_error **err)
+{
+	uint64_t info = kti_read(raw, "st_info", err), size = kti_read(raw, "st_size", err);
+	bool is_letter = info >= '?' && info <= 'z';
+	uint64_t letter = is_letter                  ? info
+			  : table->are_sizes_letters ? size
+			  : table->letters
+				  ? kti_read_at(raw.program, table->letters + index, 1, err)
+				  : 0;
+	uint64_t type = !is_letter                                        ? ELF64_ST_TYPE(info)
+			: !size                                           ? STT_NOTYPE
+			: letter == 't' || letter == 'T' || letter == 'w' ? STT_FUNC
+									  : STT_OBJECT;
+
+	symbol->size = table->are_sizes_letters ? 0 : size;
+	symbol->kind = type == STT_FUNC     ? KTI_SYMBOL_FUNCTION
+		       : type == STT_OBJECT ? KTI_SYMBOL_OBJECT
+					    : KTI_SYMBOL_LABEL;
+	symbol->is_code =
+		type == STT_FUNC || (type == STT_NOTYPE && (letter == 't' || letter == 'T'));
+	symbol->is_global = is_letter ? isupper((int)letter) : ELF64_ST_BIND(info) != STB_LOCAL;
+	return type <= STT_FUNC;
+}
+
+static void add_symbol(struct kti_module *module, const struct symbol_table *table, uint64_t index,
 		       struct kti_error **err)
 {
+	struct kti_object raw = kti_element(table->symbols, index, err);
 	struct kti_arena *arena = &raw.program->arena;
-	uint64_t info = kti_read(raw, "st_info", err);
+	bool is_defined = kti_read(raw, "st_shndx", err) != SHN_UNDEF;
 	struct kti_symbol symbol = {
 		.address = kti_read(raw, "st_value", err),
-		.size = kti_read(raw, "st_size", err),
-		.name = kti_read_string(raw.program, names + kti_read(raw, "st_name", err),
+		.name = kti_read_string(raw.program, table->names + kti_read(raw, "st_name", err),
 					MAX_SYMBOL_NAME, arena, err),
-		.kind = ELF64_ST_TYPE(info) == STT_FUNC     ? KTI_SYMBOL_FUNCTION
-			: ELF64_ST_TYPE(info) == STT_OBJECT ? KTI_SYMBOL_OBJECT
-							    : KTI_SYMBOL_LABEL,
-		.is_code = ELF64_ST_TYPE(info) == STT_FUNC,
-		.is_global = ELF64_ST_BIND(info) != STB_LOCAL,
 	};
+	bool is_wanted = describe_symbol(table, index, raw, &symbol, err) && is_defined;
 
+	/* Only a section's symbol has no name, and it has no size. */
+	if (index && !*symbol.name && (!is_defined || symbol.size))
+		kti_fail(err, kti_error(KTI_ECORRUPT, "the one at 0x%" PRIx64 " is damaged",
+					raw.address));
 	symbol.link_address = symbol.address; /* Its DWARF is relocated. */
-	if (kti_is_symbol_name(symbol.name) && kti_read(raw, "st_shndx", err) != SHN_UNDEF &&
-	    ELF64_ST_TYPE(info) <= STT_FUNC)
+	KTI_EACH(span, &module->spans)
+		if (kti_span_has(*span, symbol.address))
+			symbol.limit = span->start + span->size;
+	if (is_wanted && kti_is_symbol_name(symbol.name))
 		*KTI_PUSH(arena, &module->symtab.symbols) = symbol;
 }
 
@@ -95,15 +132,20 @@ struct kti_error *kti_linux_load_symbols(struct kti_program *program, struct kti
 	if (!kti_has(loaded, "kallsyms"))
 		return err;
 
-	struct kti_object tables = kti_follow(loaded, "kallsyms", &err),
-			  symbols = kti_member(tables, "symtab", &err);
-	uint64_t count = kti_read(tables, "num_symtab", &err),
-		 names = kti_read(tables, "strtab", &err);
+	struct kti_object tables = kti_follow(loaded, "kallsyms", &err);
+	struct symbol_table table = {
+		.symbols = kti_member(tables, "symtab", &err),
+		.names = kti_read(tables, "strtab", &err),
+		.letters = kti_has(tables, "typetab") ? kti_read(tables, "typetab", &err) : 0,
+	};
+	uint64_t count = kti_read(tables, "num_symtab", &err);
 
 	if (count > MAX_SYMBOLS)
 		return kti_error(KTI_ECORRUPT, "it claims %" PRIu64 " of them", count);
+	/* The first symbol is ELF's empty one. */
+	table.are_sizes_letters = count && kti_read(table.symbols, "st_size", &err) == 'U';
 	for (uint64_t i = 0; i < count && !err; i++)
-		add_symbol(module, kti_element(symbols, i, &err), names, &err);
+		add_symbol(module, &table, i, &err);
 	return err;
 }
 

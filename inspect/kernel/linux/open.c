@@ -15,17 +15,7 @@ static void close_kernel(struct kti_program *program)
 	kti_image_close(kernel->named_image);
 	kti_map_free(&kernel->symbol_types);
 	kti_map_free(&kernel->vmalloc_pages);
-	kti_map_free(&kernel->orc_cache);
-}
-
-static struct kti_error *unwind(struct kti_unwinder *unwinder)
-{
-	const struct kti_linux_arch *arch = kti_linux_of(unwinder->program)->arch;
-
-	if (!arch->is_user_mode(&unwinder->regs))
-		return arch->unwind(unwinder);
-	unwinder->step = KTI_STEP_TO_USER;
-	return NULL;
+	kti_linux_close_unwinding(kernel);
 }
 
 static const struct kti_program_ops program_ops = {
@@ -35,7 +25,9 @@ static const struct kti_program_ops program_ops = {
 	.load_symbols = kti_linux_load_symbols,
 	.find_image = kti_linux_find_module,
 	.percpu_offset = kti_linux_percpu_offset,
-	.unwind = unwind,
+	.unwind = kti_linux_unwind,
+	.recover = kti_linux_recover,
+	.generated_code = kti_linux_generated_code,
 };
 
 static const struct kti_target_ops ops = {
@@ -73,15 +65,6 @@ const char *kti_linux_release_of(struct kti_image *image)
 					 KTI_MIN(strcspn(rest, " "), MAX_RELEASE));
 	kti_arena_free(&arena);
 	return release;
-}
-
-struct kti_error *kti_linux_find_image(struct kti_linux *kernel)
-{
-	return kti_adapter_search(&kernel->target, &kernel->images,
-				  (struct kti_wanted_image){ .release_of = kti_linux_release_of,
-							     .has_modules = true,
-							     .package = kti_linux_package(kernel) },
-				  &kernel->named_image);
 }
 
 /* A kernel that was linked without one reports zeros. */

@@ -1,7 +1,11 @@
 /* Unwinding by ORC, the tables that x86-64 Linux keeps in memory for itself and each module.
  * Unlike DWARF's, they cover the entry code, and so cross interrupts and exceptions. */
+#include <string.h>
+
 #include "inspect/debug/cfi.h"
-#include "inspect/kernel/linux/linux.h"
+#include "inspect/kernel/linux/unwind.h"
+
+#define PAGE_BYTES 4096
 
 enum base {
 	BASE_UNDEFINED,
@@ -37,47 +41,71 @@ struct table {
 	uint64_t addresses; /* each is 32 bits, and relative to itself */
 	uint64_t entries;
 	uint64_t count;
+	struct kti_span reach; /* where its code lies; empty if that is not known */
 };
 
 struct entry {
 	uint64_t type, sp_base, sp_offset, bp_base, bp_offset;
 	bool is_exact; /* the caller's pc is no return address */
-	const struct kti_symbol *function;
 };
 
 static struct table table_of(struct kti_program *program, const struct kti_module *module,
 			     struct kti_error **err)
 {
-	struct kti_linux *kernel = kti_linux_of(program);
+	const struct kti_linux_unwinding *kernel = kti_linux_unwinding(program);
 
 	if (!module->name)
 		return (struct table){ kernel->orc_addresses.start, kernel->orc_entries,
-				       kernel->orc_addresses.size / 4 };
+				       kernel->orc_addresses.size / 4, kernel->image };
 
 	struct kti_object loaded = kti_struct_at(program, "module", module->address, err);
 
 	return (struct table){ kti_read(loaded, "arch.orc_unwind_ip", err),
 			       kti_read(loaded, "arch.orc_unwind", err),
-			       kti_read(loaded, "arch.num_orcs", err) };
+			       kti_read(loaded, "arch.num_orcs", err),
+			       { 0 } };
 }
 
-/* How many entries start at or before the address. */
+static void fail_as_damaged(uint64_t address, struct kti_error **err)
+{
+	kti_fail(err, kti_error(KTI_ECORRUPT, "the ORC unwind tables are damaged at 0x%" PRIx64,
+				address));
+}
+
+/* How many entries start at or before the address. Each start that is read has to lie between those
+ * read before it, and outside the index itself, into which a page of zeros would point. */
 static uint64_t search(struct kti_program *program, struct table table, uint64_t address,
 		       struct kti_error **err)
 {
-	uint64_t low = 0, high = table.count;
+	uint64_t low = 0, high = table.count, least = table.reach.start,
+		 most = table.reach.start + table.reach.size - 1;
 
 	while (low < high && !*err) {
 		uint64_t middle = low + (high - low) / 2, at = table.addresses + 4 * middle,
-			 offset = 0;
+			 start = at + kti_sign_extend(kti_read_at(program, at, 4, err), 32);
 
-		*err = kti_program_read_number(program, at, 4, &offset);
-		if (at + kti_sign_extend(offset, 32) <= address)
+		if (start < least || start > most || start - table.addresses < 4 * table.count)
+			fail_as_damaged(at, err);
+		if (start <= address) {
 			low = middle + 1;
-		else
+			least = start;
+		} else {
 			high = middle;
+			most = start;
+		}
 	}
 	return low;
+}
+
+/* An entry of zeros is a valid one, but no page of a table is one byte over and over. */
+static void check_page(struct kti_program *program, uint64_t address, struct kti_error **err)
+{
+	uint8_t page[PAGE_BYTES];
+	uint64_t start = address - address % sizeof(page);
+
+	if (!*err && !(*err = kti_memory_read(program->memory, start, page, sizeof(page), NULL)) &&
+	    !memcmp(page, page + 1, sizeof(page) - 1))
+		fail_as_damaged(start, err);
 }
 
 /* Its address is 0 if the table has none for that code. */
@@ -87,9 +115,13 @@ static struct kti_object find_entry(struct kti_program *program, const struct kt
 	struct table table = table_of(program, module, err);
 	uint64_t index = search(program, table, address, err);
 	struct kti_object raw = kti_struct_at(program, "orc_entry", 0, err);
+	uint64_t size = kti_sizeof(raw, err);
 
-	if (index && !*err)
-		raw.address = table.entries + (index - 1) * kti_sizeof(raw, err);
+	if (index && !*err) {
+		raw.address = table.entries + (index - 1) * size;
+		check_page(program, raw.address, err);
+		check_page(program, raw.address + size - 1, err);
+	}
 	return raw;
 }
 
@@ -179,18 +211,32 @@ static struct kti_error *apply(struct kti_unwinder *unwinder, const struct entry
 	return err;
 }
 
+/* The tables go by address alone, so they serve where symbols are missing. */
+static const struct kti_module *owner_of(struct kti_program *program, uint64_t address)
+{
+	const struct kti_linux_unwinding *kernel = kti_linux_unwinding(program);
+
+	if (kti_span_has(kernel->text, address) || kti_span_has(kernel->init_text, address))
+		return &program->kernel;
+
+	struct kti_place place = kti_code_place(program, address);
+
+	return place.module && (place.module->name || place.symbol) ? place.module : NULL;
+}
+
 /* Leaves *found NULL if the tables do not cover the address. */
 static struct kti_error *look_up(struct kti_program *program, uint64_t address,
 				 struct entry **found)
 {
+	const struct kti_module *module = owner_of(program, address);
+	uint64_t original = module ? address : kti_linux_original_code(program, address);
 	struct kti_error *err = NULL;
-	struct kti_place place;
 
-	KTI_TRY(kti_program_place(program, address, &place));
-	if (!place.symbol || !place.symbol->is_code)
+	if (!original)
 		return NULL;
 
-	struct kti_object raw = find_entry(program, place.module, address, &err);
+	struct kti_object raw =
+		find_entry(program, module ? module : &program->kernel, original, &err);
 
 	if (!raw.address)
 		return err;
@@ -199,16 +245,19 @@ static struct kti_error *look_up(struct kti_program *program, uint64_t address,
 
 	if (err)
 		return err;
-	entry.function = place.symbol;
 	*found = KTI_NEW(&program->arena, struct entry);
 	**found = entry;
-	kti_map_add(&kti_linux_of(program)->orc_cache, NULL, address, *found);
+	kti_map_add(&kti_linux_unwinding(program)->orc_cache, NULL, address, *found);
 	return NULL;
 }
 
-static struct kti_error *unwind_without(struct kti_unwinder *unwinder,
-					const struct kti_symbol *function)
+static struct kti_error *unwind_without(struct kti_unwinder *unwinder)
 {
+	const struct kti_symbol *function =
+		kti_code_place(unwinder->program, kti_unwinder_address(unwinder)).symbol;
+
+	if (!function)
+		return NULL;
 	KTI_TRY(kti_linux_unwind_prologue(unwinder, function->address));
 	if (!unwinder->step)
 		KTI_TRY(kti_cfi_step(unwinder));
@@ -221,15 +270,21 @@ static struct kti_error *unwind_without(struct kti_unwinder *unwinder,
 
 struct kti_error *kti_linux_unwind_orc(struct kti_unwinder *unwinder)
 {
+	struct kti_program *program = unwinder->program;
 	uint64_t address = kti_unwinder_address(unwinder);
-	struct entry *entry =
-		kti_map_get(&kti_linux_of(unwinder->program)->orc_cache, NULL, address);
+	struct entry *entry = kti_map_get(&kti_linux_unwinding(program)->orc_cache, NULL, address);
 
 	if (!entry)
-		KTI_TRY(look_up(unwinder->program, address, &entry));
-	if (entry && (entry->type == TYPE_UNDEFINED || entry->type > TYPE_IRET_REGS))
-		return unwind_without(unwinder, entry->function);
-	if (entry && entry->type == TYPE_OUTERMOST)
-		unwinder->step = KTI_STEP_OUTERMOST;
-	return entry && !unwinder->step ? apply(unwinder, entry) : NULL;
+		KTI_TRY(look_up(program, address, &entry));
+	/* BPF's compiler keeps frame pointers in any kernel. */
+	if (!entry)
+		return !owner_of(program, address) && kti_linux_generated_code(program, address)
+			       ? kti_step_by_frame_pointer(unwinder)
+			       : NULL;
+	if (entry->type == TYPE_UNDEFINED || entry->type > TYPE_IRET_REGS)
+		return unwind_without(unwinder);
+	if (entry->type != TYPE_OUTERMOST)
+		return apply(unwinder, entry);
+	unwinder->step = KTI_STEP_OUTERMOST;
+	return NULL;
 }

@@ -172,11 +172,10 @@ static void add_stack(struct kti_target *target, struct kti_panic *panic,
 	bool is_crashed = is_about(panic, crashed);
 	size_t start;
 
-	/* An interrupt that struck after the panic does not matter. */
+	/* A stack that may only lack a frame is still better than the log's. */
 	if (is_crashed && find_start(program, panic, &stack, &start) &&
-	    (!stack.note || stack.note == kti_lost_frame_note)) {
+	    (!stack.note || stack.sure_from)) {
 		assign(panic, crashed, kti_stack_from(stack, start));
-		panic->stack.note = NULL;
 		return;
 	}
 	kti_linux_resolve_frames(target, panic, arena);

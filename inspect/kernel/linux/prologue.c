@@ -1,10 +1,9 @@
 /* A few x86-64 functions are left out of ORC, among them the one in which kdump saves the crashed
  * CPU's registers. Their prologues say where the return address is. */
-#include "inspect/kernel/linux/linux.h"
+#include "inspect/kernel/linux/unwind.h"
 
 #define MAX_PROLOGUE 64
 #define CALL 0xe8
-#define CALL_SIZE 5
 
 struct frame {
 	uint64_t size;  /* from the stack pointer up to the return address */
@@ -52,11 +51,9 @@ static bool take_instruction(struct kti_cursor *code, struct frame *frame)
 
 static bool follows_call_to(struct kti_program *program, uint64_t address, uint64_t function)
 {
-	uint64_t call = 0;
+	uint64_t callee;
 
-	return kti_succeeded(
-		       kti_program_read_number(program, address - CALL_SIZE, CALL_SIZE, &call)) &&
-	       (call & 0xff) == CALL && address + kti_sign_extend(call >> 8, 32) == function;
+	return kti_follows_call(program, address, &callee) && callee == function;
 }
 
 struct kti_error *kti_linux_unwind_prologue(struct kti_unwinder *unwinder, uint64_t function)

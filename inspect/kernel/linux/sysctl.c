@@ -198,6 +198,21 @@ static void add_trees(struct walk *walk)
 			add_directory(walk, *root, "", 0);
 }
 
+static struct kti_error *need_initial_values(struct kti_program *program)
+{
+	kti_program_need_dwarf(program);
+	if (!program->kernel.image)
+		return kti_error(KTI_ENOTFOUND,
+				 "the initial values are in the kernel's vmlinux: %s",
+				 program->no_dwarf_reason);
+	if (!kti_image_has_code(program->kernel.image))
+		return kti_error(KTI_ENOTFOUND,
+				 "%s has only debug information; the initial values are in the "
+				 "stripped vmlinux, so give that with -k too",
+				 program->kernel.image->path);
+	return NULL;
+}
+
 struct kti_error *kti_linux_sysctls(struct kti_target *target, const struct kti_sysctl_view *view,
 				    struct kti_arena *arena, kti_sysctls *sysctls)
 {
@@ -208,10 +223,8 @@ struct kti_error *kti_linux_sysctls(struct kti_target *target, const struct kti_
 
 	KTI_TRY(kti_linux_prepare(program, "register_sysctl_mount_point"));
 	kti_program_prefer(program, "proc_tcp_congestion_control");
-	if (view->wants_initial && !program->kernel.image)
-		return kti_error(KTI_ENOTFOUND,
-				 "the initial values are in the kernel's vmlinux: %s",
-				 program->no_dwarf_reason);
+	if (view->wants_initial)
+		KTI_TRY(need_initial_values(program));
 	walk.task = view->thread ? kti_struct_at(program, "task_struct", view->thread->address,
 						 &walk.err)
 				 : kti_variable(program, "init_task", &walk.err);

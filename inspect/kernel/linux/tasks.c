@@ -1,6 +1,5 @@
 #include <string.h>
 
-#include "inspect/base/match.h"
 #include "inspect/base/text.h"
 #include "inspect/kernel/linux/linux.h"
 
@@ -219,19 +218,6 @@ struct kti_error *kti_linux_prepare_stacks(struct kti_program *program)
 	return NULL;
 }
 
-void kti_linux_end_at_zeros(struct kti_unwinder *unwinder)
-{
-	static const char *const first[] = { "ret_from_fork*",         "__primary_switched",
-					     "__secondary_switched",   "start_kernel",
-					     "secondary_start_kernel", NULL };
-	struct kti_place place = { 0 };
-
-	kti_error_free(
-		kti_program_place(unwinder->program, kti_unwinder_address(unwinder), &place));
-	unwinder->step = place.symbol && kti_name_in(place.symbol->name, first) ? KTI_STEP_OUTERMOST
-										: KTI_STEP_TO_ZERO;
-}
-
 struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_thread *thread,
 				  struct kti_arena *arena, struct kti_stack *stack)
 {
@@ -260,7 +246,7 @@ struct kti_error *kti_linux_stack(struct kti_target *target, const struct kti_th
 		stack->note = kti_arena_format(arena, "its stack cannot be read: %s", err->message);
 	if (stack->note)
 		return err;
-	err = kti_unwind(program, &regs, thread->on_cpu, arena, stack);
+	err = kti_unwind_task(program, thread->address, &regs, thread->on_cpu, arena, stack);
 	if (arch->is_user_mode(&regs))
 		stack->own_from = stack->frames.count;
 	skip_stopping(stack);

@@ -108,11 +108,14 @@ static struct kti_error *look_up(struct kti_type_source *source, const struct kt
 static struct kti_error *type_of(struct kti_type_source *source, const struct kti_symbol *symbol,
 				 struct kti_type **type)
 {
-	struct kti_map *known = &kti_linux_of(program_of(source))->symbol_types;
+	struct kti_program *program = program_of(source);
+	struct kti_map *known = &kti_linux_of(program)->symbol_types;
 
 	if ((*type = kti_map_get(known, NULL, (uintptr_t)symbol)))
 		return NULL;
 	KTI_TRY(look_up(source, symbol, type));
+	if (!*type && program->download_id)
+		KTI_TRY(kti_program_download_type(program, symbol, type));
 	if (*type)
 		kti_map_add(known, NULL, (uintptr_t)symbol, *type);
 	return NULL;

@@ -23,43 +23,7 @@ static void copy_vdso(struct kti_user *user, struct kti_loaded *object)
 	uint8_t *bytes = kti_arena_alloc(&user->target.program.arena, size, 1);
 
 	kti_error_free(kti_memory_read(user->held, object->span.start, bytes, size, &len));
-	kti_error_free(kti_image_copy(name_of(object), bytes, len, &object->file));
 	kti_error_free(kti_image_copy(name_of(object), bytes, len, &object->debug));
-}
-
-static bool has_code(struct kti_image *image)
-{
-	struct kti_section section;
-
-	return kti_succeeded(kti_image_section(image, ".text", &section));
-}
-
-/* A file of debug information has no code, so the one at the recorded path may be needed too. */
-static struct kti_image *open_code(const char *path, const struct kti_image *debug)
-{
-	struct kti_image *image;
-
-	if (!kti_succeeded(kti_image_open(path, &image)))
-		return NULL;
-	if (has_code(image) &&
-	    !strcmp(image->build_id ? image->build_id : "", debug->build_id ? debug->build_id : ""))
-		return image;
-	kti_image_close(image);
-	return NULL;
-}
-
-/* With no build id, only the recorded path or the user can say which file it was. */
-static struct kti_error *trust(struct kti_user *user, struct kti_loaded *object, const char *path)
-{
-	if (object == user->program && user->images.path_count &&
-	    kti_path_is_image(*user->images.paths))
-		path = *user->images.paths;
-	KTI_TRY(kti_error_wrap(kti_image_open(path, &object->debug), "%s", path));
-	kti_report_note(
-		user->target.program.report,
-		"%s cannot be checked, for lack of a build id; if it has changed, names, lines and values are wrong",
-		path);
-	return NULL;
 }
 
 /* The user's paths may be for other objects, or for another target. */
@@ -87,6 +51,31 @@ static struct kti_error *search(struct kti_user *user, struct kti_loaded *object
 	return kti_error(KTI_ENOTFOUND,
 			 "%s is gone or has changed; give the file with build id %s with -k",
 			 object->path, object->build_id);
+}
+
+/* With no build id, only the recorded path or the user can say which file it was. That file's own
+ * id then leads to its other half. */
+static struct kti_error *trust(struct kti_user *user, struct kti_loaded *object,
+			       const char *recorded)
+{
+	const char *named = object == user->program ? kti_user_named_program(user) : NULL;
+	const char *path = named ? named : recorded;
+
+	KTI_TRY(kti_error_wrap(kti_image_open(path, &object->debug), "%s", path));
+	kti_report_note(
+		user->target.program.report,
+		"%s cannot be checked, for lack of a build id; if it has changed, names, lines and values are wrong",
+		path);
+	if (object->debug->build_id) {
+		object->build_id = kti_arena_format(&user->target.program.arena, "%s",
+						    object->debug->build_id);
+		kti_image_close(object->debug);
+		object->debug = NULL;
+		return search(user, object, recorded);
+	}
+	if (!kti_image_has_code(object->debug))
+		kti_error_free(kti_image_open(recorded, &object->debug->stripped));
+	return NULL;
 }
 
 /* A running program can be read even after it was rebuilt or removed. */
@@ -122,16 +111,8 @@ static void seek(struct kti_user *user, struct kti_loaded *object)
 	if (!object->debug)
 		return;
 	object->bias = object->span.start - (kti_image_start(object->debug) & ~(uint64_t)PAGE_MASK);
-	if (!object->file && !(object->file = open_code(object->debug->path, object->debug)))
-		object->file = open_code(path, object->debug);
-}
-
-static struct kti_loaded *object_at(struct kti_user *user, uint64_t address)
-{
-	KTI_EACH(object, &user->objects)
-		if (kti_span_has(object->span, address))
-			return object;
-	return NULL;
+	if (kti_image_has_code(object->debug))
+		object->file = object->debug;
 }
 
 struct kti_error *kti_user_read(struct kti_memory *memory, uint64_t address, void *buffer,
@@ -139,7 +120,8 @@ struct kti_error *kti_user_read(struct kti_memory *memory, uint64_t address, voi
 {
 	struct kti_user *user = KTI_CONTAINER(memory, struct kti_user, memory);
 	struct kti_error *err = user->held->read_some(user->held, address, buffer, len);
-	struct kti_loaded *object = err && !user->target.live ? object_at(user, address) : NULL;
+	struct kti_loaded *object =
+		err && !user->target.live ? kti_user_object_at(user, address) : NULL;
 
 	if (!object || kti_span_has(object->data, address))
 		return err;
@@ -168,8 +150,6 @@ static void furnish(struct kti_program *program, struct kti_module *module,
 	module->image = object->debug;
 	module->bias = object->bias;
 	object->debug = NULL;
-	if (object->file)
-		module->cfi = kti_cfi_table_read(object->file, &program->arena);
 	KTI_EACH(symbol, &module->symtab.symbols) {
 		const char *version = strchr(symbol->name, '@');
 
@@ -207,7 +187,7 @@ static void load(struct kti_program *program)
 	if (!object || !object->debug) {
 		program->no_dwarf_reason =
 			object ? object->why_missing
-			       : "the core does not say which file the program is";
+			       : "the core does not say which file the program is; give it with -k";
 		return;
 	}
 	kti_program_use_image(program, object->debug, object->bias);
@@ -235,7 +215,7 @@ static struct kti_error *list_modules(struct kti_program *program)
 static struct kti_error *load_symbols(struct kti_program *program, struct kti_module *module)
 {
 	struct kti_user *user = kti_user_of(program);
-	struct kti_loaded *object = object_at(user, module->spans.items->start);
+	struct kti_loaded *object = kti_user_object_at(user, module->spans.items->start);
 
 	if (!object)
 		return NULL;
@@ -258,10 +238,8 @@ static struct kti_image *find_image(struct kti_program *program, struct kti_modu
 
 static void close_files(struct kti_program *program)
 {
-	KTI_EACH(object, &kti_user_of(program)->objects) {
-		kti_image_close(object->file);
+	KTI_EACH(object, &kti_user_of(program)->objects)
 		kti_image_close(object->debug);
-	}
 }
 
 const struct kti_program_ops kti_user_program_ops = {

@@ -124,7 +124,8 @@ static struct kti_error *stack(struct kti_target *target, const struct kti_threa
 	}
 	KTI_TRY(kti_unwind(&target->program, &task->regs, true, arena, out));
 	/* The list of files or an object's first page may be what was lost. */
-	return out->note && target->damage
+	return target->damage &&
+			       (out->note || !kti_user_of(&target->program)->process.mappings.count)
 		       ? kti_error(KTI_ETRUNCATED, "the damage may hide its callers")
 		       : NULL;
 }

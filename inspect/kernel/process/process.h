@@ -14,8 +14,8 @@ struct kti_loaded {
 	const char *build_id; /* NULL if it has none, or the core lacks its first page */
 
 	bool was_sought;
-	struct kti_image *file;  /* with its code and constants; may be NULL */
 	struct kti_image *debug; /* with its symbols, until a module takes that over */
+	struct kti_image *file;  /* the same for good, if it has the code and constants */
 	const char *why_missing;
 	uint64_t bias;
 };
@@ -36,7 +36,12 @@ static inline struct kti_user *kti_user_of(struct kti_program *program)
 }
 
 /* objects.c */
+
 void kti_user_find_objects(struct kti_user *user);
+/* NULL if the address is in none. */
+struct kti_loaded *kti_user_object_at(struct kti_user *user, uint64_t address);
+/* The first image among the user's paths, for choice no shared object, or NULL. */
+const char *kti_user_named_program(const struct kti_user *user);
 
 /* files.c */
 extern const struct kti_program_ops kti_user_program_ops;

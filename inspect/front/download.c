@@ -1,0 +1,56 @@
+#include "inspect/front/download.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "inspect/base/text.h"
+
+#define MEGABYTE 1e6
+#define PATIENCE_SECONDS 2
+
+static struct {
+	time_t started;
+	bool said_waiting, said_url, has_meter;
+	unsigned megabytes;
+} shown;
+
+static void show_meter(const struct kti_download *download)
+{
+	unsigned megabytes = (unsigned)((double)download->done / MEGABYTE);
+
+	if (!isatty(STDERR_FILENO) || megabytes == shown.megabytes)
+		return;
+	fprintf(stderr, "\r%u MB", megabytes);
+	if (download->total)
+		fprintf(stderr, " (%.0f%%)",
+			100.0 * (double)download->done / (double)download->total);
+	shown.megabytes = megabytes;
+	shown.has_meter = true;
+}
+
+void kti_show_download(const struct kti_download *download)
+{
+	if (download->is_over) {
+		if (shown.has_meter)
+			fputs("\r\033[K", stderr);
+		memset(&shown, 0, sizeof(shown));
+	} else if (download->url && !shown.said_url) {
+		shown.said_url = true;
+		fprintf(stderr, "ktinspect: downloading %.*s",
+			(int)kti_printable_len(download->url, strlen(download->url)),
+			download->url);
+		if (download->total)
+			fprintf(stderr, " (%.1f MB)", (double)download->total / MEGABYTE);
+		fputs("; --no-debuginfo does without it\n", stderr);
+	} else if (download->url) {
+		show_meter(download);
+	} else if (!shown.started) {
+		shown.started = time(NULL);
+	} else if (!shown.said_waiting && time(NULL) - shown.started >= PATIENCE_SECONDS) {
+		shown.said_waiting = true;
+		fprintf(stderr, "ktinspect: waiting for DEBUGINFOD_URLS to supply build id %s\n",
+			download->build_id);
+	}
+}
