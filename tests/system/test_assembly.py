@@ -41,7 +41,8 @@ class Crash:
         self.image.write_bytes(data)
 
     def offsets(self, path, address):
-        loads = [[int(field, 16) for field in load] for load in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", must("readelf", "-lW", path))]
+        loads = [[int(field, 16) for field in load]
+                 for load in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", must("readelf", "-lW", path))]
         return [offset + address - start for offset, start, size in loads if start <= address < start + size]
 
     def write(self, path, address, data):
@@ -51,8 +52,7 @@ class Crash:
 
     def drop_record(self, index):
         """As if that frame's function had left the frame pointer alone."""
-        start = self.start(self.frames[index])
-        listing = must(self.arch.tool("objdump"), "-d", f"--start-address={start:#x}", f"--stop-address={start + 96:#x}", self.image)
+        listing = must(self.arch.tool("objdump"), "-d", f"--disassemble={self.frames[index]['function']}", self.image)
         at = int(re.search(rf"(\w+):\t.*\t({SETS_FRAME_POINTER})", listing)[1], 16)
         self.write(self.image, at, bytes(2))
         self.write(self.core, (at + self.bias) % (1 << 64), bytes(2))

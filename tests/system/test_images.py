@@ -221,7 +221,8 @@ def test_a_named_program_is_used_though_the_core_lists_no_files(unlisted, tmp_pa
     program, whole, core = unlisted
     if not has_headers:  # QEMU leaves out the first page of each file too.
         data = bytearray(core.read_bytes())
-        for number, (offset, start) in enumerate(re.findall(r"^ +(?:LOAD|NOTE) +(\w+) (\w+)", must("readelf", "-lW", core), re.M)):
+        segments = re.findall(r"^ +(?:LOAD|NOTE) +(\w+) (\w+)", must("readelf", "-lW", core), re.M)
+        for number, (offset, start) in enumerate(segments):
             if data[int(offset, 16):][:4] == b"\x7fELF" and int(start, 16):
                 data[64 + 56 * number + 32:64 + 56 * number + 40] = bytes(8)
         (core := tmp_path / "core").write_bytes(data)
