@@ -3,17 +3,6 @@
 
 KT_STUB_CODE;
 
-static void barrier(void)
-{
-#if defined(__aarch64__)
-	__asm__ volatile("dsb sy" ::: "memory");
-#elif defined(__riscv)
-	__asm__ volatile("fence iorw, iorw" ::: "memory");
-#else
-	__asm__ volatile("" ::: "memory");
-#endif
-}
-
 uint32_t kt_device_read(const struct kt_device *device, size_t offset, size_t size)
 {
 	uintptr_t at = device->base + offset;
@@ -31,7 +20,7 @@ uint32_t kt_device_read(const struct kt_device *device, size_t offset, size_t si
 		value = size == 1   ? *(volatile uint8_t *)at
 			: size == 2 ? *(volatile uint16_t *)at
 				    : *(volatile uint32_t *)at;
-	barrier();
+	kt_device_barrier();
 	return value;
 }
 
@@ -39,7 +28,7 @@ void kt_device_write(const struct kt_device *device, size_t offset, size_t size,
 {
 	uintptr_t at = device->base + offset;
 
-	barrier();
+	kt_device_barrier();
 #if defined(__x86_64__)
 	if (device->is_port && size == 1)
 		__asm__ volatile("outb %b0, %w1" : : "a"(value), "d"(at));
