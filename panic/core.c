@@ -5,6 +5,7 @@
 #include <kt/abi/core.h>
 
 #include "panic/config.h"
+#include "panic/console.h"
 #include "panic/disk.h"
 #include "panic/elf.h"
 #include "panic/index.h"
@@ -204,7 +205,29 @@ static void write_file(void *arg)
 	check_walk(core, &run);
 }
 
-static int write_to(struct core *core, enum kt_disk_form form)
+static void close_file(void *core)
+{
+	kt_disk_close(&((struct core *)core)->disk);
+}
+
+static const char *outcome_of(const struct kt_disk *disk)
+{
+	static char outcome[80];
+
+	if (disk->error == KT_ENODEV && !disk->stored)
+		return "No core: there is no dump device";
+	if (disk->error == KT_EPERM && !disk->stored)
+		return "No core: the dump device is read-only, or holds other data";
+	kt_format(outcome, sizeof(outcome), "Core %s: %llu bytes%s",
+		  !disk->error              ? "written"
+		  : disk->error == KT_EFULL ? "cut short by a full device"
+					    : "cut short by an error",
+		  (unsigned long long)disk->stored,
+		  disk->form == KT_DISK_CONSOLE ? ", in the lines above" : "");
+	return outcome;
+}
+
+static void write_to(struct core *core, enum kt_disk_form form)
 {
 	const struct kt_panic_config *config = &kt_settings.config;
 
@@ -213,29 +236,23 @@ static int write_to(struct core *core, enum kt_disk_form form)
 		     core->record->crc);
 	if (!kt_stop_try(write_file, core))
 		core->disk.error = KT_EIO;
-	return kt_disk_close(&core->disk);
+	if (!kt_stop_try(close_file, core))
+		core->disk.error = KT_EIO;
 }
 
 const char *kt_core_dump(const struct kt_record *record, bool after_trap, unsigned flags)
 {
-	static char outcome[80];
-	struct core core = { .record = record,
+	struct core core = { .disk.error = KT_ENODEV,
+			     .record = record,
 			     .signal = after_trap ? LINUX_SIGSEGV : LINUX_SIGABRT,
 			     .is_minimal = flags & KT_DUMP_MINIMAL };
-	int error = KT_ENODEV;
 
 	if (kt_settings.config.dump_buffer)
-		error = write_to(&core,
-				 flags & KT_DUMP_COMPRESSED ? KT_DISK_FRAMED : KT_DISK_PLAIN);
-	if (kt_settings.config.dump_buffer && error == KT_ENODEV && flags & KT_DUMP_TO_CONSOLE)
-		error = write_to(&core, KT_DISK_CONSOLE);
-	if (error == KT_ENODEV)
-		return "No core: there is no dump device";
-	kt_format(outcome, sizeof(outcome), "Core %s: %llu bytes%s",
-		  !error              ? "written"
-		  : error == KT_EFULL ? "cut short by a full device"
-				      : "cut short by an error",
-		  (unsigned long long)core.disk.stored,
-		  core.disk.form == KT_DISK_CONSOLE ? ", in the lines above" : "");
-	return outcome;
+		write_to(&core, flags & KT_DUMP_COMPRESSED ? KT_DISK_FRAMED : KT_DISK_PLAIN);
+	if (core.disk.device_failed && flags & KT_DUMP_TO_CONSOLE) {
+		if (core.disk.error != KT_ENODEV)
+			kt_console_print("%s\n", outcome_of(&core.disk));
+		write_to(&core, KT_DISK_CONSOLE);
+	}
+	return outcome_of(&core.disk);
 }

@@ -2,8 +2,6 @@
 #include "panic/console.h"
 #include "panic/frame.h"
 
-#define COUNT_EVERY ((uint64_t)4 << 20)
-
 void kt_disk_open(struct kt_disk *disk, void *buffer, size_t size, size_t count_at,
 		  enum kt_disk_form form, uint32_t id)
 {
@@ -17,17 +15,31 @@ void kt_disk_open(struct kt_disk *disk, void *buffer, size_t size, size_t count_
 	};
 }
 
+static int write(struct kt_disk *disk, uint64_t offset, const void *data, size_t len)
+{
+	bool had_failed = disk->error && disk->device_failed;
+
+	disk->device_failed = true; /* It stays so if the port faults. */
+
+	int error = kt_port_dump_write(offset, data, len);
+
+	disk->device_failed = had_failed || (error && error != KT_EFULL);
+	return error;
+}
+
 /* ---- Plain */
 
-static void store_count(struct kt_disk *disk)
+static int store_count(struct kt_disk *disk)
 {
+	if (disk->stored == disk->counted)
+		return 0;
 	kt_store_le(disk->spare_block + disk->count_at, disk->stored, 8);
 
-	int error = kt_port_dump_write(0, disk->spare_block, KT_DUMP_BLOCK);
+	int error = write(disk, 0, disk->spare_block, KT_DUMP_BLOCK);
 
-	disk->counted = disk->stored;
-	if (!disk->error)
-		disk->error = error;
+	if (!error)
+		disk->counted = disk->stored;
+	return error;
 }
 
 static void flush_plain(struct kt_disk *disk, size_t len)
@@ -35,7 +47,7 @@ static void flush_plain(struct kt_disk *disk, size_t len)
 	if (!disk->stored)
 		__builtin_memcpy(disk->spare_block, disk->buffer, KT_DUMP_BLOCK);
 	for (size_t done = 0, step = len; done < len && !disk->error;) {
-		int error = kt_port_dump_write(disk->stored, disk->buffer + done, step);
+		int error = write(disk, disk->stored, disk->buffer + done, step);
 
 		if (!error) {
 			done += step;
@@ -46,8 +58,7 @@ static void flush_plain(struct kt_disk *disk, size_t len)
 			disk->error = error;
 		}
 	}
-	if (disk->stored && (!disk->counted || disk->stored - disk->counted >= COUNT_EVERY))
-		store_count(disk);
+	store_count(disk); /* If this one fails, a later one makes up for it. */
 }
 
 /* ---- Framed */
@@ -65,7 +76,7 @@ static void send(struct kt_disk *disk, const uint8_t *bytes, size_t len)
 		if (disk->form == KT_DISK_CONSOLE)
 			kt_console_base64(KT_CORE_MARK, disk->spare_block);
 		else
-			disk->error = kt_port_dump_write(disk->stored, disk->spare_block, unit);
+			disk->error = write(disk, disk->stored, disk->spare_block, unit);
 		disk->stored += disk->error ? 0 : unit;
 	}
 }
@@ -152,14 +163,16 @@ void kt_disk_distrust(struct kt_disk *disk, uint64_t len)
 	disk->error = KT_EIO;
 }
 
-int kt_disk_close(struct kt_disk *disk)
+void kt_disk_close(struct kt_disk *disk)
 {
 	kt_disk_pad_to(disk, disk->len + (0 - disk->len) % KT_DUMP_BLOCK);
 	if (!disk->error)
 		flush(disk);
-	if (disk->form != KT_DISK_PLAIN)
+	if (disk->form != KT_DISK_PLAIN) {
 		end_frames(disk, disk->len);
-	else if (disk->stored != disk->counted)
-		store_count(disk);
-	return disk->error;
+	} else {
+		int error = store_count(disk);
+
+		disk->error = disk->error ? disk->error : error;
+	}
 }

@@ -1,7 +1,7 @@
 /* A stream of bytes onto the dump device.
  *
  * A disk has no end of file, so what follows a dump that was cut short would pass for memory.
- * The first block therefore holds a count of the bytes written, and is rewritten as they grow.
+ * The first block therefore holds a count of the bytes written, and is rewritten after each write.
  * Frames need no count, since each has its dump's id. */
 #ifndef KT_PANIC_DISK_H
 #define KT_PANIC_DISK_H
@@ -15,9 +15,10 @@ enum kt_disk_form {
 };
 
 struct kt_disk {
-	uint64_t len;    /* of the stream */
-	int error;       /* the first failure; after it bytes are only counted */
-	uint64_t stored; /* on the device */
+	uint64_t len;       /* of the stream */
+	int error;          /* the first failure; after it bytes are only counted */
+	uint64_t stored;    /* on the device */
+	bool device_failed; /* and was not merely full */
 	enum kt_disk_form form;
 
 	uint32_t id;
@@ -42,7 +43,7 @@ void kt_disk_pad_to(struct kt_disk *disk, uint64_t len);
 /* Copy kernel memory. What cannot be read ends the stream with KT_EIO. */
 void kt_disk_copy(struct kt_disk *disk, uint64_t address, uint64_t len);
 
-/* Pad to a whole block and store the rest. Returns disk->error. */
-int kt_disk_close(struct kt_disk *disk);
+/* Pad to a whole block and store the rest. */
+void kt_disk_close(struct kt_disk *disk);
 
 #endif

@@ -325,6 +325,57 @@ TEST(what_lies_on_a_disk_after_a_failed_write_never_passes_for_memory)
 	}
 }
 
+/* Losing the power is as if all further writes failed. The buffer holds two blocks. */
+TEST(a_dump_that_is_interrupted_keeps_all_but_its_last_write)
+{
+	struct kti_core core;
+
+	start(1);
+	for (unsigned write = 5, writes = machine_crash(0, crash)->writes; write <= writes;
+	     write++) {
+		machine.failing_write = write;
+
+		const struct wreck *wreck = machine_crash(0, crash);
+		size_t pages = 0;
+
+		while (wreck->disk[(2 + pages) * MACHINE_PAGE] != 0xee)
+			pages++;
+		assert_ok(open_core(wreck, &core));
+		assert_in_range(count_right_pages(&core), pages - 2, pages);
+	}
+}
+
+static void assert_a_whole_core_is_on_the_console(const struct wreck *wreck)
+{
+	struct kti_pieces *stream = KTI_NEW(&arena, struct kti_pieces);
+	struct kti_core core;
+
+	assert_contains(wreck->console, "in the lines above");
+	kti_frames_unpack_last(
+		stream, &arena,
+		kti_armour_extract_core(&arena,
+					(struct kti_cursor){ .at = (const uint8_t *)wreck->console,
+							     .left = wreck->console_len }));
+	assert_ok(kti_core_open(&core, &arena, stream));
+	assert_int_equal(count_right_pages(&core), PAGES / 2);
+}
+
+TEST(the_core_goes_to_the_console_whenever_the_device_fails)
+{
+	for (unsigned flags = 0; flags <= KT_DUMP_COMPRESSED; flags += KT_DUMP_COMPRESSED) {
+		start(1);
+		machine.dump_flags = flags | KT_DUMP_TO_CONSOLE;
+
+		const struct wreck *sound = machine_crash(0, crash);
+		unsigned writes = sound->writes;
+
+		assert_null(strstr(sound->console, KT_CORE_MARK));
+		for (machine.failing_write = 1; machine.failing_write <= writes;
+		     machine.failing_write++)
+			assert_a_whole_core_is_on_the_console(machine_crash(0, crash));
+	}
+}
+
 TEST(a_full_disk_keeps_all_that_fits)
 {
 	struct kti_core core;
@@ -500,6 +551,8 @@ int main(void)
 		cmocka_unit_test(a_core_holds_the_mapped_pages_and_not_the_holes),
 		cmocka_unit_test(a_core_may_have_more_segments_than_an_elf_header_can_count),
 		cmocka_unit_test(what_lies_on_a_disk_after_a_failed_write_never_passes_for_memory),
+		cmocka_unit_test(a_dump_that_is_interrupted_keeps_all_but_its_last_write),
+		cmocka_unit_test(the_core_goes_to_the_console_whenever_the_device_fails),
 		cmocka_unit_test(a_full_disk_keeps_all_that_fits),
 		cmocka_unit_test(
 			a_fault_in_any_hook_or_call_of_the_port_and_any_failed_write_ends_and_keeps_the_cause),
