@@ -63,7 +63,7 @@ static void announce_wait(void)
 static void wait_for_gdb(void)
 {
 	if (kt_debugger)
-		kt_debugger->post_mortem(after_trap());
+		kt_debugger->post_mortem(after_trap(), kt_cause_message);
 }
 
 static void halt(void)

@@ -44,6 +44,7 @@ enum kt_request_result kt_request_window(struct kt_remote *server, struct kt_sca
 		return KT_REQUEST_ERROR;
 	kt_packet_put_char(&server->reply, 'l');
 	describe(server, &window);
+	server->last_resort = KT_RESORT_SHORTEN;
 	if (window.more)
 		server->reply.data[0] = 'm';
 	return KT_REQUEST_DATA;

@@ -10,7 +10,7 @@ KT_STUB_CODE;
 static enum kt_request_result skip_acks(struct kt_remote *server, struct kt_scan *args)
 {
 	(void)args;
-	if (server->keeps_acks)
+	if (server->is_noisy)
 		return KT_REQUEST_DATA;
 	server->skips_acks = 2;
 	return KT_REQUEST_OK;
@@ -71,6 +71,10 @@ static enum kt_request_result search(struct kt_remote *server, struct kt_scan *a
 	uint64_t address = kt_scan_number(args), left;
 	char *window = server->in.packet.data;
 
+	/* Nothing would show that the pattern had lost a NUL. The client then searches by itself.
+	 */
+	if (server->is_noisy)
+		return KT_REQUEST_DATA;
 	kt_scan_expect(args, ";");
 	left = kt_scan_number(args);
 	kt_scan_expect(args, ";");
@@ -138,27 +142,18 @@ static enum kt_request_result offsets(struct kt_remote *server, struct kt_scan *
 
 /* ---- Registers */
 
-static enum kt_request_result read_reg(struct kt_remote *server, struct kt_scan *args)
-{
-	struct kt_remote_reg reg;
-
-	if (!kt_remote_find_reg(server->machine, kt_scan_number(args), &reg) ||
-	    !kt_scan_done(args) || !kt_request_select(server))
-		return KT_REQUEST_ERROR;
-	kt_request_put_reg(server, &reg);
-	return KT_REQUEST_DATA;
-}
-
 /* The first pass only checks, so that bad data changes nothing. */
 static enum kt_request_result write_regs(struct kt_remote *server, struct kt_scan *args)
 {
 	uint8_t value[KT_REMOTE_MAX_REG_SIZE], old[KT_REMOTE_MAX_REG_SIZE];
+	unsigned count = kt_request_regs_that_fit(server);
 	struct kt_remote_reg reg;
 
 	for (int pass = 0; pass < 2; pass++) {
 		struct kt_scan rest = *args;
 
-		for (unsigned number = 0; kt_remote_find_reg(server->machine, number, &reg);
+		for (unsigned number = 0;
+		     number < count && kt_remote_find_reg(server->machine, number, &reg);
 		     number++) {
 			/* The client has to send something for those that we called unknown. */
 			kt_scan_hex(&rest, value, reg.size);
@@ -287,7 +282,6 @@ static enum kt_request_result thread_stop_info(struct kt_remote *server, struct 
 static const struct kt_request requests[] = {
 	{ "x", read_binary },
 	{ "X", write_binary },
-	{ "p", read_reg },
 	{ "G", write_regs },
 	{ "c", resume_simply },
 	{ "C", resume_simply },
@@ -306,5 +300,5 @@ static const struct kt_request requests[] = {
 };
 
 const struct kt_remote_part kt_remote_extras = {
-	requests, ";QStartNoAckMode+;binary-upload+;qXfer:threads:read+"
+	requests, ";qXfer:threads:read+|QStartNoAckMode+;binary-upload+"
 };

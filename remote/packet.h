@@ -16,6 +16,7 @@ struct kt_packet {
 	size_t size;
 	size_t len;
 	bool overflowed; /* The body did not fit, and its tail was dropped. */
+	bool escapes_nul;
 };
 
 struct kt_packet_reader {
@@ -52,7 +53,8 @@ void kt_packet_put_hex(struct kt_packet *packet, const void *bytes, size_t len);
 /* One byte of binary data, which takes two if it has to be escaped. */
 static inline void kt_packet_put_binary(struct kt_packet *packet, char byte)
 {
-	bool is_special = byte == '$' || byte == '#' || byte == '}' || byte == '*';
+	bool is_special = byte == '$' || byte == '#' || byte == '}' || byte == '*' ||
+			  (!byte && packet->escapes_nul);
 
 	if (is_special)
 		kt_packet_put_char(packet, '}');

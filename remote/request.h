@@ -14,6 +14,14 @@ enum kt_request_result {
 	KT_REQUEST_ERROR,
 };
 
+/* gdb tries three times to receive a reply, and then uses the garbled one. So a handler of a long
+ * reply says what the last try may be instead. */
+enum kt_last_resort {
+	KT_RESORT_NONE,
+	KT_RESORT_SHORTEN, /* The client will ask for the rest. */
+	KT_RESORT_REFUSE,
+};
+
 /* `args` starts after the request's name. */
 typedef enum kt_request_result kt_request_fn(struct kt_remote *server, struct kt_scan *args);
 
@@ -24,7 +32,9 @@ struct kt_request {
 
 struct kt_remote_part {
 	const struct kt_request *requests;
-	const char *features; /* for the reply to qSupported, each after a ';' */
+	/* For the reply to qSupported, each after a ';'. From a '|' on they need a reliable line.
+	 */
+	const char *features;
 };
 
 static inline enum kt_request_result kt_request_ok_if(bool done)
@@ -55,11 +65,14 @@ struct kt_range {
 /* One that would wrap is cut at the end of the address space. */
 struct kt_range kt_scan_range(struct kt_scan *args);
 
-kt_request_fn kt_request_read_regs, kt_request_write_reg, kt_request_read_memory,
-	kt_request_write_memory, kt_request_insert_breakpoint, kt_request_remove_breakpoint;
+kt_request_fn kt_request_read_regs, kt_request_read_reg, kt_request_write_reg,
+	kt_request_read_memory, kt_request_write_memory, kt_request_insert_breakpoint,
+	kt_request_remove_breakpoint;
 
 bool kt_request_select(struct kt_remote *server);
-void kt_request_put_reg(struct kt_remote *server, const struct kt_remote_reg *reg);
+
+/* How many registers "g" and "G" carry. The client asks for the rest one by one. */
+unsigned kt_request_regs_that_fit(const struct kt_remote *server);
 
 /* Read a range into the request's own buffer, at most half a reply of it. 0 if it is bad. */
 size_t kt_request_read(struct kt_remote *server, struct kt_scan *args);

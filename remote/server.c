@@ -4,9 +4,18 @@
 
 KT_STUB_CODE;
 
+#define SHORTEST_REPLY 16
+
+void kt_remote_resend(struct kt_remote *server)
+{
+	server->awaits_ack = !server->skips_acks;
+	kt_packet_send(&server->reply, server->ops->send, server->context);
+}
+
 static void send_reply(struct kt_remote *server)
 {
-	kt_packet_send(&server->reply, server->ops->send, server->context);
+	server->resends = 0;
+	kt_remote_resend(server);
 }
 
 static void send_text(struct kt_remote *server, const char *text)
@@ -31,6 +40,23 @@ static void acknowledge(struct kt_remote *server, const char *sign)
 		server->ops->send(server->context, sign, 1);
 }
 
+static void resend_on_request(struct kt_remote *server)
+{
+	struct kt_packet *reply = &server->reply;
+
+	server->has_erred = true;
+	if (++server->resends >= 2 && server->last_resort == KT_RESORT_REFUSE) {
+		kt_remote_refuse(server);
+		return;
+	}
+	if (server->resends >= 2 && server->last_resort && reply->len > SHORTEST_REPLY) {
+		reply->len = SHORTEST_REPLY - (reply->data[SHORTEST_REPLY - 1] == '}');
+		if (*reply->data == 'l')
+			*reply->data = 'm';
+	}
+	kt_remote_resend(server);
+}
+
 bool kt_remote_feed(struct kt_remote *server, uint8_t byte)
 {
 	/* A waiting client sends no packet, so noise that began one must not hide its Ctrl-C. */
@@ -39,6 +65,8 @@ bool kt_remote_feed(struct kt_remote *server, uint8_t byte)
 
 	enum kt_packet_event event = kt_packet_feed(&server->in, byte);
 
+	server->awaits_ack &= event != KT_PACKET_ACK && event != KT_PACKET_READY;
+	server->has_erred |= event == KT_PACKET_CORRUPT;
 	if (event == KT_PACKET_READY) {
 		acknowledge(server, "+");
 		server->client_waits = false;
@@ -54,7 +82,7 @@ bool kt_remote_feed(struct kt_remote *server, uint8_t byte)
 		server->skips_acks--;
 	if (event == KT_PACKET_RESEND && server->reply.len && server->has_client &&
 	    !server->client_waits)
-		send_reply(server);
+		resend_on_request(server);
 	return false;
 }
 
@@ -100,7 +128,8 @@ void kt_remote_reset(struct kt_remote *server)
 	server->stop.reason = NULL;
 	server->reg_thread = server->stop.thread;
 	server->resume_thread = 0;
-	server->interrupt_waits = server->client_is_lldb = server->has_client = false;
+	server->interrupt_waits = server->client_is_lldb = server->has_client = server->has_erred =
+		false;
 }
 
 /* Every client sends this early, and the one before may have died without a word. */
@@ -110,9 +139,13 @@ static enum kt_request_result supported(struct kt_remote *server, struct kt_scan
 	kt_remote_reset(server);
 	kt_packet_put_field(&server->reply,
 			    "qXfer:features:read+;swbreak+;PacketSize=", server->in.packet.size);
-	for (size_t i = 0; i < KT_REMOTE_MAX_PARTS; i++)
-		if (server->parts[i])
-			kt_packet_put_text(&server->reply, server->parts[i]->features);
+	for (size_t i = 0; i < KT_REMOTE_MAX_PARTS; i++) {
+		const struct kt_remote_part *part = server->parts[i];
+
+		for (const char *at = part ? part->features : "";
+		     *at && !(*at == '|' && server->is_noisy); at++)
+			kt_packet_put_char(&server->reply, *at == '|' ? ';' : *at);
+	}
 	return KT_REQUEST_DATA;
 }
 
@@ -135,6 +168,7 @@ static const struct kt_request requests[] = {
 	{ "m", kt_request_read_memory },
 	{ "M", kt_request_write_memory },
 	{ "g", kt_request_read_regs },
+	{ "p", kt_request_read_reg },
 	{ "P", kt_request_write_reg },
 	{ "Z0,", kt_request_insert_breakpoint },
 	{ "z0,", kt_request_remove_breakpoint },
@@ -175,6 +209,7 @@ static enum kt_request_result dispatch(struct kt_remote *server)
 enum kt_remote_outcome kt_remote_answer(struct kt_remote *server)
 {
 	server->request_waits = false;
+	server->last_resort = KT_RESORT_NONE;
 	kt_packet_clear(&server->reply);
 
 	enum kt_request_result result = dispatch(server);

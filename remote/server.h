@@ -21,7 +21,12 @@ struct kt_remote {
 	bool interrupt_waits; /* it sent Ctrl-C, and has not been told of a stop for that */
 	bool has_client;      /* as far as a serial line can tell */
 	bool client_is_lldb;
-	uint8_t skips_acks; /* 2 until the client's last acknowledgement has come */
+	uint8_t skips_acks;  /* 2 until the client's last acknowledgement has come */
+	bool awaits_ack;     /* of the last packet sent */
+	bool is_noisy;       /* See kt_remote_expect_noise. */
+	bool has_erred;      /* A packet to or from this client was garbled. */
+	uint8_t resends;     /* of the last reply */
+	uint8_t last_resort; /* enum kt_last_resort, for the last reply */
 
 	const struct kt_remote_ops *ops;
 	void *context;
@@ -38,7 +43,6 @@ struct kt_remote {
 	/* For kt_remote_extras. The caller may set these. */
 	const char *triple; /* as LLVM names the machine */
 	uint64_t load_offset, image_start;
-	bool keeps_acks;
 };
 
 /* What makes a client quick and lldb at home: binary transfers, no acknowledgements, threads'
@@ -52,8 +56,7 @@ enum kt_remote_outcome {
 	KT_REMOTE_KILL,
 };
 
-/* The server must start as zeros. Half of the buffer takes requests and half replies. A half must
- * hold all registers in hex. */
+/* The server must start as zeros. Half of the buffer takes requests and half replies. */
 static inline void kt_remote_init(struct kt_remote *server, const struct kt_remote_ops *ops,
 				  const struct kt_remote_machine *machine, void *context,
 				  char *buffer, size_t size)
@@ -66,6 +69,13 @@ static inline void kt_remote_init(struct kt_remote *server, const struct kt_remo
 	server->in.packet.size = server->reply.size = size / 2;
 }
 
+/* For a line that may lose or change bytes. Acknowledgements stay on, and nothing depends on a NUL,
+ * whose loss the checksum would miss. */
+static inline void kt_remote_expect_noise(struct kt_remote *server)
+{
+	server->is_noisy = server->reply.escapes_nul = true;
+}
+
 /* Take one byte from the line, whether the target runs or not. Only ops->send is called.
  * True means that the client wants the target stopped; if request_waits is then set, feed
  * nothing more before kt_remote_answer. */
@@ -76,6 +86,9 @@ void kt_remote_stopped(struct kt_remote *server, const struct kt_remote_stop *st
 
 /* Answer the waiting request. The target must be stopped. */
 enum kt_remote_outcome kt_remote_answer(struct kt_remote *server);
+
+/* Send the last reply again. */
+void kt_remote_resend(struct kt_remote *server);
 
 /* Answer with an error, after kt_remote_answer was abandoned half way. */
 void kt_remote_refuse(struct kt_remote *server);

@@ -4,6 +4,8 @@
 
 KT_STUB_CODE;
 
+#define WARY_READ 128
+
 bool kt_remote_find_reg(const struct kt_remote_machine *machine, uint64_t number,
 			struct kt_remote_reg *reg)
 {
@@ -25,7 +27,7 @@ bool kt_request_select(struct kt_remote *server)
 	return server->ops->select_thread(server->context, server->reg_thread);
 }
 
-void kt_request_put_reg(struct kt_remote *server, const struct kt_remote_reg *reg)
+static void put_reg(struct kt_remote *server, const struct kt_remote_reg *reg)
 {
 	uint8_t value[KT_REMOTE_MAX_REG_SIZE] = { 0 };
 
@@ -36,14 +38,40 @@ void kt_request_put_reg(struct kt_remote *server, const struct kt_remote_reg *re
 			kt_packet_put_text(&server->reply, "xx");
 }
 
+unsigned kt_request_regs_that_fit(const struct kt_remote *server)
+{
+	struct kt_remote_reg reg;
+	size_t len = sizeof("$G#00");
+	unsigned count = 0;
+
+	while (kt_remote_find_reg(server->machine, count, &reg) &&
+	       (len += (size_t)2 * reg.size) <= server->reply.size)
+		count++;
+	return count;
+}
+
 enum kt_request_result kt_request_read_regs(struct kt_remote *server, struct kt_scan *args)
 {
+	unsigned count = kt_request_regs_that_fit(server);
 	struct kt_remote_reg reg;
 
 	if (!kt_scan_done(args) || !kt_request_select(server))
 		return KT_REQUEST_ERROR;
-	for (unsigned number = 0; kt_remote_find_reg(server->machine, number, &reg); number++)
-		kt_request_put_reg(server, &reg);
+	for (unsigned number = 0;
+	     number < count && kt_remote_find_reg(server->machine, number, &reg); number++)
+		put_reg(server, &reg);
+	server->last_resort = KT_RESORT_REFUSE;
+	return KT_REQUEST_DATA;
+}
+
+enum kt_request_result kt_request_read_reg(struct kt_remote *server, struct kt_scan *args)
+{
+	struct kt_remote_reg reg;
+
+	if (!kt_remote_find_reg(server->machine, kt_scan_number(args), &reg) ||
+	    !kt_scan_done(args) || !kt_request_select(server))
+		return KT_REQUEST_ERROR;
+	put_reg(server, &reg);
 	return KT_REQUEST_DATA;
 }
 
@@ -76,6 +104,10 @@ size_t kt_request_read(struct kt_remote *server, struct kt_scan *args)
 	struct kt_range range = kt_scan_range(args);
 	size_t room = server->reply.size / 2 - 1;
 
+	/* Two errors in one packet can cancel in its checksum, and a short one seldom has two. */
+	if (server->has_erred && room > WARY_READ)
+		room = WARY_READ;
+	server->last_resort = KT_RESORT_SHORTEN;
 	return kt_scan_done(args)
 		       ? server->ops->read(server->context, range.address, server->in.packet.data,
 					   range.len < room ? (size_t)range.len : room)

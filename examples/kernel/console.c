@@ -34,6 +34,22 @@ static void write_time(uint64_t time_ns)
 	console_write(stamp, sizeof(stamp) - 1);
 }
 
+/* This stands for a shell: it logs each line that is typed. */
+static void read_input(void)
+{
+	static char typed[80];
+	static int len;
+
+	for (int byte; console_is_shared && (byte = kt_gdb_console_read()) >= 0;) {
+		if (byte >= ' ' && len < (int)sizeof(typed))
+			typed[len++] = (char)byte;
+		if (byte == '\r' && len) {
+			kt_log(KT_LOG_INFO, "typed: %.*s", len, typed);
+			len = 0;
+		}
+	}
+}
+
 void console_logger(void)
 {
 	static const char gap[] = "(log lines were lost)\n";
@@ -41,6 +57,7 @@ void console_logger(void)
 	struct kt_log_line line;
 
 	for (;; thread_sleep(10)) {
+		read_input();
 		while (kt_log_read(&reader, &line)) {
 			if (line.after_gap)
 				console_write(gap, sizeof(gap) - 1);

@@ -1,7 +1,7 @@
 /* Boot. The command line is these words, with image last:
  *
- *	scenario=NAME cpus=N [gdb=on|wait] [line=shared] [dump=minimal] [dump=compressed]
- *[dump=console] [SYSCTL=VALUE...] [image=PATH]
+ *	scenario=NAME cpus=N [gdb=on|wait] [line=shared] [line=noisy]
+ *	[dump=minimal] [dump=compressed] [dump=console] [SYSCTL=VALUE...] [image=PATH]
  */
 #include <kt/gdb.h>
 #include <kt/log.h>
@@ -95,7 +95,7 @@ static void report_last_panic(void)
 	board_power_off();
 }
 
-static void debugger_init(void)
+static void debugger_init(const char *command_line)
 {
 	kt_monitor_enable();
 	kt_monitor_add(&kt_command_log);
@@ -103,7 +103,9 @@ static void debugger_init(void)
 	kt_monitor_add(&kt_command_sysctl);
 	kt_monitor_add(&kt_command_stackshot);
 	kt_monitor_add(&kt_command_dump);
-	kt_gdb_enable(NULL);
+	/* QEMU's socket is reliable. On a real UART, pass NULL. */
+	kt_gdb_enable(
+		&(struct kt_gdb_config){ .line_is_reliable = !has(command_line, "line=noisy") });
 }
 
 static void cpu_init(void)
@@ -158,7 +160,7 @@ void kernel_main(const char *command_line)
 	kt_sysctl_apply(command_line);
 	if (*gdb) {
 		probes_init(cpus_wanted(command_line));
-		debugger_init();
+		debugger_init(command_line);
 	}
 	if (*gdb == 'w') {
 		static const char news[] = "Stopped for the debugger\n";

@@ -1,8 +1,7 @@
 /* VIRTIO_BLK_F_FLUSH is not accepted, so the device writes through its cache. */
 #include "stub/drivers/virtio.h"
 
-#include "stub/base/deadline.h"
-#include "stub/stop/stop.h"
+#include "stub/stop/timeout.h"
 
 #define SECTOR 512
 #define PAGE ((size_t)4096)
@@ -115,13 +114,6 @@ static void add_status(const struct kt_virtio_disk *disk, uint32_t bit)
 	set_status(disk, status_of(disk) | bit);
 }
 
-/* What crashed may be the clock. */
-static bool is_late(struct kt_deadline *deadline)
-{
-	return kt_deadline_passed(deadline,
-				  kt_stop_is_mine() ? kt_stop_time_ns() : kt_port_time_ns());
-}
-
 /* ---- Starting */
 
 bool kt_virtio_is_disk(const struct kt_device *device)
@@ -137,7 +129,7 @@ static bool reset(const struct kt_virtio_disk *disk)
 	struct kt_deadline deadline = { .limit_ns = PATIENCE_NS, .poll_ns = POLL_NS };
 
 	for (set_status(disk, 0); status_of(disk); kt_arch_relax())
-		if (is_late(&deadline))
+		if (kt_timed_out(&deadline))
 			return false;
 	return true;
 }
@@ -259,7 +251,7 @@ static bool await(const struct kt_virtio_disk *disk)
 
 	for (unsigned spins = 1; used_ring(disk)->index != disk->offered; spins++) {
 		if (spins % SPINS_PER_POLL == 0 &&
-		    (status_of(disk) & NEEDS_RESET || is_late(&deadline)))
+		    (status_of(disk) & NEEDS_RESET || kt_timed_out(&deadline)))
 			return false;
 		kt_arch_relax();
 	}

@@ -10,7 +10,7 @@ void kt_gdb_enable(const struct kt_gdb_config *config)
 	if (config) {
 		server->load_offset = config->load_offset;
 		server->image_start = config->image_start;
-		server->keeps_acks = config->line_is_noisy;
+		kt_gdb.line_is_reliable = config->line_is_reliable && !config->line_is_noisy;
 	}
 	server->triple = KT_ARCH_TRIPLE;
 	server->parts[KT_GDB_EXTRAS] = &kt_remote_extras;

@@ -4,6 +4,7 @@
 #include "remote/code.h"
 #include "stub/base/clock.h"
 #include "stub/gdb/breakpoint.h"
+#include "stub/gdb/line.h"
 #include "stub/gdb/resume.h"
 #include "stub/gdb/step.h"
 #include "stub/stop/debugger.h"
@@ -14,7 +15,8 @@ KT_STUB_CODE;
 #define KT_GDB_PACKET_SIZE 4096
 #endif
 
-#define ACKNOWLEDGEMENT_SPINS 2000000
+_Static_assert(KT_GDB_PACKET_SIZE >= 1024 && KT_GDB_PACKET_SIZE <= 65536,
+	       "KT_GDB_PACKET_SIZE must be from 1024 to 65536");
 
 struct kt_gdb kt_gdb;
 
@@ -40,26 +42,6 @@ static void answer(void *outcome)
 	*(enum kt_remote_outcome *)outcome = kt_remote_answer(&kt_gdb.server);
 }
 
-/* Returns whether the client, or someone at a terminal, wants the world stopped. */
-static bool take(int byte, bool is_stopped)
-{
-	if (kt_gdb.asks_for_prompt && !kt_gdb.server.in.state &&
-	    kt_gdb.asks_for_prompt((uint8_t)byte, is_stopped))
-		return kt_gdb.prompt_waits = true;
-	return kt_remote_feed(&kt_gdb.server, (uint8_t)byte);
-}
-
-static bool poll_line(void)
-{
-	const struct kt_remote *server = &kt_gdb.server;
-	bool wanted = server->request_waits || (server->interrupt_waits && server->client_waits) ||
-		      kt_gdb.prompt_waits;
-
-	for (int byte; !wanted && !kt_stop_is_asked() && (byte = kt_port_gdb_getc()) >= 0;)
-		wanted = take(byte, false);
-	return wanted;
-}
-
 /* A request means a new client, which takes SIGTRAP to mean that nothing happened. */
 static enum kt_remote_signal asked_signal(void)
 {
@@ -70,7 +52,7 @@ static enum kt_remote_outcome await_client(unsigned round)
 {
 	if (kt_gdb.lease && kt_gdb.lease->has_run_out(round))
 		return KT_REMOTE_DETACH;
-	kt_port_doze(round);
+	kt_line_idle(round);
 	return KT_REMOTE_STAY;
 }
 
@@ -93,7 +75,7 @@ static bool serve(struct kt_remote_stop *stop)
 		if (kt_gdb.prompt_waits)
 			outcome = kt_gdb.prompt();
 		else if (!kt_gdb.server.request_waits && (byte = kt_port_gdb_getc()) >= 0)
-			take(byte, true);
+			kt_line_take((uint8_t)byte, true);
 		else if (!kt_gdb.server.request_waits)
 			outcome = await_client(idle = round + 1);
 		else if (!kt_stop_try(answer, &outcome))
@@ -101,10 +83,8 @@ static bool serve(struct kt_remote_stop *stop)
 	}
 	/* If the machine is gone before gdb has acknowledged our last reply, gdb reports an error.
 	 */
-	for (unsigned spins = 0; outcome == KT_REMOTE_KILL && !kt_gdb.server.skips_acks &&
-				 spins < ACKNOWLEDGEMENT_SPINS && kt_port_gdb_getc() < 0;
-	     spins++)
-		kt_arch_relax();
+	if (outcome == KT_REMOTE_KILL)
+		kt_line_finish();
 	return outcome == KT_REMOTE_KILL;
 }
 
@@ -130,7 +110,7 @@ static void serve_living(void *arg)
 	kt_step_sweep(kt_port_cpu());
 	/* Quiet steps may go on for ever with interrupts masked, so the line is read between them.
 	 */
-	if (event->step && poll_line() && !event->after_fault)
+	if (event->step && kt_line_poll() && !event->after_fault)
 		event->stop = (struct kt_remote_stop){ .signal = asked_signal() };
 	else if ((event->step && step_quietly(event)) || !event->stop.signal)
 		return;
@@ -156,16 +136,28 @@ static void serve_living(void *arg)
 	kt_port_resumed(ended - began);
 }
 
+static void tell_of_panic(const char *message)
+{
+	static const char news[] = "The kernel has panicked: ";
+
+	if (kt_gdb.server.client_waits && kt_line_print(news, sizeof(news) - 1)) {
+		kt_line_print(message, kt_text_len(message, UINT16_MAX));
+		kt_line_print("\n", 1);
+	}
+}
+
 /* A dead kernel cannot run, so resuming it reports the same stop again. */
-static void post_mortem(bool after_trap)
+static void post_mortem(bool after_trap, const char *(*message_of)(unsigned cpu))
 {
 	struct kt_remote_stop stop = { .signal = after_trap ? KT_REMOTE_SIGSEGV : KT_REMOTE_SIGABRT,
 				       .thread = kt_gdb.server.client_waits ? kt_resume_lone_tid()
 									    : 0 };
 
 	kt_gdb.dead = true;
-	while (!serve(&stop))
-		stop.thread = 0;
+	for (bool is_killed = false; !is_killed; stop.thread = 0) {
+		tell_of_panic(message_of(kt_port_cpu()));
+		is_killed = serve(&stop);
+	}
 }
 
 static void arm_memory(bool on)
@@ -211,7 +203,7 @@ void kt_gdb_listen(void)
 	if (atomic_exchange(&kt_gdb.line_is_busy, true))
 		return;
 
-	bool wanted = poll_line();
+	bool wanted = kt_line_poll();
 
 	kt_gdb.line_is_busy = false;
 	if (wanted)
@@ -326,5 +318,7 @@ void kt_gdb_enable_minimal(void)
 
 	kt_remote_init(&kt_gdb.server, &kt_gdb_target, &kt_arch_machine, NULL, packets,
 		       sizeof(packets));
+	if (!kt_gdb.line_is_reliable)
+		kt_remote_expect_noise(&kt_gdb.server);
 	kt_debugger = &debugger;
 }

@@ -35,7 +35,7 @@ struct kt_gdb_lease {
 
 struct kt_gdb {
 	struct kt_remote server;
-	bool dead;
+	bool dead, line_is_reliable;
 	atomic_uint line_is_busy; /* while the world runs */
 
 	/* Each optional part sets its own, so that the others can be linked alone. */
@@ -46,6 +46,7 @@ struct kt_gdb {
 	bool (*asks_for_prompt)(uint8_t byte, bool is_stopped);
 	enum kt_remote_outcome (*prompt)(void);
 	bool prompt_waits;
+	bool (*share)(uint8_t byte);   /* stands in for kt_remote_feed while the world runs */
 	enum kt_remote_outcome forced; /* by a monitor command */
 };
 

@@ -22,10 +22,12 @@ static enum kt_request_result refuse(struct kt_remote *server, struct kt_scan *a
 	return KT_REQUEST_DATA;
 }
 
-static const struct kt_request requests[] = {
-	{ "x", refuse }, { KT_SERVICE_REQUEST, refuse }, { KT_LEASE_GREETING, grant }, { 0 }
-};
-static const struct kt_remote_part lapsed = { requests, "" }, usual = { requests + 2, "" };
+static const struct kt_request requests[] = { { "x", refuse },
+					      { "m", refuse },
+					      { KT_SERVICE_REQUEST, refuse },
+					      { KT_LEASE_GREETING, grant },
+					      { 0 } };
+static const struct kt_remote_part lapsed = { requests, "" }, usual = { requests + 3, "" };
 
 static uint64_t silence_ns(unsigned round)
 {

@@ -1,5 +1,5 @@
 /* The monitor's two front ends: gdb's `monitor`, and a prompt for a bare terminal. */
-#include "stub/gdb/gdb.h"
+#include "stub/gdb/line.h"
 #include "stub/monitor/monitor.h"
 
 #define PAGE_LINES 22
@@ -12,8 +12,7 @@ static char line[KT_MONITOR_LINE_MAX + 1];
 
 static bool to_client(const char *text, size_t len)
 {
-	kt_remote_print(&kt_gdb.server, text, len);
-	return true;
+	return kt_line_print(text, len) == len;
 }
 
 static enum kt_request_result run_for_client(struct kt_remote *server, struct kt_scan *args)

@@ -14,7 +14,7 @@ struct kt_debugger {
 	/* A panic has stopped the world: give up the steps that are under way. */
 	void (*withdraw)(void);
 	/* Serve clients on the dead kernel. Returns when one kills it. */
-	void (*post_mortem)(bool after_trap);
+	void (*post_mortem)(bool after_trap, const char *(*message_of)(unsigned cpu));
 };
 
 /* NULL while the debugger is off. */

@@ -235,6 +235,30 @@ TEST(a_search_finds_a_pattern_at_any_place_and_the_checksum_is_gdbs)
 	assert_string_equal(ask("qCRC:1000,9"), "C376e6e7"); /* the check value of CRC-32/MPEG-2 */
 }
 
+TEST(a_noisy_line_keeps_acknowledgements_and_carries_no_nul)
+{
+	toy_start();
+	assert_contains(ask("qSupported"), ";QStartNoAckMode+;binary-upload+");
+	kt_remote_expect_noise(&toy.server);
+	assert_string_equal(strstr(ask("qSupported"), ";qXfer:threads"), ";qXfer:threads:read+");
+	assert_string_equal(ask("QStartNoAckMode"), "");
+	assert_string_equal(ask("x1000,2"), "b} } ");
+	assert_string_equal(ask("qSearch:memory:1000;100;a"), "");
+}
+
+TEST(the_last_try_at_a_reply_is_shortened_or_refused)
+{
+	toy_start();
+	for (size_t i = 0; i < sizeof(toy.memory); i++)
+		toy.memory[i] = (uint8_t)(0x10 + i);
+	assert_int_equal(strlen(ask("m1000,40")), 128);
+	assert_int_equal(strlen(feed("-")), 128 + 4);
+	assert_memory_equal(feed("-"), "$1011121314151617#", 18);
+	assert_non_null(ask("g"));
+	assert_null(strstr(feed("-"), "E01"));
+	assert_string_equal(feed("-"), "$E01#a6");
+}
+
 TEST(acknowledgements_come_back_for_a_new_client)
 {
 	static const char *const openings[] = { "+$qC#b4", "$m10+$qC#b4" };
@@ -262,6 +286,8 @@ int main(void)
 		cmocka_unit_test(a_long_list_of_threads_arrives_whole_in_either_form),
 		cmocka_unit_test(every_run_of_every_byte_survives_a_binary_read),
 		cmocka_unit_test(a_search_finds_a_pattern_at_any_place_and_the_checksum_is_gdbs),
+		cmocka_unit_test(a_noisy_line_keeps_acknowledgements_and_carries_no_nul),
+		cmocka_unit_test(the_last_try_at_a_reply_is_shortened_or_refused),
 		cmocka_unit_test(acknowledgements_come_back_for_a_new_client),
 	};
 

@@ -32,6 +32,7 @@ struct remote {
 	struct kti_link *link;
 	struct kti_error *failure;
 	bool is_stopped, reads_binary;
+	bool escapes_nul, saw_zeros; /* If both are set, hex is shorter: it has runs. */
 	struct space virtual, physical;
 	struct kti_arena arena;          /* for one stop */
 	KTI_VECTOR(struct kti_span) ram; /* empty if the server guards its devices itself */
@@ -125,6 +126,11 @@ static struct kti_error *unreadable(const struct space *space, uint64_t address)
 	return err;
 }
 
+static bool wants_binary(const struct remote *remote)
+{
+	return remote->reads_binary && !(remote->escapes_nul && remote->saw_zeros);
+}
+
 static struct kti_error *ask_memory(const struct space *space, uint64_t address, size_t len,
 				    struct kti_cursor *reply)
 {
@@ -132,12 +138,21 @@ static struct kti_error *ask_memory(const struct space *space, uint64_t address,
 	struct kti_link *link = remote->link;
 	char request[sizeof("x,") + 4 * sizeof(uint64_t)];
 
-	snprintf(request, sizeof(request), "%c%" PRIx64 ",%zx", remote->reads_binary ? 'x' : 'm',
+	snprintf(request, sizeof(request), "%c%" PRIx64 ",%zx", wants_binary(remote) ? 'x' : 'm',
 		 address, len);
 	if (space->is_physical && remote->ram.count && remote->is_stopped && link->ask_physical)
 		return keep_failure(remote, link->ask_physical(link, request, reply));
 	KTI_TRY(choose_space(remote, space->is_physical));
 	return ask(remote, reply, "%s", request);
+}
+
+static bool is_mostly_zeros(const uint8_t *bytes, size_t len)
+{
+	size_t zeros = 0;
+
+	for (size_t i = 0; i < len; i++)
+		zeros += !bytes[i];
+	return zeros > len / 2;
 }
 
 static struct kti_error *read_some(struct kti_memory *memory, uint64_t address, void *buffer,
@@ -151,7 +166,9 @@ static struct kti_error *read_some(struct kti_memory *memory, uint64_t address, 
 	if (space->is_physical && !(*len = ram_at(remote, address, *len)))
 		return kti_error(KTI_EABSENT, "physical address 0x%" PRIx64 " is not RAM", address);
 	KTI_TRY(ask_memory(space, address, *len, &reply));
-	if (remote->reads_binary) {
+	if (wants_binary(remote)) {
+		remote->escapes_nul |= memmem(reply.at, reply.left, "} ", 2) != NULL;
+
 		size_t room = kti_take(&reply, 1) == 'b' ? *len : 0;
 
 		for (*len = 0; reply.left && *len < room; ++*len)
@@ -164,6 +181,7 @@ static struct kti_error *read_some(struct kti_memory *memory, uint64_t address, 
 		kt_scan_hex(&hex, buffer, *len);
 		*len = hex.bad ? 0 : *len;
 	}
+	remote->saw_zeros = is_mostly_zeros(buffer, *len);
 	return *len ? NULL : unreadable(space, address);
 }
 

@@ -12,7 +12,11 @@ struct kt_gdb_config {
 	 * run-time address of its lowest segment. Without the second, gdb moves only the sections
 	 * .text, .data and .bss. */
 	uint64_t load_offset, image_start;
-	bool line_is_noisy; /* so keep acknowledging packets, even if the client offers not to */
+
+	/* Set `line_is_reliable` only if the line has flow control and never loses or changes a
+	 * byte, as an emulator's socket. The client may then skip acknowledgements, and the CPU
+	 * that reads the line dozes. `line_is_noisy` overrules it. */
+	bool line_is_noisy, line_is_reliable;
 };
 
 /* Turn the stub on, and return at once. From now on gdb can attach, and a panic waits for it.
@@ -33,6 +37,12 @@ void kt_gdb_break(void);
  * is attached shows it. With none, or with the stub off, it goes to kt_port_gdb_putc with CR before
  * each LF. Context: any. It waits only for the line. */
 void kt_gdb_console_write(const char *text, size_t len);
+
+/* For the same console: the next byte that was typed, or -1 at once if there is none. Read all of
+ * its input through this. KT_TRAP_GDB_INPUT keeps up to 256 bytes that were not the debugger's. A
+ * typed '+' or '$' may be a debugger's greeting, and is held back for a tenth of a second, so call
+ * this from a timer or a loop, and not only on the line's interrupt. Context: any. */
+int kt_gdb_console_read(void);
 
 KT_END_DECLS
 

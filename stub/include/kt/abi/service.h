@@ -18,7 +18,7 @@ enum kt_service_reply {
 
 /* A client that opens with this greeting, and a number of milliseconds in hex, holds a lease if the
  * reply names the feature. A kernel that it has stopped runs on after that long a silence; any byte
- * renews the lease. Once it has run out, "x" and services get the last reply until the next
+ * renews the lease. Once it has run out, reads and services get the last reply until the next
  * greeting, so that no answer mixes two moments. */
 #define KT_LEASE_GREETING "qSupported:kt-lease="
 #define KT_LEASE_FEATURE "kt-lease+"

@@ -1,0 +1,161 @@
+/* libkt's stub and its 16550 driver, on the unit tests' machine and their model of a UART. The line
+ * is standard input and output, at 115200 baud, and the FIFO has 16 bytes.
+ *
+ * usage: serial_kernel interrupt|tick [SEED SPACING]
+ *
+ * With a seed, about one byte in SPACING is dropped or has a bit flipped, in each direction. */
+#include <kt/gdb.h>
+#include <kt/monitor.h>
+#include <kt/trap.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "stub/drivers/device.h"
+#include "tests/unit/machine.h"
+#include "tests/unit/test.h"
+#include "tests/unit/uart_model.h"
+
+#define TICK_NS 4000000
+#define DOZE_NS 2000000
+#define BYTE_NS 86806
+
+/* What gdb looks at. */
+uint32_t table[1024], inbox[64];
+uint64_t stops, stops_squared;
+bool keeps_stopping;
+unsigned faults;
+struct uart_model uart;
+
+static struct kt_device device = { .base = 1, .baud = 115200, .clock_hz = UART_CLOCK_16550 };
+static unsigned seed, spacing;
+static bool awaits_resend;
+
+/* gdb's checksum catches any one error in a packet, but not every two. */
+static int spoil(int byte, bool *packet_is_spoilt)
+{
+	*packet_is_spoilt &= byte != '$';
+	if (!spacing || *packet_is_spoilt || (unsigned)rand_r(&seed) % spacing)
+		return byte;
+	*packet_is_spoilt = true;
+	faults++;
+	return rand_r(&seed) % 2 ? -1 : byte ^ 1 << rand_r(&seed) % 8;
+}
+
+/* Waiting keeps virtual time from outrunning gdb, however busy the host is. */
+static int supply(void)
+{
+	static bool is_spoilt;
+	struct timespec wait = { .tv_sec = awaits_resend, .tv_nsec = BYTE_NS };
+	uint8_t byte;
+
+	awaits_resend = false;
+	if (ppoll(&(struct pollfd){ .events = POLLIN }, 1, &wait, NULL) <= 0)
+		return -1;
+	if (read(STDIN_FILENO, &byte, 1) != 1)
+		exit(0);
+	return spoil(byte, &is_spoilt);
+}
+
+static void deliver(uint8_t sent)
+{
+	static bool is_spoilt;
+	int byte = spoil(sent, &is_spoilt);
+
+	awaits_resend = sent == '-' && uart.overruns;
+	if (byte >= 0 && write(STDOUT_FILENO, &(uint8_t){ (uint8_t)byte }, 1) != 1)
+		exit(0);
+}
+
+static void complain(const char *what)
+{
+	fprintf(stderr, "%s\n", what);
+	exit(1);
+}
+
+uint32_t kt_device_read(const struct kt_device *unused, size_t offset, size_t size)
+{
+	(void)unused;
+	return uart_model_read(&uart, offset, size);
+}
+
+void kt_device_write(const struct kt_device *unused, size_t offset, size_t size, uint32_t value)
+{
+	(void)unused;
+	uart_model_write(&uart, offset, size, value);
+}
+
+int kt_port_gdb_getc(void)
+{
+	return kt_16550_get(&device);
+}
+
+void kt_port_gdb_putc(uint8_t byte)
+{
+	kt_16550_put(&device, byte);
+}
+
+void kt_port_doze(unsigned round)
+{
+	(void)round;
+	uart_model_wait(&uart, DOZE_NS);
+}
+
+size_t kt_port_write(uint64_t dst, const void *src, size_t len)
+{
+	memcpy((void *)dst, src, len);
+	return len;
+}
+
+struct kt_float_regs *kt_port_float_regs(uintptr_t thread)
+{
+	(void)thread;
+	return NULL;
+}
+
+void kt_port_resumed(uint64_t stopped_ns)
+{
+	(void)stopped_ns;
+}
+
+static uint64_t virtual_clock(void)
+{
+	return uart.now_ns;
+}
+
+int main(int argc, char **argv)
+{
+	static const uint8_t int3[] = { 0xcc, 0x90 };
+	extern const char image_start[] __asm__("__executable_start"), image_end[] __asm__("_end");
+
+	machine = (struct machine){ .cpus = 1,
+				    .clock = virtual_clock,
+				    .has_no_clock = true,
+				    .stack = image_start,
+				    .stack_size = (uintptr_t)image_end - (uintptr_t)image_start };
+	uart = (struct uart_model){ .stride = 1,
+				    .line_baud = 115200,
+				    .supply = supply,
+				    .deliver = deliver,
+				    .complain = complain };
+	seed = argc > 3 ? (unsigned)strtoul(argv[2], NULL, 10) : 0;
+	spacing = argc > 3 ? (unsigned)strtoul(argv[3], NULL, 10) : 0;
+	for (uint32_t i = 0; i < KT_COUNT(table); i++)
+		table[i] = i % 3 ? i * 2654435761U : i % 2;
+	uart_model_start(&uart, NULL);
+	device.interrupts = argc > 1 && !strcmp(argv[1], "interrupt");
+	kt_16550_init(&device);
+	kt_monitor_enable();
+	kt_gdb_enable(NULL);
+	for (;;) {
+		struct kt_regs regs = { .rip = (uintptr_t)&int3[1] };
+
+		uart_model_wait(&uart, device.interrupts ? BYTE_NS : TICK_NS);
+		if (keeps_stopping) {
+			stops++;
+			stops_squared = stops * stops;
+			kt_trap(KT_TRAP_BREAKPOINT, &regs);
+		} else if (!device.interrupts || uart_model_interrupts(&uart)) {
+			kt_trap(KT_TRAP_GDB_INPUT, &regs);
+		}
+	}
+}
