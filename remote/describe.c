@@ -42,9 +42,12 @@ enum kt_request_result kt_request_window(struct kt_remote *server, struct kt_sca
 
 	if (!kt_scan_done(args))
 		return KT_REQUEST_ERROR;
+	if (server->has_erred && window.left > KT_WARY_REPLY)
+		window.left = KT_WARY_REPLY;
 	kt_packet_put_char(&server->reply, 'l');
 	describe(server, &window);
-	server->last_resort = KT_RESORT_SHORTEN;
+	/* ktinspect takes the architecture from the first reply alone. */
+	server->least_reply = range.address ? 2 : 64;
 	if (window.more)
 		server->reply.data[0] = 'm';
 	return KT_REQUEST_DATA;

@@ -73,6 +73,8 @@ static size_t repeats_at(const struct kt_packet *packet, size_t at)
 		count++;
 	if (count + RUN_BIAS == '#' || count + RUN_BIAS == '$')
 		return '"' - RUN_BIAS;
+	/* A client that has lost its place in a packet would take these for acknowledgements. */
+	count -= count + RUN_BIAS == '+' || count + RUN_BIAS == '-';
 	return count < 3 ? 0 : count;
 }
 

@@ -14,13 +14,9 @@ enum kt_request_result {
 	KT_REQUEST_ERROR,
 };
 
-/* gdb tries three times to receive a reply, and then uses the garbled one. So a handler of a long
- * reply says what the last try may be instead. */
-enum kt_last_resort {
-	KT_RESORT_NONE,
-	KT_RESORT_SHORTEN, /* The client will ask for the rest. */
-	KT_RESORT_REFUSE,
-};
+/* The most data in a reply once the line has made an error. Two errors in one packet can cancel in
+ * its checksum, and a short packet seldom has two. */
+#define KT_WARY_REPLY 128
 
 /* `args` starts after the request's name. */
 typedef enum kt_request_result kt_request_fn(struct kt_remote *server, struct kt_scan *args);

@@ -4,25 +4,18 @@
 
 KT_STUB_CODE;
 
-#define SHORTEST_REPLY 16
-
-void kt_remote_resend(struct kt_remote *server)
+void kt_remote_send(struct kt_remote *server)
 {
 	server->awaits_ack = !server->skips_acks;
 	kt_packet_send(&server->reply, server->ops->send, server->context);
-}
-
-static void send_reply(struct kt_remote *server)
-{
-	server->resends = 0;
-	kt_remote_resend(server);
 }
 
 static void send_text(struct kt_remote *server, const char *text)
 {
 	kt_packet_clear(&server->reply);
 	kt_packet_put_text(&server->reply, text);
-	send_reply(server);
+	server->least_reply = 0;
+	kt_remote_send(server);
 }
 
 void kt_remote_print(struct kt_remote *server, const char *text, size_t len)
@@ -30,7 +23,7 @@ void kt_remote_print(struct kt_remote *server, const char *text, size_t len)
 	kt_packet_clear(&server->reply);
 	kt_packet_put_char(&server->reply, 'O');
 	kt_packet_put_hex(&server->reply, text, len);
-	send_reply(server);
+	kt_remote_send(server);
 	kt_packet_clear(&server->reply);
 }
 
@@ -40,21 +33,19 @@ static void acknowledge(struct kt_remote *server, const char *sign)
 		server->ops->send(server->context, sign, 1);
 }
 
+/* gdb tries three times to receive a reply, and then uses the garbled one. So once the first try
+ * has failed, the reply is cut to the least after which the client asks for the rest. */
 static void resend_on_request(struct kt_remote *server)
 {
 	struct kt_packet *reply = &server->reply;
 
 	server->has_erred = true;
-	if (++server->resends >= 2 && server->last_resort == KT_RESORT_REFUSE) {
-		kt_remote_refuse(server);
-		return;
-	}
-	if (server->resends >= 2 && server->last_resort && reply->len > SHORTEST_REPLY) {
-		reply->len = SHORTEST_REPLY - (reply->data[SHORTEST_REPLY - 1] == '}');
+	if (server->least_reply && server->least_reply < reply->len) {
+		reply->len = server->least_reply + (reply->data[server->least_reply - 1] == '}');
 		if (*reply->data == 'l')
 			*reply->data = 'm';
 	}
-	kt_remote_resend(server);
+	kt_remote_send(server);
 }
 
 bool kt_remote_feed(struct kt_remote *server, uint8_t byte)
@@ -119,7 +110,7 @@ void kt_remote_stopped(struct kt_remote *server, const struct kt_remote_stop *st
 	server->interrupt_waits &= stop->signal != KT_REMOTE_SIGINT;
 	kt_packet_clear(&server->reply);
 	kt_request_put_stop(server, stop);
-	send_reply(server);
+	kt_remote_send(server);
 }
 
 void kt_remote_reset(struct kt_remote *server)
@@ -209,7 +200,7 @@ static enum kt_request_result dispatch(struct kt_remote *server)
 enum kt_remote_outcome kt_remote_answer(struct kt_remote *server)
 {
 	server->request_waits = false;
-	server->last_resort = KT_RESORT_NONE;
+	server->least_reply = 0;
 	kt_packet_clear(&server->reply);
 
 	enum kt_request_result result = dispatch(server);
@@ -217,7 +208,7 @@ enum kt_remote_outcome kt_remote_answer(struct kt_remote *server)
 	if (result == KT_REQUEST_ERROR || server->reply.overflowed)
 		kt_remote_refuse(server);
 	else if (result == KT_REQUEST_DATA)
-		send_reply(server);
+		kt_remote_send(server);
 	else if (result == KT_REQUEST_RESUME)
 		server->client_waits = true;
 	else

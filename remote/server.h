@@ -25,8 +25,7 @@ struct kt_remote {
 	bool awaits_ack;     /* of the last packet sent */
 	bool is_noisy;       /* See kt_remote_expect_noise. */
 	bool has_erred;      /* A packet to or from this client was garbled. */
-	uint8_t resends;     /* of the last reply */
-	uint8_t last_resort; /* enum kt_last_resort, for the last reply */
+	uint8_t least_reply; /* the length to which `reply` may be cut, or 0 */
 
 	const struct kt_remote_ops *ops;
 	void *context;
@@ -87,8 +86,8 @@ void kt_remote_stopped(struct kt_remote *server, const struct kt_remote_stop *st
 /* Answer the waiting request. The target must be stopped. */
 enum kt_remote_outcome kt_remote_answer(struct kt_remote *server);
 
-/* Send the last reply again. */
-void kt_remote_resend(struct kt_remote *server);
+/* Send `reply`, which stays there to be sent again. */
+void kt_remote_send(struct kt_remote *server);
 
 /* Answer with an error, after kt_remote_answer was abandoned half way. */
 void kt_remote_refuse(struct kt_remote *server);

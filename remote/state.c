@@ -4,8 +4,6 @@
 
 KT_STUB_CODE;
 
-#define WARY_READ 128
-
 bool kt_remote_find_reg(const struct kt_remote_machine *machine, uint64_t number,
 			struct kt_remote_reg *reg)
 {
@@ -44,6 +42,9 @@ unsigned kt_request_regs_that_fit(const struct kt_remote *server)
 	size_t len = sizeof("$G#00");
 	unsigned count = 0;
 
+	/* The last reply may have been cut, and gdb rejects a longer one ever after. */
+	if (server->has_erred)
+		return 1;
 	while (kt_remote_find_reg(server->machine, count, &reg) &&
 	       (len += (size_t)2 * reg.size) <= server->reply.size)
 		count++;
@@ -60,7 +61,7 @@ enum kt_request_result kt_request_read_regs(struct kt_remote *server, struct kt_
 	for (unsigned number = 0;
 	     number < count && kt_remote_find_reg(server->machine, number, &reg); number++)
 		put_reg(server, &reg);
-	server->last_resort = KT_RESORT_REFUSE;
+	server->least_reply = 2 * server->machine->rows->size;
 	return KT_REQUEST_DATA;
 }
 
@@ -104,10 +105,9 @@ size_t kt_request_read(struct kt_remote *server, struct kt_scan *args)
 	struct kt_range range = kt_scan_range(args);
 	size_t room = server->reply.size / 2 - 1;
 
-	/* Two errors in one packet can cancel in its checksum, and a short one seldom has two. */
-	if (server->has_erred && room > WARY_READ)
-		room = WARY_READ;
-	server->last_resort = KT_RESORT_SHORTEN;
+	if (server->has_erred && room > KT_WARY_REPLY / 2)
+		room = KT_WARY_REPLY / 2;
+	server->least_reply = 2;
 	return kt_scan_done(args)
 		       ? server->ops->read(server->context, range.address, server->in.packet.data,
 					   range.len < room ? (size_t)range.len : room)

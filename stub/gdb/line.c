@@ -73,7 +73,7 @@ void kt_line_idle(unsigned round)
 	    kt_timed_out(&deadline)) {
 		deadline = after(ACK_NS);
 		tries++;
-		kt_remote_resend(server);
+		kt_remote_send(server);
 	}
 }
 
@@ -130,5 +130,5 @@ void kt_line_finish(void)
 {
 	for (int tries = 0; tries < TRIES && kt_gdb.server.awaits_ack && await_ack() == '-';
 	     tries++)
-		kt_remote_resend(&kt_gdb.server);
+		kt_remote_send(&kt_gdb.server);
 }

@@ -35,7 +35,7 @@ static const char *ask(const char *request)
 
 	for (const char *at = toy.sent + 2; at < toy.sent + toy.sent_len - 3; at++) {
 		assert_true(*at != '$' && *at != '#' &&
-			    (*at != '*' || (at[1] >= ' ' && at[1] != '$' && at[1] != '#')));
+			    (*at != '*' || (at[1] >= ' ' && !strchr("$#+-", at[1]))));
 		for (int repeats = *at == '*' ? *++at - 29 : -1; repeats;
 		     repeats = repeats < 0 ? 0 : repeats - 1, len++)
 			body[len] = *(repeats < 0 ? at : &body[len - 1]);
@@ -246,17 +246,21 @@ TEST(a_noisy_line_keeps_acknowledgements_and_carries_no_nul)
 	assert_string_equal(ask("qSearch:memory:1000;100;a"), "");
 }
 
-TEST(the_last_try_at_a_reply_is_shortened_or_refused)
+TEST(a_garbled_reply_comes_again_at_its_shortest_and_later_ones_are_short)
 {
 	toy_start();
-	for (size_t i = 0; i < sizeof(toy.memory); i++)
-		toy.memory[i] = (uint8_t)(0x10 + i);
-	assert_int_equal(strlen(ask("m1000,40")), 128);
-	assert_int_equal(strlen(feed("-")), 128 + 4);
-	assert_memory_equal(feed("-"), "$1011121314151617#", 18);
-	assert_non_null(ask("g"));
-	assert_null(strstr(feed("-"), "E01"));
-	assert_string_equal(feed("-"), "$E01#a6");
+	assert_string_equal(ask("g"), "00000000xxxx");
+	assert_string_equal(feed("-"), "$0*\"00#dc");
+	assert_string_equal(ask("g"), "00000000");
+	assert_int_equal(strlen(ask("m1000,100")), 128);
+	assert_string_equal(feed("-"), "$00#60");
+	assert_int_equal(*ask("qXfer:features:read:target.xml:80,100"), 'l');
+	assert_memory_equal(feed("-"), "$m", 2);
+	toy.memory[0] = '#';
+	ask("x1000,8");
+	assert_string_equal(feed("-"), "$b}\003#e2");
+	ask("qSupported");
+	assert_string_equal(ask("g"), "00000000xxxx");
 }
 
 TEST(acknowledgements_come_back_for_a_new_client)
@@ -287,7 +291,8 @@ int main(void)
 		cmocka_unit_test(every_run_of_every_byte_survives_a_binary_read),
 		cmocka_unit_test(a_search_finds_a_pattern_at_any_place_and_the_checksum_is_gdbs),
 		cmocka_unit_test(a_noisy_line_keeps_acknowledgements_and_carries_no_nul),
-		cmocka_unit_test(the_last_try_at_a_reply_is_shortened_or_refused),
+		cmocka_unit_test(
+			a_garbled_reply_comes_again_at_its_shortest_and_later_ones_are_short),
 		cmocka_unit_test(acknowledgements_come_back_for_a_new_client),
 	};
 
