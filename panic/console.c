@@ -3,8 +3,8 @@
 #include "panic/cause.h"
 #include "panic/config.h"
 #include "panic/encode.h"
+#include "panic/stack.h"
 #include "stub/base/format.h"
-#include "stub/base/frames.h"
 #include "stub/log/log.h"
 #include "stub/stop/threads.h"
 
@@ -89,7 +89,7 @@ static void print_cpu(void *arg)
 	struct kt_thread_walk *walk = arg;
 	struct kt_thread *thread = &walk->thread;
 	const char *message = kt_cause_message(walk->cpu);
-	struct kt_stack stack = kt_stack_at(&thread->regs, thread->known_regs);
+	struct kt_stack stack = kt_kernel_stack(walk);
 	uint64_t pcs[KT_FRAMES_MAX];
 	bool cut;
 	unsigned shown = 0;

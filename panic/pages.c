@@ -2,12 +2,9 @@
 
 #include <kt/abi/core.h>
 
-#include "stub/base/frames.h"
+#include "panic/stack.h"
 #include "stub/base/layout.h"
-#include "stub/stop/threads.h"
 
-#define PAGE_SIZE 4096 /* the smallest that any machine maps */
-#define MAX_REGIONS (1 << 24)
 #define MAX_STACKS 256
 #define MAX_FRAMES 4096
 #define LARGEST_FRAME 65536
@@ -56,8 +53,8 @@ static size_t count_up_to(uint64_t page)
 /* If there are too many, the two that are closest become one. */
 static void add(uint64_t start, uint64_t size)
 {
-	struct span span = { start / PAGE_SIZE,
-			     start / PAGE_SIZE + (start % PAGE_SIZE + size - 1) / PAGE_SIZE };
+	struct span span = { start / KT_PAGE_SIZE,
+			     start / KT_PAGE_SIZE + (start % KT_PAGE_SIZE + size - 1) / KT_PAGE_SIZE };
 	size_t at = count_up_to(span.first), closest = 0;
 
 	__builtin_memmove(&stacks[at + 1], &stacks[at], (stack_count++ - at) * sizeof(*stacks));
@@ -76,11 +73,11 @@ static void add(uint64_t start, uint64_t size)
 static void add_thread(void *arg)
 {
 	const struct kt_thread_walk *walk = arg;
-	struct kt_stack stack = kt_stack_at(&walk->thread.regs, walk->thread.known_regs);
+	struct kt_stack stack = kt_kernel_stack(walk);
 	uintptr_t pc = stack.pc, fp = stack.fp, low = stack.sp, high = low + ABOVE_SP;
 
 	add(walk->handle, THREAD_SIZE);
-	for (size_t depth = 0; fp && depth < MAX_FRAMES; depth++) {
+	for (size_t depth = 0; fp && !(stack.user_pc && fp == stack.user_fp) && depth < MAX_FRAMES; depth++) {
 		/* A trap may have changed stacks. */
 		if (fp - low >= high - low + LARGEST_FRAME) {
 			add(low, high - low);
@@ -103,17 +100,17 @@ void kt_find_stacks(void)
 static enum rank rank_of(uint64_t address, bool is_minimal, unsigned *omission)
 {
 	enum kt_page_kind kind = kt_port_page_kind(address);
-	size_t count = count_up_to(address / PAGE_SIZE);
+	size_t count = count_up_to(address / KT_PAGE_SIZE);
 
 	*omission = kind == KT_PAGE_FREE     ? KT_OMITTED_FREE
 		    : kind == KT_PAGE_SECRET ? KT_OMITTED_SECRET
 					     : 0;
 	if (*omission)
 		return OMITTED;
-	if (count && address / PAGE_SIZE <= stacks[count - 1].last)
+	if (count && address / KT_PAGE_SIZE <= stacks[count - 1].last)
 		return STACKS;
 	if (kind == KT_PAGE_ESSENTIAL ||
-	    kt_buffer_overlaps(address, PAGE_SIZE - address % PAGE_SIZE))
+	    kt_buffer_overlaps(address, KT_PAGE_SIZE - address % KT_PAGE_SIZE))
 		return ESSENTIALS;
 	*omission = is_minimal ? KT_OMITTED_MINIMAL : 0;
 	return is_minimal ? OMITTED : THE_REST;
@@ -124,7 +121,7 @@ static bool next_region(struct kt_run *run)
 {
 	for (; run->rank < RANKS; run->rank++, run->regions_done = 0) {
 		run->rest = (struct kt_region){ 0 };
-		if (run->regions_done < MAX_REGIONS &&
+		if (run->regions_done < KT_MAX_REGIONS &&
 		    kt_port_dump_region(run->regions_done++, &run->rest))
 			return true;
 	}
@@ -136,7 +133,7 @@ bool kt_run_next(struct kt_run *run)
 {
 	for (run->size = 0;;) {
 		struct kt_region *rest = &run->rest;
-		uint64_t step = PAGE_SIZE - rest->address % PAGE_SIZE;
+		uint64_t step = KT_PAGE_SIZE - rest->address % KT_PAGE_SIZE;
 		unsigned omission = 0;
 		uint8_t byte;
 		bool belongs =

@@ -4,7 +4,7 @@
 #include "panic/items.h"
 #include "panic/parts.h"
 #include "panic/reports.h"
-#include "stub/base/frames.h"
+#include "panic/stack.h"
 #include "stub/log/log.h"
 
 #define LOG_TAIL_LINES 16
@@ -63,30 +63,28 @@ static void add_cause(struct builder *builder, const char *message)
 	kt_encode_close(encoder);
 }
 
-static void add_frames(struct kt_encoder *encoder, struct kt_thread *thread)
+static void add_frames(struct kt_encoder *encoder, uint32_t tid, const struct kt_stack *stack)
 {
-	struct kt_stack stack = kt_stack_at(&thread->regs, thread->known_regs);
 	uint64_t pcs[KT_FRAMES_MAX];
 	bool cut;
-	size_t count = kt_stack_walk(&stack, pcs, KT_FRAMES_MAX, &cut);
+	size_t count = kt_stack_walk(stack, pcs, KT_FRAMES_MAX, &cut);
 
 	kt_encode_open(encoder, KT_ITEM_FRAMES, 16 + 8 * count);
-	kt_encode_number(encoder, thread->tid, 8);
+	kt_encode_number(encoder, tid, 8);
 	kt_encode_number(encoder, cut ? KT_FRAMES_CUT : 0, 8);
 	for (size_t i = 0; i < count; i++)
 		kt_encode_number(encoder, pcs[i], 8);
 	kt_encode_close(encoder);
 }
 
-static void add_stack_top(struct kt_encoder *encoder, struct kt_thread *thread)
+static void add_stack_top(struct kt_encoder *encoder, uint32_t tid, const struct kt_stack *stack)
 {
-	uintptr_t sp = *kt_reg(&thread->regs, KT_ARCH_SP);
 	uint8_t bytes[STACK_TOP_SIZE];
-	size_t len = kt_port_read(bytes, sp, sizeof(bytes));
+	size_t len = stack->sp ? kt_stack_read(stack, bytes, stack->sp, sizeof(bytes)) : 0;
 
 	kt_encode_open(encoder, KT_ITEM_STACK, 16 + len);
-	kt_encode_number(encoder, thread->tid, 8);
-	kt_encode_number(encoder, sp, 8);
+	kt_encode_number(encoder, tid, 8);
+	kt_encode_number(encoder, stack->sp, 8);
 	kt_encode_bytes(encoder, bytes, len);
 	kt_encode_close(encoder);
 }
@@ -101,8 +99,11 @@ static void add_cpu(void *arg)
 	kt_encode_thread(&builder->encoder, &builder->walk);
 	if (builder->walk.flags & KT_THREAD_IS_SILENT)
 		return;
-	add_frames(&builder->encoder, &builder->walk.thread);
-	add_stack_top(&builder->encoder, &builder->walk.thread);
+
+	struct kt_stack stack = kt_kernel_stack(&builder->walk);
+
+	add_frames(&builder->encoder, builder->walk.thread.tid, &stack);
+	add_stack_top(&builder->encoder, builder->walk.thread.tid, &stack);
 }
 
 static void add_carried_parts(void *arg)

@@ -35,8 +35,39 @@ void kt_stacks_of(uintptr_t thread, const struct kt_regs *regs, uint64_t known_r
 	user->thread = thread;
 }
 
-static size_t read(const struct kt_stack *stack, void *dst, uintptr_t src, size_t len)
+static bool is_in_region(unsigned index, uintptr_t address, bool *exists)
 {
+	struct kt_region region = { 0 };
+
+	*exists = kt_port_dump_region(index, &region);
+	return *exists && address - region.address < region.size;
+}
+
+/* The port may be asked only about a page of its regions. The next is usually in the same one. */
+static bool is_secret(uintptr_t address)
+{
+	static unsigned last;
+	unsigned index = __atomic_load_n(&last, __ATOMIC_RELAXED);
+	bool exists;
+
+	if (!is_in_region(index, address, &exists)) {
+		for (index = 0; !is_in_region(index, address, &exists); index++)
+			if (!exists || index == KT_MAX_REGIONS)
+				return false;
+		__atomic_store_n(&last, index, __ATOMIC_RELAXED);
+	}
+	return kt_port_page_kind(address) == KT_PAGE_SECRET;
+}
+
+size_t kt_stack_read(const struct kt_stack *stack, void *dst, uintptr_t src, size_t len)
+{
+	size_t in_page = KT_PAGE_SIZE - src % KT_PAGE_SIZE;
+
+	/* Without kt_port_user_regs, only this shows that a walk has come to a user's frames. */
+	if (is_secret(src) || (!stack->is_user && (intptr_t)stack->sp < 0 && (intptr_t)src >= 0))
+		return 0;
+	if (len > in_page && is_secret(src + in_page))
+		len = in_page;
 	return stack->is_user ? kt_port_user_read(stack->thread, dst, src, len)
 			      : kt_port_read(dst, src, len);
 }
@@ -45,7 +76,7 @@ bool kt_stack_top(const struct kt_stack *stack, void *top)
 {
 	uintptr_t words[KT_STACK_TOP_SIZE / sizeof(uintptr_t)] = { stack->link };
 	bool exists = KT_ARCH_LINK ? stack->link != 0
-				   : read(stack, words, stack->sp, sizeof(words)) >= sizeof(*words);
+				   : kt_stack_read(stack, words, stack->sp, sizeof(words)) >= sizeof(*words);
 
 	for (size_t i = 0; i < KT_COUNT(words); i++)
 		words[i] = kt_true_return(words[i]);
@@ -60,7 +91,7 @@ static uintptr_t past_leaf(const struct kt_stack *stack, uintptr_t fp)
 	uintptr_t word = 0;
 
 	if (KT_ARCH_FRAME_RECORD && fp)
-		read(stack, &word, fp - sizeof(word), sizeof(word));
+		kt_stack_read(stack, &word, fp - sizeof(word), sizeof(word));
 	return word > fp && word - fp < largest_frame && word % 16 == 0 ? word : fp;
 }
 
@@ -74,7 +105,7 @@ bool kt_stack_step(const struct kt_stack *stack, uintptr_t *pc, uintptr_t *fp)
 	if (!stack->user_pc || *fp != stack->user_fp)
 		*fp = past_leaf(stack, *fp);
 	if (!*fp || *fp % sizeof(*fp) || (stack->user_pc && *fp == stack->user_fp) ||
-	    read(stack, &caller, *fp + KT_ARCH_FRAME_RECORD, sizeof(caller)) < sizeof(caller) ||
+	    kt_stack_read(stack, &caller, *fp + KT_ARCH_FRAME_RECORD, sizeof(caller)) < sizeof(caller) ||
 	    !caller.pc || caller.fp == *fp || caller.pc == stack->user_pc)
 		return false;
 	*pc = kt_true_return(caller.pc);

@@ -5,6 +5,8 @@
 #include "stub/arch/arch.h"
 
 #define KT_FRAMES_MAX 48
+#define KT_PAGE_SIZE 4096 /* the smallest that any machine maps */
+#define KT_MAX_REGIONS (1 << 24)
 
 /* Where a walk starts, and how it reads memory. */
 struct kt_stack {
@@ -21,6 +23,9 @@ struct kt_stack kt_stack_at(const struct kt_regs *regs, uint64_t known_regs);
 /* The same, split where the thread entered the kernel. */
 void kt_stacks_of(uintptr_t thread, const struct kt_regs *regs, uint64_t known_regs,
 		  struct kt_stack *kernel, struct kt_stack *user);
+
+/* Like kt_port_read, for up to a page of that stack. It stops at a secret page. */
+size_t kt_stack_read(const struct kt_stack *stack, void *dst, uintptr_t src, size_t len);
 
 /* Copy what finds the caller of a function with no frame: the link register if there is one, or
  * else what lies at the stack pointer. Zeros follow. False if there is nothing. */

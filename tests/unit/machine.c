@@ -221,7 +221,9 @@ bool kt_port_dump_region(unsigned index, struct kt_region *region)
 {
 	may_fault();
 	*region = (struct kt_region){ MACHINE_RAM_AT, machine.pages * MACHINE_PAGE };
-	return index == 0;
+	if (index)
+		*region = (struct kt_region){ (uintptr_t)machine.stack, machine.stack_size };
+	return index <= machine.dumps_stack;
 }
 
 int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
@@ -241,6 +243,8 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 enum kt_page_kind kt_port_page_kind(uint64_t address)
 {
 	may_fault();
+	if (address - machine.secret_page < MACHINE_PAGE)
+		return KT_PAGE_SECRET;
 	return address == MACHINE_RAM_AT + 4 * MACHINE_PAGE ? KT_PAGE_ESSENTIAL : KT_PAGE_ORDINARY;
 }
 

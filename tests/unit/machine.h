@@ -39,6 +39,8 @@ struct machine {
 	uint32_t tid, pid; /* of what is traced */
 	const void *stack; /* real memory that the port can read */
 	size_t stack_size;
+	bool dumps_stack; /* That memory is a second region of the core. */
+	uint64_t secret_page;
 	const struct kt_regs *user_regs;
 	const char *permitted; /* the one name that a user task may use */
 };
