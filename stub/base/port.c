@@ -100,12 +100,6 @@ KT_WEAK enum kt_page_kind kt_port_page_kind(uint64_t address)
 	return KT_PAGE_ORDINARY;
 }
 
-KT_WEAK void kt_port_persist(const void *data, size_t len)
-{
-	(void)data;
-	(void)len;
-}
-
 KT_WEAK void kt_port_counters(struct kt_usage *totals)
 {
 	(void)totals;

@@ -6,6 +6,7 @@
 #include "stub/base/format.h"
 #include "stub/base/reports.h"
 #include "stub/base/ring.h"
+#include "stub/log/log.h"
 #include "stub/stop/stop.h"
 
 #define MAX_WORDS 192 /* enough for every field at its longest */
@@ -211,9 +212,24 @@ static void add_own_text(struct kt_draft *draft, enum kt_field_type type, const 
 		kt_draft_number(draft, (uint8_t)*text++, 1);
 }
 
+/* A kernel that has no panics need have no console. */
+#pragma weak kt_port_console_write
+
+/* With nothing set up to hear of it, a report would be lost for good: its site counts as seen. */
+static void tell(const char *before, const char *text)
+{
+	if (kt_log_ring.ring.count || kt_reports.action || !kt_port_console_write) {
+		kt_log(KT_LOG_ERROR, "%s%s", before, text);
+		return;
+	}
+	kt_port_console_write(before, kt_text_len(before, KT_LOG_LINE_MAX));
+	kt_port_console_write(text, kt_text_len(text, KT_LOG_LINE_MAX));
+	kt_port_console_write("\n", 1);
+}
+
 void kt_draft_issue(struct kt_draft *draft, bool is_fatal)
 {
-	static const char *const roles[ROLES] = { "at", "allocated at", "freed at" };
+	static const char *const roles[ROLES] = { "  at", "  allocated at", "  freed at" };
 	uintptr_t interrupts = draft->interrupts;
 
 	add_own_text(draft, KT_FIELD_KIND, draft->kind);
@@ -221,10 +237,10 @@ void kt_draft_issue(struct kt_draft *draft, bool is_fatal)
 	draft->is_whole = true;
 	if (kt_reports.ring.count)
 		kt_ring_write(&kt_reports.ring, KT_SHARED, draft->words, draft->len / 8 + 1);
-	kt_log(KT_LOG_ERROR, "%s", draft->message);
+	tell("", draft->message);
 	for (size_t role = 0; role < ROLES; role++)
 		if (*draft->stacks[role])
-			kt_log(KT_LOG_ERROR, "  %s%s", roles[role], draft->stacks[role]);
+			tell(roles[role], draft->stacks[role]);
 	if (kt_reports.action)
 		kt_reports.action(&(struct kt_report){ draft->kind, draft->message, is_fatal });
 	draft->is_whole = false;

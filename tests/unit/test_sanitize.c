@@ -101,6 +101,20 @@ TEST(the_quarantine_gives_up_its_oldest_first)
 		assert_ptr_equal(released[i], world.blocks[i]);
 }
 
+static void hear(const char *text, size_t len)
+{
+	strncat(message, text, KTI_MIN(len, sizeof(message) - 1 - strlen(message)));
+}
+
+TEST(a_report_that_nothing_is_set_up_to_hear_goes_to_the_console)
+{
+	start(KT_SHADOW_ZONES, 0);
+	kt_report_init(&(struct kt_report_config){ 0 });
+	machine.on_console = hear;
+	kt_heap_free(&heap, world.blocks[1] + 64);
+	expect("sanitizer: invalid-free");
+}
+
 TEST(a_bad_free_is_reported_and_releases_nothing)
 {
 	start(KT_SHADOW_ZONES, 0);
@@ -273,6 +287,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(exactly_an_objects_bytes_are_allowed_in_either_mode),
 		cmocka_unit_test(the_quarantine_gives_up_its_oldest_first),
+		cmocka_unit_test(a_report_that_nothing_is_set_up_to_hear_goes_to_the_console),
 		cmocka_unit_test(a_bad_free_is_reported_and_releases_nothing),
 		cmocka_unit_test(a_header_that_is_overwritten_in_quarantine_is_not_followed),
 		cmocka_unit_test(a_stale_tag_is_not_blamed_on_the_object_that_is_there_now),

@@ -155,7 +155,8 @@ bool kt_port_dump_region(unsigned index, struct kt_region *region);
 
 /* Write to the dump device by polling, and return once the data is stored. Offset and length are
  * multiples of KT_DUMP_BLOCK, and data lies in the dump buffer given to kt_panic_init. Block 0 is
- * written more than once. Returns 0, KT_EFULL past the device's end, KT_EIO or KT_ENODEV. */
+ * written again after each write. Returns 0, KT_EFULL past the device's end, KT_EIO, KT_ENODEV, or
+ * KT_EPERM if the device must not be written. */
 int kt_port_dump_write(uint64_t offset, const void *data, size_t len);
 
 /* ---- Optional: which pages matter, for cores. By default all are ordinary. */
@@ -164,14 +165,16 @@ enum kt_page_kind {
 	KT_PAGE_ORDINARY,
 	KT_PAGE_ESSENTIAL, /* written early, and in a minimal core: at least the kernel's data and
 			      constants */
-	KT_PAGE_FREE,      /* these two are left out */
-	KT_PAGE_SECRET,
+	KT_PAGE_FREE,      /* left out */
+	KT_PAGE_SECRET, /* left out, and no backtrace, record, stackshot or sample reads it */
 };
 
-/* The kind of the 4 KiB at that address, within a region. It is asked several times for each. */
+/* The kind of the 4 KiB at that address, within a region. It is asked several times for each, and
+ * for each frame of a backtrace. */
 enum kt_page_kind kt_port_page_kind(uint64_t address);
 
-/* ---- Optional: a record that outlives a reset. By default caches are left alone. */
+/* ---- Optional: a record that outlives a reset. By default libkt writes the CPU's caches back,
+ * on riscv64 if it is compiled for Zicbom. */
 
 /* Write these bytes back from the caches to RAM. */
 void kt_port_persist(const void *data, size_t len);
@@ -192,7 +195,8 @@ void kt_port_yield(void);
 /* ---- Optional: resting in a stop. By default stopped CPUs spin. */
 
 /* A CPU that waits, for the debugger or to be let go, calls this over and over with interrupts off,
- * and counts the rounds from 0. It may halt for a millisecond or two, and must not fault. */
+ * and counts the rounds from 0. It may halt for a millisecond or two, and must not fault. The CPU
+ * that reads the debugger's line dozes only if that is reliable. */
 void kt_port_doze(unsigned round);
 
 /* ---- Optional: user tasks. By default they may do nothing. */

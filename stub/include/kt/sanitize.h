@@ -1,6 +1,7 @@
 /* Reports of the address and undefined-behaviour sanitizers. docs/sanitizers.md has the flags.
  *
- * Undefined behaviour needs only kt_log_init: each site is logged once, and the kernel goes on.
+ * Undefined behaviour needs no set-up: each site is reported once, and the kernel goes on. With no
+ * log and no action yet, the report goes to kt_port_console_write.
  * Nothing is reported while libkt has the world stopped. A report calls kt_port_read, and uses
  * about 1.5 KiB of stack besides the port's use and the action's. */
 #ifndef KT_SANITIZE_H
