@@ -4,11 +4,12 @@
 #	include path/to/libkt.mk
 #
 # Link $(KT_LIB) after your own objects, and give your own code $(KT_INCLUDES). libkt is compiled with
-# $(KT_CC) and $(KT_CFLAGS), which are your CC and CFLAGS unless you set them.
+# $(KT_CC) and $(KT_CFLAGS), which are your CC and CFLAGS unless you set them, and again when those change.
 
 KT_ROOT := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
 KT_BUILD_DIR ?= libkt
-KT_CC ?= $(CC)
+KT_CC ?= $(or $(CC),cc)
+KT_AR ?= $(or $(AR),ar)
 KT_CFLAGS ?= $(CFLAGS)
 
 KT_INCLUDES := -I$(KT_ROOT)/stub/include
@@ -32,14 +33,24 @@ KT_PROBE_CFLAGS = -fpatchable-function-entry=$(KT_SLED_$(KT_ARCH)) \
 
 KT_GOAL := $(.DEFAULT_GOAL)
 
-$(KT_BUILD_DIR)/%.o: $(KT_ROOT)/%.c
+KT_COMPILE = $(KT_CC) $(filter-out -fasan-shadow-offset=%,$(KT_CFLAGS)) $(KT_OWN_FLAGS)
+# Warnings change no code, but -Wa,OPTION and -Wp,OPTION may.
+KT_COMMA := ,
+KT_SETTINGS = $(subst ','\'',$(filter-out -W%,$(subst -Wa$(KT_COMMA),,$(subst -Wp$(KT_COMMA),,$(KT_COMPILE)))))
+
+.PHONY: kt-always
+$(KT_BUILD_DIR)/settings: kt-always
 	@mkdir -p $(@D)
-	$(KT_CC) $(filter-out -fasan-shadow-offset=%,$(KT_CFLAGS)) $(KT_OWN_FLAGS) -MMD -MP -c $< -o $@
+	@printf '%s\n' '$(KT_SETTINGS)' | cmp -s - $@ || printf '%s\n' '$(KT_SETTINGS)' >$@
+
+$(KT_OBJECTS): $(KT_BUILD_DIR)/%.o: $(KT_ROOT)/%.c $(KT_BUILD_DIR)/settings
+	@mkdir -p $(@D)
+	$(KT_COMPILE) -MMD -MP -c $< -o $@
 
 # An archive, so that a kernel links only the facilities that it calls. Some files share a name.
 $(KT_LIB): $(KT_OBJECTS)
 	rm -f $@
-	$(AR) qcs $@ $^
+	$(KT_AR) qcs $@ $^
 
 -include $(KT_OBJECTS:.o=.d)
 .DEFAULT_GOAL := $(KT_GOAL)

@@ -23,12 +23,12 @@ struct kt_sysctl {
 	const char *description;
 	uint32_t number; /* unique among its siblings, and below 256; 0 takes one from 256 up */
 	uint8_t type;    /* enum kt_sysctl_type */
-	uint8_t flags;
 
 	/* Where the value is stored: an aligned integer no wider than a pointer, which is accessed
 	 * atomically, or an array of char. With `get`, `size` only limits what can be set. */
 	void *data;
 	size_t size;
+	uint8_t flags;
 	int64_t min;
 	uint64_t max;
 
@@ -69,9 +69,10 @@ int kt_sysctl_register_all(struct kt_sysctl *const *nodes, size_t count);
  *	KT_SYSCTL(net_ttl, .parent = &net, .name = "ttl", KT_SYSCTL_VARIABLE(ttl),
  *		  .flags = KT_SYSCTL_WRITABLE | KT_SYSCTL_BOUNDED, .min = 1, .max = 255);
  *
- * The linker collects them in the section kt_sysctls, which a linker script should KEEP. */
+ * The linker collects them in the section kt_sysctls, which a linker script should KEEP. Before
+ * C++17, g++ wants the members in the structure's order. */
 #define KT_SYSCTL(variable, ...)                        \
-	struct kt_sysctl variable = { __VA_ARGS__ };    \
+	struct kt_sysctl variable = KT_SYSCTL_NODE_(__VA_ARGS__);    \
 	static struct kt_sysctl *const variable##_entry \
 		__attribute__((used, section("kt_sysctls"))) = &(variable)
 
@@ -83,8 +84,29 @@ int kt_sysctl_register_all(struct kt_sysctl *const *nodes, size_t count);
 	.data = (void *)&(variable), .size = sizeof(variable)
 #define KT_SYSCTL_STRING(array) \
 	.type = KT_SYSCTL_TEXT, .data = (void *)(array), \
-	.size = sizeof(char[__builtin_types_compatible_p(__typeof__(array), __typeof__(&*(array))) \
-			    ? -1 /* it is a pointer */ : (int)sizeof(array)])
+	.size = KT_SYSCTL_ARRAY_SIZE_(array)
+
+/* It does not compile for a pointer. */
+#ifdef __cplusplus
+#define KT_SYSCTL_ARRAY_SIZE_(array) sizeof(*static_cast<const volatile char (*)[sizeof(array)]>(&(array)))
+#else
+#define KT_SYSCTL_ARRAY_SIZE_(array) \
+	sizeof(char[__builtin_types_compatible_p(__typeof__(array), __typeof__(&*(array))) ? -1 : (int)sizeof(array)])
+#endif
+
+/* C++ takes designators only in order. As assignments in a lambda they are still constant data. */
+#if defined(__cplusplus) && __cplusplus >= 201703L
+#define KT_SYSCTL_NODE_(...) \
+	[] { kt_sysctl kt_node_{}; KT_SYSCTL_SET_(__VA_ARGS__, KT_SYSCTL_REST_); return kt_node_; }()
+#define KT_SYSCTL_REST_ .users, .users, .users, .users, .users, .users, .users, .users, .users, .users, .users, .users, .users
+#define KT_SYSCTL_SET_(...) KT_SYSCTL_SET_EACH_(__VA_ARGS__)
+#define KT_SYSCTL_SET_EACH_(a, b, c, d, e, f, g, h, i, j, k, l, m, ...) \
+	(void)(kt_node_ a), (void)(kt_node_ b), (void)(kt_node_ c), (void)(kt_node_ d), (void)(kt_node_ e), \
+	(void)(kt_node_ f), (void)(kt_node_ g), (void)(kt_node_ h), (void)(kt_node_ i), (void)(kt_node_ j), \
+	(void)(kt_node_ k), (void)(kt_node_ l), (void)(kt_node_ m)
+#else
+#define KT_SYSCTL_NODE_(...) { __VA_ARGS__ }
+#endif
 /* clang-format on */
 
 static inline int kt_sysctl_register_static(void)
