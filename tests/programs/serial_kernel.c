@@ -30,13 +30,16 @@ static struct kt_device device = { .base = 1, .baud = 115200, .clock_hz = UART_C
 static unsigned seed, spacing;
 static bool awaits_resend;
 
-/* gdb's checksum catches any one error in a packet, but not every two. */
-static int spoil(int byte, bool *packet_is_spoilt)
+/* gdb's checksum does not catch every two errors in a packet, and gdb tries a packet only three
+ * times. So after an error the line is sound until the next packet has passed. */
+static int spoil(int byte)
 {
-	*packet_is_spoilt &= byte != '$';
-	if (!spacing || *packet_is_spoilt || (unsigned)rand_r(&seed) % spacing)
+	static unsigned rest;
+
+	rest -= rest && byte == '$';
+	if (!spacing || rest || (unsigned)rand_r(&seed) % spacing)
 		return byte;
-	*packet_is_spoilt = true;
+	rest = 2;
 	faults++;
 	return rand_r(&seed) % 2 ? -1 : byte ^ 1 << rand_r(&seed) % 8;
 }
@@ -44,7 +47,6 @@ static int spoil(int byte, bool *packet_is_spoilt)
 /* Waiting keeps virtual time from outrunning gdb, however busy the host is. */
 static int supply(void)
 {
-	static bool is_spoilt;
 	struct timespec wait = { .tv_sec = awaits_resend, .tv_nsec = BYTE_NS };
 	uint8_t byte;
 
@@ -53,13 +55,12 @@ static int supply(void)
 		return -1;
 	if (read(STDIN_FILENO, &byte, 1) != 1)
 		exit(0);
-	return spoil(byte, &is_spoilt);
+	return spoil(byte);
 }
 
 static void deliver(uint8_t sent)
 {
-	static bool is_spoilt;
-	int byte = spoil(sent, &is_spoilt);
+	int byte = spoil(sent);
 
 	awaits_resend = sent == '-' && uart.overruns;
 	if (byte >= 0 && write(STDOUT_FILENO, &(uint8_t){ (uint8_t)byte }, 1) != 1)

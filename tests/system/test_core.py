@@ -221,3 +221,20 @@ def test_a_core_cut_anywhere_answers_rightly_or_says_what_is_missing(tmp_path, i
             if done.returncode == 0 and command != "bt --all":
                 assert done.stdout == whole[command], (size, command)
     assert statuses == {0, 1, 3}
+
+
+def test_gdb_by_way_of_ktinspect_shows_neither_old_data_nor_an_unsaved_register(tmp_path, image, core):
+    """The disk is as a dump that lost its power leaves it: the count stops short, and old data follows."""
+    data = bytearray(core.read_bytes())
+    address = int(row(core, "print", "demo_counter")["address"], 16)
+    loads = [[int(field, 16) for field in fields]
+             for fields in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", must("readelf", "-lW", core))]
+    (cut,) = [(offset + address - start) // 4096 * 4096 for offset, start, size in loads if start <= address < start + size]
+    data[cut:] = b"\x77" * (len(data) - cut)
+    data[80:88] = cut.to_bytes(8, "little")
+    (tmp_path / "disk").write_bytes(data)
+    commands = ["print/x demo_counter", "thread apply all -q -s info registers rax", "print $rip"]
+    done = ktinspect("-k", image, tmp_path / "disk", "gdb", "-nx", "-batch", *(word for each in commands for word in ("-ex", each)))
+    assert "Cannot access memory" in done.stderr and "7777" not in done.stdout and "demo_null_deref" in done.stdout
+    known = [line for line in done.stdout.splitlines() if line.startswith("rax") and "<unavailable>" not in line]
+    assert len(known) == 4 < done.stdout.count("rax")

@@ -90,14 +90,14 @@ def test_the_stub_ends_only_a_leased_stop_and_then_refuses_to_mix_two_moments(ke
     client, counter = Client(kernel), f"{kernel.address('demo_counter'):x},8"
 
     def moves_in_silence():
-        before = client.word(f"m{counter}")
+        before = client.ask(f"qCRC:{counter}")
         time.sleep(3 * LEASE_MS / 1000)
-        return client.word(f"m{counter}") != before
+        return client.ask(f"qCRC:{counter}") != before
 
     assert not moves_in_silence()
     assert "kt-lease+" in client.ask(f"qSupported:kt-lease={LEASE_MS:x}")
     assert moves_in_silence()
-    assert client.ask(f"x{counter}") == client.ask("qKt:notes:0:") == "E.lease"
+    assert client.ask(f"x{counter}") == client.ask(f"m{counter}") == client.ask("qKt:notes:0:") == "E.lease"
     assert moves_in_silence()  # the stop that those late requests made
     client.ask("qSupported:swbreak+")
     assert not moves_in_silence() and client.ask(f"x{counter}").startswith("b")

@@ -40,14 +40,24 @@ def test_gdb_attaches_to_a_kernel_that_polls_a_small_fifo_only_at_its_ticks(seri
     assert printed(output) == [str(TABLE[1]), "1"] and "Ignoring packet error" not in output, output
 
 
-@pytest.mark.parametrize("seed", range(1, 1 + 2 * TIMES))
-def test_gdb_prints_no_wrong_value_over_a_line_that_drops_and_flips_bytes(serial_kernel, tmp_path, seed):
+def test_gdb_prints_no_wrong_value_over_a_line_that_drops_and_flips_bytes(serial_kernel, tmp_path):
+    """A byte that turns into '#' makes gdb give a command up with an error, which ends that session."""
+    table, faults = tmp_path / "table", 0
     stop = ["continue", "print stops_squared - stops * stops", "monitor help"]
-    output = attach(serial_kernel, f"interrupt {seed} 1000", f"dump binary value {tmp_path}/table table",
-                    "set keeps_stopping = 1", *3 * stop, "find /w &table[0], +64, 0", "print $numfound", "print faults")
-    assert printed(output)[:-1] == ["0", "0", "0", str(struct.pack("<16I", *TABLE[:16]).count(bytes(4)))], output
-    assert (tmp_path / "table").read_bytes() == struct.pack("<1024I", *TABLE) and int(printed(output)[-1]) > 0
-    assert output.count("reboot") >= 3
+    right = ["0", "0", "0", str(struct.pack("<16I", *TABLE[:16]).count(bytes(4)))]
+    for seed in range(1, 20 * TIMES):
+        (tmp_path / "script").write_text("\n".join([
+            f"target remote | {serial_kernel} interrupt {seed} 700", f"dump binary value {table} table", "set keeps_stopping = 1",
+            *3 * stop, "find /w &table[0], +64, 0", "print $numfound", "print faults", ""]))
+        output = gdb(serial_kernel, commands=["set remotetimeout 2", f"source {tmp_path}/script"])
+        values = printed(output)
+        assert values[:4] == right[:len(values)] and "Ignoring packet error" not in output, output
+        assert not table.exists() or table.read_bytes() == struct.pack("<1024I", *TABLE)
+        assert len(values) == 5 or "Invalid hex digit" in output, output
+        faults += int(values[4]) if len(values) == 5 else 0
+        if faults >= 15 * TIMES:
+            return
+    pytest.fail("too few sessions came to their end")
 
 
 class Cable(threading.Thread):
