@@ -54,7 +54,8 @@ static size_t count_up_to(uint64_t page)
 static void add(uint64_t start, uint64_t size)
 {
 	struct span span = { start / KT_PAGE_SIZE,
-			     start / KT_PAGE_SIZE + (start % KT_PAGE_SIZE + size - 1) / KT_PAGE_SIZE };
+			     start / KT_PAGE_SIZE +
+				     (start % KT_PAGE_SIZE + size - 1) / KT_PAGE_SIZE };
 	size_t at = count_up_to(span.first), closest = 0;
 
 	__builtin_memmove(&stacks[at + 1], &stacks[at], (stack_count++ - at) * sizeof(*stacks));
@@ -70,24 +71,48 @@ static void add(uint64_t start, uint64_t size)
 		join(closest);
 }
 
-static void add_thread(void *arg)
+/* A user chooses its sp and fp, so they lead only to pages that it may read itself. */
+static void add_part(const struct kt_stack *stack, uintptr_t start, uintptr_t size)
 {
-	const struct kt_thread_walk *walk = arg;
-	struct kt_stack stack = kt_kernel_stack(walk);
-	uintptr_t pc = stack.pc, fp = stack.fp, low = stack.sp, high = low + ABOVE_SP;
+	uint8_t byte;
 
-	add(walk->handle, THREAD_SIZE);
-	for (size_t depth = 0; fp && !(stack.user_pc && fp == stack.user_fp) && depth < MAX_FRAMES; depth++) {
+	if (!stack->is_user)
+		add(start, size);
+	for (uintptr_t done = 0; stack->is_user && done < size;
+	     done += KT_PAGE_SIZE - (start + done) % KT_PAGE_SIZE)
+		if (kt_stack_read(stack, &byte, start + done, 1))
+			add(start + done, 1);
+}
+
+static void add_stack(const struct kt_stack *stack)
+{
+	uintptr_t pc = stack->pc, fp = stack->fp, low = stack->sp, high = low + ABOVE_SP;
+
+	for (size_t depth = 0; fp && depth < MAX_FRAMES; depth++) {
+		if (stack->user_pc && fp == stack->user_fp)
+			break;
 		/* A trap may have changed stacks. */
 		if (fp - low >= high - low + LARGEST_FRAME) {
-			add(low, high - low);
+			add_part(stack, low, high - low);
 			low = high = fp - ABOVE_FP;
 		}
 		high = high > fp + ABOVE_FP ? high : fp + ABOVE_FP;
-		if (!kt_stack_step(&stack, &pc, &fp))
+		if (!kt_stack_step(stack, &pc, &fp))
 			break;
 	}
-	add(low, high - low);
+	add_part(stack, low, high - low);
+}
+
+static void add_thread(void *arg)
+{
+	const struct kt_thread_walk *walk = arg;
+	struct kt_stack kernel = kt_kernel_stack(walk), user;
+
+	add(walk->handle, THREAD_SIZE);
+	add_stack(&kernel);
+	kt_stacks_of(walk->handle, &walk->thread.regs, walk->thread.known_regs, &kernel, &user);
+	if (user.exists)
+		add_stack(&user);
 }
 
 void kt_find_stacks(void)

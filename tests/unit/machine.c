@@ -161,7 +161,7 @@ bool kt_port_user_regs(uintptr_t thread, struct kt_regs *regs)
 size_t kt_port_user_read(uintptr_t thread, void *dst, uint64_t src, size_t len)
 {
 	(void)thread;
-	return kt_port_read(dst, src, len);
+	return machine.users_read_nothing ? 0 : kt_port_read(dst, src, len);
 }
 
 bool kt_port_can_break(uint64_t address)

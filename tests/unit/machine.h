@@ -41,6 +41,7 @@ struct machine {
 	size_t stack_size;
 	bool dumps_stack; /* That memory is a second region of the core. */
 	uint64_t secret_page;
+	bool users_read_nothing;
 	const struct kt_regs *user_regs;
 	const char *permitted; /* the one name that a user task may use */
 };

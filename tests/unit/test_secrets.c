@@ -34,9 +34,7 @@ static void start(const uint64_t *stack)
 
 static void crash(void)
 {
-	/* A stackshot asks for a user's frames, and gets them from kt_port_user_read. */
-	if (!regs.cs)
-		kt_stackshot_at_panic(stacks[6], sizeof(stacks[6]));
+	kt_stackshot_at_panic(stacks[6], sizeof(stacks[6]));
 	kt_panic_trap(&regs, "on a stack");
 }
 
@@ -67,10 +65,12 @@ TEST(no_byte_of_a_secret_page_reaches_the_console_the_record_or_the_core)
 	}
 }
 
-TEST(a_users_stack_pointer_and_frame_pointer_are_not_followed)
+TEST(a_user_that_points_at_the_kernels_memory_gets_none_of_it_out)
 {
 	start(&marked[8]);
 	regs.cs = 3;
+	assert_false(is_in_record(machine_crash(0, crash)));
+	machine.users_read_nothing = true;
 
 	const struct wreck *wreck = machine_crash(0, crash);
 
@@ -93,7 +93,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(
 			no_byte_of_a_secret_page_reaches_the_console_the_record_or_the_core),
-		cmocka_unit_test(a_users_stack_pointer_and_frame_pointer_are_not_followed),
+		cmocka_unit_test(a_user_that_points_at_the_kernels_memory_gets_none_of_it_out),
 		cmocka_unit_test(a_backtrace_ends_where_the_thread_entered_the_kernel),
 	};
 
