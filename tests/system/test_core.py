@@ -234,7 +234,7 @@ def test_gdb_by_way_of_ktinspect_shows_neither_old_data_nor_an_unsaved_register(
     data[80:88] = cut.to_bytes(8, "little")
     (tmp_path / "disk").write_bytes(data)
     commands = ["print/x demo_counter", "thread apply all -q -s info registers rax", "print $rip"]
-    done = ktinspect("-k", image, tmp_path / "disk", "gdb", "-nx", "-batch", *(word for each in commands for word in ("-ex", each)))
+    done = ktinspect("-k", image, tmp_path / "disk", "gdb", "-nx", "-batch", *(f"-ex={command}" for command in commands))
     assert "Cannot access memory" in done.stderr and "7777" not in done.stdout and "demo_null_deref" in done.stdout
     known = [line for line in done.stdout.splitlines() if line.startswith("rax") and "<unavailable>" not in line]
     assert len(known) == 4 < done.stdout.count("rax")
