@@ -11,7 +11,8 @@ static void split_stack(void *arg)
 	struct split *split = arg;
 	const struct kt_thread *thread = &split->walk->thread;
 
-	kt_stacks_of(split->thread, &thread->regs, thread->known_regs, &split->kernel, &split->user);
+	kt_stacks_of(split->thread, &thread->regs, thread->known_regs, &split->kernel,
+		     &split->user);
 }
 
 struct kt_stack kt_kernel_stack(const struct kt_thread_walk *walk)

@@ -76,7 +76,8 @@ bool kt_stack_top(const struct kt_stack *stack, void *top)
 {
 	uintptr_t words[KT_STACK_TOP_SIZE / sizeof(uintptr_t)] = { stack->link };
 	bool exists = KT_ARCH_LINK ? stack->link != 0
-				   : kt_stack_read(stack, words, stack->sp, sizeof(words)) >= sizeof(*words);
+				   : kt_stack_read(stack, words, stack->sp, sizeof(words)) >=
+					     sizeof(*words);
 
 	for (size_t i = 0; i < KT_COUNT(words); i++)
 		words[i] = kt_true_return(words[i]);
@@ -105,7 +106,8 @@ bool kt_stack_step(const struct kt_stack *stack, uintptr_t *pc, uintptr_t *fp)
 	if (!stack->user_pc || *fp != stack->user_fp)
 		*fp = past_leaf(stack, *fp);
 	if (!*fp || *fp % sizeof(*fp) || (stack->user_pc && *fp == stack->user_fp) ||
-	    kt_stack_read(stack, &caller, *fp + KT_ARCH_FRAME_RECORD, sizeof(caller)) < sizeof(caller) ||
+	    kt_stack_read(stack, &caller, *fp + KT_ARCH_FRAME_RECORD, sizeof(caller)) <
+		    sizeof(caller) ||
 	    !caller.pc || caller.fp == *fp || caller.pc == stack->user_pc)
 		return false;
 	*pc = kt_true_return(caller.pc);

@@ -166,7 +166,7 @@ enum kt_page_kind {
 	KT_PAGE_ESSENTIAL, /* written early, and in a minimal core: at least the kernel's data and
 			      constants */
 	KT_PAGE_FREE,      /* left out */
-	KT_PAGE_SECRET, /* left out, and no backtrace, record, stackshot or sample reads it */
+	KT_PAGE_SECRET,    /* left out, and no backtrace, record, stackshot or sample reads it */
 };
 
 /* The kind of the 4 KiB at that address, within a region. It is asked several times for each, and

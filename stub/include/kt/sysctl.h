@@ -71,9 +71,9 @@ int kt_sysctl_register_all(struct kt_sysctl *const *nodes, size_t count);
  *
  * The linker collects them in the section kt_sysctls, which a linker script should KEEP. Before
  * C++17, g++ wants the members in the structure's order. */
-#define KT_SYSCTL(variable, ...)                        \
-	struct kt_sysctl variable = KT_SYSCTL_NODE_(__VA_ARGS__);    \
-	static struct kt_sysctl *const variable##_entry \
+#define KT_SYSCTL(variable, ...)                                  \
+	struct kt_sysctl variable = KT_SYSCTL_NODE_(__VA_ARGS__); \
+	static struct kt_sysctl *const variable##_entry           \
 		__attribute__((used, section("kt_sysctls"))) = &(variable)
 
 /* The members `type`, `data` and `size` for an integer variable, and for an array of char. */
