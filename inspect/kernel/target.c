@@ -23,7 +23,7 @@ static struct kti_error *not_recognised(const struct kti_input *input)
 				 "this is compressed with %s, and is no text; unpack it first",
 				 kti_file_packing(&input->file));
 	if (!input->core)
-		return kti_error(KTI_EFAILED, "unknown format: this is neither a core nor a text");
+		return kti_error(KTI_EFAILED, "%s", kti_unknown_format);
 	if (input->core->truncation)
 		return kti_error(KTI_ETRUNCATED,
 				 "%s, and what is left does not say which kernel it is",

@@ -7,10 +7,15 @@
 #include <sys/stat.h>
 
 #include "inspect/source/armour.h"
+#include "inspect/source/foreign.h"
 #include "inspect/source/frames.h"
 #include "inspect/source/kdump.h"
+#include "inspect/source/stream.h"
 
 #define SECTOR 512
+#define MAX_NOISY_SIZE ((size_t)16 << 20) /* a binary this small is still searched for a log */
+
+const char kti_unknown_format[] = "unknown format: this is neither a core nor a text";
 
 struct parts {
 	const struct kti_pieces *first;
@@ -108,6 +113,44 @@ static struct kti_error *search_disk(struct kti_cursor disk, struct kti_arena *a
 	return NULL;
 }
 
+struct refusal {
+	const char *packing;
+	struct kti_error *err;
+};
+
+static bool look_at_head(struct kti_cursor head, void *arg)
+{
+	struct refusal *refusal = arg;
+
+	refusal->err = kti_refuse_foreign(head, refusal->packing);
+	return false;
+}
+
+static struct kti_error *refuse_foreign(struct kti_file file)
+{
+	struct refusal refusal = { .packing = kti_file_packing(&file) };
+
+	/* Damage to the compression is for whoever reads on to report. */
+	file.has_more = file.mapped = false;
+	kti_error_free(kti_stream(&file, look_at_head, &refusal));
+	return refusal.err;
+}
+
+/* What is left is a text, a disk that holds a core, or nothing that we read. */
+static struct kti_error *open_other(const struct kti_file *file, struct kti_arena *arena,
+				    const struct kti_core **core)
+{
+	KTI_TRY(refuse_foreign(*file));
+	KTI_TRY(search_disk(file->bytes, arena, core));
+	if (*core)
+		return NULL;
+	KTI_TRY(kti_refuse_foreign_disk(file->bytes));
+	if (file->bytes.left > MAX_NOISY_SIZE && !kti_file_packing(file) &&
+	    !kti_file_is_mostly_text(file))
+		return kti_error(KTI_EFAILED, "%s", kti_unknown_format);
+	return NULL;
+}
+
 struct kti_error *kti_dump_in_console(struct kti_cursor text, struct kti_arena *arena, uint32_t *id,
 				      const struct kti_core **core)
 {
@@ -154,7 +197,7 @@ struct kti_error *kti_dump_open(const struct kti_file *file, const char *const *
 				 "truncated: the %s dump is cut short before its header",
 				 stream->is_cut ? "flattened" : "compressed");
 	else
-		return search_disk(file->bytes, arena, core);
+		return open_other(file, arena, core);
 	*core = found;
 	return NULL;
 }

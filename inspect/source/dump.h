@@ -6,8 +6,11 @@
 
 typedef KTI_VECTOR(struct kti_file) kti_files;
 
-/* Leaves *core NULL if the file is no dump. The other files of a split dump are those in `paths`
- * or, if there are none, those beside it. They are added to `opened`, which the caller closes. */
+extern const char kti_unknown_format[];
+
+/* Leaves *core NULL if the file is no dump, and fails if it cannot be a text either. The other
+ * files of a split dump are those in `paths` or, if there are none, those beside it. They are added
+ * to `opened`, which the caller closes. */
 KTI_CHECKED struct kti_error *kti_dump_open(const struct kti_file *file, const char *const *paths,
 					    size_t path_count, struct kti_arena *arena,
 					    kti_files *opened, const struct kti_core **core);

@@ -10,10 +10,14 @@
 #include <unistd.h>
 
 #include "inspect/base/text.h"
+#include "inspect/source/foreign.h"
 
 #define MAX_STREAM_SIZE ((size_t)4 << 30)
 #define MAGIC_SIZE 32
 #define TEXT_SAMPLE_SIZE ((size_t)1 << 20)
+#define WINDOWS 256
+#define WINDOW_SIZE 4096
+#define NUL_RUNS_IN_A_LINE 4
 
 static struct kti_error *system_error(void)
 {
@@ -37,6 +41,8 @@ static struct kti_error *read_stream(struct kti_file *file, int fd)
 		if (file->bytes.left == MAX_STREAM_SIZE)
 			return kti_error(KTI_EFAILED,
 					 "over 4 GiB from a stream; save it to a file");
+		if (file->bytes.left == TEXT_SAMPLE_SIZE)
+			KTI_TRY(kti_refuse_foreign(file->bytes, NULL));
 		if (file->bytes.left == TEXT_SAMPLE_SIZE && is_surely_text(file)) {
 			file->has_more = (file->pipe = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0;
 			return file->has_more ? NULL : system_error();
@@ -121,6 +127,7 @@ bool kti_file_starts_with(const struct kti_file *file, const char *magic, size_t
 bool kti_file_is_text(const struct kti_file *file)
 {
 	size_t len = KTI_MIN(file->bytes.left, TEXT_SAMPLE_SIZE), text = 0, other = 0;
+	size_t lines = 0, nul_runs = 0;
 
 	for (size_t i = 0, step; i < len; i += KTI_MAX(step, 1)) {
 		uint32_t c;
@@ -130,9 +137,38 @@ bool kti_file_is_text(const struct kti_file *file)
 			text += step;
 		else if (!step || c)
 			other++;
+		lines += step && (c == '\n' || c == '\r');
+		nul_runs += step && !c && i && file->bytes.at[i - 1];
 	}
-	/* NULs count for neither: they are half of UTF-16, and a reset leaves runs of them. */
-	return text > 4 * other && text > len / 16;
+	/* NULs count for neither: they are half of UTF-16, and a reset leaves runs of them. But a
+	 * program's table of strings has many of them to a line. */
+	return text > 4 * other && text > len / 16 &&
+	       (nul_runs <= NUL_RUNS_IN_A_LINE * (lines + 4) || nul_runs > text / 2);
+}
+
+bool kti_file_is_mostly_text(const struct kti_file *file)
+{
+	size_t last = file->bytes.left - KTI_MIN(file->bytes.left, WINDOW_SIZE), text = 0,
+	       other = 0;
+
+	for (size_t i = 0; i <= WINDOWS; i++) {
+		size_t at = i == WINDOWS ? last : last / WINDOWS * i;
+		struct kti_file window = { .bytes =
+						   kti_cursor_slice(file->bytes, at, WINDOW_SIZE) };
+
+		while (window.bytes.left && !*window.bytes.at)
+			kti_take(&window.bytes, 1);
+		while (window.bytes.left && !window.bytes.at[window.bytes.left - 1])
+			window.bytes.left--;
+		if (kti_file_is_text(&window))
+			text++;
+		else if (window.bytes.left)
+			other++;
+		/* Drop the pages already read, to keep RSS flat. */
+		if (file->mapped)
+			madvise((void *)file->bytes.at, file->bytes.left, MADV_DONTNEED);
+	}
+	return text > other;
 }
 
 bool kti_path_is_folder(const char *path)

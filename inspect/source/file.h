@@ -23,6 +23,9 @@ bool kti_file_starts_with(const struct kti_file *file, const char *magic, size_t
 
 /* Whether it reads as text, in UTF-8, UTF-16 or a one-byte code page, allowing for line noise. */
 bool kti_file_is_text(const struct kti_file *file);
+/* The same for most of a large file, going by samples from end to end. Runs of NULs do not count.
+ */
+bool kti_file_is_mostly_text(const struct kti_file *file);
 
 bool kti_path_is_folder(const char *path);
 
