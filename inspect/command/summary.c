@@ -198,6 +198,8 @@ static void show_kernel(struct kti_screen *screen, const struct kti_value *row)
 	static const char *const titles[][2] = {
 		{ "linux", "Linux " },   { "xnu", "Darwin " },      { "freebsd", "FreeBSD " },
 		{ "netbsd", "NetBSD " }, { "openbsd", "OpenBSD " }, { "dragonfly", "DragonFly " },
+		{ "xen", "Xen " },       { "illumos", "illumos " }, { "esp-idf", "ESP-IDF " },
+		{ "zephyr", "Zephyr " },
 	};
 	const char *title = "", *release = kti_get_text(row, "release", "(release not known)");
 	bool is_xnu = !strcmp(kti_get_text(row, "kernel", ""), "xnu");

@@ -17,6 +17,8 @@
 const char kti_trace_is_cut[] = "the log ends before its trace does";
 const char kti_trace_may_be_cut[] = "the log ends with no end to its trace, which may be cut";
 const char kti_line_may_be_cut[] = "the log ends in one of its lines, which may be cut";
+const char kti_cut_by_reset[] =
+	"the machine started again before it had printed it all, so its trace is cut";
 
 char *kti_tidy_line(char *text)
 {
@@ -50,6 +52,7 @@ struct kti_logged kti_logged_new(const struct kti_logbook *book, const struct kt
 			   .cpu = KTI_UNKNOWN,
 			   .tid = KTI_UNKNOWN },
 		.pid = KTI_UNKNOWN,
+		.hostname = line->host.len ? kti_word_copy(arena, line->host) : NULL,
 		.damage = !message           ? "its beginning is missing"
 			  : line->is_unended ? kti_line_may_be_cut
 					     : NULL,
@@ -192,8 +195,8 @@ static bool has_same_modules(const struct kti_logged *a, const struct kti_logged
 static void keep_parts(struct kti_logbook *book, struct kti_logged *report)
 {
 	struct kti_panic *panic = &report->panic;
-	const char **texts[] = { &panic->message, &panic->name, &report->release, &report->build_id,
-				 &report->taint };
+	const char **texts[] = { &panic->message,   &panic->name,   &report->release,
+				 &report->build_id, &report->taint, &report->hostname };
 
 	for (size_t i = 0; i < KTI_COUNT(texts); i++)
 		keep_text(book, texts[i]);

@@ -8,7 +8,9 @@
 /* A line less the prefixes that are known. It has no tabs, and no spaces at its end. */
 struct kti_text_line {
 	const char *text;
-	size_t number;
+	size_t number;        /* counts only lines that are not empty */
+	size_t line_in_file;  /* for people */
+	struct kti_word host; /* that syslog or the journal names, if its length is not 0 */
 	int64_t time_ns;
 	uint64_t writer;  /* differs between CPUs, tasks or hosts, where prefixes tell them apart */
 	bool is_kernels;  /* a prefix says that a kernel wrote it */
@@ -19,6 +21,8 @@ struct kti_text_line {
 
 /* What a report lacks if the text stops in it: surely, perhaps, or in the middle of a line. */
 extern const char kti_trace_is_cut[], kti_trace_may_be_cut[], kti_line_may_be_cut[];
+/* Or if the next boot begins in it. */
+extern const char kti_cut_by_reset[];
 
 struct kti_logged_module {
 	const char *name, *taint;
@@ -28,10 +32,11 @@ struct kti_logged_module {
 /* Each string may be NULL. The stack is as it was printed, and the cause is from `own_from` on. */
 struct kti_logged {
 	struct kti_panic panic;
-	const char *kernel, *release, *build_id, *arch, *taint;
+	const char *kernel, *release, *build_id, *arch, *taint, *hostname;
 	int64_t pid;
 	uint64_t load_offset;
 	bool has_load_offset;
+	bool has_call_addresses; /* a frame's pc is that of its call, and no return address */
 	KTI_VECTOR(struct kti_logged_module) modules;
 	bool lists_modules;    /* if only to say that there are none */
 	bool may_lack_modules; /* the text stops in their list */
@@ -42,11 +47,20 @@ struct kti_logged {
 	size_t cause_line; /* of the report that led to it, or 0 */
 };
 
+/* A line that tells of a crash which no dialect reads. There is none if the text is empty. */
+struct kti_unread {
+	char text[160];
+	size_t line;
+	const char *system; /* that alone prints such a line, or NULL */
+};
+
 struct kti_logbook {
 	struct kti_arena *arena;
 	KTI_VECTOR(struct kti_logged) reports;
 	size_t boot;
 	size_t size, dropped; /* so that memory is bounded, reports past a size are only counted */
+	size_t claimed_line; /* a dialect sets this to a line's number to keep it from later ones */
+	struct kti_unread unread;
 };
 
 /* How one kernel prints. `state` starts as `size` zeros. */

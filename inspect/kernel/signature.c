@@ -29,6 +29,12 @@ static const char *const machinery[] = {
 	"rust_helper_BUG", "__rustc::rust_begin_unwind", "core::panicking::*", "brk_handler",
 	"call_break_hook", "do_debug_exception", "el1_dbg", "arm64_serror_panic", "do_serror",
 	"el1_error*", "el1h_64_error*",
+	/* illumos's, Xen's, ESP-IDF's and Zephyr's */
+	"cmntrap*", "_cmntrap", "panicsys", "assfail3", "cmn_err", "vcmn_err", "mutex_enter",
+	"mutex_panic", "_spin_lock*", "esp_system_abort", "abort", "invoke_abort", "__assert_func",
+	"_esp_error_check_failed", "vApplicationStackOverflowHook", "task_wdt_*", "esp_backtrace_print*",
+	"esp_crosscore_isr", "_xt_*", "__cxxabiv1::__terminate", "std::terminate", "__cxa_throw",
+	"assert_post_action",
 	/* Apple's name for the image of a frame that has no symbol and is in no extension */
 	"kernel",
 	/* Watchdogs */
@@ -99,6 +105,8 @@ static const char *const entries[] = {
 	"el1h_64_irq*", "__irq_svc", "do_syscall_*", "x64_sys_call", "entry_SYS*", "system_call*",
 	"invoke_syscall", "el0_*", "ret_fast_syscall", "ret_from_fork*", "kthread", "fork_exit",
 	"fork_trampoline", "call_continuation", "hndl_allintrs", "Xsyscall", "Xsoftintr",
+	"thread_start", "sys_syscall", "sys_syscall32", "_sys_sysenter*", "vPortTaskWrapper",
+	"z_thread_entry",
 	NULL,
 };
 
@@ -122,6 +130,9 @@ static const char *const kinds[][2] = {
 	{ "Fatal trap %d: %s while in", " " },
 	{ "fatal %s in supervisor mode", " " },
 	{ "kernel: %s trap, code", " " },
+	{ "BAD TRAP: type=%x (%s)", " " },
+	{ "Guru Meditation Error: Core %d panic'ed (%s)", " " },
+	{ "Task watchdog got triggered", "task watchdog" },
 	{ "uvm_fault(", "page fault" },
 	{ "Kernel trap at %x, type %d=%s,", " " },
 	{ "Oops: general protection fault", "general protection fault" },

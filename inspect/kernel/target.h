@@ -220,6 +220,7 @@ struct kti_target {
 	const char *format;              /* of the file, for people */
 	const char *release;
 	const char *build_id;
+	const char *hostname; /* of the machine that ran it, or NULL */
 	int cpus;
 	bool has_all_threads;   /* a console log has only those that were on a CPU */
 	bool has_waits;         /* its threads say what they wait for */

@@ -16,7 +16,8 @@ struct kti_note {
 struct kti_core {
 	const struct kti_arch *arch;
 	KTI_VECTOR(struct kti_note) notes;
-	const char *format; /* for people */
+	const char *format;   /* for people */
+	const char *hostname; /* if the dump's header has it, or NULL */
 	struct kti_memory *physical;
 	struct kti_memory *virtual; /* these two are NULL unless the machine is running */
 	struct kti_live *live;

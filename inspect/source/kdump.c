@@ -24,7 +24,7 @@
 
 struct header {
 	uint8_t bytes[HEADER_SIZE];
-	char machine[UTS_FIELD_SIZE + 1];
+	char nodename[UTS_FIELD_SIZE + 1], machine[UTS_FIELD_SIZE + 1];
 	uint64_t version, status, block_size, dump_level;
 	uint64_t bitmaps, bitmap_size; /* the second follows the first, and descriptors follow it */
 	uint64_t notes, notes_size;
@@ -110,7 +110,9 @@ static struct kti_error *read_header(const struct kti_pieces *stream, struct hea
 		return cut_in_header();
 	kti_take_bytes(&rest, strlen(KTI_KDUMP_MAGIC));
 	header->version = kti_take(&rest, 4);
-	kti_take_bytes(&rest, (uint64_t)4 * UTS_FIELD_SIZE);
+	kti_take_bytes(&rest, UTS_FIELD_SIZE); /* the system's name */
+	memcpy(header->nodename, kti_take_bytes(&rest, UTS_FIELD_SIZE).at, UTS_FIELD_SIZE);
+	kti_take_bytes(&rest, (uint64_t)2 * UTS_FIELD_SIZE); /* its release and version */
 	memcpy(header->machine, kti_take_bytes(&rest, UTS_FIELD_SIZE).at, UTS_FIELD_SIZE);
 	kti_take_bytes(&rest, UTS_FIELD_SIZE + 6 + 16); /* the domain, padding and the time */
 	header->status = kti_take(&rest, 4);
@@ -441,6 +443,8 @@ struct kti_error *kti_kdump_open(struct kti_core *core, struct kti_arena *arena,
 		.format = header.is_split        ? "split kdump"
 			  : stream->is_flattened ? "flattened kdump"
 						 : "kdump",
+		.hostname =
+			*header.nodename ? kti_arena_format(arena, "%s", header.nodename) : NULL,
 		.physical = &dump->memory,
 		.truncation = find_damage(dump, arena),
 		.is_filtered = header.dump_level > 1,

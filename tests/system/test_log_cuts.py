@@ -9,7 +9,7 @@ from logs import log, stamped
 from test_log_samples import EXPECTED as SAMPLES
 from test_log_samples import PANICS
 
-OURS = sorted(path.stem for path in (ROOT / "tests/logs").iterdir())
+OURS = sorted(path.stem for path in (ROOT / "tests/logs").glob("*.log"))
 PANIC = "Kernel panic - not syncing: dry\nCPU: 0 PID: 1 Comm: init Not tainted {} #1\nCall Trace:\n{} panic+0x1/0x90\n"
 
 
@@ -86,7 +86,7 @@ def test_nor_in_other_peoples_logs(save, tmp_path):
     PANIC.format("6.9.0", "") + " el0t_64_sync+0x190/0x198",
     log("linux-x86_64").split("\nKernel Offset")[0],
     "panic: dry\ncpuid = 0\nKDB: stack backtrace:\n#0 0xffffffff81067f6e at fork_trampoline+0xe",
-    log("macos-aarch64").split("\n      Kernel Extensions")[0],
+    (ROOT / "tests/logs/posted/apple-multiline-message.txt").read_text().rstrip(),
     log("macos-x86_64").split("_spec_read")[0] + "_call_continuation + 0x2e",
 ], ids=lambda text: text[-30:].strip())
 def test_a_paste_that_ends_where_the_trace_does_is_whole(save, text, newline):

@@ -67,7 +67,7 @@ def save(tmp_path):
 
 
 def test_every_log_has_an_expected_result():
-    assert {path.stem for path in (ROOT / "tests/logs").iterdir()} == set(EXPECTED)
+    assert {path.stem for path in (ROOT / "tests/logs").glob("*.log")} == set(EXPECTED)
 
 
 @pytest.mark.parametrize("name", EXPECTED)

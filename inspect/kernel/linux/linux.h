@@ -178,6 +178,8 @@ struct kti_image *kti_linux_find_module(struct kti_program *program, struct kti_
 
 /* package.c. NULL if the distribution is not known. */
 const char *kti_linux_package(struct kti_linux *kernel);
+/* That of the first UTS namespace, or NULL. */
+const char *kti_linux_hostname(struct kti_linux *kernel);
 
 /* unwind.c */
 

@@ -111,6 +111,7 @@ struct kti_error *kti_linux_open(struct kti_input *input, struct kti_target **ta
 	if (err)
 		return input->core->truncation ? kti_error_wrap(err, "%s", input->core->truncation)
 					       : err;
+	kernel->target.hostname = kti_linux_hostname(kernel);
 	/* The wrong image is refused at once, whatever the command. */
 	return kernel->images.path_count ? kti_linux_find_image(kernel) : NULL;
 }

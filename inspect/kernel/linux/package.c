@@ -1,24 +1,38 @@
-/* Which of its distribution's packages has a kernel's debug information. */
+/* What uname says of a kernel, and which of its distribution's packages has its debug information.
+ */
 #include <string.h>
 
 #include "inspect/kernel/linux/linux.h"
 
 #define UTS_FIELD_SIZE 65
 
-/* What uname -v prints, the fourth field. Older kernels have a count of references first. */
-static const char *version_of(struct kti_linux *kernel, struct kti_arena *arena)
+enum uts_field {
+	NODENAME = 1,
+	VERSION = 3,
+};
+
+/* Empty if it cannot be read. Older kernels have a count of references before the fields. */
+static const char *uts_field(struct kti_linux *kernel, enum uts_field field,
+			     struct kti_arena *arena)
 {
 	struct kti_error *err = NULL;
 	uint64_t names = kti_vmcoreinfo_symbol(kernel->info, "init_uts_ns", &err), offset = 4;
 
 	kti_vmcoreinfo_number(kernel->info, "OFFSET(uts_namespace.name)", 10, &offset);
 
-	const char *version = kti_read_string(&kernel->target.program,
-					      names + offset + (uint64_t)3 * UTS_FIELD_SIZE,
-					      UTS_FIELD_SIZE, arena, &err);
+	const char *text = kti_read_string(&kernel->target.program,
+					   names + offset + (uint64_t)field * UTS_FIELD_SIZE,
+					   UTS_FIELD_SIZE, arena, &err);
 
 	kti_error_free(err);
-	return version;
+	return text;
+}
+
+const char *kti_linux_hostname(struct kti_linux *kernel)
+{
+	const char *name = uts_field(kernel, NODENAME, &kernel->target.program.arena);
+
+	return *name ? name : kernel->core->hostname;
 }
 
 static const char *package_of(const char *release, const char *version, struct kti_arena *arena)
@@ -44,7 +58,7 @@ const char *kti_linux_package(struct kti_linux *kernel)
 {
 	struct kti_arena *arena = &kernel->target.program.arena;
 
-	return kernel->target.release
-		       ? package_of(kernel->target.release, version_of(kernel, arena), arena)
-		       : NULL;
+	return kernel->target.release ? package_of(kernel->target.release,
+						   uts_field(kernel, VERSION, arena), arena)
+				      : NULL;
 }

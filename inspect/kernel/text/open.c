@@ -188,7 +188,7 @@ static void set_arch(struct kti_program *program, const char *name)
 		{ "ppc64", EM_PPC64, 8 },        { "ppc", EM_PPC, 4 },
 		{ "s390x", EM_S390, 8 },         { "mips", EM_MIPS, 4 },
 		{ "mips64", EM_MIPS, 8 },        { "sparc64", EM_SPARCV9, 8 },
-		{ "loongarch64", LOONGARCH, 8 },
+		{ "loongarch64", LOONGARCH, 8 }, { "xtensa", EM_XTENSA, 4 },
 	};
 
 	for (size_t i = 0; i < KTI_COUNT(named); i++) {
@@ -239,6 +239,7 @@ static struct kti_error *describe(struct text *text, const struct kti_input *inp
 	target->kernel = cause->kernel ? cause->kernel : "unknown";
 	target->release = cause->release;
 	target->build_id = cause->build_id;
+	target->hostname = cause->hostname;
 	KTI_EACH(report, &text->book.reports) {
 		if (report->panic.from_earlier_boot) {
 			kti_report_note(
@@ -282,6 +283,19 @@ static bool has_proof(const struct kti_logbook *book)
 	return false;
 }
 
+/* A vague sign counts only if no report accounts for it. */
+static const char *unread_crash(const struct kti_logbook *book, struct kti_arena *arena)
+{
+	const struct kti_unread *sign = &book->unread;
+
+	if (!*sign->text || (!sign->system && book->reports.count))
+		return NULL;
+	return kti_arena_format(
+		arena, "line %zu tells of a crash%s%s, in a form that ktinspect does not read: %s",
+		sign->line, sign->system ? " of " : "", sign->system ? sign->system : "",
+		sign->text);
+}
+
 struct kti_error *kti_text_open(struct kti_input *input, struct kti_target **target)
 {
 	static const struct kti_target_ops ops = {
@@ -316,6 +330,11 @@ struct kti_error *kti_text_open(struct kti_input *input, struct kti_target **tar
 		return kti_error(KTI_ECORRUPT,
 				 "it has a libkt panic record, and no line of that is sound");
 
+	const char *unread = unread_crash(&scan.book, &input->arena);
+
+	if (unread && !scan.book.reports.count)
+		return kti_error(KTI_EFAILED, "%s", unread);
+
 	struct text *text = kti_adapter_new(input, sizeof(*text), &ops, &program_ops);
 
 	*target = &text->target;
@@ -327,6 +346,6 @@ struct kti_error *kti_text_open(struct kti_input *input, struct kti_target **tar
 		loss = kti_arena_format(text->book.arena,
 					"there are too many reports to keep, and %zu are left out",
 					scan.book.dropped);
-	text->loss = loss;
+	text->loss = loss ? loss : unread;
 	return scan.book.reports.count ? describe(text, input) : NULL;
 }

@@ -96,6 +96,9 @@ static const char *take_tag(const char *text, struct kti_text_line *line)
 		if (kti_word_in((struct kti_word){ tag, len }, kernels)) {
 			if (words == 1)
 				add_writer(line, host, (size_t)(tag - host));
+			if (words == 1 ||
+			    (words == 2 && strstr(host, " kern.") == strchr(host, ' ')))
+				line->host = (struct kti_word){ host, strcspn(host, " ") };
 			line->is_kernels = true;
 			return tag + len;
 		}

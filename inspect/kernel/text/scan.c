@@ -11,17 +11,21 @@
 #include "inspect/source/lines.h"
 
 #define FILTER_BITS 14
-#define MAX_SIGNS 128
+#define MAX_SIGNS 512
 #define MAX_ARMOUR ((size_t)16 << 20)
 #define MAX_CORE_ARMOUR ((size_t)256 << 20) /* six hours of a serial line */
 #define WRAPPED_LINES 4                     /* into which a line of armour may have been broken */
 #define LEAST_ESCAPED_LINES 3
 #define MAX_REPEATED 256
 
-#define DIALECTS 4
+/* One that claims a line keeps it from those that follow, so the more particular come first. */
+static const struct kti_dialect *const dialects[] = {
+	&kti_xen_dialect,           &kti_illumos_dialect, &kti_zephyr_dialect, &kti_esp_dialect,
+	&kti_savecore_dialect,      &kti_linux_dialect,   &kti_bsd_dialect,    &kti_apple_dialect,
+	&kti_apple_failure_dialect, &kti_kt_dialect,      &kti_unread_dialect,
+};
 
-static const struct kti_dialect *const dialects[DIALECTS] = { &kti_linux_dialect, &kti_bsd_dialect,
-							      &kti_apple_dialect, &kti_kt_dialect };
+#define DIALECTS KTI_COUNT(dialects)
 
 #define ARMOUR (3U << DIALECTS)
 #define RECORD (1U << DIALECTS)
@@ -31,7 +35,7 @@ struct sign {
 	const char *text;
 	size_t len;
 	unsigned owner; /* a bit for its dialect */
-	uint8_t next;   /* with the same hash; signs are numbered from 1 */
+	uint16_t next;  /* with the same hash; signs are numbered from 1 */
 };
 
 struct scanner {
@@ -40,14 +44,14 @@ struct scanner {
 	unsigned open;                  /* a bit for each dialect that is amid a report */
 	struct kti_prefix outer, inner; /* before and after where the kernel's time stamp goes */
 	uint64_t writer;
-	size_t number, armour_to_come;
+	size_t number, line_in_file, armour_to_come;
 	bool has_core;
 	struct kti_reading reading;
 
 	/* Most lines have no sign, which a look at each three bytes shows. */
-	uint8_t filter[1 << FILTER_BITS];
+	uint16_t filter[1 << FILTER_BITS];
 	struct sign signs[MAX_SIGNS];
-	uint8_t sign_count;
+	uint16_t sign_count;
 
 	char last[MAX_REPEATED];
 	bool last_was_headline, is_doubled;
@@ -64,7 +68,7 @@ static size_t hash(const char *text)
 
 static void add_sign(struct scanner *scanner, const char *text, unsigned owner)
 {
-	uint8_t *first = &scanner->filter[hash(text)];
+	uint16_t *first = &scanner->filter[hash(text)];
 
 	scanner->signs[++scanner->sign_count] = (struct sign){ text, strlen(text), owner, *first };
 	*first = scanner->sign_count;
@@ -75,7 +79,7 @@ static unsigned find_signs(const struct scanner *scanner, const char *text, size
 	unsigned owners = 0;
 
 	for (const char *end = text + len; text < end; text++)
-		for (uint8_t i = scanner->filter[hash(text)]; i; i = scanner->signs[i].next)
+		for (uint16_t i = scanner->filter[hash(text)]; i; i = scanner->signs[i].next)
 			if (scanner->signs[i].len <= (size_t)(end - text) &&
 			    !memcmp(text, scanner->signs[i].text, scanner->signs[i].len))
 				owners |= scanner->signs[i].owner;
@@ -111,6 +115,7 @@ static char *drop_shown_return(char *text)
 static void offer(struct scanner *scanner, char *text, unsigned signs, bool is_last)
 {
 	struct kti_text_line line = { .number = scanner->number,
+				      .line_in_file = scanner->line_in_file,
 				      .is_unended = is_last && scanner->reading.is_unended };
 
 	if (!(signs | scanner->open) || is_echo(scanner, text))
@@ -125,7 +130,8 @@ static void offer(struct scanner *scanner, char *text, unsigned signs, bool is_l
 		line.writer = scanner->writer;
 	scanner->writer = line.writer;
 	line.text = kti_prefix_skip(&scanner->inner, whole);
-	for (size_t i = 0; i < DIALECTS && *line.text; i++) {
+	for (size_t i = 0;
+	     i < DIALECTS && *line.text && scanner->scan->book.claimed_line != line.number; i++) {
 		if (!((signs | scanner->open) >> i & 1))
 			continue;
 		line.has_sign = signs >> i & 1;
@@ -235,7 +241,7 @@ static bool take_line(char *text, size_t len, size_t number, void *arg)
 	char *message;
 	bool is_closed;
 
-	(void)number;
+	scanner->line_in_file = number;
 	scanner->number++;
 	scanner->has_core |= signs & CORE;
 	if (signs & ARMOUR)
@@ -274,7 +280,8 @@ struct kti_error *kti_scan(const struct kti_file *file, struct kti_scan *scan)
 	struct kti_error *err = kti_read_lines(file, take_line, scanner, &scanner->reading);
 
 	scan->is_text = scanner->reading.is_text;
-	for (size_t i = 0; i < DIALECTS; i++) {
+	/* savecore's dialect joins reports that the BSDs' must have closed. */
+	for (size_t i = DIALECTS; i--;) {
 		dialects[i]->end(scanner->states[i], &scan->book);
 		free(scanner->states[i]);
 	}

@@ -14,6 +14,8 @@ struct kti_scan {
 /* The caller sets the book's arena. After a failure it has the reports that came before. */
 KTI_CHECKED struct kti_error *kti_scan(const struct kti_file *file, struct kti_scan *scan);
 
-extern const struct kti_dialect kti_bsd_dialect, kti_apple_dialect, kti_kt_dialect;
+extern const struct kti_dialect kti_bsd_dialect, kti_savecore_dialect, kti_apple_dialect,
+	kti_apple_failure_dialect, kti_xen_dialect, kti_illumos_dialect, kti_zephyr_dialect,
+	kti_esp_dialect, kti_kt_dialect, kti_unread_dialect;
 
 #endif

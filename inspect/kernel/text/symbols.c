@@ -11,7 +11,7 @@ struct namer {
 	const struct kti_search_options *options;
 	struct kti_arena *arena;
 	uint64_t bias;
-	bool has_bias;
+	bool has_bias, has_call_addresses;
 	struct kti_stack out;
 };
 
@@ -79,7 +79,8 @@ static void add(struct namer *namer, struct kti_program *program, uint64_t addre
 	size_t first = namer->out.frames.count;
 	bool has_bias = namer->has_bias && !logged->module;
 
-	kti_stack_add(program, address, logged->interrupted, namer->arena, &namer->out);
+	kti_stack_add(program, address, logged->interrupted || namer->has_call_addresses,
+		      namer->arena, &namer->out);
 	for (size_t i = first; i < namer->out.frames.count; i++) {
 		struct kti_frame *frame = &namer->out.frames.items[i];
 
@@ -173,7 +174,12 @@ void kti_add_symbols(struct kti_target *target, const struct kti_search_options 
 		     struct kti_arena *arena)
 {
 	struct kti_program *program = &target->program;
-	struct namer namer = { target, options, arena, report->load_offset, report->has_load_offset,
+	struct namer namer = { target,
+			       options,
+			       arena,
+			       report->load_offset,
+			       report->has_load_offset,
+			       report->has_call_addresses,
 			       *stack };
 
 	memset(&namer.out.frames, 0, sizeof(namer.out.frames));

@@ -3,6 +3,7 @@
 
 #include "inspect/base/demangle.h"
 #include "inspect/base/text.h"
+#include "inspect/kernel/text/apple/apple.h"
 #include "inspect/kernel/text/scan.h"
 
 /* A coprocessor's whole log can come between the message and the trace. */
@@ -11,6 +12,7 @@
 #define NULL_FRAME "fp: 0x0000000000000000"
 #define UNSIGNED_BITS (((uint64_t)1 << 36) - 1) /* a link register has a signature above these */
 #define MAX_KERNEL_SIZE ((uint64_t)64 << 20)
+#define IOS_KERNELS 0xfffffff000000000 /* a Mac's is below this */
 
 struct parser {
 	struct kti_logged report;
@@ -24,6 +26,8 @@ struct parser {
 		TAIL,
 	} stage;
 	size_t message_lines;
+	const char *longer_message; /* which counts once a line shows that the report goes on */
+	bool is_past_kexts;         /* those that are in the trace */
 	uint64_t caller, fault, link, text_base; /* each is 0 if it is not known */
 };
 
@@ -76,16 +80,46 @@ static size_t start_of_cause(struct parser *parser)
 	return at && at < count ? at - 1 : 0;
 }
 
+static void end_message(struct parser *parser)
+{
+	if (parser->longer_message)
+		parser->report.panic.message = parser->longer_message;
+	parser->message_lines = MAX_MESSAGE_LINES;
+}
+
+/* A frame with no symbol is known only by the images that follow the trace. An iPhone's report can
+ * end with its trace, if that is all in the kernel. */
+static bool may_lack_images(const struct parser *parser)
+{
+	const struct kti_logged *report = &parser->report;
+	bool has_bases = parser->text_base || parser->in_kexts || report->panic.time_ns >= 0;
+
+	KTI_EACH(frame, &report->panic.stack.frames) {
+		if (frame->function || (frame->module && strcmp(frame->module, "kernel") != 0))
+			continue;
+		if (parser->is_past_kexts ? !has_bases && !report->modules.count
+					  : !frame->module || parser->stage == TAIL ||
+						    parser->text_base < IOS_KERNELS)
+			return !parser->is_past_string;
+	}
+	return false;
+}
+
 static void close_report(struct parser *parser, struct kti_logbook *book)
 {
 	struct kti_logged *report = &parser->report;
 
+	if (parser->is_past_string)
+		end_message(parser);
 	if (parser->is_open && (report->panic.message || report->panic.stack.frames.count)) {
 		report->panic.stack.own_from = start_of_cause(parser);
 		KTI_EACH(frame, &report->panic.stack.frames)
 			find_image(parser, frame);
 		if (parser->stage == TRACE && !parser->at_outermost && !report->damage)
 			report->damage = kti_trace_may_be_cut;
+		if (!report->damage && may_lack_images(parser))
+			report->damage =
+				"it ends before the list of the images that its frames are in";
 		kti_logbook_add(book, report);
 	}
 	parser->is_open = false;
@@ -204,21 +238,27 @@ static bool take_kext(struct parser *parser, const char *text)
 	return true;
 }
 
-static void take_version(struct parser *parser, const char *text, struct kti_word release)
+bool kti_apple_take_version(struct kti_logged *report, const char *text, struct kti_arena *arena)
 {
 	static const char *const arches[][2] = { { "_X86_64", "x86_64" },
 						 { "_I386", "i386" },
 						 { "_ARM64", "aarch64" },
 						 { "_ARM", "arm" } };
+	struct kti_match match;
 
-	parser->report.release = kti_word_copy(&parser->arena, release);
-	for (size_t i = 0; i < KTI_COUNT(arches) && !parser->report.arch; i++)
+	if (!kti_match_within(text, "Darwin Kernel Version %s:", &match))
+		return false;
+	report->release = kti_word_copy(arena, match.word[0]);
+	for (size_t i = 0; i < KTI_COUNT(arches) && !report->arch; i++)
 		if (strstr(text, arches[i][0]))
-			parser->report.arch = arches[i][1];
+			report->arch = arches[i][1];
+	return true;
 }
 
 static bool take_fact(struct parser *parser, const char *text)
 {
+	static const char *const titles[] = { "Kernel Extensions in", "Mac OS version",
+					      "last started kext", "** Stackshot", NULL };
 	struct kti_logged *report = &parser->report;
 	struct kti_match match;
 
@@ -227,8 +267,6 @@ static bool take_fact(struct parser *parser, const char *text)
 		report->panic.name = kti_word_copy(&parser->arena, match.word[1]);
 	} else if (kti_match_within(text, "name corresponding to current thread%s: %s", &match)) {
 		report->panic.name = kti_word_copy(&parser->arena, match.word[1]);
-	} else if (kti_match_within(text, "Darwin Kernel Version %s:", &match)) {
-		take_version(parser, text, match.word[0]);
 	} else if (kti_match(text, "Kernel UUID: %s", &match)) {
 		report->build_id = kti_word_copy(&parser->arena, match.word[0]);
 	} else if (kti_match(text, "Kernel text base: %x", &match) ||
@@ -237,7 +275,8 @@ static bool take_fact(struct parser *parser, const char *text)
 		parser->text_base = match.number[0];
 	} else if (kti_match(text, "System uptime in nanoseconds: %d", &match)) {
 		report->panic.time_ns = (int64_t)match.number[0];
-	} else if (!kti_after(text, "Kernel Extensions in") && !kti_after(text, "Mac OS version")) {
+	} else if (!kti_apple_take_version(report, text, &parser->arena) &&
+		   !kti_starts_with_any(text, titles)) {
 		return take_kext(parser, text);
 	}
 	return true;
@@ -264,24 +303,43 @@ static bool take_title(struct parser *parser, const char *text)
 	return true;
 }
 
-static bool take_body(struct parser *parser, const char *text)
+/* A panic's string can have many lines, and only the next part of the report shows where it ends.
+ */
+static void take_message_line(struct parser *parser, const char *text)
 {
 	struct kti_panic *panic = &parser->report.panic;
+	const char *so_far = parser->longer_message ? parser->longer_message : panic->message;
+	bool is_quoted = has_open_quote(so_far);
 
-	if (take_title(parser, text) || take_frame(parser, text))
-		return true;
-	if (take_fact(parser, text)) {
-		parser->stage = parser->stage == TRACE ? TAIL : parser->stage;
+	if (parser->is_past_string || (parser->fault && !is_quoted))
+		parser->message_lines = MAX_MESSAGE_LINES;
+	if (parser->message_lines++ >= MAX_MESSAGE_LINES)
+		return;
+	parser->longer_message = kti_arena_format(&parser->arena, "%s\n%.400s", so_far, text);
+	if (is_quoted)
+		panic->message = parser->longer_message;
+}
+
+static bool take_body(struct parser *parser, const char *text)
+{
+	static const char *const heads[] = { "Debugger message", "Debugger called",
+					     "Backtracing specified", NULL };
+
+	if (take_title(parser, text) || take_frame(parser, text) ||
+	    kti_starts_with_any(text, heads)) {
+		end_message(parser);
 		return true;
 	}
-	if (parser->stage != HEAD || !panic->message)
+	if (take_fact(parser, text)) {
+		end_message(parser);
+		parser->stage = parser->stage == TRACE ? TAIL : parser->stage;
+		parser->is_past_kexts |= parser->stage == TAIL && !strstr(text, "->") &&
+					 !kti_after(text, "Kernel Extensions");
+		return true;
+	}
+	if (parser->stage != HEAD || !parser->report.panic.message)
 		return false;
-	if (has_open_quote(panic->message) && parser->message_lines++ < MAX_MESSAGE_LINES &&
-	    !kti_after(text, "Debugger message"))
-		panic->message =
-			kti_arena_format(&parser->arena, "%s\n%.200s", panic->message, text);
-	else
-		parser->message_lines = MAX_MESSAGE_LINES;
+	take_message_line(parser, text);
 	return parser->fault && kti_logged_registers(&parser->report, text, &parser->arena);
 }
 
@@ -312,17 +370,23 @@ static const char *take(void *state, const struct kti_text_line *line, struct kt
 		(parser->awaits_string && !is_string) ||
 		kti_name_in(text, (const char *[]){ "panicString", "macOSPanicString", NULL });
 	parser->is_past_string |= *text == ',' || *text == '}';
-	if (line->has_sign && (start = take_headline(parser, line, book)))
+	if (line->has_sign && (start = take_headline(parser, line, book))) {
+		book->claimed_line = line->number;
 		return start;
+	}
 	/* A reset that the hardware or a coprocessor made has a report with no call to panic. */
 	if (is_string) {
 		open_report(parser, line, text, book);
 		parser->is_provisional = true;
+		book->claimed_line = line->number;
 		return NULL;
 	}
 	if (!parser->is_open &&
 	    (kti_after(text, "Backtrace (CPU") || kti_after(text, "Panicked t")))
 		open_report(parser, line, NULL, book);
+	if (parser->is_open && parser->stage == HEAD && parser->message_lines < MAX_MESSAGE_LINES &&
+	    strstr(text, "Failure code::"))
+		book->claimed_line = line->number;
 	if (parser->is_open && line->is_unended) {
 		take_unended(parser, text);
 	} else if (parser->is_open) {
@@ -346,6 +410,7 @@ static void end(void *state, struct kti_logbook *book)
 
 	if (parser->stage == HEAD && !parser->is_past_string && !parser->report.damage)
 		parser->report.damage = kti_trace_may_be_cut;
+	end_message(parser);
 	close_report(parser, book);
 	kti_arena_free(&parser->arena);
 }

@@ -1,0 +1,294 @@
+/* Signs of a crash in text that no dialect reads, which must not pass for an all-clear. */
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#include "inspect/base/text.h"
+#include "inspect/kernel/text/scan.h"
+
+#define DUMP_LINES 4 /* that may come between two lines of a register dump */
+#define LEAST_REGISTERS 6
+#define ADDRESS_DIGITS 8
+
+/* clang-format off */
+
+/* What these systems print only when they crash. */
+#define WINDOWS "*** STOP: 0x", "Bugcheck Analysis", "BUGCHECK_CODE", "BugCheck ", "BugcheckCode", \
+	"Bugcheck code", "Bug Check Code", "from a bugcheck", "bugcheck was", "*** Fatal System Error", \
+	"Stop code: ", "Stop Code: ", "ran into a problem and", "Windows has been shut down", "BCCode:", \
+	"IRQL_NOT_LESS", "FAULT_IN_NONPAGED"
+#define ESXI "@BlueScreen", "Exception 14 in world", "Exception 13 in world", "PANIC bora", "VERIFY bora", "Backtrace for current CPU", \
+	"Failed to ack TLB"
+#define UBOOT "Abort\" handler", "Error\" handler", "Please RESET the board", "Resetting CPU ...", "reloc pc"
+#define TFA "PANIC at PC", "PANIC in EL3", "Exception in EL3", "Unhandled Exception from", "BACKTRACE: START"
+#define OPTEE "Core data-abort", "Core prefetch-abort", "Core undef-abort", "Panic at core/"
+#define EDK2 " Exception Type - ", "Synchronous Exception at", "ASSERT_EFI_ERROR"
+#define NUTTX "_assert: Assertion failed", "_hardfault: ", "dump_assert_info", "PANIC!!!"
+#define QNX "] S/C/F="
+#define FUCHSIA "ZIRCON KERNEL PANIC", "ZIRCON KERNEL OOPS"
+#define MBED "MbedOS Error Info", "MbedOS Fault Handler"
+#define ESP8266 ">>>stack>>>", "Soft WDT reset"
+#define OPENSBI "sbi_trap_error"
+#define HAIKU "Kernel Debugging Land"
+#define RTEMS "*** FATAL ***"
+#define VXWORKS "Exception at interrupt level", "Exception current instruction"
+
+/* These count only in a text that has no report. */
+#define LESSER "Dump header from device", "Exception Type:  ", "\"exception\" : {", "shutdown cause: -", \
+	"*** Panic Report", "G0WDT_SYS_R", "G1WDT_SYS_R", "KVM internal error", "panicked at ", \
+	"KDB: stack backtrace", "Tracing command ", "Stopped at  ", "assertion failed at", "Crash["
+
+/* Parts of the words that the rules below look for. */
+#define STEMS "anic", "ANIC", " fault", "Fault", "FAULT", "xception", "XCEPTION", " abort", " Abort", \
+	"ABORT", "ssert", "ASSERT", "tack overflow", "tack Overflow", "ndefined instr", "acktrace", "ACKTRACE", " trace", " Trace", \
+	" TRACE", "all stack", "all Stack", " r1", " R1", " x1", " X1", "r0 ", "R0 ", "rax", "RAX", \
+	"eax", "EAX", "pc:", "PC:", "pc =", "PC =", "pc=", "PC=", "epc"
+
+/* clang-format on */
+
+#define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+struct parser {
+	size_t last_register_line, registers;
+	bool has_pc;
+	bool awaits_frame;
+	struct kti_unread suspect; /* the line that began the dump or the trace */
+};
+
+static bool has_any(const char *text, const char *const *signs)
+{
+	for (; *signs; signs++)
+		if (strstr(text, *signs))
+			return true;
+	return false;
+}
+
+static const char *system_of(const char *text)
+{
+	const struct {
+		const char *name, *const *signs;
+	} systems[] = {
+		{ "Windows", LIST(WINDOWS) },    { "ESXi", LIST(ESXI) },
+		{ "U-Boot", LIST(UBOOT) },       { "Trusted Firmware-A", LIST(TFA) },
+		{ "OP-TEE", LIST(OPTEE) },       { "EDK II", LIST(EDK2) },
+		{ "NuttX", LIST(NUTTX) },        { "QNX", LIST(QNX) },
+		{ "Fuchsia", LIST(FUCHSIA) },    { "Mbed OS", LIST(MBED) },
+		{ "an ESP8266", LIST(ESP8266) }, { "OpenSBI", LIST(OPENSBI) },
+		{ "Haiku", LIST(HAIKU) },        { "RTEMS", LIST(RTEMS) },
+		{ "VxWorks", LIST(VXWORKS) },
+	};
+
+	for (size_t i = 0; i < KTI_COUNT(systems); i++)
+		if (has_any(text, systems[i].signs))
+			return systems[i].name;
+	return NULL;
+}
+
+/* Past stars, brackets and the like, and past a time or a tag such as "[cpu0]" or "ERROR:". */
+static const char *first_words(const char *text)
+{
+	struct kti_match match;
+
+	for (;;) {
+		text += strspn(text, " *!#=-<>|~+");
+		if (!(kti_match(text, "[%s]", &match) && !strcasestr(text, "panic]")) &&
+		    !kti_match_any(
+			    text,
+			    LIST("ERROR:", "FATAL:", "CRITICAL:", "CPU%d:", "CPU %d:", "cpu%d:"),
+			    &match))
+			return text + (*text == '[');
+		text = match.rest;
+	}
+}
+
+/* What follows the first of these phrases that begins the text, in any case, or NULL. */
+static const char *after_phrase(const char *text, const char *const *phrases)
+{
+	for (; *phrases; phrases++)
+		if (!strncasecmp(text, *phrases, strlen(*phrases)) &&
+		    !kti_is_name_char(text[strlen(*phrases)]))
+			return text + strlen(*phrases);
+	return NULL;
+}
+
+/* The word is also in options, in names, and in what drivers say of their panic handlers. */
+static bool tells_of_panic(const char *text)
+{
+	const char *first = first_words(text), *rest;
+	struct kti_match match;
+
+	for (const char *at = text; (at = strstr(at, "PANIC")); at++)
+		if ((at == text || strchr(" *![<(:#", at[-1])) && strchr(" *!]>):", at[5]) &&
+		    !kti_match(at, "PANIC =", &match))
+			return true;
+	if ((rest = strcasestr(text, "kernel panic")) && strchr(":!", rest[12]) && rest[12])
+		return true;
+	/* The BSDs' dialect has had its look at this, and tells it from Go's. */
+	if (kti_after(kti_skip_spaces(text), "panic: "))
+		return false;
+	rest = after_phrase(first, LIST("kernel panic", "system panic", "panic"));
+	return rest && (!*rest || strchr(":!([,]", *rest) ||
+			kti_starts_with_any(rest, LIST(" at ", " on cpu", " on CPU", " in ", " - ",
+						       " (", " *", " !", " ==")));
+}
+
+static bool tells_of_fault(const char *text)
+{
+	static const char *const faults[] = {
+		"unhandled exception",
+		"unhandled fault",
+		"unhandled page fault",
+		"unhandled kernel",
+		"fatal exception",
+		"kernel exception",
+		"cpu exception",
+		"unexpected exception",
+		"kernel fault",
+		"kernel page fault",
+		"hard fault",
+		"hardfault",
+		"hardfault_handler",
+		"bus fault",
+		"busfault",
+		"usage fault",
+		"usagefault",
+		"double fault",
+		"triple fault",
+		"general protection fault",
+		"page fault at",
+		"page fault in",
+		"data abort",
+		"prefetch abort",
+		"kernel data abort",
+		"undefined instruction",
+		"kernel stack overflow",
+		"stack overflow in",
+		"assertion failed",
+		"assert failed",
+		"kernel assertion",
+		NULL,
+	};
+
+	text = first_words(text);
+	return after_phrase(text, faults) ||
+	       kti_starts_with_any(text, LIST("ASSERT: ", "ASSERT [", "EXCEPTION: "));
+}
+
+static size_t hex_len(const char *text)
+{
+	return strspn(text + (kti_after(text, "0x") ? 2 : 0), "0123456789abcdefABCDEF");
+}
+
+/* Count each "NAME VALUE", "NAME: VALUE" and "NAME=VALUE" that is a CPU's register. */
+static size_t count_registers(const char *text, bool *has_pc)
+{
+	static const char *const pcs[] = { "pc",   "rip",  "eip",     "elr", "epc",
+					   "mepc", "sepc", "elr_el1", "r15", NULL };
+	static const char *const others[] = { "lr",  "sp",  "ra",  "rax", "rbx", "rcx",
+					      "rdx", "rsp", "rbp", "eax", "ebx", "ecx",
+					      "edx", "esp", "ebp", NULL };
+	size_t count = 0;
+
+	for (size_t len; *text; text += KTI_MAX(len, 1)) {
+		for (len = 0; kti_is_name_char(text[len]);)
+			len++;
+
+		bool is_pc = len && after_phrase(text, pcs);
+		bool is_numbered = len >= 2 && len <= 3 && strchr("rRxXaA", *text) &&
+				   strspn(text + 1, "0123456789") == len - 1;
+
+		if ((is_pc || is_numbered || (len && after_phrase(text, others))) &&
+		    hex_len(text + len + strspn(text + len, " :=[<")) >= ADDRESS_DIGITS) {
+			*has_pc |= is_pc;
+			count++;
+		}
+	}
+	return count;
+}
+
+/* Linux's frames, which have a size, are for its own dialect to judge. */
+static bool is_frame(const char *text)
+{
+	const char *at = strstr(text, "0x");
+
+	return !strstr(text, "/0x") &&
+	       (at ? hex_len(at) > 0 : hex_len(text + strspn(text, " [<")) >= ADDRESS_DIGITS);
+}
+
+static struct kti_unread sign_at(const struct kti_text_line *line, const char *system)
+{
+	struct kti_unread sign = { .line = line->line_in_file, .system = system };
+	const char *text = kti_skip_spaces(line->text);
+
+	memcpy(sign.text, text, strnlen(text, sizeof(sign.text) - 1));
+	return sign;
+}
+
+static bool ends_dump_or_trace(struct parser *parser, const struct kti_text_line *line)
+{
+	const char *rest = after_phrase(first_words(line->text),
+					LIST("backtrace", "call trace", "stack trace", "call stack",
+					     "stack backtrace", "kernel backtrace"));
+	bool was_awaited = parser->awaits_frame;
+
+	if (line->number - parser->last_register_line > DUMP_LINES)
+		parser->registers = parser->has_pc = false;
+	parser->awaits_frame = rest;
+	if (rest)
+		parser->suspect = sign_at(line, NULL);
+	if (rest || was_awaited)
+		return is_frame(rest ? rest : line->text);
+
+	size_t count = count_registers(line->text, &parser->has_pc);
+
+	if (count && !parser->registers)
+		parser->suspect = sign_at(line, NULL);
+	parser->registers += count;
+	parser->last_register_line = count ? line->number : parser->last_register_line;
+	return parser->has_pc && parser->registers >= LEAST_REGISTERS;
+}
+
+static const char *take(void *state, const struct kti_text_line *line, struct kti_logbook *book)
+{
+	struct parser *parser = state;
+	const char *system = line->has_sign && !book->unread.system ? system_of(line->text) : NULL;
+
+	if (system)
+		book->unread = sign_at(line, system);
+	if (*book->unread.text) {
+		*parser = (struct parser){ 0 };
+		return NULL;
+	}
+	/* A process's own troubles are no crash of the machine, and a driver prints its device's.
+	 */
+	if (line->has_sign && !line->is_doubtful &&
+	    (has_any(line->text, LIST(LESSER)) || tells_of_panic(line->text) ||
+	     tells_of_fault(line->text)))
+		book->unread = sign_at(line, NULL);
+	else if (line->is_doubtful || line->is_kernels)
+		*parser = (struct parser){ 0 };
+	else if (ends_dump_or_trace(parser, line))
+		book->unread = parser->suspect;
+	return NULL;
+}
+
+static bool is_open(const void *state)
+{
+	const struct parser *parser = state;
+
+	return parser->awaits_frame || parser->registers;
+}
+
+static void end(void *state, struct kti_logbook *book)
+{
+	(void)state, (void)book;
+}
+
+const struct kti_dialect kti_unread_dialect = {
+	.size = sizeof(struct parser),
+	.signs = LIST(WINDOWS, ESXI, UBOOT, TFA, OPTEE, EDK2, NUTTX, QNX, FUCHSIA, MBED, ESP8266,
+		      OPENSBI, HAIKU, RTEMS, VXWORKS, LESSER, STEMS),
+	.take = take,
+	.is_open = is_open,
+	.end = end,
+};
