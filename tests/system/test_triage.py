@@ -170,7 +170,7 @@ def test_merged_groups_keep_their_counts(fleet, tmp_path):
 
 
 def test_the_recipe_in_the_docs_gives_what_one_triage_does(fleet, tmp_path):
-    (recipe,) = re.findall(r"```sh\n(.*?parallel.*?)```", (ROOT / "docs/logs.md").read_text(), re.S)
+    (recipe,) = re.findall(r"```sh\n(.*?parallel.*?)```", (ROOT / "docs/triage.md").read_text(), re.S)
     (tmp_path / "hosts").write_text(":\n")  # GNU parallel's name for this machine, with no login
     environment = {**os.environ, "PATH": f"{KTINSPECT.parent}:{os.environ['PATH']}", "HOME": str(tmp_path)}
     output = must("bash", "-o", "pipefail", "-ec", recipe.replace("/var/crash", str(fleet)), cwd=tmp_path, env=environment)

@@ -27,8 +27,15 @@ struct kti_value *kti_triage_failure(const char *path, const char *error, struct
 
 	kti_put_text(row, "signature", NULL);
 	kti_put_text(row, "message", NULL);
+	kti_put_text(row, "hostname", NULL);
 	kti_put_text(row, "error", error);
 	return row;
+}
+
+bool kti_triage_is_crash(const struct kti_value *row)
+{
+	return kti_get(row, "signature")->text || kti_get(row, "message")->text ||
+	       kti_get(row, "kind")->text;
 }
 
 static void put_member(struct kti_value *row, const char *key, struct json_object *value)
@@ -108,6 +115,12 @@ static bool is_later_part(const struct kti_target *target)
 	return false;
 }
 
+/* A row outlives its target. */
+static void put_copy(struct kti_value *row, const char *key, const char *text)
+{
+	kti_put_text(row, key, text ? kti_arena_format(row->arena, "%s", text) : NULL);
+}
+
 static struct kti_error *describe(struct kti_target *target, const struct kti_report *report,
 				  struct kti_value *row)
 {
@@ -128,12 +141,13 @@ static struct kti_error *describe(struct kti_target *target, const struct kti_re
 						: NULL;
 
 	kti_put_text(row, "signature", signature);
-	kti_put_text(row, "message", cause ? cause->message : NULL);
+	put_copy(row, "message", cause ? cause->message : NULL);
+	put_copy(row, "hostname", target->hostname);
 	kti_put_text(row, "kind", cause ? kti_kind_of_panic(cause) : NULL);
-	kti_put_text(row, "kernel", target->kernel);
-	kti_put_text(row, "release", target->release);
+	put_copy(row, "kernel", target->kernel);
+	put_copy(row, "release", target->release);
 	kti_put(row, "reports", KTI_UNSIGNED, panics.count);
-	kti_put_text(row, "partial", partial);
+	put_copy(row, "partial", partial);
 	return NULL;
 }
 
@@ -152,17 +166,18 @@ static struct kti_error *open_target(const char *path, struct kti_open_options *
 	return kti_target_open(path, options, target);
 }
 
-static struct kti_error *examine(const struct kti_triage_input *input,
-				 struct kti_open_options options, struct kti_arena *arena,
-				 FILE *out)
+/* Leaves *row NULL if the file has none of its own. */
+static struct kti_error *examine(const char *path, bool was_found, struct kti_open_options options,
+				 FILE *out, struct kti_value **row)
 {
-	struct kti_value *row = new_row(input->path, arena);
+	struct kti_value *fresh = *row;
 	struct kti_target *target;
 	struct kti_error *err = NULL;
 	struct kti_file file;
 
-	if (!kti_path_is_folder(input->path)) {
-		KTI_TRY(kti_file_open(&file, input->path));
+	*row = NULL;
+	if (!kti_path_is_folder(path)) {
+		KTI_TRY(kti_file_open(&file, path));
 		if (holds_rows(file)) {
 			err = kti_read_lines(&file, copy_line, out, &(struct kti_reading){ 0 });
 			kti_file_close(&file);
@@ -170,32 +185,70 @@ static struct kti_error *examine(const struct kti_triage_input *input,
 		}
 		options.file = &file;
 	}
-	KTI_TRY(open_target(input->path, &options, &target));
-	if (!(input->was_found && is_later_part(target)) &&
-	    !(err = describe(target, options.report, row)))
-		write_row(out, row);
+	KTI_TRY(open_target(path, &options, &target));
+	if (!(was_found && is_later_part(target))) {
+		err = describe(target, options.report, fresh);
+		*row = fresh;
+	}
 	kti_target_close(target);
 	return err;
 }
 
+static struct kti_value *row_of(const struct kti_triage_input *input, const char *path,
+				const struct kti_search_options *images, struct kti_arena *arena,
+				FILE *out)
+{
+	struct kti_report report = { 0 };
+	struct kti_open_options options = { .images = *images, .report = &report };
+	struct kti_value *row = new_row(path, arena);
+	struct kti_error *err = input->error ? kti_error(KTI_EFAILED, "%s", input->error)
+					     : examine(path, input->was_found, options, out, &row);
+
+	kti_report_clear(&report);
+	if (!err)
+		return row;
+
+	const char *text = kti_error_to_text(arena, err),
+		   *rest = kti_after(text, kti_arena_format(arena, "%s: ", path));
+
+	return kti_triage_failure(path, rest ? rest : text, arena);
+}
+
+/* Give a key that is null a text, which may be NULL. */
+static void fill(struct kti_value *row, const char *key, const char *text)
+{
+	for (struct kti_value *field = row->first; field && text; field = field->next) {
+		if (!strcmp(field->key, key) && !field->text) {
+			field->kind = KTI_TEXT;
+			field->text = text;
+		}
+	}
+}
+
+/* A crash's row is that of the first of its files to show it. The others may know the machine. */
 void kti_triage_examine(const struct kti_triage_input *input,
 			const struct kti_search_options *images, FILE *out)
 {
 	struct kti_arena arena = { 0 };
-	struct kti_report report = { 0 };
-	struct kti_error *err =
-		input->error
-			? kti_error(KTI_EFAILED, "%s", input->error)
-			: examine(input,
-				  (struct kti_open_options){ .images = *images, .report = &report },
-				  &arena, out);
+	struct kti_value *first = NULL, *crash = NULL;
 
-	if (err) {
-		const char *text = kti_error_to_text(&arena, err),
-			   *rest = kti_after(text, kti_arena_format(&arena, "%s: ", input->path));
+	KTI_EACH(file, &input->files) {
+		struct kti_value *row = row_of(input, file->path, images, &arena, out);
 
-		write_row(out, kti_triage_failure(input->path, rest ? rest : text, &arena));
+		first = first ? first : row;
+		if (!row || !kti_triage_is_crash(row))
+			continue;
+		crash = crash ? crash : row;
+		fill(crash, "release", kti_get(row, "release")->text);
+		fill(crash, "hostname", kti_get(row, "hostname")->text);
+		if (kti_get(crash, "hostname")->text)
+			break;
 	}
-	kti_report_clear(&report);
+	if (crash && kti_get(first, "error")->text)
+		fill(crash, "partial",
+		     kti_arena_format(&arena, "%s: %s", kti_get(first, "path")->text,
+				      kti_get(first, "error")->text));
+	if (crash || (first && !input->is_accessory))
+		write_row(out, crash ? crash : first);
 	kti_arena_free(&arena);
 }

@@ -55,10 +55,7 @@ static enum outcome outcome_of(const struct kti_value *row)
 {
 	if (kti_get(row, "error")->text)
 		return FAILED;
-	return kti_get(row, "signature")->text || kti_get(row, "message")->text ||
-			       kti_get(row, "kind")->text
-		       ? CRASHED
-		       : NO_PANIC;
+	return kti_triage_is_crash(row) ? CRASHED : NO_PANIC;
 }
 
 static const struct kti_value *copy_row(const struct kti_value *row, struct kti_arena *arena)
@@ -111,7 +108,7 @@ static void add_to_group(struct triage *triage, const struct kti_value *row)
 static struct kti_error *take_row(struct triage *triage, struct kti_value *row)
 {
 	triage->rows += inputs_in(row);
-	triage->failed += outcome_of(row) == FAILED;
+	triage->failed += outcome_of(row) == FAILED ? inputs_in(row) : 0;
 	triage->partial += partial_inputs_in(row);
 	if (!triage->wants_groups)
 		return kti_emit(triage->call, row);
@@ -155,9 +152,8 @@ static int by_count(const void *left, const void *right)
 
 static struct kti_error *emit_groups(struct triage *triage)
 {
-	static const char *const keys[] = {
-		"signature", "message", "kind", "path", "host", "error"
-	};
+	static const char *const keys[] = { "signature", "message",  "kind", "path",
+					    "host",      "hostname", "error" };
 
 	KTI_SORT(&triage->groups, by_count);
 	KTI_EACH(group, &triage->groups) {
@@ -199,6 +195,7 @@ static struct kti_error *take_arguments(struct triage *triage, uint64_t *workers
 	}
 	KTI_EACH(input, &triage->inputs)
 		kti_target_add_input(call->target, input->path);
+	kti_triage_gather(&triage->inputs, &call->arena);
 	return triage->inputs.count ? NULL : kti_error(KTI_EFAILED, "there are no files to triage");
 }
 
@@ -216,6 +213,14 @@ static struct kti_error *run(struct kti_call *call)
 	kti_map_free(&triage.by_key);
 	KTI_TRY(err);
 	KTI_TRY(emit_groups(&triage));
+	if (!triage.rows)
+		kti_report_note(call->report, "there is no core or log among these files");
+	/* Rows that are all errors are no answer. */
+	if (triage.failed && triage.failed == triage.rows) {
+		kti_report_note(call->report, "no input could be read");
+		call->status = KTI_NO_ANSWER;
+		return NULL;
+	}
 	if (triage.partial)
 		kti_report_damage(call->report,
 				  kti_error(KTI_ETRUNCATED,
@@ -264,6 +269,8 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 	}
 	kti_tab(screen, INDENT);
 	show_path(screen, row);
+	if (kti_get(row, "hostname")->text)
+		kti_print(screen, KTI_FAINT, " (from %s)", kti_get(row, "hostname")->text);
 	kti_newline(screen);
 }
 

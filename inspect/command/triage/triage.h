@@ -4,16 +4,29 @@
 
 #include "inspect/command/command.h"
 
+struct kti_triage_file {
+	const char *path;
+	size_t rank; /* the lowest tells most */
+};
+
 struct kti_triage_input {
 	const char *path;
 	const char *error; /* why it is not to be opened, or NULL */
 	bool was_found;    /* in a folder */
+	bool is_accessory; /* such as a lock file or a vmlinux: it has no row unless it holds a
+			      crash */
+	KTI_VECTOR(struct kti_triage_file) files; /* of its crash, by rank; the first is `path` */
 };
 
 typedef KTI_VECTOR(struct kti_triage_input) kti_triage_inputs;
 
 /* Append the path or, for a folder that is not one of pstore's, what is under it in order. */
 void kti_triage_find(const char *path, struct kti_arena *arena, kti_triage_inputs *inputs);
+
+/* Make the files of each crash into one input, and give every input its `files`. */
+void kti_triage_gather(kti_triage_inputs *inputs, struct kti_arena *arena);
+
+bool kti_triage_is_crash(const struct kti_value *row);
 
 /* Write the input's row as a line of JSON or, if it is a file of such lines, copy those. */
 void kti_triage_examine(const struct kti_triage_input *input,

@@ -1,0 +1,185 @@
+/* What the tools that save crashes call their files, so that each crash counts once. */
+#include <string.h>
+#include <unistd.h>
+
+#include "inspect/base/map.h"
+#include "inspect/base/match.h"
+#include "inspect/base/text.h"
+#include "inspect/command/triage/triage.h"
+
+#define STAMP_DIGITS 12 /* kdump-tools names a crash YYYYMMDDhhmm */
+
+/* The files of one crash, the most telling first. Those in one folder that have the same layout and
+ * number belong together. */
+static const struct member {
+	const char *layout, *pattern;
+} members[] = {
+	/* kdump on RHEL, SUSE and Debian, each of which gives a crash a folder */
+	{ "kdump", "vmcore%$" },
+	{ "kdump", "vmcore.flat%$" },
+	{ "kdump", "vmcore-incomplete%$" },
+	{ "kdump", "vmcore-dmesg.txt%$" },
+	{ "kdump", "vmcore-dmesg-incomplete.txt%$" },
+	{ "kdump", "dmesg.txt%$" },
+	{ "kdump", "dmesg%$" },
+	{ "kdump", "kexec-dmesg.log%$" },
+	/* Debian's kdump-tools and apport, and savecore on the BSDs and illumos */
+	{ "numbered", "dump.%d%$" },
+	{ "numbered", "core.txt.%d%$" },
+	{ "numbered", "textdump.tar.%d%$" },
+	{ "numbered", "info.%d%$" },
+	{ "numbered", "vmcore.%d%$" },
+	{ "numbered", "dump-incomplete%$" },
+	{ "numbered", "dmesg.%d%$" },
+	{ "numbered", "vmcore_encrypted.%d%$" },
+	{ "numbered", "vmdump.%d%$" },
+	{ "numbered", "linux-image-%s.crash%$" },
+	/* A FreeBSD textdump that has been unpacked */
+	{ "textdump", "msgbuf.txt%$" },
+	{ "textdump", "ddb.txt%$" },
+	{ "textdump", "panic.txt%$" },
+	{ "textdump", "version.txt%$" },
+	{ "textdump", "config.txt%$" },
+};
+
+static const char *name_of(const char *path)
+{
+	return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+}
+
+static const char *without_packing(const char *name, struct kti_arena *arena)
+{
+	return kti_name_in(name, (const char *[]){ "*.gz", "*.xz", "*.zst", NULL })
+		       ? kti_arena_text(arena, name, (size_t)(strrchr(name, '.') - name))
+		       : name;
+}
+
+/* The stamp that ends the first `len` characters of a path, or NULL. */
+static const char *stamp_before(const char *path, size_t len, struct kti_arena *arena)
+{
+	return len >= STAMP_DIGITS &&
+			       strspn(path + len - STAMP_DIGITS, "0123456789") == STAMP_DIGITS
+		       ? kti_arena_text(arena, path + len - STAMP_DIGITS, STAMP_DIGITS)
+		       : NULL;
+}
+
+/* The same for all the files of one crash. NULL if the name is not a member's. */
+static const char *crash_of(const char *path, size_t *rank, struct kti_arena *arena)
+{
+	const char *name = without_packing(name_of(path), arena), *stamp;
+	int folder_len = (int)(name_of(path) - path);
+	struct kti_match match = { 0 };
+
+	for (*rank = 0; !kti_match(name, members[*rank].pattern, &match);)
+		if (++*rank == KTI_COUNT(members))
+			return NULL;
+	if (kti_after(name, "linux-image-")) { /* apport's copy is beside the crash's folder */
+		stamp = stamp_before(name, strlen(name) - strlen(".crash"), arena);
+		return stamp ? kti_arena_format(arena, "%.*s%s/numbered %s", folder_len, path,
+						stamp, stamp)
+			     : NULL;
+	}
+	if (!strcmp(name, "dump-incomplete")) {
+		stamp = folder_len ? stamp_before(path, (size_t)folder_len - 1, arena) : NULL;
+		return stamp ? kti_arena_format(arena, "%.*snumbered %s", folder_len, path, stamp)
+			     : NULL;
+	}
+	/* logrotate numbers the logs of unrelated boots in the same way. */
+	if (kti_match(name, "dmesg.%d", &match) && !stamp_before(name, strlen(name), arena))
+		return NULL;
+	return kti_arena_format(arena, "%.*s%s %s", folder_len, path, members[*rank].layout,
+				strstr(members[*rank].pattern, "%d") ? strrchr(name, '.') + 1 : "");
+}
+
+static void add_file(struct kti_triage_input *crash, struct kti_triage_file file,
+		     struct kti_arena *arena)
+{
+	struct kti_triage_file *place = KTI_PUSH(arena, &crash->files);
+
+	for (; place > crash->files.items && place[-1].rank > file.rank; place--)
+		*place = place[-1];
+	*place = file;
+	crash->path = crash->files.items->path;
+}
+
+/* What those tools, or people, keep beside crashes. */
+static bool is_accessory(const char *path, struct kti_arena *arena)
+{
+	static const char *const names[] = {
+		"*_lock",
+		"*.lock",
+		"kexec_cmd",
+		"bounds",
+		"minfree",
+		"README*",
+		"*.upload",
+		"*.uploaded",
+		"*.ko",
+		"vmlinux",
+		"vmlinux-*",
+		"vmlinuz*",
+		"vmlinux.debug",
+		"System.map*",
+		"config-*",
+		"initrd*",
+		"initramfs*",
+		"symvers*",
+		"makedumpfile-R.pl",
+		"rearrange.*",
+		NULL,
+	};
+	static const char *const numbered[] = { "key.%d%$", "kernel.%d%$", "unix.%d%$", NULL };
+	const char *name = without_packing(name_of(path), arena);
+	struct kti_match match;
+
+	return !access(path, F_OK) &&
+	       (kti_name_in(name, names) || kti_match_any(name, numbered, &match) ||
+		kti_path_is_image(path));
+}
+
+/* savecore links info.last and the like to its newest files, and a copy may have followed them. */
+static bool repeats_a_crash(const char *path, const struct kti_map *numbered,
+			    struct kti_arena *arena)
+{
+	const char *name = without_packing(name_of(path), arena);
+
+	return kti_name_in(name, (const char *[]){ "info.last", "vmcore.last", "core.txt.last",
+						   "textdump.tar.last", "key.last", "kernel.last",
+						   "vmcore_encrypted.last", NULL }) &&
+	       kti_map_get(numbered, kti_arena_text(arena, path, (size_t)(name_of(path) - path)),
+			   0);
+}
+
+void kti_triage_gather(kti_triage_inputs *inputs, struct kti_arena *arena)
+{
+	struct kti_map crashes = { 0 }, numbered = { 0 };
+	size_t count = 0, rank;
+
+	KTI_EACH(input, inputs)
+		if (crash_of(input->path, &rank, arena) &&
+		    !strcmp(members[rank].layout, "numbered"))
+			kti_map_add(&numbered,
+				    kti_arena_text(arena, input->path,
+						   (size_t)(name_of(input->path) - input->path)),
+				    0, input);
+	KTI_EACH(input, inputs) {
+		const char *path = input->path;
+		const char *key = input->error ? NULL : crash_of(path, &rank, arena);
+		struct kti_triage_input *crash = key ? kti_map_get(&crashes, key, 0) : NULL;
+
+		if (repeats_a_crash(path, &numbered, arena))
+			continue;
+		if (!crash) {
+			crash = &inputs->items[count++];
+			*crash = *input;
+			crash->is_accessory = !key && (input->was_found || inputs->count > 1) &&
+					      is_accessory(path, arena);
+		}
+		if (key)
+			kti_map_add(&crashes, key, 0, crash);
+		add_file(crash, (struct kti_triage_file){ path, key ? rank : 0 }, arena);
+	}
+	inputs->count = count;
+	kti_map_free(&crashes);
+	kti_map_free(&numbered);
+}

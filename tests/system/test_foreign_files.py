@@ -1,0 +1,109 @@
+"""A file that we cannot read is named and refused at once, and is never an all-clear."""
+import base64
+import bz2
+import gzip
+import io
+import lzma
+import random
+import resource
+import struct
+import subprocess
+import tarfile
+import zipfile
+
+import pytest
+from harness import KTINSPECT, LIMIT, ROOT, ktinspect, row, rows
+from logs import log
+
+CORE = lzma.decompress((ROOT / "tests/data/v1/core.vmcore.xz").read_bytes())
+PROSE = b"Nothing is wrong with this line of text.\n" * 400
+GIGABYTE = 1 << 30
+
+
+def tar(members, **options):
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, **{"mode": "w", **options}) as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return out.getvalue()
+
+
+def zipped(content):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr("README", content)
+    return out.getvalue()
+
+
+def apport(core):
+    return b"ProblemType: KernelCrash\nPackage: linux-image\nVmCore: base64\n " + base64.b64encode(gzip.compress(core)) + b"\n"
+
+
+FILES = {
+    "a tar archive,": tar({"README": PROSE * 40, "vmcore": CORE}),
+    "tar archive": tar({"README": PROSE}, format=tarfile.GNU_FORMAT),
+    "a tar archive, compressed with gzip": tar({"README": PROSE, "vmcore": CORE}, mode="w:gz"),
+    "a tar archive, compressed with xz": tar({"README": PROSE}, mode="w:xz"),
+    "zip archive": zipped(PROSE),
+    "bzip2": bz2.compress(PROSE),
+    "ar archive": b"!<arch>\n" + PROSE,
+    "apport": apport(CORE),
+    "Mach-O": struct.pack("<8I", 0xfeedfacf, 0x1000007, 3, 4, 0, 0, 0, 0) + PROSE,
+    "PE program": b"MZ\x90\0" + bytes(60) + PROSE,
+    "minidump": b"MDMP\x93\xa7\0\0" + PROSE,
+    "Windows crash dump": b"PAGEDU64" + b"PAGE" * 2000,
+    "FreeBSD minidump": b"minidump FreeBSD/amd64\0\0" + PROSE,
+    "PDF": b"%PDF-1.4\n" + PROSE,
+    "PNG": (ROOT / "docs/report.png").read_bytes(),
+    "qcow2": b"QFI\xfb\0\0\0\3" + PROSE,
+    "unknown format": b"\0".join(b"name_of_symbol_%d" % number for number in range(2000)),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_format_that_is_not_read_is_named(tmp_path, name):
+    (tmp_path / "file").write_bytes(FILES[name])
+    done = ktinspect(tmp_path / "file")
+    assert done.returncode == 1 and name in done.stderr and not done.stdout
+    assert name in row("triage", tmp_path / "file", status=1)["error"]
+
+
+def cpu_seconds():
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+
+
+@pytest.mark.parametrize("head", [b"", random.Random(1).randbytes(1 << 20), PROSE * 40], ids=["zeros", "noise", "text"])
+def test_a_gigabyte_of_binary_is_refused_without_reading_it_as_text(tmp_path, head):
+    with open(tmp_path / "big", "wb") as file:
+        file.write(head)
+        for at in range(1 << 20, GIGABYTE, 1 << 28) if head else ():
+            file.seek(at)
+            file.write(random.Random(at).randbytes(9 << 20))
+        file.truncate(GIGABYTE + 1)
+    before = cpu_seconds()
+    done = ktinspect(tmp_path / "big")
+    assert done.returncode == 1 and "unknown format" in done.stderr and cpu_seconds() - before < 1
+
+
+def test_an_archive_in_a_pipe_is_refused_before_its_end():
+    with subprocess.Popen([KTINSPECT, "-"], stdin=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as process:
+        with pytest.raises(BrokenPipeError):
+            process.stdin.write(FILES["zip archive"])
+            for _ in range(64):
+                process.stdin.write(bytes(1 << 20))
+        assert process.wait(LIMIT) == 1 and b"zip archive" in process.stderr.read()
+
+
+@pytest.mark.parametrize("before", [bytes(20 << 20), random.Random(2).randbytes(400_000),
+                                    random.Random(3).randbytes(400_000) + PROSE * 1100], ids=["hole", "noise", "long"])
+def test_a_log_after_nuls_or_line_noise_still_opens(tmp_path, before):
+    (tmp_path / "log").write_bytes(before + b"\n" + log("linux-x86_64").encode())
+    assert rows(tmp_path / "log", "panic")[0]["tid"] == 812
+
+
+def test_a_large_disk_that_holds_a_core_still_opens(tmp_path):
+    (tmp_path / "disk").write_bytes(bytes(512) + random.Random(4).randbytes(17 << 20) + CORE + bytes(-len(CORE) % 512))
+    (tmp_path / "core").write_bytes(CORE)
+    assert row(tmp_path / "disk", "summary")["panic"] == row(tmp_path / "core", "summary")["panic"]
