@@ -33,11 +33,12 @@ VARIANTS = {
     "pauth": "--cpu max,pauth-impdef=on",
 }
 
-FEW = ["amd64-6.1-qemu-irq", "amd64-6.1-kdump-oops"]
+FEW = ["amd64-6.1-qemu-irq", "amd64-6.1-kdump-oops", "amd64-6.1-qemu-oom+history"]
 MORE = [
     "amd64-6.12-qemu-overflow+bare+tracers+la57+nonote",
     "amd64-6.12-kdump-hang+bare",
     "arm64-6.12-qemu-irq+bare+pauth",
+    "arm64-6.12-qemu-spin+bare+history",
 ]
 EVERY_SCENARIO = [
     f"{arch}-{kernel}-{dumper}-{scenario}"
@@ -54,6 +55,9 @@ OTHER_BUILDS = [
     "arm64-6.12generic-qemu-oops+bare",
     "amd64-6.1-kdump-sysrq+tracers",
     "arm64-6.12-qemu-sysrq+bare+tracers",
+    "amd64-6.12-kdump-oops+bare+history",
+    "amd64-6.1-kdump-sysrq+history",
+    "amd64-6.12-qemu-live+bare+history",
 ]
 CORES = FEW + MORE if os.environ.get("KT_LINUX_MORE") else FEW
 if os.environ.get("KT_LINUX_MATRIX"):

@@ -64,11 +64,14 @@ def test_the_summary_fits_a_screen_and_agrees_with_proc(name: str) -> None:
         assert summary["arch"] == {"amd64": "x86_64", "arm64": "aarch64"}[manifest(folder)["arch"]]
         assert f"Linux version {summary['release']} " in truth(folder, "version")
         assert summary["memory_total"] == memory["MemTotal"]
-        assert summary["memory_free"] == pytest.approx(memory["MemFree"], rel=0.1)
+        if name in having("oom"):
+            assert summary["memory_free"] < memory["MemFree"] / 10
+        else:
+            assert summary["memory_free"] == pytest.approx(memory["MemFree"], rel=0.1)
         assert summary["load"][2] == pytest.approx(float(truth(folder, "loadavg").split()[2]), abs=0.3)
         assert uptime - 1 < summary["uptime_ns"] / 1e9 < uptime + 60
         assert ("O" in summary["taint"]) == ("ktlab" in truth(folder, "modules"))
-        assert ("out_of_tree" in [hint["kind"] for hint in summary["hints"]]) == (name not in having("sysrq", "live"))
+        assert ("out_of_tree" in [hint["kind"] for hint in summary["hints"]]) == (name not in having("sysrq", "live", "oom"))
 
 
 @pytest.mark.parametrize("name", CORES)
@@ -79,7 +82,8 @@ def test_every_stack_is_whole_and_the_same_without_debuginfo(name: str) -> None:
         assert summary["threads"] == len({thread["thread"] for thread in threads}) == len(threads)
         assert len([thread for thread in threads if thread["tid"] == 0]) == summary["cpus"]
         # A running CPU can be caught in entry code, for which the kernel has no unwind information.
-        assert [thread for thread in threads if thread["note"] and thread["state"] != "Z" and not thread["on_cpu"]] == []
+        asleep = [thread for thread in threads if thread["state"] != "Z" and not thread["on_cpu"] and not thread.get("offline")]
+        assert [thread for thread in asleep if thread["note"]] == []
         found.append([[frame["pc"] for frame in calls(thread)] for thread in threads if not thread["note"]])
     assert all(stack in found[0] for stack in found[-1])
 
@@ -91,7 +95,7 @@ def test_times_by_cpu_and_by_process_agree_with_proc(name: str) -> None:
     process = truth(folder, "process-stat").split()
     for view in views(name):
         since = max(row(*view, "summary")["uptime_ns"] - float(truth(folder, "uptime").split()[0]) * 1e9, 0) + 1e9
-        cpus = rows(*view, "account", "--by", "cpu")
+        cpus = [cpu for cpu in rows(*view, "account", "--by", "cpu") if not cpu.get("offline")]
         for cpu, (user, nice, system, idle, waiting, hard, soft, *_) in zip(cpus, ticks, strict=True):
             for key, theirs in (("user_ns", user + nice), ("system_ns", system + hard + soft), ("idle_ns", idle + waiting)):
                 # A CPU that is idle for good is counted only up to the last tick.

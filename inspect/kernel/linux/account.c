@@ -136,7 +136,8 @@ static uint64_t idle_time(struct kti_object stats, unsigned cpu, struct kti_erro
 
 	bool is_idle = kti_has(tick, "flags") ? kti_read(tick, "flags", err) & IDLE_ACTIVE
 					      : kti_read(tick, "idle_active", err);
-	uint64_t since = kti_read(tick, "idle_entrytime", err), now = kti_linux_now(program, err);
+	uint64_t since = kti_linux_read_intact(tick, "idle_entrytime", err),
+		 now = kti_linux_now(program, err);
 
 	return kti_read(tick, "idle_sleeptime", err) + kti_read(tick, "iowait_sleeptime", err) +
 	       (is_idle && now > since ? now - since : 0);
@@ -157,6 +158,9 @@ static struct kti_error *add_cpu(struct kti_program *program, unsigned cpu, stru
 	of[KT_SYSTEM_NS] = sum_of(
 		counts,
 		(const char *[]){ "CPUTIME_SYSTEM", "CPUTIME_IRQ", "CPUTIME_SOFTIRQ", NULL }, &err);
+	/* Every CPU that has started has spent time in the kernel. */
+	if (!of[KT_SYSTEM_NS] && !kti_linux_is_offline(program, cpu))
+		kti_linux_check_page(program, counts.address, "its times", &err);
 	KTI_TRY(err);
 	/* The kernel drops a CPU's record of its idle time, or leaves it running, when it goes
 	 * offline. */

@@ -1,6 +1,7 @@
 /* The log says what went wrong. The crashed thread's stack says where, and says it better. */
 #include <string.h>
 
+#include "inspect/base/text.h"
 #include "inspect/kernel/linux/linux.h"
 #include "inspect/kernel/linux/oops.h"
 
@@ -127,12 +128,20 @@ static bool is_about(const struct kti_panic *panic, const struct kti_thread *cra
 			    : kti_oops_is_panic(panic));
 }
 
-static const struct kti_panic *first_panic(const kti_panics *panics)
+/* The CPU that panic_cpu names must be the one that the log names, and must be within panic(). */
+static bool is_contradicted(const kti_panics *panics, const struct kti_thread *crashed,
+			    const struct kti_stack *stack)
 {
+	bool is_in_panic = !crashed->id || stack->note;
+
+	for (size_t i = 0; i < stack->frames.count; i++)
+		is_in_panic |= kti_name_in(stack->frames.items[i].function,
+					   (const char *[]){ "panic*", "vpanic*", NULL });
 	KTI_EACH(panic, panics)
-		if (kti_oops_is_panic(panic))
-			return panic;
-	return NULL;
+		if (kti_oops_is_panic(panic) && kti_after(panic->message, "Kernel panic"))
+			return crashed->cpu < 0 || !is_in_panic ||
+			       (panic->cpu >= 0 && panic->cpu != crashed->cpu);
+	return false;
 }
 
 /* An oops that started kdump is still on the crashed thread's stack. */
@@ -195,14 +204,12 @@ struct kti_error *kti_linux_panics(struct kti_target *target, struct kti_arena *
 	struct kti_error *unsure = find_crashed(target, arena, &crashed, &stack);
 
 	kti_oops_parse(&lines, arena, panics);
-
-	const struct kti_panic *logged = first_panic(panics);
-
-	if (!unsure && logged &&
-	    (crashed.cpu < 0 || (logged->cpu >= 0 && logged->cpu != crashed.cpu)))
+	if (!unsure && is_contradicted(panics, &crashed, &stack)) {
 		unsure = kti_error(
 			KTI_ECORRUPT,
 			"the dump is damaged: panic_cpu contradicts the panic in its log");
+		crashed = (struct kti_thread){ .cpu = KTI_UNKNOWN, .tid = KTI_UNKNOWN };
+	}
 
 	/* An NMI can start kdump with no word in the log, or the log may be lost. */
 	bool is_unlogged = (crashed.id || !unsure || !kti_panic_cause(panics)) &&

@@ -468,6 +468,10 @@ const char *kti_sysctl_decode(struct kti_leaf *leaf, const char *handler)
 {
 	enum kti_decoding decoding = kti_sysctl_decoding(handler);
 
+	/* Unlike .bss, the kernel's .data has no page of zeros with a setting in it. */
+	if (!leaf->from_image &&
+	    kti_span_has(kti_linux_span(leaf->program, "_sdata", "_edata"), leaf->data))
+		kti_linux_check_page(leaf->program, leaf->data, "its value", &leaf->err);
 	if (decoding != KTI_AS_OTHER)
 		return decoding == KTI_AS_STRING ? string(leaf) : numbers(leaf, decoding);
 	for (size_t i = 0; i < KTI_COUNT(others); i++)

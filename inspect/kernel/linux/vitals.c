@@ -154,22 +154,30 @@ static struct kti_error *add_blocked(struct kti_program *program, const kti_thre
 	return err;
 }
 
-static struct kti_error *read_taint(struct kti_program *program, struct kti_arena *arena,
-				    struct kti_vitals *vitals)
-{
-	struct kti_error *err = NULL;
-
-	vitals->taint = kti_linux_taint(program, kti_linux_read(program, "tainted_mask", 8, &err),
-					arena, &err);
-	return err;
-}
-
-static bool ends_for_hung_tasks(const kti_lines *lines)
+static bool has_logged(const kti_lines *lines, const char *text)
 {
 	KTI_EACH(line, lines)
-		if (!line->from_user && strstr(line->text, "not syncing: hung_task"))
+		if (!line->from_user && strstr(line->text, text))
 			return true;
 	return false;
+}
+
+static struct kti_error *read_taint(struct kti_program *program, const kti_lines *lines,
+				    struct kti_arena *arena, struct kti_vitals *vitals)
+{
+	struct kti_error *err = NULL;
+	uint64_t mask = kti_linux_read(program, "tainted_mask", 8, &err);
+
+	/* A taint is never cleared. */
+	if (!mask && (has_logged(lines, " Tainted: G") || has_logged(lines, " Tainted: P") ||
+		      has_logged(lines, " taints kernel")))
+		kti_fail(
+			&err,
+			kti_error(
+				KTI_ECORRUPT,
+				"the dump is damaged: tainted_mask is 0, and its log has a taint"));
+	vitals->taint = kti_linux_taint(program, mask, arena, &err);
+	return err;
 }
 
 struct kti_error *kti_linux_vitals(struct kti_target *target, const kti_threads *threads,
@@ -193,7 +201,8 @@ struct kti_error *kti_linux_vitals(struct kti_target *target, const kti_threads 
 	size_t before = vitals->hints.count;
 
 	if (!err) {
-		kti_fail(&err, kti_error_wrap(read_taint(program, arena, vitals), "the taint"));
+		kti_fail(&err,
+			 kti_error_wrap(read_taint(program, lines, arena, vitals), "the taint"));
 		kti_fail(&err, kti_error_wrap(read_uptime(program, vitals), "the uptime"));
 		kti_fail(&err, kti_error_wrap(read_load(program, vitals), "the load"));
 		kti_fail(&err,
@@ -201,7 +210,8 @@ struct kti_error *kti_linux_vitals(struct kti_target *target, const kti_threads 
 		kti_fail(&err, add_blocked(program, threads, arena, vitals));
 	}
 	/* The tasks themselves say better whether one that the log once named is still blocked. */
-	if (vitals->hints.count == before && (!threads->count || ends_for_hung_tasks(lines)))
+	if (vitals->hints.count == before &&
+	    (!threads->count || has_logged(lines, "not syncing: hung_task")))
 		add_logged(lines, "blocked", (const char *[]){ " blocked for more than ", NULL },
 			   arena, vitals);
 	return err;
