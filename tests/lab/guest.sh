@@ -115,9 +115,9 @@ fetch_kernel() {
 build_modules() {
 	local tree=$work/headers headers=linux-headers-$release
 	[[ -d $tree ]] || merge_headers "$tree" "$headers"
-	# Their BTF would need pahole.
+	# Their BTF would need pahole, and another suite's headers name a gcc that this one lacks.
 	make -C "$tree/usr/src/$headers" M="$1" CROSS_COMPILE="$target-linux-gnu-" \
-		CONFIG_DEBUG_INFO_BTF_MODULES= modules
+		CC="$target-linux-gnu-gcc" CONFIG_DEBUG_INFO_BTF_MODULES= modules
 }
 
 merge_headers() {

@@ -235,7 +235,8 @@ def test_a_modules_functions_have_names_where_nms_letter_replaced_a_member(edit,
         core.write(symbols + 24 * index + at, letter.to_bytes(size, "little"))
     core.put(core.address(f"&{tables}->typetab"), 0)
     assert core.stack() == whole and any(frame["module"] and frame["function"] for frame in whole["frames"])
-    assert row(core.path, "sym", "ktlab_complete*")["kind"] == "function"
+    found, real = (row("--no-debuginfo", path, "sym", "ktlab_complete*") for path in (core.path, core.original))
+    assert found == {**real, "size": None if member == "st_size" else real["size"]}
 
 
 def test_orc_goes_through_a_module_that_has_no_symbols_and_wiped_ones_are_damage(edit):
