@@ -250,7 +250,7 @@ def test_a_linux_page_has_no_root_only_sysctl_and_no_secret_of_the_boot_line_or_
     core = saved(tmp_path, data)
     words = ["-k", lab("amd64-6.1-qemu-irq") / "vmlinux", core, "report", "--events", 1, "-o", "-"]
     page, whole = must(KTINSPECT, *words), must(KTINSPECT, *words, "--with-secrets")
-    for secret in ("tangerine", "mango", "-- fig", "papayas"):
+    for secret in ("tangerine", "mango", "-- fig", "papayas", '"net.core.bpf_jit_limit","value":"5'):
         assert secret in whole and secret not in page
     assert "Command line: panic=30 site=[hidden] db.pw=[hidden] -- [hidden]" in page and '"vm.swappiness","value":"17"' in page
 

@@ -91,7 +91,8 @@ static void add_leaf(struct walk *walk, struct kti_object entry, const char *nam
 	leaf.size = kti_read(entry, "maxlen", &leaf.err);
 	*sysctl = (struct kti_sysctl){ .name = name,
 				       .handler = handler_of(&leaf),
-				       .writable = mode & 0222 };
+				       .writable = mode & 0222,
+				       .is_root_only = !(mode & S_IROTH) };
 	if (!leaf.err && !(mode & 0444)) {
 		sysctl->reason = "it can only be written";
 		return;
