@@ -15,7 +15,9 @@
 #define NEAR_WRAP 0xff000000U
 #define NAMING_PERIOD_NS 100000000
 
-struct kt_process kt_process;
+#define STARTING_OVER UINT32_MAX
+
+struct kt_process kt_process = { .live_pid = &kt_process.pid };
 _Thread_local struct kt_self kt_self = { .quick_lane = KT_NO_LANE };
 
 static const struct kt_layout rows[] = {
@@ -35,7 +37,12 @@ static struct kt_layouts layouts = KT_LAYOUTS(kt_process, rows);
 
 bool kt_lanes_init(unsigned count)
 {
-	kt_process.pid = (uint32_t)getpid();
+	uint32_t *page = kt_host_map(sizeof(*page));
+
+	/* _Fork and clone run no handler of pthread_atfork's. */
+	if (page && !madvise(page, sizeof(*page), MADV_WIPEONFORK))
+		kt_process.live_pid = page;
+	*kt_process.live_pid = kt_process.pid = (uint32_t)getpid();
 	kt_process.lanes = kt_host_map(count * sizeof(*kt_process.lanes));
 	kt_process.lane_count = kt_process.lanes ? count : 0;
 	kt_layouts_publish(&layouts);
@@ -122,15 +129,27 @@ static void settle_in(struct kt_lane *lane, uint32_t tid)
 	KT_STORE(lane->holder, tid);
 }
 
+/* The child may have started threads of its own by now. */
+static void notice_fork(void)
+{
+	if (__atomic_compare_exchange_n(kt_process.live_pid, &(uint32_t){ 0 }, STARTING_OVER, false,
+					__ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		kt_after_fork();
+	while (__atomic_load_n(kt_process.live_pid, __ATOMIC_ACQUIRE) == STARTING_OVER)
+		kt_port_yield();
+}
+
 /* With none to be had, its lane is beyond the last. */
 static void claim_lane(void)
 {
 	struct quiet quiet;
 
 	begin_quiet(&quiet);
-	if (!kt_self.who) {
+	notice_fork();
+	if (!kt_has_lane()) {
 		uint32_t tid = (uint32_t)syscall(SYS_gettid);
 
+		kt_self.quick_lane = KT_NO_LANE;
 		kt_self.lane = find_lane(tid);
 		if (kt_self.lane < kt_process.lane_count)
 			settle_in(&kt_process.lanes[kt_self.lane], tid);
@@ -144,7 +163,7 @@ static void claim_lane(void)
 /* Only this thread and its signal handlers write its rings, wherever it runs. */
 void kt_port_pin(struct kt_pin *pin)
 {
-	if (!KT_LOAD(kt_self.who))
+	if (!kt_has_lane())
 		claim_lane();
 	pin->cpu = kt_self.lane;
 	pin->tid = (uint32_t)kt_self.who;
@@ -195,11 +214,13 @@ bool kt_lane_attend(struct kt_tracer *tracer, unsigned lane)
 
 /* The parent keeps its events, which a merge would otherwise show twice. The slots stay mapped, in
  * case the fork was in a handler that interrupted an event. */
-void kt_lanes_start_over(void)
+void kt_after_fork(void)
 {
 	struct quiet quiet;
 
 	begin_quiet(&quiet);
+	kt_keep_unlock();
+	kt_print_unlock();
 	for (struct kt_tracer *tracer = kt_tracing.tracers; tracer; tracer = tracer->next) {
 		tracer->strays = 0;
 		for (uint32_t lane = 0; lane < kt_process.lanes_used; lane++) {
@@ -216,5 +237,6 @@ void kt_lanes_start_over(void)
 		kt_process.lanes[kt_process.lanes_used - 1] = (struct kt_lane){ 0 };
 	kt_process.pid = (uint32_t)getpid();
 	kt_self = (struct kt_self){ .quick_lane = KT_NO_LANE };
+	__atomic_store_n(kt_process.live_pid, kt_process.pid, __ATOMIC_RELEASE);
 	end_quiet(&quiet);
 }

@@ -21,6 +21,7 @@ struct kt_process {
 	uint32_t lane_count, lanes_used;
 	uint32_t pid;
 	char boot_id[KT_BOOT_ID_SIZE];
+	uint32_t *live_pid; /* the same, in a page that any kind of fork leaves zeroed */
 };
 
 extern struct kt_process kt_process;
@@ -36,12 +37,21 @@ extern _Thread_local __attribute__((tls_model("initial-exec"))) struct kt_self {
 
 #define KT_NO_LANE UINT32_MAX
 
+/* False before this thread's first event, and again in a child of it. */
+static inline bool kt_has_lane(void)
+{
+	uint64_t who = KT_LOAD(kt_self.who);
+
+	return who && who >> 32 == KT_LOAD(*kt_process.live_pid);
+}
+
 bool kt_lanes_init(unsigned count);
 
 /* The tracer's `attend`. */
 bool kt_lane_attend(struct kt_tracer *tracer, unsigned lane);
 
-void kt_lanes_start_over(void);
+/* In a child: before its first event at the latest. */
+void kt_after_fork(void);
 
 /* ---- clock.c */
 

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -142,9 +143,9 @@ static void play(const char *scenario)
 		start_threads(1, fall, false);
 		__atomic_store_n(&turn, 1, __ATOMIC_RELEASE);
 		pause();
-	} else if (!strcmp(scenario, "fork")) {
+	} else if (!strcmp(scenario, "fork") || !strcmp(scenario, "clone")) {
 		KT_TRACE(net, rx, "%s", "before");
-		if (fork()) {
+		if (*scenario == 'f' ? fork() : syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) {
 			KT_TRACE(net, rx, "%s", "parent");
 			exit(wait(NULL) < 0);
 		}

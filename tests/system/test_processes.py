@@ -137,8 +137,9 @@ def test_a_thread_is_not_cancelled_inside_the_tracer(start):
     assert process.end().count("net.rx: doomed") == 3
 
 
-def test_a_child_has_its_own_events_and_ids(start):
-    child = start("fork")
+@pytest.mark.parametrize("way", ["fork", "clone"])
+def test_a_child_has_its_own_events_and_ids(start, way):
+    child = start(way)
     parent = re.search(r"PPid:\s+(\d+)", open(f"/proc/{child.pid}/status").read())[1]
     wait_until(lambda: len(rows(f"pid:{parent}", "trace")) == 2, "the parent's event")
     assert sorted((event["text"], event["pid"], event["tid"]) for event in rows(child.target, "trace", f"pid:{parent}")) == [
