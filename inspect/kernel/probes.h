@@ -38,6 +38,10 @@ KTI_CHECKED struct kti_error *kti_probing_news(struct kti_probing *probing, size
 					       struct kti_arena *arena,
 					       struct kti_probe_news *news);
 
+/* A number that the kernel keeps of its script: "nested", or the size that it gave for a member of
+ * struct kt_script. It is 0 if the kernel does not say. */
+uint64_t kti_probing_figure(const struct kti_probing *probing, const char *name);
+
 /* Each CPU's entries. */
 KTI_CHECKED struct kti_error *kti_probing_aggregations(const struct kti_probing *probing,
 						       struct kti_arena *arena, kti_cursors *cpus);

@@ -172,7 +172,8 @@ static void take_speculations(struct pool *pool, size_t count, size_t wish)
 {
 	size_t most = pool->left / 3 / count, size = wish ? wish : USUAL_SPECULATION_SIZE;
 
-	kt_probing.speculation_words = (uint32_t)((size < most ? size : most) / 8);
+	kt_probing.speculation_size = (uint32_t)(size < most ? size : most);
+	kt_probing.speculation_words = kt_probing.speculation_size / 8;
 	kt_probing.speculations = take(pool, count * sizeof(struct kt_speculation), true);
 	for (size_t i = 0; i < count && !pool->is_short; i++)
 		kt_probing.speculations[i].words =
@@ -196,7 +197,9 @@ static bool share_out(const struct kt_script *script)
 	while (2 * ring_size <= share(&pool, script->buffer_size, 2))
 		ring_size *= 2;
 	kt_ring_init(&all->ring, take(&pool, ring_size, false), ring_size);
-	take_heap(&pool, share(&pool, script->variable_size, 3), &all->variables);
+	all->buffer_size = (uint32_t)ring_size;
+	all->variable_size = (uint32_t)share(&pool, script->variable_size, 3);
+	take_heap(&pool, all->variable_size, &all->variables);
 	for (uint32_t i = 0; i < all->cpu_count; i++)
 		take_heap(&pool, share(&pool, 0, all->cpu_count - i), &all->cpus[i].aggregations);
 	return !pool.is_short;
@@ -208,7 +211,8 @@ const char *kt_script_load(void)
 
 	all->script = (const struct kt_script *)all->space;
 	all->session++;
-	all->exit_status = all->timer_count = 0;
+	all->exit_status = all->timer_count = all->speculation_size = 0;
+	all->nested = 0;
 	__builtin_memset(all->own, 0, sizeof(all->own));
 	__builtin_memset(all->drops, 0, sizeof(all->drops));
 	__builtin_memset(all->generations, 0, sizeof(all->generations));

@@ -87,6 +87,9 @@ struct kt_probing {
 	struct kt_probe_cpu *cpus;
 	int64_t exit_status;
 	uint64_t drops[KT_DROPS];
+	uint64_t nested; /* firings on a CPU that was in a probe already */
+	uint32_t buffer_size, variable_size,
+		speculation_size; /* what the script's wishes came to */
 	struct kt_ring ring;
 	const struct kt_script *script;
 	uint32_t script_size;
@@ -203,7 +206,11 @@ static inline struct kt_probe_cpu *kt_probe_claim(void)
 
 	struct kt_probe_cpu *cpu = &kt_probing.cpus[number];
 
-	if (cpu->busy || cpu->is_stopping)
+	if (cpu->busy) {
+		__atomic_fetch_add(&kt_probing.nested, 1, __ATOMIC_RELAXED);
+		return NULL;
+	}
+	if (cpu->is_stopping)
 		return NULL;
 	cpu->busy = true;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);

@@ -162,6 +162,15 @@ def test_what_probes_need_has_none_and_an_error_names_its_place(kernel):
     assert ktinspect(kernel.remote, "probe", "-n", "BEGIN { exit(7); }").returncode == 7
 
 
+@on_one_architecture
+def test_a_lowered_size_and_a_firing_within_a_probe_are_told(kernel):
+    script = "fbt::board_time_ns:entry {} tick-1ms { trace(timestamp); exit(0); }"
+    done = ktinspect(kernel.remote, "probe", "-b", "1g", "-x", "dynvarsize=8k", "-qn", script)
+    assert re.search(r"bufsize is lowered to \d+ bytes", done.stderr) and "dynvarsize" not in done.stderr
+    assert re.search(r"[1-9]\d* firings? within another probe did not run", done.stderr) and done.returncode == 0
+    assert not ktinspect(kernel.remote, "probe", "-qn", "tick-1ms { trace(timestamp); exit(0); }").stderr
+
+
 def test_a_core_has_the_records_the_totals_and_true_backtraces(kernel):
     """This is the last, since it ends the kernel."""
     script = "fbt:::return /0/ {} syscall::write:return { @[arg0] = count(); } syscall::read:return { trace(arg0); }"

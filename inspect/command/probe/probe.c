@@ -156,6 +156,40 @@ static struct kti_error *tell_matches(struct kti_call *call, const struct kti_sc
 	return NULL;
 }
 
+static void tell_lowered_sizes(struct kti_call *call, const struct kti_consumer *consumer)
+{
+	const struct kt_script *header = &consumer->script.header;
+	const struct {
+		const char *option, *member;
+		uint32_t wish;
+	} sizes[] = { { "bufsize", "buffer_size", header->buffer_size },
+		      { "dynvarsize", "variable_size", header->variable_size },
+		      { "specsize", "speculation_size", header->speculation_size } };
+
+	for (size_t i = 0; i < KTI_COUNT(sizes); i++) {
+		uint64_t size =
+			sizes[i].wish ? kti_probing_figure(&consumer->probing, sizes[i].member) : 0;
+
+		if (size && size < sizes[i].wish)
+			kti_probe_notice(call->screen,
+					 kti_arena_format(&call->arena,
+							  "%s is lowered to %" PRIu64 " bytes",
+							  sizes[i].option, size));
+	}
+}
+
+static void tell_nested(struct kti_call *call, const struct kti_consumer *consumer)
+{
+	uint64_t count = kti_probing_figure(&consumer->probing, "nested");
+
+	if (count)
+		kti_report_note(
+			call->report,
+			"%" PRIu64
+			" firing%s within another probe did not run: in an NMI, or in a function that probes themselves call",
+			count, count == 1 ? "" : "s");
+}
+
 static struct kti_error *follow(struct kti_call *call, struct kti_consumer *consumer,
 				uint64_t most_ns)
 {
@@ -181,6 +215,7 @@ static struct kti_error *run_script(struct kti_call *call, struct kti_consumer *
 
 	struct kti_error *err = tell_matches(call, &consumer->script, &refused);
 
+	tell_lowered_sizes(call, consumer);
 	if (!err)
 		err = follow(call, consumer, most_ns);
 	/* Whatever went wrong, the probes come off. */
@@ -190,6 +225,7 @@ static struct kti_error *run_script(struct kti_call *call, struct kti_consumer *
 	KTI_TRY(err);
 	KTI_TRY(kti_consume(consumer));
 	KTI_TRY(kti_consume_totals(consumer));
+	tell_nested(call, consumer);
 	call->status = (int)(consumer->news.exit_status & 0xff);
 	if (live->has_died)
 		return kti_error(KTI_EFAILED, "the script was cut short, and END has not fired");
@@ -253,6 +289,7 @@ static struct kti_error *show_remains(struct kti_call *call, struct kti_consumer
 				call->report, "%s has only what came after its last clear or trunc",
 				kti_script_text(&consumer->script,
 						consumer->script.maps.items[i].name, &call->arena));
+	tell_nested(call, consumer);
 	return kti_consume_totals(consumer);
 }
 

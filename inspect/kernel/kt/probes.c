@@ -70,6 +70,14 @@ struct kti_error *kti_probing_news(struct kti_probing *probing, size_t map_count
 	return kti_error_wrap(err, "the script's records");
 }
 
+uint64_t kti_probing_figure(const struct kti_probing *probing, const char *name)
+{
+	struct kti_error *err = NULL;
+	uint64_t figure = kti_read(probing->root, name, &err);
+
+	return kti_succeeded(err) ? figure : 0;
+}
+
 struct kti_error *kti_probing_aggregations(const struct kti_probing *probing,
 					   struct kti_arena *arena, kti_cursors *cpus)
 {
