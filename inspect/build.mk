@@ -10,7 +10,7 @@ DWARF_INCLUDES := $(patsubst -I%,-isystem %,$(DWARF_CFLAGS))
 # GMime is loaded only for a mail, so it is not linked.
 MAIL_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I gmime-3.0 2>/dev/null))
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Istub/include -Iinspect/include $(MAIL_INCLUDES)
-HOST_LIBS := $(DWARF_LIBS) -lelf -ldeflate -llzo2 -lsnappy -lzstd -llzma -lz -liberty -ljson-c -ldl
+HOST_LIBS := $(DWARF_LIBS) -lelf -ldeflate -llzo2 -lsnappy -lzstd -llzma -lz -liberty -ljson-c -ldl -pthread
 
 FRONT_SOURCES := $(wildcard inspect/front/*.c)
 INSPECT_SOURCES := $(filter-out $(FRONT_SOURCES),$(wildcard inspect/*/*.c inspect/*/*/*.c inspect/*/*/*/*.c remote/*.c))

@@ -169,8 +169,11 @@ int kti_backlog_end(void)
 	stdout = real_stdout;
 	stderr = real_stderr;
 	real_stdout = NULL;
-	while (!kti_backlog_drain(INTERRUPT_POLL_MS))
-		if (kti_interrupted)
-			return output.error = EPIPE;
+	while (!kti_backlog_drain(INTERRUPT_POLL_MS)) {
+		if (kti_interrupted) {
+			output.error = EPIPE; /* so the rest is dropped */
+			break;
+		}
+	}
 	return output.error;
 }

@@ -270,13 +270,14 @@ enum ktinspect_status ktinspect_rows(struct ktinspect *kt, const char *command,
 				     ktinspect_line_fn *take, void *context)
 {
 	return submit(&(struct request){ kt, run, .text = command, .call.json = true,
-					 .sink = { take, context } });
+					 .sink = { .take = take, .context = context } });
 }
 
 enum ktinspect_status ktinspect_text(struct ktinspect *kt, const char *command,
 				     ktinspect_line_fn *take, void *context)
 {
-	return submit(&(struct request){ kt, run, .text = command, .sink = { take, context } });
+	return submit(&(struct request){ kt, run, .text = command,
+					 .sink = { .take = take, .context = context } });
 }
 
 /* ---- Values */

@@ -2,12 +2,12 @@
 #include <kt/abi/service.h>
 
 #include "remote/code.h"
+#include "stub/base/deadline.h"
 #include "stub/base/probed.h"
 #include "stub/gdb/gdb.h"
 
 KT_STUB_CODE;
 
-#define NS_PER_MS 1000000
 /* About one poll of a UART. Rounds time the lease while the port's clock stands still. */
 #define ROUND_NS 250
 
@@ -29,18 +29,6 @@ static const struct kt_request requests[] = { { "x", refuse },
 					      { 0 } };
 static const struct kt_remote_part lapsed = { requests, "" }, usual = { requests + 3, "" };
 
-static uint64_t silence_ns(unsigned round)
-{
-	static uint64_t heard_at, last_reading, stalled_ns;
-	uint64_t now = kt_stop_time_ns();
-
-	if (round == 1)
-		heard_at = now;
-	stalled_ns = round > 1 && now == last_reading ? stalled_ns + ROUND_NS : 0;
-	last_reading = now;
-	return stalled_ns + (now != KT_NO_TIME && now > heard_at ? now - heard_at : 0);
-}
-
 /* A breakpoint that the client has not yet reacted to is the kernel's own stop, and awaits gdb. */
 static bool is_clients_stop(const struct kt_remote *server)
 {
@@ -52,14 +40,18 @@ static const struct kt_gdb_lease lease;
 
 static bool has_run_out(unsigned round)
 {
+	static struct kt_deadline silence;
 	struct kt_remote *server = &kt_gdb.server;
 
 	if (kt_gdb.dead || !is_clients_stop(server))
 		return false;
+	if (round == 1)
+		silence = (struct kt_deadline){ .limit_ns = lease_ns, .poll_ns = ROUND_NS };
 
-	uint64_t silent_ns = silence_ns(round);
+	bool is_over = kt_deadline_passed(&silence, kt_stop_time_ns());
 
-	if (!(kt_end_if_deserted && kt_end_if_deserted(silent_ns)) && silent_ns <= lease_ns)
+	if (!(kt_end_if_deserted && kt_end_if_deserted(silence.elapsed_ns + silence.stalled_ns)) &&
+	    !is_over)
 		return false;
 	kt_remote_reset(server);
 	/* A late request stops the kernel again, so the lease has to cover that stop too. */
@@ -86,7 +78,7 @@ static enum kt_request_result grant(struct kt_remote *server, struct kt_scan *ar
 	kt_remote_reset(server);
 	server->has_client = true;
 	kt_gdb.lease = &lease;
-	lease_ns = ms * NS_PER_MS;
+	lease_ns = ms * KT_MILLISECOND;
 	kt_packet_put_field(&server->reply,
 			    KT_LEASE_FEATURE ";PacketSize=", server->in.packet.size);
 	return KT_REQUEST_DATA;

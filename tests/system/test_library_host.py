@@ -12,7 +12,7 @@ STEP = 1 if os.environ.get("KT_THOROUGH") else 37
 @pytest.fixture(scope="module")
 def host(tmp_path_factory):
     program = tmp_path_factory.mktemp("host") / "host"
-    must("gcc", "-g", f"-I{ROOT}/inspect/include", ROOT / "tests/programs/host.c", BUILD / "libktinspect.so.1",
+    must("gcc", "-g", f"-I{ROOT}/inspect/include", ROOT / "tests/system/library_host.c", BUILD / "libktinspect.so.1",
          f"-Wl,-rpath,{BUILD}", "-o", program)
     return program
 

@@ -78,10 +78,11 @@ static struct kti_error *fill(struct link *link, int64_t *deadline, int grace_ms
 	if (link->owes_ack)
 		KTI_TRY(send_text(link, "+"));
 	link->owes_ack = false;
-	for (int64_t now; (now = kti_now_ms()) < *deadline;) {
+	for (int64_t now; !link->lease.has_lapsed && (now = kti_now_ms()) < *deadline;) {
 		if (kti_interrupted)
 			*deadline = KTI_MIN(*deadline, now + grace_ms);
-		if (poll(&(struct pollfd){ link->fd, POLLIN, 0 }, 1, (int)(*deadline - now)) <= 0)
+		if (poll(&(struct pollfd){ link->fd, POLLIN, 0 }, 1,
+			 (int)KTI_MIN(*deadline - now, GRACE_MS)) <= 0)
 			continue;
 
 		ssize_t got = read(link->fd, link->input, sizeof(link->input));
@@ -433,7 +434,8 @@ static struct kti_error *release(struct kti_link *public)
 	}
 	kti_error_free(link->failure);
 	link->failure = NULL;
-	link->is_silent = public->is_physical = link->lease.has_lapsed = false;
+	link->is_silent = public->is_physical = false;
+	link->lease.has_lapsed = false;
 	return runs_on ? NULL
 		       : kti_error(KTI_EFAILED, "the kernel did not confirm that it runs on");
 }

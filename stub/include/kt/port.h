@@ -30,7 +30,8 @@ size_t kt_port_write(uint64_t dst, const void *src, size_t len);
 /* Return the next byte that the debugger sent, or -1 at once if there is none. */
 int kt_port_gdb_getc(void);
 
-/* Send one byte unchanged, polling until the device takes it. */
+/* Send one byte unchanged, polling until the device takes it. If the line can stall, drop bytes
+ * after some seconds, as libkt's drivers do: no lease ends a stop while this waits. */
 void kt_port_gdb_putc(uint8_t byte);
 
 /* ---- Optional: where gdb may break. By default anywhere. */

@@ -1,7 +1,7 @@
 /* A program that has to outlive whatever befalls libktinspect. It prints what each attempt gave.
  *
- * usage: host CORE shrink SIZE
- *        host CORE starve STEP COMMAND...
+ * usage: library_host CORE shrink SIZE
+ *        library_host CORE starve STEP COMMAND...
  */
 #include <errno.h>
 #include <ktinspect.h>
