@@ -5,6 +5,7 @@
 #include <kt/abi/trace.h>
 
 #include "inspect/debug/unwind.h"
+#include "inspect/kernel/stops.h"
 
 enum kti_event_kind {
 	KTI_EVENT_POINT,
@@ -120,11 +121,27 @@ struct kti_stream {
 	size_t page_size;     /* of ftrace's ring; 0 for other kernels */
 	int64_t filled_at_ns; /* when it stopped taking events for lack of room, or negative */
 	bool is_damaged;      /* so it may lack events at any time */
+	const struct kti_stops *stops; /* on its own clock, unshifted; may be NULL */
 
 	/* For whoever merges it. The shift is added to the time of each event. */
 	const struct kti_origin *origin;
 	int64_t shift_ns;
 };
+
+/* For how long a debugger kept the event's kernel stopped, between that time and the event. */
+static inline uint64_t kti_stopped_since(int64_t time_ns, const struct kti_event *event)
+{
+	const struct kti_stream *stream = event->stream;
+
+	return kti_stopped_between(stream->stops, time_ns - stream->shift_ns,
+				   event->time_ns - stream->shift_ns);
+}
+
+/* Whether there may have been stops since that time which the kernel has forgotten. */
+static inline bool kti_stops_are_forgotten(const struct kti_stream *stream, int64_t time_ns)
+{
+	return stream->stops && time_ns - stream->shift_ns < stream->stops->known_from_ns;
+}
 
 struct kti_instance {
 	const char *name;

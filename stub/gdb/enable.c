@@ -18,5 +18,6 @@ void kt_gdb_enable(const struct kt_gdb_config *config)
 	kt_gdb_add_conditions();
 	kt_gdb_add_services();
 	kt_gdb_add_lease();
+	kt_gdb_add_stops();
 	kt_gdb_enable_minimal();
 }

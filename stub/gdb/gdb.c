@@ -131,6 +131,8 @@ static void serve_living(void *arg)
 
 	if (ended == KT_NO_TIME || ended < began)
 		return;
+	if (kt_gdb.record_stop)
+		kt_gdb.record_stop(began, ended);
 	if (kt_forgive_stop)
 		kt_forgive_stop(ended - began);
 	kt_port_resumed(ended - began);

@@ -41,6 +41,7 @@ struct kt_gdb {
 	/* Each optional part sets its own, so that the others can be linked alone. */
 	const struct kt_gdb_hardware *hardware;
 	const struct kt_gdb_lease *lease; /* NULL unless the client asked for one */
+	void (*record_stop)(uint64_t began_ns, uint64_t ended_ns);
 	bool (*condition_holds)(const struct kt_regs *regs);
 	/* Sees each byte between packets, and returns whether it asks for the prompt. */
 	bool (*asks_for_prompt)(uint8_t byte, bool is_stopped);
@@ -64,11 +65,12 @@ extern const struct kt_remote_ops kt_gdb_target;
 /* Call at the start of each stop. Returns the id of the thread on this CPU. */
 uint64_t kt_gdb_target_stopped(void);
 
-/* ---- hardware.c, condition.c, services.c and lease.c */
+/* ---- hardware.c, condition.c, services.c, lease.c and stops.c */
 
 void kt_gdb_add_hardware(void);
 void kt_gdb_add_conditions(void);
 void kt_gdb_add_services(void);
 void kt_gdb_add_lease(void);
+void kt_gdb_add_stops(void);
 
 #endif

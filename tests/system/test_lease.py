@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pexpect
 import pytest
-from harness import ARCHES, BUILD, KTINSPECT, LIMIT, ROOT, Client, Kernel, ktinspect, parse, wait_until
+from harness import ARCHES, BUILD, KTINSPECT, LIMIT, ROOT, Client, Kernel, ktinspect, parse, rows, wait_until
 
 LEASE_MS = 300
 FAREWELL = b"$D;1#b0"
@@ -52,7 +52,7 @@ class Tap:
 
     def pump(self, near, far):
         while not self.done:
-            for ready in select.select([near, far] if self.flows else [], [], [], 0.02)[0]:
+            for ready in select.select([near, far] if self.flows else [far], [], [], 0.02)[0]:
                 if not (data := ready.recv(65536)):
                     return
                 self.sent.extend(data if ready is near else b"")
@@ -202,3 +202,30 @@ def test_a_full_pipe_does_not_end_a_script(tap):
         wait_until(lambda: tap.sent.endswith(FAREWELL), "the script to end")
         output, errors = process.communicate(timeout=LIMIT)
     assert process.returncode == 7 and output.split() == [str(n) for n in range(600)], errors
+
+
+def test_a_trace_charges_a_debuggers_stop_to_no_interval(kernel, tmp_path):
+    """A transfer sleeps with the bank's lock held, so one is always under way when the lock is dropped."""
+    target, second = (PATIENT, f"remote:{kernel.socket}"), 10 ** 9
+    rows(*target, "trace", "--start", "-f", "C33")
+    client = Client(kernel)
+    for lap in range(8):
+        client.run_to(kernel.address("mutex_unlock"))
+        time.sleep(lap == 4)
+        client.ask("vCont;s")
+    client.ask("D")
+    client.close()
+    rows(*target, "trace", "--stop")
+    *events, latency = rows(*target, "-c", "trace --event bank; trace --event bank --latency")
+    begun, spans, stopped = {}, [], 0
+    for event in events:
+        stopped += event.get("stopped_ns", 0)
+        if event["phase"] == "begin":
+            begun[event["tid"]] = event["time_ns"], stopped
+        elif event["tid"] in begun:
+            spans.append((event["time_ns"] - begun[event["tid"]][0], stopped - begun[event["tid"]][1]))
+    assert max(spans)[0] > max(spans)[1] > second and latency["total_ns"] == sum(whole - stop for whole, stop in spans)
+    done = ktinspect(*target, "-c", "trace; trace --export kdebug -o raw; trace --export perfetto -o proto; trace --release",
+                     cwd=tmp_path)
+    assert "---- stopped by a debugger for " in done.stdout and done.stderr.count("kept the kernel stopped") == 1
+    assert b"Stopped by a debugger" in (tmp_path / "proto").read_bytes()

@@ -69,7 +69,8 @@ static void count(struct tallies *tallies, const struct kti_event *event, bool i
 			struct tally *tally = tally_of(tallies, kti_interval_of(event));
 
 			tally->total_ns += *KTI_PUSH(tallies->arena, &tally->durations) =
-				(uint64_t)(event->time_ns - begun->time_ns);
+				(uint64_t)(event->time_ns - begun->time_ns) -
+				kti_stopped_since(begun->time_ns, event);
 		}
 		kti_strand_remove(strand, begun);
 	} else if (is_selected) {
@@ -123,7 +124,8 @@ struct kti_error *kti_list_latencies(struct kti_timeline *timeline)
 			forget_all(&tallies, event);
 		else if (event->kind == KTI_EVENT_BEGIN || event->kind == KTI_EVENT_END)
 			count(&tallies, event, is_selected,
-			      kti_merge_can_pair(&timeline->merge, event));
+			      kti_merge_can_pair(&timeline->merge, event) &&
+				      !kti_stops_are_forgotten(event->stream, event->time_ns));
 	}
 	forget_all(&tallies, NULL);
 	kti_map_free(&tallies.by_name);

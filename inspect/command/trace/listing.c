@@ -15,7 +15,8 @@
 struct item {
 	struct kti_event event;
 	struct kti_details details;
-	int64_t delta_ns; /* since the event before it; negative for the first */
+	int64_t delta_ns;    /* since the event before it; negative for the first */
+	uint64_t stopped_ns; /* of that, by a debugger */
 	bool is_complete;
 };
 
@@ -90,6 +91,8 @@ static struct kti_error *emit_row(struct lister *lister, const struct item *item
 	kti_put(row, "caller", details->caller ? KTI_ADDRESS : KTI_NULL, details->caller);
 	kti_put_known(row, "wall_ns", wall_ns(&timeline->trace, event));
 	kti_put_known(row, "delta_ns", scale == KTI_TICKS ? KTI_UNKNOWN : item->delta_ns);
+	if (item->stopped_ns)
+		kti_put(row, "stopped_ns", KTI_UNSIGNED, item->stopped_ns);
 	kti_put(row, "complete", KTI_TRUTH, item->is_complete);
 	kti_put_text(row, "instance", event->stream->instance);
 	kti_put_text(row, "origin", event->stream->origin->name);
@@ -271,6 +274,15 @@ static void show_mark(struct lister *lister, struct kti_screen *screen, bool is_
 	lister->was_complete = is_complete;
 }
 
+static void show_stop(struct kti_screen *screen, uint64_t ns)
+{
+	if (!ns)
+		return;
+	kti_print(screen, KTI_FAINT, "---- stopped by a debugger for %" PRIu64 ".%09" PRIu64 " s",
+		  ns / NS_PER_SECOND, ns % NS_PER_SECOND);
+	kti_newline(screen);
+}
+
 static struct kti_error *emit(struct lister *lister, const struct item *item)
 {
 	struct kti_call *call = lister->timeline->call;
@@ -280,6 +292,7 @@ static struct kti_error *emit(struct lister *lister, const struct item *item)
 	if (call->json)
 		return emit_row(lister, item);
 	KTI_TRY(kti_check_output(call));
+	show_stop(screen, lister->how.reverse ? 0 : item->stopped_ns);
 	show_mark(lister, screen, item->is_complete);
 	show_time(lister, screen, item);
 	show_ring(lister, screen, event->stream);
@@ -288,6 +301,7 @@ static struct kti_error *emit(struct lister *lister, const struct item *item)
 	else
 		show_event(lister, screen, item);
 	kti_newline(screen);
+	show_stop(screen, lister->how.reverse ? item->stopped_ns : 0);
 	call->rows++;
 	return NULL;
 }
@@ -305,6 +319,7 @@ static struct kti_error *list(struct lister *lister)
 		item->event = *event;
 		item->delta_ns =
 			lister->before_ns < 0 ? KTI_UNKNOWN : event->time_ns - lister->before_ns;
+		item->stopped_ns = kti_stopped_since(lister->before_ns, event);
 		item->is_complete = kti_merge_is_complete(&timeline->merge, event);
 		lister->before_ns = event->time_ns;
 		kti_arena_reset(&timeline->scratch);

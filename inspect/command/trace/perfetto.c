@@ -29,6 +29,8 @@ enum type { SLICE_BEGIN = 1, SLICE_END = 2, INSTANT = 3 };
 
 /* Perfetto keeps pid 0 for idle threads. */
 #define KERNEL_PID INT32_MAX
+#define STOPS_TRACK ((uint64_t)1 << 62)
+#define STOP_NAME "Stopped by a debugger"
 
 struct writer {
 	struct kti_timeline *timeline;
@@ -36,6 +38,7 @@ struct writer {
 	struct kti_map idle_tids, named_pids;
 	struct kti_proto out;
 	size_t packet, event, count;
+	struct kti_map stops_written;
 	FILE *file;
 };
 
@@ -315,6 +318,38 @@ static void abandon(struct writer *writer, struct kti_strand *strand, const stru
 	strand->open.count = 0;
 }
 
+/* A track of its own has the stops from the kernel's first event on. */
+static void write_stops(struct writer *writer, const struct kti_event *first)
+{
+	const struct kti_stops *stops = first->stream->stops;
+	int64_t shift_ns = first->stream->shift_ns;
+
+	if (!stops || !stops->all.count ||
+	    !kti_map_add(&writer->stops_written, NULL, (uintptr_t)stops, writer))
+		return;
+
+	struct kti_strand strand = { .number = STOPS_TRACK + writer->stops_written.count };
+
+	begin_packet(writer);
+
+	size_t track = kti_proto_begin(&writer->out, PACKET_TRACK);
+
+	kti_proto_number(&writer->out, TRACK_UUID, strand.number);
+	kti_proto_text(&writer->out, TRACK_NAME, STOP_NAME);
+	kti_proto_end(&writer->out, track);
+	end_packet(writer);
+	KTI_EACH(stop, &stops->all) {
+		if ((int64_t)stop->began_ns < first->time_ns - shift_ns)
+			continue;
+		begin_event(writer, &strand, (int64_t)(stop->began_ns + (uint64_t)shift_ns),
+			    SLICE_BEGIN, STOP_NAME);
+		end_event(writer);
+		begin_event(writer, &strand, (int64_t)(stop->ended_ns + (uint64_t)shift_ns),
+			    SLICE_END, NULL);
+		end_event(writer);
+	}
+}
+
 static void write_any(struct writer *writer, const struct kti_event *event, bool is_selected)
 {
 	struct kti_strand *strand = kti_strand_of(&writer->strands, event);
@@ -323,6 +358,8 @@ static void write_any(struct writer *writer, const struct kti_event *event, bool
 		can_pair && event->kind == KTI_EVENT_END ? kti_strand_find(strand, event) : NULL;
 	bool begins = can_pair && event->kind == KTI_EVENT_BEGIN;
 
+	if (is_selected)
+		write_stops(writer, event);
 	for (size_t i = 0; kti_event_breaks_pairs(event) && i < writer->strands.all.count; i++)
 		if (kti_strand_is_broken_by(writer->strands.all.items[i], event))
 			abandon(writer, writer->strands.all.items[i], event,
@@ -380,6 +417,7 @@ struct kti_error *kti_export_perfetto(struct kti_timeline *timeline, const char 
 		write_any(&writer, event, is_selected);
 	free(writer.out.bytes);
 	kti_map_free(&writer.idle_tids);
+	kti_map_free(&writer.stops_written);
 	kti_map_free(&writer.named_pids);
 	kti_map_free(&writer.strands.by_thread);
 	return kti_output_finish(timeline->call, &output, writer.count, "event");

@@ -196,6 +196,29 @@ static void note_clocks(const struct kti_timeline *timeline)
 	}
 }
 
+void kti_timeline_note_stops(struct kti_timeline *timeline, bool are_shown)
+{
+	const struct kti_event *event = kti_timeline_next(timeline);
+	struct kti_report *report = timeline->call->report;
+	int64_t first_ns = event ? event->time_ns : 0;
+	uint64_t ns = 0;
+
+	if (event && kti_stops_are_forgotten(event->stream, first_ns))
+		kti_report_note(
+			report,
+			"a debugger stopped the kernel so often that the stops before %.6f s are forgotten, so earlier times may include some",
+			(double)event->stream->stops->known_from_ns / 1e9);
+	for (; !are_shown && event && event->stream->stops && event->stream->stops->all.count;
+	     event = kti_timeline_next(timeline))
+		ns = kti_stopped_since(first_ns, event);
+	if (ns)
+		kti_report_note(
+			report,
+			"the times include %.6f s in which a debugger kept the kernel stopped; `trace` and the perfetto export show where",
+			(double)ns / 1e9);
+	kti_timeline_rewind(timeline);
+}
+
 static void find_the_last(struct kti_timeline *timeline)
 {
 	uint64_t count = 0, newest = 0;

@@ -38,6 +38,8 @@ bool kti_timeline_picks(const struct kti_timeline *timeline);
 KTI_CHECKED struct kti_error *kti_timeline_open(struct kti_timeline *timeline);
 void kti_timeline_close(struct kti_timeline *timeline);
 void kti_timeline_rewind(struct kti_timeline *timeline);
+/* Tell of a debugger's stops among the events, as far as the output will not show them. */
+void kti_timeline_note_stops(struct kti_timeline *timeline, bool are_shown);
 /* For targets that run: go to the events that have come since the last were read. False if they
  * were all processes, and have ended. */
 bool kti_timeline_go_on(struct kti_timeline *timeline);

@@ -113,6 +113,7 @@ static struct kti_error *run(struct kti_call *call)
 	if (order && !how.follow_ms)
 		return NULL;
 	KTI_TRY(kti_timeline_open(&timeline));
+	kti_timeline_note_stops(&timeline, !export || export == kti_export_perfetto);
 
 	struct kti_error *err = export    ? export(&timeline, path)
 				: latency ? kti_list_latencies(&timeline)

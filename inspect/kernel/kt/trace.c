@@ -20,6 +20,7 @@ struct tracer {
 	bool is_of_process;
 	const char *process;
 	kti_lanes lanes;
+	struct kti_stops stops;
 	int64_t until_ns;
 	uint64_t ticks_per_second;
 	struct kti_map event_names, thread_names;
@@ -412,6 +413,7 @@ static struct kti_error *add_instance(struct tracer *tracer, struct kti_object t
 		*stream = (struct stream){
 			.public = { .ops = &stream_ops,
 				    .instance = name,
+				    .stops = &tracer->stops,
 				    .cpu = tracer->is_of_process ? KTI_UNKNOWN : (int)cpu },
 			.tracer = tracer,
 			.index = cpu,
@@ -473,7 +475,9 @@ static struct kti_error *read_more(struct kti_trace *trace, struct kti_stream **
 	tracer->until_ns = trace->until_ns;
 	tracer->may_have_new_sites = tracer->kt->host;
 
-	struct kti_error *err = tracer->is_of_process ? read_lanes(tracer) : NULL;
+	struct kti_error *err = tracer->is_of_process ? read_lanes(tracer)
+						      : kti_kt_read_stops(tracer->kt, tracer->arena,
+									  &tracer->stops);
 
 	for (size_t i = 0; i < count; i++) {
 		((struct stream *)streams[i])->mark.enough = trace->enough;
@@ -519,6 +523,7 @@ struct kti_error *kti_kt_trace(struct kti_target *target, struct kti_arena *aren
 	struct kti_error *first = learn_threads(tracer);
 
 	kti_fail(&first, kti_sites_read(tracing, arena, &tracer->sites));
+	kti_fail(&first, kti_kt_read_stops(tracer->kt, arena, &tracer->stops));
 	for (struct kti_object object = kti_kt_next(tracing, "tracers", &seen, &err);
 	     object.address; object = kti_kt_next(object, "next", &seen, &err))
 		kti_fail(&err, add_instance(tracer, tracing, object, trace));

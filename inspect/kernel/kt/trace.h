@@ -32,6 +32,10 @@ const char *kti_event_name(const struct kti_sites *sites, uint32_t debugid, bool
 const char *kti_tracer_status(struct kti_object tracing, struct kti_object tracer,
 			      struct kti_arena *arena, struct kti_error **err);
 
+/* stops.c: add those that have ended since the last call. */
+KTI_CHECKED struct kti_error *kti_kt_read_stops(struct kti_kt *kt, struct kti_arena *arena,
+						struct kti_stops *stops);
+
 /* hosted.c */
 
 /* Close it even after an error. */

@@ -16,12 +16,12 @@ function turnsOf(events, kernel) {
 	let turn = null;
 	for (const event of events) {
 		if (turn && event.event !== "lost" && String(event.tid) === turn.tid)
-			Object.assign(turn, { to: event.at, name: event.name });
+			Object.assign(turn, { to: event.at, name: event.name, stopped: event.stopped - turn.before });
 		else
 			turn = null;
 		const tid = switchedTo(event, kernel);
 		if (tid !== null)
-			turns.push(turn = { tid, from: event.at, to: event.at });
+			turns.push(turn = { tid, from: event.at, to: event.at, before: event.stopped });
 	}
 	return turns.filter(({ from, to }) => to > from);
 }

@@ -63,7 +63,7 @@ function footer({ about, summary }, absent) {
 		disclosure("The summary as text", () => el("pre", dataOf("text").textContent)),
 		absent.length > 0 && disclosure(`Nothing to show for: ${absent.map(section => section.title).join(", ")}`,
 			() => facts(absent.map(section => [section.title, section.notes.join("; ") || "there is none"]))),
-		el("p", "Made by ktinspect.", about.with_secrets ? " It may hold secrets." : " What may be secret reads [hidden].",
+		el("p", "Made by ktinspect. ", about.with_secrets ? "It may hold secrets." : "Secrets read [hidden].",
 			summary.build_id && [" Kernel build id: ", el("code", summary.build_id)]));
 }
 

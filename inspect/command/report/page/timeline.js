@@ -11,8 +11,11 @@ function between(start, end) {
 function readTrace(kernel) {
 	const events = rowsOf("trace"), last = events[events.length - 1];
 	// Counting back from the last keeps the times small enough to be exact.
-	for (const event of events)
-		Object.assign(event, { at: between(clockOf(last), clockOf(event)), matches: true });
+	let stopped = 0;
+	for (const event of events) {
+		stopped += Number(or(event.stopped_ns, 0));
+		Object.assign(event, { at: between(clockOf(last), clockOf(event)), stopped, matches: true });
+	}
 	const inNs = events.some(event => known(event.time_ns) || known(event.delta_ns));
 	return { events, inNs, lanes: lanesOf(events, kernel), gaps: gapsOf(events) };
 }
@@ -68,7 +71,8 @@ function followPointer(canvas, view, trace, readout) {
 		if (Math.abs(event.at - at) < 4 * pixel())
 			fill(readout, `${view.clock(event)}  ${threadName(event.tid, event.name)}  ${event.words}`);
 		else
-			fill(readout, turn && `${threadName(turn.tid, turn.name)} for ${view.length(turn.to - turn.from)}`);
+			fill(readout, turn &&
+				`${threadName(turn.tid, turn.name)} for ${view.length(turn.to - turn.from - turn.stopped)}`);
 	}
 	canvas.onpointerdown = pointer => {
 		anchor = timeAt(pointer);
@@ -143,6 +147,7 @@ function timelineSection({ summary, about }) {
 		el("p.legend", isCut && `Only the last ${plural(about.events, "event")} are in this report. `,
 			endOf(events[events.length - 1], summary.first_panic),
 			"Marks are events, and bars are threads between context switches. ",
+			events[events.length - 1].stopped > 0 && "Bars span a debugger's stops, which their times leave out. ",
 			trace.gaps.length > 0 && "Where it is shaded, some CPUs' events are missing. ",
 			"Drag, or hold Ctrl and scroll, to zoom."),
 		list,
