@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "inspect/base/demangle.h"
 #include "inspect/command/finding.h"
 #include "inspect/command/locals.h"
 
@@ -111,7 +112,8 @@ void kti_put_stack(struct kti_value *row, const struct kti_stack *stack)
 		struct kti_value *out = kti_put(frames, NULL, KTI_RECORD, 0);
 
 		kti_put(out, "pc", frame->has_pc ? KTI_ADDRESS : KTI_NULL, frame->pc);
-		kti_put_text(out, "function", frame->function);
+		kti_put_text(out, "function",
+			     frame->function ? kti_demangle(frame->function, row->arena) : NULL);
 		kti_put(out, "offset", frame->has_offset ? KTI_UNSIGNED : KTI_NULL, frame->offset);
 		kti_put_text(out, "module", frame->module);
 		kti_put_text(out, "file", frame->file);

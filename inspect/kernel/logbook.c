@@ -19,20 +19,76 @@ const char kti_trace_may_be_cut[] = "the log ends with no end to its trace, whic
 const char kti_line_may_be_cut[] = "the log ends in one of its lines, which may be cut";
 const char kti_cut_by_reset[] =
 	"the machine started again before it had printed it all, so its trace is cut";
+const char kti_frames_are_guesses[] =
+	"the kernel marked every frame as unreliable, so some may be left over from earlier calls";
+
+static bool is_ascii(const char *text, size_t len)
+{
+	uint64_t bits = 0, eight;
+	size_t at = 0;
+
+	for (; at + sizeof(eight) <= len; at += sizeof(eight)) {
+		memcpy(&eight, text + at, sizeof(eight));
+		bits |= eight;
+	}
+	for (; at < len; at++)
+		bits |= (uint8_t)text[at];
+	return !(bits & 0x8080808080808080U);
+}
+
+/* What was typed for the character, which is never longer; or NULL to keep it. */
+static const char *ascii_for(uint32_t c, int before, int after)
+{
+	if (c == 0xa0 || (c >= 0x2000 && c <= 0x200a) || c == 0x202f || c == 0x3000)
+		return " ";
+	if (c == 0x200b || c == 0xfeff)
+		return "";
+	if (c == 0x2014 && (before == ']' || after == '['))
+		return "---";
+	if ((c >= 0x2010 && c <= 0x2014) || c == 0x2212)
+		return "-";
+	if (c == 0x2018 || c == 0x2019)
+		return "'";
+	if (c == 0x201c || c == 0x201d)
+		return "\"";
+	/* A blog takes 0x10 for a product. */
+	return c == 0xd7 && before == '0' ? "x" : NULL;
+}
+
+size_t kti_plain_text(char *text, size_t len)
+{
+	/* A no-break space in UTF-8, which was read as Latin-1 and encoded again. */
+	static const char garbled[] = "\xc3\x82\xc2\xa0";
+	char *out = text;
+
+	if (is_ascii(text, len))
+		return len;
+	for (size_t at = 0, step; at < len; at += step) {
+		uint32_t c;
+
+		if (!(step = kti_utf8_decode(text + at, len - at, &c)))
+			c = (uint8_t)text[at], step = 1;
+		else if (kti_after(text + at, garbled))
+			c = 0xa0, step = strlen(garbled);
+
+		const char *plain = ascii_for(c, out > text ? out[-1] : ' ', text[at + step]);
+		size_t size = plain ? strlen(plain) : step;
+
+		out = (char *)memmove(out, plain ? plain : text + at, size) + size;
+	}
+	*out = '\0';
+	return (size_t)(out - text);
+}
 
 char *kti_tidy_line(char *text)
 {
-	char *out = text + strcspn(text, "\t\xc2");
+	char *end = text;
 
-	for (const char *in = out; *in; in++) {
-		bool is_unbreakable = in[0] == '\xc2' && in[1] == '\xa0';
-
-		in += is_unbreakable;
-		*out++ = (char)(is_unbreakable || *in == '\t' ? ' ' : *in);
-	}
-	while (out > text && out[-1] == ' ')
-		out--;
-	*out = '\0';
+	while (*(end = strchrnul(end, '\t')))
+		*end = ' ';
+	while (end > text && end[-1] == ' ')
+		end--;
+	*end = '\0';
 	return text;
 }
 
@@ -55,7 +111,9 @@ struct kti_logged kti_logged_new(const struct kti_logbook *book, const struct kt
 		.hostname = line->host.len ? kti_word_copy(arena, line->host) : NULL,
 		.damage = !message           ? "its beginning is missing"
 			  : line->is_unended ? kti_line_may_be_cut
-					     : NULL,
+			  : line->may_be_wrapped
+				  ? "its lines are wrapped, so its message may be cut"
+				  : NULL,
 		.line = line->number,
 		.last_line = line->number,
 		.last_ns = line->time_ns,

@@ -12,17 +12,21 @@ struct kti_text_line {
 	size_t line_in_file;  /* for people */
 	struct kti_word host; /* that syslog or the journal names, if its length is not 0 */
 	int64_t time_ns;
+	unsigned clock;   /* the time of day that a prefix gives, in seconds, or 0 */
 	uint64_t writer;  /* differs between CPUs, tasks or hosts, where prefixes tell them apart */
 	bool is_kernels;  /* a prefix says that a kernel wrote it */
 	bool is_doubtful; /* or that a process did */
 	bool has_sign;    /* it has one of the signs of the dialect that is given it */
 	bool is_unended;  /* the text stops in it, so its last word may be a piece of one */
+	bool may_be_wrapped; /* the lines near it are, and it may go on in the next */
 };
 
 /* What a report lacks if the text stops in it: surely, perhaps, or in the middle of a line. */
 extern const char kti_trace_is_cut[], kti_trace_may_be_cut[], kti_line_may_be_cut[];
 /* Or if the next boot begins in it. */
 extern const char kti_cut_by_reset[];
+/* The note of a stack that has only what the kernel marked as unreliable. */
+extern const char kti_frames_are_guesses[];
 
 struct kti_logged_module {
 	const char *name, *taint;
@@ -68,6 +72,7 @@ struct kti_dialect {
 	size_t size;
 	/* Unless a report is open, only lines that have one of these are worth a look. */
 	const char *const *signs;
+	bool wants_line_before; /* each line with a sign, too */
 	/* Returns where a report's first line begins, if this is one. */
 	const char *(*take)(void *state, const struct kti_text_line *line,
 			    struct kti_logbook *book);
@@ -76,7 +81,11 @@ struct kti_dialect {
 	void (*end)(void *state, struct kti_logbook *book);
 };
 
-/* Make tabs and no-break spaces into spaces, and drop those at the end. Returns the text. */
+/* Undo what mailers and word processors do to ASCII: no-break spaces, in UTF-8 or Latin-1, dashes,
+ * curly quotes and characters with no width. Returns the new length. */
+size_t kti_plain_text(char *text, size_t len);
+
+/* Make tabs into spaces, and drop those at the end. Returns the text. */
 char *kti_tidy_line(char *text);
 
 /* A copy of an unended line, less the word that may be cut. */

@@ -5,7 +5,7 @@
 #include "inspect/base/demangle.h"
 #include "inspect/base/match.h"
 #include "inspect/base/text.h"
-#include "inspect/kernel/target.h"
+#include "inspect/kernel/logbook.h"
 
 #define MAX_FUNCTIONS 3
 #define MAX_KIND 120
@@ -29,6 +29,13 @@ static const char *const machinery[] = {
 	"rust_helper_BUG", "__rustc::rust_begin_unwind", "core::panicking::*", "brk_handler",
 	"call_break_hook", "do_debug_exception", "el1_dbg", "arm64_serror_panic", "do_serror",
 	"el1_error*", "el1h_64_error*",
+	/* Rust's, ZFS's, Lustre's and vendors' */
+	"core::option::unwrap_failed", "core::option::expect_failed", "core::result::unwrap_failed",
+	"core::slice::index::slice_*", "core::str::slice_error_fail*", "core::cell::panic_*",
+	"spl_panic", "spl_assert", "spl_dumpstack", "spl_debug_*", "zfs_panic_recover", "kassert_panic",
+	"lbug_with_loc", "libcfs_call_trace", "libcfs_debug_dumpstack", "assertfail", "btrfs_assertfail",
+	"mce_panic", "do_machine_check", "machine_check", "parisc_terminate", "handle_interruption",
+	"dump_header", "oom_kill_process", "sec_debug_*", "mrdump_*", "ipanic*",
 	/* illumos's, Xen's, ESP-IDF's and Zephyr's */
 	"cmntrap*", "_cmntrap", "panicsys", "assfail3", "cmn_err", "vcmn_err", "mutex_enter",
 	"mutex_panic", "_spin_lock*", "esp_system_abort", "abort", "invoke_abort", "__assert_func",
@@ -139,6 +146,11 @@ static const char *const kinds[][2] = {
 	{ "general protection fault", "general protection fault" },
 	{ "kernel BUG at", "kernel BUG" },
 	{ "Kernel BUG at", "kernel BUG" },
+	{ "rust_kernel: panicked", "kernel BUG" },
+	{ "(%s()) LBUG", "LBUG" },
+	{ "invoked oom-killer", "out of memory" },
+	{ "unreferenced object", "memory leak" },
+	{ "Kernel panic%s [CPU %d: Machine Check", "Kernel panic " },
 	{ "WARNING: CPU:", "WARNING" },
 	{ "WARNING: at", "WARNING" },
 	{ "WARNING: kernel stack", "bad kernel stack" },
@@ -340,6 +352,10 @@ static size_t choose(const struct kti_panic *panic, const char **names, struct k
 		    (is_at_fault || !kti_name_in(name, libraries)))
 			names[count++] = name;
 		is_at_fault &= frame->inlined;
+		/* Stale addresses differ from one crash to the next, so a sure place stands alone.
+		 */
+		if (count && frame->interrupted && stack->note == kti_frames_are_guesses)
+			break;
 	}
 	return count;
 }

@@ -6,125 +6,67 @@
 
 #include "inspect/base/text.h"
 #include "inspect/kernel/linux/oops_cause.h"
-#include "inspect/kernel/linux/oops_draft.h"
+#include "inspect/kernel/linux/oops_context.h"
+#include "inspect/kernel/linux/oops_pool.h"
 
-#define MAX_OPEN 8
-/* How many lines of other matter end a report, and how much time. */
+/* How many lines of other matter end a report. */
 #define QUIET_LINES 200
 #define QUIET_LINES_IN_LONG_HEAD 4000
 #define QUIET_LINES_AFTER_TRACE 100
-#define NEXT_LINES 3 /* within which a trace may well be going on */
-#define QUIET_NS ((int64_t)20e9)
-#define CLOCK_SKEW_NS ((int64_t)1e8)
 #define MAX_LINES 20000
+#define NEAR_REPORTS 4
 
 struct parser {
-	struct kti_draft drafts[MAX_OPEN];
-	struct kti_arena scratch, unended;
-	char release[80]; /* from the boot's banner */
-	int64_t last_ns;
+	struct kti_pool pool;
+	struct kti_oops_context context;
+	struct kti_arena unended;
 	size_t last_ended; /* the number of the latest line that had its newline */
-	bool is_under_rule, has_panicked, is_unended;
+	bool is_under_rule, is_unended;
 };
 
-static void close_draft(struct kti_draft *draft, struct kti_logbook *book)
+/* The panic that a machine check ends in has no trace, and takes the check's CPU and place. */
+static void make_panic(struct kti_draft *draft, const struct kti_text_line *line,
+		       const struct kti_headline *headline)
 {
-	if (draft->stage && draft->is_proved) {
-		kti_draft_complete(draft);
-		draft->report.last_ns = draft->last_ns;
-		kti_oops_file(book, &draft->report);
-	}
-	draft->stage = KTI_CLOSED;
-}
+	struct kti_logged *report = &draft->report;
 
-static void close_all(struct parser *parser, struct kti_logbook *book)
-{
-	/* Oldest first, so that a panic finds its cause. */
-	for (;;) {
-		struct kti_draft *oldest = NULL;
-
-		for (struct kti_draft *draft = parser->drafts; draft < parser->drafts + MAX_OPEN;
-		     draft++)
-			if (draft->stage && (!oldest || draft->report.line < oldest->report.line))
-				oldest = draft;
-		if (!oldest)
-			return;
-		close_draft(oldest, book);
-	}
-}
-
-static bool is_unfinished(const struct kti_draft *draft)
-{
-	return draft->is_proved && draft->report.panic.kind != KTI_PANIC &&
-	       (draft->stage == KTI_TRACE ? draft->has_marks
-					  : draft->stage == KTI_HEAD && draft->has_thread &&
-						    draft->report.panic.kind != KTI_STALL);
-}
-
-static struct kti_draft *find_draft(struct parser *parser, uint64_t writer)
-{
-	for (struct kti_draft *draft = parser->drafts; draft < parser->drafts + MAX_OPEN; draft++)
-		if (draft->stage && draft->writer == writer)
-			return draft;
-	return NULL;
-}
-
-/* With no headline, it is a report only if its end says so. */
-static struct kti_draft *open_draft(struct parser *parser, const struct kti_text_line *line,
-				    const struct kti_headline *headline, struct kti_logbook *book)
-{
-	struct kti_draft *draft = find_draft(parser, line->writer);
-	bool cut_in =
-		draft && headline && headline->kind != KTI_PANIC &&
-		(is_unfinished(draft) || (draft->stage == KTI_TRACE &&
-					  line->number - draft->report.last_line <= NEXT_LINES));
-
-	if (cut_in && is_unfinished(draft) && !draft->report.damage)
-		draft->report.damage = "another report begins before its trace has ended";
-	if (headline && headline->kind == KTI_PANIC)
-		for (struct kti_draft *other = parser->drafts; other < parser->drafts + MAX_OPEN;
-		     other++)
-			if (other->stage == KTI_TAIL)
-				close_draft(other, book);
-	for (struct kti_draft *other = parser->drafts; !draft && other < parser->drafts + MAX_OPEN;
-	     other++)
-		if (!other->stage)
-			draft = other;
-	if (!draft)
-		draft = &parser->drafts[line->number % MAX_OPEN];
-	close_draft(draft, book);
-	/* CPUs' clocks differ a little, but nothing runs on after a panic. */
-	if (line->time_ns >= 0 && headline) {
-		book->boot += line->time_ns <
-			      parser->last_ns - (parser->has_panicked ? CLOCK_SKEW_NS : QUIET_NS);
-		parser->last_ns = line->time_ns;
-		parser->has_panicked = headline->kind == KTI_PANIC;
-	}
-	kti_arena_reset(&draft->arena);
-	*draft = (struct kti_draft){ .arena = draft->arena,
-				     .writer = line->writer,
-				     .flags = headline ? headline->flags : KTI_BARE_TRACE,
-				     .last_ns = line->time_ns,
-				     .stage = KTI_HEAD,
-				     .wants_registers = true,
-				     .cut_in = cut_in };
-	draft->report = kti_logged_new(
-		book, line, headline ? kti_word_copy(&draft->arena, headline->message) : NULL,
-		&draft->arena);
-	draft->report.kernel = "linux";
-	draft->report.release =
-		*parser->release ? kti_arena_format(&draft->arena, "%s", parser->release) : NULL;
-	draft->report.panic.kind = headline ? headline->kind : KTI_UNKNOWN_KIND;
-	return draft;
+	report->panic.message = kti_arena_format(&draft->arena, "%s [%s]",
+						 kti_word_copy(&draft->arena, headline->message),
+						 report->panic.message);
+	report->panic.kind = KTI_PANIC;
+	report->last_line = line->number;
+	draft->is_proved = true;
 }
 
 static void begin(struct parser *parser, const struct kti_text_line *line,
 		  const struct kti_headline *headline, struct kti_logbook *book)
 {
-	struct kti_draft *draft = find_draft(parser, line->writer);
+	struct kti_draft *draft = kti_pool_current(&parser->pool, line->writer);
+	struct kti_draft *waiting = kti_pool_find(&parser->pool, line->writer, true);
+	struct kti_headline own = *headline;
 
+	if (draft && draft->flags & KTI_MACHINE_CHECK && draft->report.panic.kind != KTI_PANIC) {
+		if (headline->kind == KTI_PANIC && draft->is_proved && !draft->is_stale) {
+			make_panic(draft, line, headline);
+			return;
+		}
+		/* Of the banks that report one check, the worst is the last. */
+		draft->is_proved &= !(headline->flags & KTI_MACHINE_CHECK) || draft->is_stale;
+	}
+	if (draft && headline->flags & KTI_AFTER_ITS_TRACE && !draft->report.panic.message)
+		draft->stage = KTI_CLOSED;
+	if (headline->flags & KTI_AFTER_ITS_MESSAGE &&
+	    kti_oops_line_before(&parser->context, line)) {
+		own.message =
+			(struct kti_word){ parser->context.before, strlen(parser->context.before) };
+		headline = &own;
+	}
+	if (waiting && waiting->flags & KTI_EXPLAINS && headline->flags & KTI_IS_HEADER &&
+	    !(draft && draft->flags & KTI_EXPLAINS))
+		draft = kti_pool_resume(&parser->pool, waiting, line, book);
 	/* Of two CPUs that fault at once, the first to say so is the first to go on. */
 	if (draft && draft->stage == KTI_HEAD && draft->flags & KTI_EXPLAINS &&
+	    draft->report.panic.kind == headline->kind &&
 	    headline->flags & (KTI_EXPLAINS | KTI_IS_HEADER)) {
 		if (headline->flags & KTI_IS_HEADER) {
 			draft->flags &= ~(unsigned)KTI_EXPLAINS;
@@ -134,16 +76,36 @@ static void begin(struct parser *parser, const struct kti_text_line *line,
 		return;
 	}
 	/* x86 prints an oops's registers again after its end. */
-	if (draft && !draft->report.panic.message && draft->report.panic.stack.frames.count &&
+	if (draft && draft->stage && !draft->report.panic.message &&
+	    draft->report.panic.stack.frames.count &&
 	    strstr(headline->message.at, "Fatal exception"))
 		draft->is_proved = true;
-	draft = open_draft(parser, line, headline, book);
+	draft = kti_pool_open(&parser->pool, line, headline, book);
 	draft->is_proved =
 		!line->is_doubtful && (!(headline->flags & KTI_NEEDS_PROOF) ||
 				       (line->is_kernels && headline->kind != KTI_OOPS &&
 					!(headline->flags & KTI_AFTER_A_RULE) &&
 					headline->message.at == kti_skip_spaces(line->text)));
 	kti_draft_take_headline(draft);
+}
+
+/* Rust prints where it panicked, and why on the next line. */
+static bool take_rest_of_message(struct kti_draft *draft, const struct kti_text_line *line)
+{
+	struct kti_logged *report = &draft->report;
+	const char *text = kti_skip_spaces(line->text);
+
+	if (!(draft->flags & KTI_GOES_ON))
+		return false;
+	draft->flags &= ~(unsigned)KTI_GOES_ON;
+	if (strchr(report->panic.message, '\0')[-1] != ':' || kti_oops_is_rule(text) ||
+	    kti_after(text, "kernel BUG at"))
+		return false;
+	report->panic.message =
+		kti_arena_format(&draft->arena, "%s %.800s", report->panic.message, text);
+	if (line->is_unended)
+		report->damage = kti_line_may_be_cut;
+	return true;
 }
 
 /* The lines that end an oops or a panic. */
@@ -159,7 +121,7 @@ static bool take_end(struct parser *parser, struct kti_draft *draft,
 			draft->report.has_end = true;
 			draft->report.last_line = line->number;
 			draft->last_ns = line->time_ns;
-			close_draft(draft, book);
+			kti_pool_close(draft, book);
 		}
 	} else if (kti_match(text, "Kernel Offset: 0x%x from", &match) ||
 		   kti_match(text, "Kernel Offset: disabled", &match)) {
@@ -180,7 +142,7 @@ static bool take_end(struct parser *parser, struct kti_draft *draft,
 		if (!draft &&
 		    !(last && last->boot == book->boot && last->panic.kind == KTI_PANIC) &&
 		    !book->dropped && line->has_sign)
-			draft = open_draft(parser, line, NULL, book);
+			draft = kti_pool_open(&parser->pool, line, NULL, book);
 		/* It repeats the message, which the log may have lost. */
 		if (draft && !draft->report.panic.message && !line->is_doubtful) {
 			panic += strlen("end ");
@@ -192,7 +154,7 @@ static bool take_end(struct parser *parser, struct kti_draft *draft,
 					line->is_unended && !end ? kti_line_may_be_cut : NULL;
 			draft->is_proved = true;
 		}
-		close_all(parser, book);
+		kti_pool_close_all(&parser->pool, book);
 	} else {
 		return false;
 	}
@@ -221,9 +183,10 @@ static bool has_rcus_own_trace(const struct kti_draft *draft)
 static struct kti_draft *choose_draft(struct parser *parser, const struct kti_text_line *line,
 				      struct kti_logbook *book)
 {
-	for (struct kti_draft *draft = parser->drafts; draft < parser->drafts + MAX_OPEN; draft++) {
+	for (struct kti_draft *draft = parser->pool.drafts;
+	     draft < parser->pool.drafts + KTI_MAX_OPEN; draft++) {
 		if (draft->stage && has_lapsed(draft, line))
-			close_draft(draft, book);
+			kti_pool_close(draft, book);
 		if (draft->stage && strstr(line->text, "NMI backtrace for") &&
 		    has_rcus_own_trace(draft)) {
 			draft->report.panic.stack.frames.count = 0;
@@ -233,28 +196,35 @@ static struct kti_draft *choose_draft(struct parser *parser, const struct kti_te
 		/* One CPU reports a stall, and the stalled one prints its own trace. */
 		if (draft->stage == KTI_HEAD && draft->flags & KTI_FROM_TIMER &&
 		    !draft->has_thread && strstr(line->text, "NMI backtrace for") &&
-		    !find_draft(parser, line->writer))
+		    !kti_pool_current(&parser->pool, line->writer))
 			draft->writer = line->writer;
 	}
 
-	struct kti_draft *draft = find_draft(parser, line->writer);
+	struct kti_draft *draft = kti_pool_current(&parser->pool, line->writer);
 
 	if (!draft || line->time_ns < 0)
 		return draft;
-	draft->is_stale = draft->last_ns >= 0 && line->time_ns - draft->last_ns > QUIET_NS;
+	draft->is_stale = draft->last_ns >= 0 && line->time_ns - draft->last_ns > KTI_QUIET_NS;
 	return draft->is_stale ? NULL : draft;
 }
 
-static bool may_be_amid_a_report(struct parser *parser, const char *text)
+static bool is_cut(const struct kti_draft *draft)
 {
-	struct kti_logged report = { 0 };
-	struct kti_traced traced;
-	bool is_amid = kti_oops_thread(text, &report, &parser->scratch) ||
-		       kti_oops_frame(text, &traced, &parser->scratch) ||
-		       kti_oops_pointer(text, &traced.frame, &report.arch, &parser->scratch);
+	return draft->report.panic.kind != KTI_STALL && !kti_draft_is_at_outermost(draft) &&
+	       (kti_draft_is_unfinished(draft) ||
+		(draft->stage == KTI_HEAD && draft->report.panic.kind == KTI_OOPS) ||
+		(draft->stage == KTI_TRACE && draft->has_marks));
+}
 
-	kti_arena_reset(&parser->scratch);
-	return is_amid;
+static void note_reset(struct parser *parser)
+{
+	for (struct kti_draft *draft = parser->pool.drafts;
+	     draft < parser->pool.drafts + KTI_MAX_OPEN; draft++)
+		if (draft->stage && !draft->report.damage && !draft->is_waiting &&
+		    (is_cut(draft) ||
+		     (draft->stage == KTI_TRACE && kti_panic_is_fatal(&draft->report.panic) &&
+		      !kti_draft_is_at_outermost(draft))))
+			draft->report.damage = kti_cut_by_reset;
 }
 
 static bool take_boot(struct parser *parser, const struct kti_text_line *line,
@@ -268,66 +238,129 @@ static bool take_boot(struct parser *parser, const struct kti_text_line *line,
 		release = match.word[0];
 	else if (!kti_match_any(kti_skip_spaces(line->text), journal, &match))
 		return false;
-	close_all(parser, book);
+	note_reset(parser);
+	kti_pool_close_all(&parser->pool, book);
 	book->boot++;
-	parser->last_ns = 0;
-	snprintf(parser->release, sizeof(parser->release), "%.*s", (int)release.len, release.at);
+	parser->pool.last_ns = 0;
+	parser->context = (struct kti_oops_context){ 0 };
+	snprintf(parser->pool.release, sizeof(parser->pool.release), "%.*s", (int)release.len,
+		 release.at);
 	return true;
+}
+
+/* Another task's trace follows, or one whose headline is lost or unknown. */
+static struct kti_draft *open_headless(struct parser *parser, const struct kti_text_line *line,
+				       const char *text, struct kti_logbook *book)
+{
+	struct kti_draft *draft = kti_pool_open(&parser->pool, line, NULL, book);
+
+	draft->stands_alone = kti_oops_stands_alone(&parser->context, line);
+	if (kti_oops_names_thread(text) && kti_oops_has_own_words(&parser->context, line))
+		draft->line_before = kti_arena_format(&draft->arena, "%s", parser->context.before);
+	return draft;
+}
+
+/* All of a line but a last word that a pager or the end of the text may have cut. */
+static const char *sure_part(struct parser *parser, const char *text, bool is_chopped,
+			     bool is_unended)
+{
+	if (!is_chopped && !is_unended)
+		return text;
+	kti_arena_reset(&parser->unended);
+	/* A list of modules shows for itself where it is chopped. */
+	if (is_chopped && !strpbrk(kti_after(text, "Modules linked in:") ? "" : text, ":+[="))
+		return text;
+	return kti_oops_sure_part(kti_arena_text(&parser->unended, text, strlen(text) - is_chopped),
+				  &parser->unended);
+}
+
+static void note_chop(struct kti_draft *draft, const char *text, bool is_headline)
+{
+	bool is_in_trace =
+		draft->stage == KTI_TRACE && !strstr(text, ": ") &&
+		(*text == '[' || !strchr(text, ' ') || (*text != '?' && strstr(text, "+0x")));
+	bool is_fault = draft->stage == KTI_HEAD &&
+			kti_starts_with_any(text, (const char *[]){ "RIP: 0010", "pc : ", NULL });
+
+	if ((is_headline || is_in_trace || is_fault) && !draft->report.damage)
+		draft->report.damage =
+			"a pager has chopped its lines; save the log with --no-pager";
+}
+
+static const char *take_line(struct parser *parser, const struct kti_text_line *line,
+			     struct kti_logbook *book)
+{
+	struct kti_draft *draft = choose_draft(parser, line, book);
+	const char *text = kti_skip_spaces(line->text), *start = NULL;
+	bool is_chopped = kti_oops_is_chopped(text, line->is_kernels);
+	const char *sure = sure_part(parser, text, is_chopped, line->is_unended);
+	bool is_part =
+		draft && (take_rest_of_message(draft, line) || kti_draft_take_frames(draft, sure));
+	struct kti_headline headline;
+
+	if (!is_part && line->has_sign) {
+		if (take_end(parser, draft, line, book) || take_boot(parser, line, book))
+			return NULL;
+		if (kti_oops_headline(text, parser->is_under_rule, &headline)) {
+			begin(parser, line, &headline, book);
+			draft = kti_pool_current(&parser->pool, line->writer);
+			if (is_chopped && draft->report.line == line->number)
+				note_chop(draft, text, true);
+			parser->context.has_panicked |=
+				headline.kind == KTI_PANIC && draft->is_proved;
+			kti_oops_note_report(&parser->context, line);
+			return headline.message.at;
+		}
+		draft = kti_pool_owner_of_thread(&parser->pool, draft, line, book);
+		if (draft ? draft->stage > KTI_HEAD && !draft->cut_in &&
+				    (draft->has_thread || !draft->report.panic.message) &&
+				    draft->report.damage != kti_oops_mixed &&
+				    kti_oops_names_thread(text)
+			  : (start = kti_oops_find_body(&parser->context, sure,
+							&parser->pool.scratch)) != NULL) {
+			size_t skipped = start ? (size_t)(start - sure) : 0;
+
+			sure += skipped;
+			start = skipped ? text + skipped : NULL;
+			draft = open_headless(parser, line, sure, book);
+			is_part = kti_draft_take_frames(draft, sure);
+		}
+	}
+	if (draft && is_chopped)
+		note_chop(draft, text, false);
+	if (draft && (is_part || kti_draft_take_body(draft, sure, text > line->text))) {
+		draft->is_stale = false;
+		draft->report.last_line = line->number;
+		draft->last_ns = line->time_ns;
+		if (draft->is_proved || draft->stage > KTI_HEAD)
+			kti_oops_note_report(&parser->context, line);
+		if (draft->stage > KTI_HEAD)
+			book->claimed_line = line->number;
+	} else {
+		kti_oops_note_other(&parser->context, line);
+	}
+	return start;
 }
 
 static const char *take(void *state, const struct kti_text_line *line, struct kti_logbook *book)
 {
 	struct parser *parser = state;
-	struct kti_draft *draft = choose_draft(parser, line, book);
-	const char *text = kti_skip_spaces(line->text);
-	const char *sure = line->is_unended ? kti_oops_sure_part(text, &parser->unended) : text;
-	bool is_under_rule = parser->is_under_rule,
-	     is_part = draft && kti_draft_take_frames(draft, sure);
-	struct kti_headline headline;
-	struct kti_match match;
+	const char *start = take_line(parser, line, book);
 
-	parser->is_under_rule = kti_oops_is_rule(text);
+	parser->is_under_rule = kti_oops_is_rule(kti_skip_spaces(line->text));
 	parser->is_unended = line->is_unended;
 	parser->last_ended = line->is_unended ? parser->last_ended : line->number;
-	if (!is_part && line->has_sign) {
-		if (take_end(parser, draft, line, book) || take_boot(parser, line, book))
-			return NULL;
-		if (kti_oops_headline(text, is_under_rule, &headline)) {
-			begin(parser, line, &headline, book);
-			return headline.message.at;
-		}
-		/* Another task's trace follows, or one whose headline is lost. */
-		if (draft ? draft->stage > KTI_HEAD && !draft->cut_in && draft->has_thread &&
-				    kti_match(text, "CPU: %d %n: %d", &match)
-			  : may_be_amid_a_report(parser, text)) {
-			draft = open_draft(parser, line, NULL, book);
-			is_part = kti_draft_take_frames(draft, sure);
-		}
-	}
-	if (draft && (is_part || kti_draft_take_body(draft, sure, text > line->text))) {
-		draft->is_stale = false;
-		draft->report.last_line = line->number;
-		draft->last_ns = line->time_ns;
-	}
-	return NULL;
+	return start;
 }
 
 static bool is_open(const void *state)
 {
 	const struct parser *parser = state;
 
-	for (size_t i = 0; i < MAX_OPEN; i++)
-		if (parser->drafts[i].stage)
+	for (size_t i = 0; i < KTI_MAX_OPEN; i++)
+		if (parser->pool.drafts[i].stage)
 			return true;
 	return parser->is_under_rule;
-}
-
-static bool is_cut(const struct kti_draft *draft)
-{
-	return draft->report.panic.kind != KTI_STALL && !kti_draft_is_at_outermost(draft) &&
-	       (is_unfinished(draft) ||
-		(draft->stage == KTI_HEAD && draft->report.panic.kind == KTI_OOPS) ||
-		(draft->stage == KTI_TRACE && draft->has_marks));
 }
 
 /* Many traces have no closing line, so only their last frame can show that they are whole. */
@@ -336,20 +369,54 @@ static bool may_be_cut(const struct parser *parser, const struct kti_draft *draf
 	/* A quiet console names hung tasks and leaves out their traces. */
 	if (draft->stage == KTI_HEAD && kti_oops_is_hung_task(&draft->report))
 		return draft->report.last_line >= parser->last_ended;
+	if (draft->stage == KTI_HEAD && draft->flags & KTI_MACHINE_CHECK)
+		return draft->report.panic.kind != KTI_PANIC;
 	return has_rcus_own_trace(draft) ||
 	       (draft->stage != KTI_TAIL && !kti_draft_is_at_outermost(draft));
 }
 
+static bool is_quotation_of(const struct kti_logged *quotation, const struct kti_logged *report)
+{
+	const struct kti_panic *part = &quotation->panic, *whole = &report->panic;
+
+	return part->message && !part->name && part->stack.frames.count <= 1 && whole->message &&
+	       whole->name && whole->stack.frames.count > 1 &&
+	       (part->time_ns == whole->time_ns || part->time_ns < 0) && part->kind != KTI_PANIC &&
+	       !strcmp(part->message, whole->message);
+}
+
+/* People repeat a report's first line in what they write about it. */
+static void drop_quotations(struct kti_logbook *book)
+{
+	struct kti_logged *reports = book->reports.items;
+	size_t count = book->reports.count, kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		bool is_quotation = false;
+
+		for (size_t j = kept - KTI_MIN(kept, NEAR_REPORTS); j < kept; j++)
+			is_quotation |= is_quotation_of(&reports[i], &reports[j]);
+		for (size_t j = i + 1; j < count && j <= i + NEAR_REPORTS; j++)
+			is_quotation |= is_quotation_of(&reports[i], &reports[j]);
+		if (!is_quotation ||
+		    (i + 1 < count && reports[i + 1].cause_line == reports[i].line))
+			reports[kept++] = reports[i];
+	}
+	book->reports.count = kept;
+}
+
 static void finish(struct parser *parser, struct kti_logbook *book)
 {
-	for (struct kti_draft *draft = parser->drafts; draft < parser->drafts + MAX_OPEN; draft++)
+	for (struct kti_draft *draft = parser->pool.drafts;
+	     draft < parser->pool.drafts + KTI_MAX_OPEN; draft++)
 		if (draft->stage && !draft->report.damage && is_cut(draft))
 			draft->report.damage = kti_trace_is_cut;
-	close_all(parser, book);
+	kti_pool_close_all(&parser->pool, book);
+	drop_quotations(book);
 	kti_oops_mark_survived(book);
-	for (size_t i = 0; i < MAX_OPEN; i++)
-		kti_arena_free(&parser->drafts[i].arena);
-	kti_arena_free(&parser->scratch);
+	for (size_t i = 0; i < KTI_MAX_OPEN; i++)
+		kti_arena_free(&parser->pool.drafts[i].arena);
+	kti_arena_free(&parser->pool.scratch);
 	kti_arena_free(&parser->unended);
 }
 
@@ -358,12 +425,13 @@ static void end(void *state, struct kti_logbook *book)
 {
 	struct parser *parser = state;
 
-	for (struct kti_draft *draft = parser->drafts; draft < parser->drafts + MAX_OPEN; draft++) {
+	for (struct kti_draft *draft = parser->pool.drafts;
+	     draft < parser->pool.drafts + KTI_MAX_OPEN; draft++) {
 		struct kti_logged *report = &draft->report;
 
-		if (!draft->stage || draft->is_stale)
+		if (!draft->stage || draft->is_stale || draft->is_waiting)
 			continue;
-		report->may_lack_modules = draft->in_modules;
+		report->may_lack_modules |= draft->in_modules;
 		if (report->damage || is_cut(draft))
 			continue;
 		if (may_be_cut(parser, draft))
@@ -415,7 +483,28 @@ const struct kti_dialect kti_linux_dialect = {
 					"-- Reboot",
 					"ainted): ",
 					"(Tainted: ",
+					"PANIC at",
+					"ASSERTION(",
+					") LBUG",
+					"SPL PANIC",
+					"rust_kernel: ",
+					": Code=",
+					" (code ",
+					"Machine Check",
+					"oom-killer",
+					"nobody cared",
+					"unchecked MSR",
+					"unreferenced object",
+					"Call Trace",
+					"Call trace",
+					"Backtrace:",
+					"<TASK>",
+					" state:",
+					"NMI backtrace",
+					"sysrq: ",
+					"SysRq : ",
 					NULL },
+	.wants_line_before = true,
 	.take = take,
 	.is_open = is_open,
 	.end = end,

@@ -5,166 +5,45 @@
 #include "inspect/base/text.h"
 
 #define MAX_IN_A_LINE 16
-#define MIXED "its lines are mixed with another report's, and nothing says which are whose"
+#define MOST_PRINTERS 4
+#define MCG_STATUS_MCIP 4
+#define MAX_GUESSES 256
 
-static bool is_set(const struct kti_frame *frame)
+bool kti_draft_is_headless_report(const struct kti_draft *draft)
 {
-	return frame->function || frame->has_pc;
+	size_t count = draft->report.panic.stack.frames.count + draft->guesses.frames.count;
+
+	return draft->stands_alone &&
+	       count + draft->has_title + draft->has_thread + kti_oops_has_place(&draft->fault) >
+		       2 &&
+	       count;
 }
 
-static bool is_same_function(const struct kti_frame *a, const struct kti_frame *b)
-{
-	size_t len = a->function ? strcspn(a->function, ".") : 0;
-
-	return len && b->function && strcspn(b->function, ".") == len &&
-	       !memcmp(a->function, b->function, len);
-}
-
-bool kti_oops_is_same_place(const struct kti_frame *a, const struct kti_frame *b)
-{
-	return a->function && b->function ? is_same_function(a, b) && a->offset == b->offset
-					  : a->has_pc && b->has_pc && a->pc == b->pc;
-}
-
-static bool is_arch(const struct kti_logged *report, const char *arch)
-{
-	return report->arch && !strcmp(report->arch, arch);
-}
-
-/* The traces of arm64 and powerpc lack the caller of a function that has no frame, and any trace
- * lacks that of a call to nowhere. The link register then has it; otherwise it points into the
- * function itself. */
-static bool link_is_missing_caller(const struct kti_draft *draft, const struct kti_frame *next)
-{
-	return draft->link.function && draft->link.offset &&
-	       (!draft->fault.function ||
-		kti_name_in(draft->report.arch, (const char *[]){ "aarch64", "ppc*", NULL })) &&
-	       !is_same_function(&draft->link, &draft->fault) &&
-	       !(next && is_same_function(&draft->link, next));
-}
-
-static void put_fault_first(struct kti_draft *draft)
-{
-	struct kti_stack *stack = &draft->report.panic.stack, traced = *stack;
-	size_t next = 0;
-
-	while (next < traced.frames.count && traced.frames.items[next].inlined)
-		next++;
-	/* Most architectures but x86 begin their traces with it again. */
-	if (next < traced.frames.count &&
-	    kti_oops_is_same_place(&traced.frames.items[next], &draft->fault))
-		next++;
-	else
-		next = 0;
-	memset(&stack->frames, 0, sizeof(stack->frames));
-	for (size_t i = 0; i + 1 < next; i++)
-		kti_logged_add_frame(&draft->report, traced.frames.items[i], &draft->arena);
-	kti_logged_add_frame(&draft->report, draft->fault, &draft->arena);
-	stack->frames.items->interrupted = true;
-	if (link_is_missing_caller(draft,
-				   next < traced.frames.count ? &traced.frames.items[next] : NULL))
-		kti_logged_add_frame(&draft->report, draft->link, &draft->arena);
-	for (; next < traced.frames.count; next++)
-		kti_logged_add_frame(&draft->report, traced.frames.items[next], &draft->arena);
-}
-
-size_t kti_oops_first_interrupted(const struct kti_stack *stack)
-{
-	for (size_t i = 0; i < stack->frames.count; i++)
-		if (stack->frames.items[i].interrupted)
-			return i;
-	return 0;
-}
-
-/* At the call to panic, at what a watchdog interrupted, or after the code that printed it. */
-static size_t start_of_cause(const struct kti_draft *draft)
-{
-	static const char *const printers[] = { "dump_backtrace*", "unwind_backtrace",
-						"show_stack*",     "dump_stack*",
-						"__dump_stack*",   NULL };
-	const struct kti_panic *panic = &draft->report.panic;
-	const struct kti_frame *frames = panic->stack.frames.items;
-	size_t start = 0;
-
-	if (draft->flags & KTI_FROM_TIMER && (start = kti_oops_first_interrupted(&panic->stack)))
-		return start;
-	for (size_t i = 0; i < panic->stack.frames.count && !frames[i].interrupted; i++) {
-		if (panic->kind == KTI_PANIC &&
-		    kti_name_in(frames[i].function, (const char *[]){ "panic", "vpanic", NULL }))
-			start = i;
-		else if (start == i && i + 1 < panic->stack.frames.count &&
-			 kti_name_in(frames[i].function, printers))
-			start++;
-	}
-	return start;
-}
-
-bool kti_draft_has_frame(const struct kti_draft *draft, const char *function)
-{
-	KTI_EACH(frame, &draft->report.panic.stack.frames)
-		if (frame->function && !strcmp(frame->function, function))
-			return true;
-	return false;
-}
-
-bool kti_draft_is_at_outermost(const struct kti_draft *draft)
-{
-	/* clang-format off */
-	static const char *const outermost[] = {
-		/* From a process */
-		"entry_SYSCALL*", "entry_SYSENTER*", "entry_INT80*", "asm_int80_emulation",
-		"system_call_fastpath", "tracesys", "int_signal", "retint_signal", "retint_user",
-		"syscall_call", "sysenter_do_call", "sysenter_past_esp", "el0t_64_sync", "el0t_32_sync",
-		"el0t_64_irq", "el0_sync", "el0_sync_compat", "el0_svc_naked", "ret_fast_syscall",
-		"ret_from_syscall", "system_call", "system_call_common", "system_call_vectored_common",
-		"syscall_common",
-		/* The start of a thread or of a CPU */
-		"ret_from_fork_asm", "ret_from_fork_kernel_asm", "ret_from_kernel_thread", "child_rip",
-		"kernel_thread_helper", "kernel_thread_starter", "start_kernel_thread",
-		"secondary_startup_64*", "common_startup_64", "startup_32_smp", "__primary_switched",
-		"__secondary_switched", "start_here_common", "start_secondary_prolog",
-		NULL,
-	};
-	/* clang-format on */
-	const struct kti_logged *report = &draft->report;
-	const struct kti_stack *stack = &report->panic.stack;
-	const char *last = stack->frames.count ? KTI_LAST(&stack->frames)->function : NULL;
-	struct kti_match version;
-
-	if (!last)
-		return false;
-	/* Since 6.5, x86 calls it from ret_from_fork_asm. */
-	if (!strcmp(last, "ret_from_fork"))
-		return !(draft->has_marks && report->release &&
-			 kti_match(report->release, "%d.%d", &version) &&
-			 version.number[0] * 1000 + version.number[1] >= 6005);
-	/* Old x86 kernels print nothing after a process's fault, which this has handled. */
-	if (!strcmp(last, "page_fault"))
-		return kti_draft_has_frame(draft, "handle_mm_fault");
-	if (!strcmp(last, "start_kernel"))
-		return is_arch(report, "riscv64") || is_arch(report, "riscv32");
-	return kti_name_in(last, outermost);
-}
-
-void kti_draft_complete(struct kti_draft *draft)
+/* Code that asks for a trace has just said why, in words of its own. */
+static void take_line_before(struct kti_draft *draft)
 {
 	struct kti_logged *report = &draft->report;
-	struct kti_stack *stack = &report->panic.stack;
 
-	if (report->damage && !strcmp(report->damage, MIXED))
-		stack->frames.count = 0;
-	if (!report->arch)
-		report->arch = kti_oops_arch(report);
-	if (!stack->frames.count && !draft->fault.function && report->panic.message)
-		kti_oops_culprit(report->panic.message, &draft->fault, &draft->arena);
-	if (is_set(&draft->fault))
-		put_fault_first(draft);
-	/* For a while, kernels printed hashes in place of addresses. */
-	KTI_EACH(frame, &stack->frames)
-		if (frame->function && frame->pc <= UINT32_MAX &&
-		    (is_arch(report, "x86_64") || is_arch(report, "aarch64")))
-			frame->has_pc = false;
-	stack->own_from = start_of_cause(draft);
+	report->panic.message = draft->line_before;
+	report->panic.time_ns = draft->last_ns;
+	report->panic.kind = KTI_WARNING;
+	report->panic.stack.note = "it has no known headline, so its message is the line before it";
+	report->damage = NULL;
+	draft->line_before = NULL;
+	draft->flags &= ~(unsigned)KTI_BARE_TRACE;
+}
+
+/* Any frame shows that a report is the kernel's, even one that is left out. */
+static void take_proof(struct kti_draft *draft, const char *function)
+{
+	struct kti_panic *panic = &draft->report.panic;
+
+	if (draft->line_before && panic->stack.frames.count < MOST_PRINTERS &&
+	    !kti_oops_has_place(&draft->fault) && kti_oops_is_printer(function))
+		take_line_before(draft);
+	if (!panic->message && function && !strcmp(function, "panic"))
+		panic->kind = KTI_PANIC;
+	draft->is_proved |= panic->message || panic->kind == KTI_PANIC;
 }
 
 static void add_traced(struct kti_draft *draft, struct kti_frame frame)
@@ -184,11 +63,29 @@ static void add_traced(struct kti_draft *draft, struct kti_frame frame)
 	frame.interrupted |= last && kti_name_in(last->function, interrupts);
 	stack->from_user |= frame.function && kti_after(frame.function, "el0t_");
 	kti_logged_add_frame(&draft->report, frame, &draft->arena);
-	draft->is_proved |= draft->report.panic.message != NULL;
-	if (!draft->report.panic.message && frame.function && !strcmp(frame.function, "panic")) {
-		draft->report.panic.kind = KTI_PANIC;
-		draft->is_proved = true;
-	}
+	take_proof(draft, frame.function);
+}
+
+static void add_unreliable(struct kti_draft *draft, const struct kti_traced *traced)
+{
+	if (traced->is_guess && draft->guesses.frames.count < MAX_GUESSES)
+		*KTI_PUSH(&draft->arena, &draft->guesses.frames) = traced->frame;
+	if (draft->report.panic.message || kti_oops_is_printer(traced->frame.function))
+		take_proof(draft, traced->frame.function);
+}
+
+/* A name alone is a frame only in a titled trace whose other frames are names alone. */
+static bool fits_trace(const struct kti_draft *draft, const struct kti_frame *frame)
+{
+	const struct kti_stack *stack = &draft->report.panic.stack;
+
+	if (draft->stage != KTI_TRACE || frame->has_offset)
+		return draft->stage == KTI_TRACE;
+	return draft->has_title &&
+	       (stack->frames.count
+			? !stack->frames.items->has_offset && !stack->frames.items->has_pc &&
+				  !stack->frames.items->file
+			: !draft->guesses.frames.count && strchr(frame->function, '_'));
 }
 
 bool kti_draft_take_frames(struct kti_draft *draft, const char *text)
@@ -196,7 +93,8 @@ bool kti_draft_take_frames(struct kti_draft *draft, const char *text)
 	const struct kti_stack *stack = &draft->report.panic.stack;
 	struct kti_traced traced;
 
-	if (!kti_oops_frame(text, &traced, &draft->arena))
+	if (!kti_oops_frame(text, &traced, &draft->arena) ||
+	    (traced.is_edited && !fits_trace(draft, &traced.frame)))
 		return false;
 	/* A lone number is a frame only under a title. */
 	if (draft->stage == KTI_HEAD && !traced.frame.function && !strchr(text, '['))
@@ -205,20 +103,29 @@ bool kti_draft_take_frames(struct kti_draft *draft, const char *text)
 		draft->stage = KTI_TRACE;
 	else if (draft->stage == KTI_HEAD && draft->cut_in && !traced.callee &&
 		 !(draft->flags & KTI_LONG_HEAD))
-		draft->report.damage = MIXED;
+		draft->report.damage = kti_oops_mixed;
 	else if (draft->stage == KTI_HEAD &&
 		 (draft->has_thread || (traced.callee && !(draft->flags & KTI_LONG_HEAD))))
 		draft->stage = KTI_UNTITLED_TRACE;
+	if (draft->stage == KTI_HEAD && !(draft->flags & KTI_LONG_HEAD) && !traced.is_unreliable &&
+	    draft->strays.frames.count < MAX_GUESSES)
+		*KTI_PUSH(&draft->arena, &draft->strays.frames) = traced.frame;
+	draft->is_proved |= draft->report.panic.message && draft->strays.frames.count > 1;
 	if (draft->stage == KTI_HEAD || draft->stage == KTI_TAIL)
 		return draft->stage == KTI_HEAD;
-	if (traced.callee && (stack->frames.count ? draft->at_exception : !is_set(&draft->fault)))
+	if (traced.callee &&
+	    (stack->frames.count ? draft->at_exception : !kti_oops_has_place(&draft->fault)))
 		add_traced(draft, (struct kti_frame){ .function = traced.callee,
 						      .interrupted = draft->at_exception });
 	if (traced.callee)
 		draft->report.arch = "arm";
 	draft->at_exception = draft->wants_registers = false;
+	if (draft->has_unread_frame && !draft->report.damage)
+		draft->report.damage = "a line within its trace is garbled, so a frame is missing";
 	for (int count = 0; count < MAX_IN_A_LINE; count++) {
-		if (!traced.is_unreliable)
+		if (traced.is_unreliable)
+			add_unreliable(draft, &traced);
+		else
 			add_traced(draft, traced.frame);
 		if (!*traced.rest || !kti_oops_frame(traced.rest, &traced, &draft->arena))
 			break;
@@ -253,6 +160,8 @@ static bool take_pointer(struct kti_draft *draft, const char *text)
 		report->panic.stack.from_user |= draft->stage != KTI_TAIL;
 		draft->wants_registers = false;
 		draft->stage = draft->stage == KTI_HEAD ? KTI_HEAD : KTI_TAIL;
+	} else if (pointer && kti_oops_is_same_place(&frame, &draft->foreign)) {
+		draft->report.damage = kti_oops_mixed;
 	} else if (pointer && draft->stage == KTI_HEAD) {
 		merge(pointer == KTI_LINK ? &draft->link : &draft->fault, frame);
 		if (kti_match_within(text, "CPU: %d%$", &match))
@@ -261,7 +170,8 @@ static bool take_pointer(struct kti_draft *draft, const char *text)
 			kti_logged_registers(report, strstr(text, "EFLAGS"), &draft->arena);
 	} else if (pointer == KTI_KERNEL_PC && draft->stage != KTI_TAIL && *text != 'N') {
 		add_traced(draft, frame);
-		draft->wants_registers = !report->panic.registers.count && !is_set(&draft->fault);
+		draft->wants_registers =
+			!report->panic.registers.count && !kti_oops_has_place(&draft->fault);
 	}
 	return pointer;
 }
@@ -271,13 +181,17 @@ static void take_title(struct kti_draft *draft)
 	struct kti_stack *stack = &draft->report.panic.stack;
 
 	if (draft->stage == KTI_TRACE && draft->cut_in)
-		draft->report.damage = MIXED;
-	if (draft->stage == KTI_TAIL || (draft->stage == KTI_TRACE && stack->frames.count)) {
+		draft->report.damage = kti_oops_mixed;
+	/* What looked like frames before the title of a headless report were its registers. */
+	if (draft->stage == KTI_TAIL ||
+	    (draft->stage == KTI_TRACE && (draft->has_title || draft->report.panic.message) &&
+	     (stack->frames.count || draft->guesses.frames.count > 1))) {
 		draft->stage = KTI_TAIL;
 		return;
 	}
-	stack->frames.count = 0;
+	stack->frames.count = draft->guesses.frames.count = 0;
 	draft->stage = KTI_TRACE;
+	draft->has_title = true;
 	draft->wants_registers = false;
 }
 
@@ -300,12 +214,14 @@ static bool is_heading(const struct kti_draft *draft, const char *text)
 
 static bool ends_trace(const struct kti_draft *draft, const char *text)
 {
-	static const char *const ends[] = { "</TASK>",   "Code: ",     "Modules linked in:",
-					    "---[ end ", "SMP: stop",  "NMI backtrace for",
-					    "task:",     "Last Break", NULL };
+	static const char *const ends[] = {
+		"</TASK>",           "Code: ", "Modules linked in:", "---[ end ",    "SMP: stop",
+		"NMI backtrace for", "task:",  "Last Break",         "Rebooting in", NULL
+	};
 
 	/* x86 shows code for each interrupted frame. */
-	if (kti_after(text, "Code: ") && KTI_LAST(&draft->report.panic.stack.frames)->interrupted)
+	if (kti_after(text, "Code: ") && draft->report.panic.stack.frames.count &&
+	    KTI_LAST(&draft->report.panic.stack.frames)->interrupted)
 		return false;
 	return kti_starts_with_any(text, ends) || kti_oops_is_rule(text) || is_heading(draft, text);
 }
@@ -319,7 +235,8 @@ static bool take_modules(struct kti_draft *draft, const char *text, bool is_inde
 		return false;
 	draft->report.lists_modules = true;
 	draft->in_modules = !strstr(text, "[last unloaded:");
-	return kti_oops_modules(list ? list : text, &draft->report, &draft->arena);
+	return kti_oops_modules(list ? list : text, list || kti_oops_is_chopped(text, true),
+				&draft->report, &draft->arena);
 }
 
 /* It says nothing new, but is part of the report. x86 ends an oops with CR2, and kdump lets nothing
@@ -335,9 +252,25 @@ static bool is_filler(const struct kti_draft *draft, const char *text)
 		kti_starts_with_any(text, about_hung_task));
 }
 
+/* "RIP !INEXACT! CS:<ADDRESS> {SYMBOL}", where a console may have put the symbol on a line alone.
+ */
+static bool take_machine_check(struct kti_draft *draft, const char *text)
+{
+	struct kti_match match;
+
+	if (!(draft->flags & KTI_MACHINE_CHECK) || draft->report.panic.kind == KTI_PANIC)
+		return false;
+	if (kti_match_within(text, "10:<%x>", &match))
+		draft->culprit = (struct kti_frame){ .pc = match.number[0], .has_pc = true };
+	if (strchr(text, '{'))
+		kti_oops_culprit(strchr(text, '{'), &draft->culprit, &draft->arena);
+	return strstr(text, "RIP") || strstr(text, "Hardware Error") || strchr(text, '{');
+}
+
 static bool take_fact(struct kti_draft *draft, const char *text)
 {
-	static const char *const titles[] = { "Call Trace:", "Call trace:", "Backtrace:", NULL };
+	static const char *const titles[] = { "Call Trace:", "Call trace:", "Call Trace TBD:",
+					      "Backtrace:", NULL };
 	struct kti_logged *report = &draft->report;
 	struct kti_match match;
 
@@ -355,7 +288,9 @@ static bool take_fact(struct kti_draft *draft, const char *text)
 		/* The report that it cut into is over, and so none of its own frames were mixed. */
 		if (draft->cut_in && draft->stage < KTI_TRACE && report->panic.message)
 			draft->cut_in = false, report->damage = NULL;
-	} else if (is_filler(draft, text)) {
+	} else if ((draft->stage == KTI_HEAD && !report->taint &&
+		    kti_oops_kernel(text, report, &draft->arena)) ||
+		   is_filler(draft, text) || take_machine_check(draft, text)) {
 		return true;
 	} else if (kti_match(text, "Exception stack", &match)) {
 		draft->at_exception = true;
@@ -376,13 +311,21 @@ static bool take_fact(struct kti_draft *draft, const char *text)
 
 bool kti_draft_take_body(struct kti_draft *draft, const char *text, bool is_indented)
 {
-	if (draft->stage > KTI_HEAD && draft->report.panic.stack.frames.count &&
+	if (draft->stage > KTI_HEAD &&
+	    (draft->report.panic.stack.frames.count ||
+	     (draft->guesses.frames.count && (!draft->has_marks || kti_after(text, "</TASK>")))) &&
 	    ends_trace(draft, text) && !kti_after(text, "Call ") && !kti_after(text, "Backtrace"))
 		draft->stage = KTI_TAIL;
-	if (!take_fact(draft, text))
-		return take_modules(draft, text, is_indented);
-	draft->in_modules = false;
-	return true;
+	if (take_fact(draft, text)) {
+		draft->in_modules = false;
+		return true;
+	}
+	/* Other code's messages name functions too, but after a colon or "at". */
+	draft->has_unread_frame |= draft->stage == KTI_TRACE && strstr(text, "/0x") &&
+				   strchr(text, '+') && !strchr(text, '?') && !strstr(text, ": ") &&
+				   !strstr(text, " at ") && !strchr(text, '=') &&
+				   (*text < 'A' || *text > 'Z');
+	return take_modules(draft, text, is_indented);
 }
 
 bool kti_oops_is_hung_task(const struct kti_logged *report)
@@ -397,10 +340,16 @@ void kti_draft_take_headline(struct kti_draft *draft)
 	const char *message = panic->message, *colon = strrchr(message, ':');
 	struct kti_match match;
 
+	kti_oops_culprit(message, &draft->culprit, &draft->arena);
 	panic->stack.overflowed = strstr(message, "stack guard page") ||
 				  strstr(message, "stack overflow") ||
 				  strstr(message, "stack space");
-	if (kti_match(message, "WARNING: CPU: %d PID: %d", &match)) {
+	if (kti_match(message, "CPU %d: Machine Check Exception: %x", &match)) {
+		panic->cpu = kti_logged_cpu(match.number[0]);
+		/* Old kernels word the errors that they have merely logged in the same way. */
+		draft->is_proved &= (match.number[1] & MCG_STATUS_MCIP) != 0;
+	} else if (kti_match(message, "WARNING: CPU: %d PID: %d", &match) ||
+		   kti_match_within(message, "CPU#%d: %s/%d%$", &match)) {
 		panic->cpu = kti_logged_cpu(match.number[0]);
 		panic->tid = (int64_t)match.number[1];
 	} else if (kti_match_within(message, "CPU#%d", &match)) {

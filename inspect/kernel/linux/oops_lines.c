@@ -1,5 +1,6 @@
 #include "inspect/kernel/linux/oops_lines.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -8,161 +9,55 @@
 #define BUILD_ID_DIGITS 40
 #define LEAST_ADDRESS_DIGITS 8
 #define MAX_DECODED 2048
+#define MAX_NAME 64
+#define LEAST_CHOPPED_LEN 60
 #define WIDE_DIGITS 16
 #define HEX_DIGITS "0123456789abcdef"
-#define FAULT KTI_OOPS, KTI_EXPLAINS
 
-/* Where two fit a line, the earlier entry counts. */
-static const struct {
-	const char *pattern;
-	enum kti_panic_kind kind;
-	unsigned flags;
-} headlines[] = {
-	{ "Kernel panic - not syncing:", KTI_PANIC, 0 },
-	{ "Kernel panic: %n", KTI_PANIC, KTI_NEEDS_PROOF },
-	{ "BUG: kernel NULL pointer dereference", FAULT },
-	{ "BUG: Kernel NULL pointer dereference", FAULT },
-	{ "BUG: unable to handle", FAULT },
-	{ "BUG: Unable to handle", FAULT },
-	{ "BUG: stack guard page", FAULT },
-	{ "BUG: %n stack guard page", FAULT },
-	{ "CPU %d Unable to handle kernel", FAULT },
-	{ "Unable to handle kernel", FAULT },
-	{ "kernel BUG at %s:%d", FAULT },
-	{ "Kernel BUG at %n", FAULT },
-	{ "PANIC: double fault", FAULT },
-	{ "Unhandled fault:", FAULT | KTI_NEEDS_PROOF },
-	{ "Bad mode in %s handler", FAULT | KTI_NEEDS_PROOF },
-	{ "Insufficient stack space to handle exception", FAULT },
-	{ "BUG: KASAN:", KTI_SANITIZER, 0 },
-	{ "BUG: KMSAN:", KTI_SANITIZER, KTI_BARE_TRACE },
-	{ "BUG: KCSAN:", KTI_SANITIZER, KTI_BARE_TRACE },
-	{ "BUG: KFENCE:", KTI_SANITIZER, KTI_BARE_TRACE },
-	{ "UBSAN: %s in %s:%d", KTI_SANITIZER, 0 },
-	{ "NMI watchdog: BUG: soft lockup", KTI_STALL, KTI_FROM_TIMER },
-	{ "watchdog: BUG: soft lockup", KTI_STALL, KTI_FROM_TIMER },
-	{ "BUG: soft lockup", KTI_STALL, KTI_FROM_TIMER },
-	{ "Watchdog detected hard LOCKUP", KTI_STALL, KTI_FROM_TIMER },
-	{ "CPU %d self-detected hard LOCKUP", KTI_STALL, KTI_FROM_TIMER },
-	{ "CPU %d detected hard LOCKUP", KTI_STALL, KTI_FROM_TIMER },
-	{ "INFO: rcu_%s stall", KTI_STALL, KTI_FROM_TIMER },
-	{ "INFO: task %s for more than %d seconds", KTI_STALL, 0 },
-	{ "WARNING: CPU: %d PID: %d at", KTI_WARNING, 0 },
-	{ "WARNING: at %s:%d", KTI_WARNING, 0 },
-	{ "WARNING: %s:%d at %s CPU#%d", KTI_WARNING, 0 },
-	{ "page allocation failure", KTI_WARNING, KTI_NEEDS_PROOF },
-	{ "Badness at %n", KTI_WARNING, KTI_NEEDS_PROOF },
-	{ "INFO: trying to register non-static key", KTI_WARNING, 0 },
-	{ "WARNING: possible %s detected", KTI_WARNING, KTI_LONG_HEAD | KTI_NEEDS_PROOF },
-	{ "WARNING: suspicious RCU usage", KTI_WARNING, KTI_LONG_HEAD },
-	{ "WARNING: inconsistent lock state", KTI_WARNING, KTI_LONG_HEAD },
-	{ "WARNING: lock held when returning", KTI_WARNING, 0 },
-	{ "WARNING: kernel stack %s has bad", KTI_WARNING, 0 },
-	{ "WARNING: %n", KTI_WARNING, KTI_LONG_HEAD | KTI_NEEDS_PROOF | KTI_AFTER_A_RULE },
-	{ "[ INFO: %s ]", KTI_WARNING, KTI_LONG_HEAD | KTI_NEEDS_PROOF },
-	{ "[ BUG: %s ]", KTI_BUG, KTI_LONG_HEAD | KTI_NEEDS_PROOF },
-	{ "BUG %s (%s): %n", KTI_BUG, KTI_LONG_HEAD | KTI_NEEDS_PROOF },
-	{ "BUG: %n", KTI_BUG, KTI_NEEDS_PROOF },
-};
-
-/* "WHAT: CODE [#COUNT] FLAGS" on x86, arm and s390, and "WHAT [#COUNT]" elsewhere. */
-static bool find_header(const char *text, struct kti_word *what)
-{
-	static const char *const starts[] = {
-		"Internal error:",
-		"Oops",
-		"Kernel",
-		"Unhandled",
-		"general protection",
-		"invalid opcode",
-		"divide error",
-		"stack segment",
-		"double fault",
-		"kernel stack",
-		"stack guard",
-		"illegal operation",
-		"specification exception",
-		"addressing exception",
-		"int3",
-		"alignment check",
-	};
-	struct kti_match match;
-	const char *end = kti_match_within(text, "[#%d]", &match), *start = NULL;
-
-	if (!end && !(kti_match(text, " Oops: %x [%d]", &match) && (end = strchr(text, '['))))
-		return false;
-	for (size_t i = 0; i < KTI_COUNT(starts); i++) {
-		const char *at = kti_match_within(text, starts[i], &match);
-
-		if (at && at < end && (!start || at < start))
-			start = at;
-	}
-	text = kti_skip_spaces(start ? start : text);
-	for (const char *at = end - KTI_MIN(end - text, 32); at < end; at++) {
-		if (kti_match_any(at, (const char *[]){ ": %x [", ": %x ilc:%d [", NULL },
-				  &match) &&
-		    (at - text < 5 || memcmp(at - 5, ", sig", 5) != 0)) {
-			end = at;
-			start = text;
-		}
-	}
-	while (end > text && end[-1] == ' ')
-		end--;
-	*what = (struct kti_word){ text, (size_t)(end - text) };
-	return start && what->len;
-}
-
-bool kti_oops_headline(const char *text, bool is_under_rule, struct kti_headline *headline)
-{
-	struct kti_match match;
-
-	*headline = (struct kti_headline){ .kind = KTI_OOPS, .flags = KTI_IS_HEADER };
-	if (find_header(text, &headline->message))
-		return true;
-	for (size_t i = 0; i < KTI_COUNT(headlines); i++) {
-		const char *at = kti_match_within(text, headlines[i].pattern, &match);
-
-		if (!at || (headlines[i].flags & KTI_AFTER_A_RULE && !is_under_rule))
-			continue;
-		*headline = (struct kti_headline){ { at, strlen(at) },
-						   headlines[i].kind,
-						   headlines[i].flags };
-		if (is_under_rule &&
-		    (headline->flags & (KTI_LONG_HEAD | KTI_AFTER_A_RULE)) == KTI_LONG_HEAD)
-			headline->flags &= ~(unsigned)KTI_NEEDS_PROOF;
-		/* Prose and source code quote these lines. */
-		if (at > text && strchr("\"'`", at[-1]))
-			headline->flags |= KTI_NEEDS_PROOF;
-		return true;
-	}
-	return false;
-}
-
-/* "Not tainted RELEASE #1 ..." or "Tainted: G    W  RELEASE #1 ...", and last perhaps a build id.
- */
-static void take_kernel(const char *text, struct kti_logged *report, struct kti_arena *arena)
+static void take_release(const char *text, struct kti_logged *report, struct kti_arena *arena)
 {
 	const char *last = strrchr(text, ' ');
 	struct kti_match match;
-	char *taint = kti_arena_alloc(arena, 1, 32);
-	bool is_tainted = kti_match(text, " Tainted:", &match);
 
-	if (!is_tainted && !kti_match(text, " Not tainted", &match))
-		return;
-	text = match.rest;
-	for (size_t len = 0; *text && (*text < '0' || *text > '9'); text++)
-		if (*text >= 'A' && *text <= 'Z' && *text != 'G' && len < 31)
-			taint[len++] = *text;
-	report->taint = taint;
-	if (kti_match(text, "%d.%d", &match) && strchr(text, ' '))
+	if (kti_match(text, "%d.%d", &match) && last)
 		report->release = kti_arena_text(arena, text, strcspn(text, " )"));
 	if (last && strlen(++last) == BUILD_ID_DIGITS && !last[strspn(last, HEX_DIGITS)])
 		report->build_id = kti_arena_text(arena, last, BUILD_ID_DIGITS);
 }
 
+bool kti_oops_kernel(const char *text, struct kti_logged *report, struct kti_arena *arena)
+{
+	struct kti_match match;
+
+	/* A second line spells the taints out, as in "Tainted: [O]=OOT_MODULE". */
+	if (!kti_match_any(text, (const char *[]){ "Tainted: ", "Not tainted", NULL }, &match) ||
+	    *match.rest == '[')
+		return false;
+
+	char *taint = kti_arena_alloc(arena, 1, 32);
+
+	text = match.rest;
+	for (size_t len = 0; *text && (*text < '0' || *text > '9'); text++)
+		if (*text >= 'A' && *text <= 'Z' && *text != 'G' && len < 31)
+			taint[len++] = *text;
+	report->taint = taint;
+	take_release(text, report, arena);
+	return true;
+}
+
+/* A task's name may have spaces. Vendors put fields of their own after it, such as "Kdump: loaded",
+ * "FTT: 0 0" or "veid: 0", and Lustre puts the release there. */
+static bool ends_name(const char *text)
+{
+	static const char *const fields[] = { " Not tainted", " Tainted:", " Kdump:", " %n: %d",
+					      " %n: #%d",     " %d.%d.%d", NULL };
+	struct kti_match match;
+
+	return !*text || (*text == ' ' && kti_match_any(text, fields, &match));
+}
+
 bool kti_oops_thread(const char *text, struct kti_logged *report, struct kti_arena *arena)
 {
-	static const char *const after_name[] = { " Kdump: ", " Not tainted", " Tainted: ", NULL };
 	struct kti_panic *panic = &report->panic;
 	struct kti_match match, cpu;
 	size_t len = 0;
@@ -171,23 +66,29 @@ bool kti_oops_thread(const char *text, struct kti_logged *report, struct kti_are
 		panic->cpu = kti_logged_cpu(cpu.number[0]);
 	else if (!kti_match(text, "Pid: %d, comm: ", &match))
 		return false;
-	while (match.rest[len] &&
-	       (match.rest[len] != ' ' || !kti_starts_with_any(match.rest + len, after_name)))
+	while (len < MAX_NAME && !ends_name(match.rest + len))
 		len++;
 	panic->tid = (int64_t)match.number[0];
 	panic->name = kti_arena_text(arena, match.rest, len);
-	text = match.rest + len;
-	take_kernel(kti_match(text, " Kdump: loaded", &match) ? match.rest : text, report, arena);
+	text = kti_skip_spaces(match.rest + len);
+
+	const char *tainted = strstr(text, "Tainted:"), *clean = strstr(text, "Not tainted");
+
+	if (!(tainted || clean) || !kti_oops_kernel(clean ? clean : tainted, report, arena))
+		take_release(text, report, arena);
 	return true;
 }
 
-/* "NAME+0xOFFSET/0xSIZE [MODULE]". Returns what follows, or NULL. */
+/* "NAME+0xOFFSET/0xSIZE [MODULE BUILD_ID]". Returns what follows, or NULL. */
 static const char *take_symbol(const char *text, struct kti_frame *frame, struct kti_arena *arena)
 {
 	struct kti_match old, symbol, module;
 	bool is_old = kti_match(text, ":%n:", &old);
 
-	if (!kti_match(is_old ? old.rest : text, "%n+%x/0x%x", &symbol))
+	symbol.number[1] = 0;
+	if (!kti_match_any(is_old ? old.rest : text,
+			   (const char *[]){ "%n+%x/0x%x", "%n+0x%x", NULL }, &symbol) ||
+	    *symbol.rest == '/')
 		return NULL;
 	/* Big-endian powerpc puts a dot before a function's code. */
 	if (*symbol.word->at == '.' && symbol.word->len > 1)
@@ -201,7 +102,7 @@ static const char *take_symbol(const char *text, struct kti_frame *frame, struct
 	kti_logged_position(frame, symbol.rest, arena);
 	if (frame->file)
 		return "";
-	if (!kti_match_any(symbol.rest, (const char *[]){ " [%n]", " [%n %x]", NULL }, &module))
+	if (!kti_match_any(symbol.rest, (const char *[]){ " [%n]", " [%n %n]", NULL }, &module))
 		return symbol.rest;
 	frame->module = kti_word_copy(arena, module.word[0]);
 	return module.rest;
@@ -213,8 +114,8 @@ void kti_oops_culprit(const char *message, struct kti_frame *frame, struct kti_a
 
 	while (start && start > message && start[-1] != ' ')
 		start--;
-	if (start)
-		take_symbol(start, frame, arena);
+	if (start && strstr(start, "/0x"))
+		take_symbol(start + (*start == '{'), frame, arena);
 }
 
 /* syzbot's "NAME FILE:LINE [inline]", or decode_stacktrace.sh's "NAME (FILE:LINE ...) MODULE". */
@@ -231,7 +132,7 @@ static const char *take_decoded(const char *text, struct kti_frame *frame, struc
 		     at = strchr(at + 1, ' '))
 			kti_logged_position(&found, at + 1, arena);
 		text = strrchr(text, ')');
-		if (kti_match(text, ") %n%$", &match))
+		if (kti_match_any(text, (const char *[]){ ") %n%$", ") %n %n%$", NULL }, &match))
 			found.module = kti_word_copy(arena, match.word[0]);
 	} else if (kti_match(name.rest, " %s:%d [inline]%$", &match)) {
 		kti_logged_position(&found, name.rest, arena);
@@ -255,7 +156,11 @@ static const char *take_addresses(const char *text, struct kti_frame *frame)
 		frame->has_pc = true;
 		text = kti_skip_spaces(match.rest);
 	}
-	return kti_match(text, "[<%s>] ", &match) && !frame->has_pc ? match.rest : text;
+	/* A web page takes an address for a tag, and leaves only its brackets. */
+	return kti_match_any(text, (const char *[]){ "[<%s>] ", "[] ", NULL }, &match) &&
+			       !frame->has_pc
+		       ? match.rest
+		       : text;
 }
 
 static const char *take_place(const char *text, struct kti_frame *frame, struct kti_arena *arena)
@@ -293,7 +198,7 @@ static bool take_arm_frame(const char *text, struct kti_traced *traced, struct k
 bool kti_oops_frame(const char *text, struct kti_traced *traced, struct kti_arena *arena)
 {
 	static const char *const stack_marks[] = { "<%n> ", "</%n> ", "<<%n>> ", "<#%n> ", NULL };
-	static const char *const endings[] = { " %$", ")", " (%n)", NULL };
+	static const char *const endings[] = { " %$", ")", " (%n)", "=20%$", "'%$", "\"%$", NULL };
 	struct kti_frame *frame = &traced->frame;
 	struct kti_match match;
 
@@ -306,16 +211,33 @@ bool kti_oops_frame(const char *text, struct kti_traced *traced, struct kti_aren
 	*traced = (struct kti_traced){ .is_unreliable = kti_after(text, "([<"), .rest = "" };
 	text = take_addresses(text + traced->is_unreliable, frame);
 	if (*text == '?') {
-		traced->is_unreliable = true;
+		traced->is_unreliable = traced->is_guess = true;
 		text = kti_skip_spaces(text + 1);
 	}
 	if (frame->has_pc && (!*text || kti_after(text, "[<"))) {
 		traced->rest = text;
 		return true;
 	}
-	if (!(text = take_place(text, frame, arena)) || !kti_match_any(text, endings, &match))
+	const char *place = text;
+
+	if (!(text = take_place(place, frame, arena))) {
+		/* People cut a trace down to its names. */
+		if (!kti_match_any(place, (const char *[]){ "%n%$", "%n()%$", "%n [%n]%$", NULL },
+				   &match) ||
+		    !(*place == '_' || islower((unsigned char)*place)) ||
+		    strchr(place, '\0')[-1] == '.')
+			return false;
+		frame->function = kti_word_copy(arena, match.word[0]);
+		frame->module = strchr(place, '[') ? kti_word_copy(arena, match.word[1]) : NULL;
+		return traced->is_edited = true;
+	}
+	if (!kti_match_any(text, endings, &match) && (*text != ' ' || !frame->function))
 		return false;
-	traced->is_unreliable |= strstr(text, "(unreliable)") || !(frame->function || frame->pc);
+	traced->is_edited = !kti_match_any(text, endings, &match) ||
+			    (frame->has_offset && !frame->function_size);
+	/* Saved traces once ended in a word of all ones. */
+	traced->is_unreliable |= strstr(text, "(unreliable)") ||
+				 (!frame->function && (!frame->pc || frame->pc >= UINT64_MAX - 1));
 	frame->interrupted = strstr(text, "(P)");
 	return true;
 }
@@ -344,6 +266,7 @@ static const struct {
 	{ "Krnl PSW : %x ", "s390x", KTI_KERNEL_PC },
 	{ "ERA: ", "loongarch64", KTI_KERNEL_PC },
 	{ "TPC: <", "sparc64", KTI_KERNEL_PC },
+	{ "IAOQ[0]: ", "parisc", KTI_KERNEL_PC },
 	{ "LR is at ", NULL, KTI_LINK },
 	{ "lr : ", NULL, KTI_LINK },
 	{ "ra : ", NULL, KTI_LINK },
@@ -447,6 +370,19 @@ const char *kti_oops_sure_part(const char *text, struct kti_arena *arena)
 	return kti_without_last_word(text, arena);
 }
 
+bool kti_oops_is_chopped(const char *text, bool has_prefix)
+{
+	size_t len = strlen(text);
+	int depth = 0;
+
+	if (len < 2 || text[len - 1] != '>' || strchr("-=>", text[len - 2]) ||
+	    (!has_prefix && len < LEAST_CHOPPED_LEN))
+		return false;
+	for (; *text; text++)
+		depth += (*text == '<') - (*text == '>');
+	return depth < 0;
+}
+
 /* "NAME" or "NAME(FLAGS)", where + and - say that it is coming or going. */
 static const char *take_module(const char *text, struct kti_match *match)
 {
@@ -457,15 +393,19 @@ static const char *take_module(const char *text, struct kti_match *match)
 	return !*match->rest || *match->rest == ' ' ? match->rest : NULL;
 }
 
-bool kti_oops_modules(const char *text, struct kti_logged *report, struct kti_arena *arena)
+bool kti_oops_modules(const char *text, bool is_list, struct kti_logged *report,
+		      struct kti_arena *arena)
 {
 	struct kti_match match;
 	const char *end = text;
 
 	for (const char *next; (next = take_module(end, &match));)
 		end = next;
-	if (*end && !kti_match(end, " [last", &match))
-		return false;
+	if (*end && !kti_match(end, " [last", &match)) {
+		if (!is_list)
+			return false;
+		report->may_lack_modules = true;
+	}
 	while (text < end && (text = take_module(text, &match))) {
 		struct kti_logged_module *module =
 			kti_logged_add_module(report, *match.word, arena);

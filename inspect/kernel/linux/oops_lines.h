@@ -4,32 +4,18 @@
 
 #include "inspect/kernel/logbook.h"
 
-enum kti_headline_flags {
-	KTI_NEEDS_PROOF = 1,   /* other programs print the like, so a trace must follow */
-	KTI_EXPLAINS = 2,      /* an oops's numbered header is to come */
-	KTI_IS_HEADER = 4,     /* it is that header */
-	KTI_BARE_TRACE = 8,    /* its trace has no title */
-	KTI_LONG_HEAD = 16,    /* pages may come before its trace */
-	KTI_FROM_TIMER = 32,   /* it is about what a timer or an NMI interrupted */
-	KTI_AFTER_A_RULE = 64, /* it counts only under a line of = or - */
-};
-
-struct kti_headline {
-	struct kti_word message;
-	enum kti_panic_kind kind;
-	unsigned flags;
-};
-
-/* The line that begins a report, which may follow a prefix. */
-bool kti_oops_headline(const char *text, bool is_under_rule, struct kti_headline *headline);
-
 /* The line that names the CPU, the task and the release. */
 bool kti_oops_thread(const char *text, struct kti_logged *report, struct kti_arena *arena);
+
+/* "Not tainted RELEASE #1 ..." or "Tainted: G  W  RELEASE #1 ...", and last perhaps a build id. */
+bool kti_oops_kernel(const char *text, struct kti_logged *report, struct kti_arena *arena);
 
 struct kti_traced {
 	struct kti_frame frame;
 	const char *callee; /* 32-bit arm names it too */
 	bool is_unreliable;
+	bool is_guess;    /* marked with "?": an address that was on the stack, and may be stale */
+	bool is_edited;   /* no kernel prints it so, and it is a frame only within a trace */
 	const char *rest; /* a kernel with no symbols puts several addresses on a line */
 };
 
@@ -56,8 +42,13 @@ bool kti_oops_registers(const char *text, struct kti_logged *report, struct kti_
 /* Of a line that the text stops in, all but a last word that may be a piece of one. */
 const char *kti_oops_sure_part(const char *text, struct kti_arena *arena);
 
-/* Add the modules, if the text is nothing but a list of them. */
-bool kti_oops_modules(const char *text, struct kti_logged *report, struct kti_arena *arena);
+/* Whether a pager has put ">" in place of the line's end, as journalctl's does. */
+bool kti_oops_is_chopped(const char *text, bool has_prefix);
+
+/* Add the modules, if the text is nothing but a list of them. If it is known to be a list, add
+ * those before whatever cuts it short. */
+bool kti_oops_modules(const char *text, bool is_list, struct kti_logged *report,
+		      struct kti_arena *arena);
 
 /* From the registers, the functions or the release. NULL if they do not tell. */
 const char *kti_oops_arch(const struct kti_logged *report);

@@ -37,6 +37,7 @@ static void add_symbols(struct text *text, const struct kti_logged *report, stru
 	if (!text->images.disabled && same(report->kernel, cause->kernel) &&
 	    (report->release ? same(report->release, cause->release) : report->boot == cause->boot))
 		kti_add_symbols(&text->target, &text->images, report, stack, arena);
+	kti_drop_misnamed(report, stack, arena);
 }
 
 static struct kti_error *damage_of(const struct kti_logged *report)
@@ -137,7 +138,7 @@ static struct kti_error *list_modules(struct kti_program *program)
 			*KTI_PUSH(&program->arena, &module->spans) = logged->span;
 	}
 	return lister->may_lack_modules
-		       ? kti_error(KTI_ETRUNCATED, "the log ends in it, so it may be cut")
+		       ? kti_error(KTI_ETRUNCATED, "the log has no end to it, so it may be cut")
 		       : NULL;
 }
 
@@ -189,6 +190,7 @@ static void set_arch(struct kti_program *program, const char *name)
 		{ "s390x", EM_S390, 8 },         { "mips", EM_MIPS, 4 },
 		{ "mips64", EM_MIPS, 8 },        { "sparc64", EM_SPARCV9, 8 },
 		{ "loongarch64", LOONGARCH, 8 }, { "xtensa", EM_XTENSA, 4 },
+		{ "parisc", EM_PARISC, 4 },
 	};
 
 	for (size_t i = 0; i < KTI_COUNT(named); i++) {

@@ -9,6 +9,8 @@
 #define MAX_SECONDS 4000000000U
 #define MAX_PREFIX 200
 #define MAX_PREFIXES 32
+#define LIKE_LEN 10
+#define MAX_MONTH 12
 
 static void add_writer(struct kti_text_line *line, const char *text, size_t len)
 {
@@ -59,16 +61,33 @@ static const char *take_kmsg(const char *text, struct kti_text_line *line)
 	return match.rest;
 }
 
-static const char *take_clock(const char *text)
+static unsigned seconds_of(const uint64_t hours_minutes_seconds[3])
+{
+	return (unsigned)(hours_minutes_seconds[0] * 3600 + hours_minutes_seconds[1] * 60 +
+			  hours_minutes_seconds[2]);
+}
+
+static const char *take_clock(const char *text, struct kti_text_line *line)
 {
 	static const char *const clocks[] = {
 		"%d-%d-%dT%d:%d:%d", "%d-%d-%d %d:%d:%d", "%d-%d %d:%d:%d", "%d:%d:%d", NULL,
 	};
 	struct kti_match match;
-	bool has_month = kti_match(text, "%n %d %d:%d:%d", &match) && match.word->len == 3;
+	/* The month may be in any language, as in "janv." or "12月". */
+	size_t len = strcspn(text, " :");
+	bool has_month = len >= 3 && len <= MAX_MONTH && text[len] == ' ' &&
+			 (len == 3 || text[len - 1] == '.' || kti_printable_len(text, len) < len) &&
+			 kti_match(text + len, " %d %d:%d:%d", &match);
 
 	if (!has_month && !kti_match_any(text, clocks, &match))
 		return NULL;
+
+	const char *hours = strchr(text, ':');
+
+	while (hours > text && isdigit((unsigned char)hours[-1]))
+		hours--;
+	if (kti_match(hours, "%d:%d:%d", &match))
+		line->clock = seconds_of(match.number);
 	text = match.rest + strspn(match.rest, "0123456789.,:+-Z");
 	return *text == ' ' || !*text ? text : NULL;
 }
@@ -142,7 +161,7 @@ static const char *take_one(const char *text, struct kti_text_line *line)
 		return match.rest - (match.rest[-1] == '[');
 	if ((rest = take_kmsg(text, line)))
 		return rest;
-	if ((rest = take_clock(text)))
+	if ((rest = take_clock(text, line)))
 		return (text = take_tag(rest, line)) ? text : rest;
 	return is_bsd_trap(text) ? NULL : kti_after(text, "kernel: ");
 }
@@ -174,6 +193,47 @@ struct kti_word kti_prefix_strip(const char *text, struct kti_text_line *line)
 	line->is_doubtful &= !line->is_kernels;
 	line->text = text;
 	return unknown;
+}
+
+/* Whether two lines begin alike, but for their numbers. */
+static bool begin_alike(const char *a, const char *b)
+{
+	for (size_t i = 0; i < LIKE_LEN; i++)
+		if (!a[i] || (a[i] != b[i] &&
+			      !(isdigit((unsigned char)a[i]) && isdigit((unsigned char)b[i]))))
+			return false;
+	return true;
+}
+
+bool kti_prefix_is_stamp(const char *text, const char *last)
+{
+	struct kti_text_line line = { 0 };
+	struct kti_match match;
+
+	if (last && begin_alike(text, last))
+		return true;
+	/* A line of another shape with a time stamp in it is one's rest, and the next run together.
+	 */
+	if (kti_prefix_strip(text, &line).len)
+		return !last;
+	/* A date or a time alone may be the rest of a release. */
+	return line.text != text && (line.is_kernels || line.is_doubtful ||
+				     (!isalnum((unsigned char)*text) && *line.text) ||
+				     (!last && !kti_match(text, "%d:%d:%d", &match)));
+}
+
+const char *kti_prefix_next_line(const char *text)
+{
+	struct kti_text_line line;
+	const char *first = find_uptime(text, &line),
+		   *rest = first ? take_uptime(first, &line) : NULL;
+
+	for (const char *next; rest && (next = find_uptime(rest, &line));
+	     rest = take_uptime(next, &line))
+		if (next > kti_skip_spaces(rest) &&
+		    !kti_after(next - strlen("kernel: "), "kernel: "))
+			return next;
+	return NULL;
 }
 
 void kti_prefix_learn(struct kti_prefix *prefix, const char *text, size_t len)

@@ -13,6 +13,12 @@ struct kti_prefix {
  * stamp gave away. */
 struct kti_word kti_prefix_strip(const char *text, struct kti_text_line *line);
 
+/* Whether a line begins with a time or a tag, as the rest of a wrapped line does not. `last` is
+ * NULL or the last line that did. */
+bool kti_prefix_is_stamp(const char *text, const char *last);
+/* Where a second line begins, if newlines were lost and only the kernel's time stamps show it. */
+const char *kti_prefix_next_line(const char *text);
+
 void kti_prefix_learn(struct kti_prefix *prefix, const char *text, size_t len);
 /* What follows the like of the example, or else the whole text. */
 const char *kti_prefix_skip(const struct kti_prefix *prefix, const char *text);

@@ -7,7 +7,9 @@
 
 #include "inspect/base/text.h"
 #include "inspect/kernel/linux/oops.h"
+#include "inspect/kernel/text/order.h"
 #include "inspect/kernel/text/prefix.h"
+#include "inspect/kernel/text/window.h"
 #include "inspect/source/lines.h"
 
 #define FILTER_BITS 14
@@ -28,6 +30,7 @@ static const struct kti_dialect *const dialects[] = {
 #define DIALECTS KTI_COUNT(dialects)
 
 #define ARMOUR (3U << DIALECTS)
+#define HINTS (1U << (DIALECTS - 1)) /* the last dialect's signs are everyday words */
 #define RECORD (1U << DIALECTS)
 #define CORE (2U << DIALECTS)
 
@@ -44,7 +47,12 @@ struct scanner {
 	unsigned open;                  /* a bit for each dialect that is amid a report */
 	struct kti_prefix outer, inner; /* before and after where the kernel's time stamp goes */
 	uint64_t writer;
-	size_t number, line_in_file, armour_to_come;
+	size_t places, number, armour_to_come;
+	unsigned want_line_before, before_sign; /* bits for dialects */
+	const struct kti_raw_line *line;        /* that is being offered */
+	struct kti_window *window;
+	struct kti_order order;
+	bool is_kept; /* that line is kept for reading backwards, so its time is worth weighing */
 	bool has_core;
 	struct kti_reading reading;
 
@@ -115,10 +123,12 @@ static char *drop_shown_return(char *text)
 static void offer(struct scanner *scanner, char *text, unsigned signs, bool is_last)
 {
 	struct kti_text_line line = { .number = scanner->number,
-				      .line_in_file = scanner->line_in_file,
-				      .is_unended = is_last && scanner->reading.is_unended };
+				      .line_in_file = scanner->line->number,
+				      .is_unended = is_last && scanner->line->is_unended,
+				      .may_be_wrapped = scanner->line->may_be_wrapped };
+	unsigned wanted = signs | scanner->open | scanner->before_sign;
 
-	if (!(signs | scanner->open) || is_echo(scanner, text))
+	if (!(wanted || scanner->is_kept) || is_echo(scanner, text))
 		return;
 
 	struct kti_word outer = kti_prefix_strip(kti_tidy_line(drop_shown_return(text)), &line);
@@ -130,9 +140,10 @@ static void offer(struct scanner *scanner, char *text, unsigned signs, bool is_l
 		line.writer = scanner->writer;
 	scanner->writer = line.writer;
 	line.text = kti_prefix_skip(&scanner->inner, whole);
+	kti_order_weigh(&scanner->order, &line);
 	for (size_t i = 0;
 	     i < DIALECTS && *line.text && scanner->scan->book.claimed_line != line.number; i++) {
-		if (!((signs | scanner->open) >> i & 1))
+		if (!(wanted >> i & 1))
 			continue;
 		line.has_sign = signs >> i & 1;
 
@@ -165,7 +176,7 @@ static char *unescape_line(char *text, bool *is_closed)
 		} else if (*++text == 'u' &&
 			   kti_match(strncat(digits, text + 1, 4), "%x%$", &match)) {
 			text += strlen(digits);
-			*out++ = (char)(match.number[0] < ' '    ? ' '
+			*out++ = (char)(match.number[0] < ' ' || match.number[0] == 0xa0 ? ' '
 					: match.number[0] < 0x7f ? match.number[0]
 								 : '?');
 		} else {
@@ -189,6 +200,8 @@ static bool has_escaped_lines(const char *text)
 /* Apple's reports and some loggers hold a text in a string of JSON. */
 static void offer_json(struct scanner *scanner, char *text)
 {
+	/* Which lines come before a sign is not known until they have been decoded. */
+	scanner->before_sign = scanner->want_line_before;
 	for (bool is_closed; text;) {
 		char *line = text;
 
@@ -198,15 +211,28 @@ static void offer_json(struct scanner *scanner, char *text)
 	}
 }
 
+/* A mailer or a web page may have run lines together. */
+static void offer_run(struct scanner *scanner, char *text, unsigned signs, bool is_last)
+{
+	for (const char *next; (next = kti_prefix_next_line(text)); scanner->number++) {
+		char *end = text + (next - text);
+
+		*end = '\0';
+		offer(scanner, text, signs, false);
+		*(text = end) = '[';
+	}
+	offer(scanner, text, signs, is_last);
+}
+
 /* dmesg shows the newlines within one record as escapes. */
 static void offer_record(struct scanner *scanner, char *text, unsigned signs)
 {
 	for (char *end; (end = strstr(text, "\\x0a")); text = end + 4) {
 		*end = '\0';
-		offer(scanner, text, signs, false);
+		offer_run(scanner, text, signs, false);
 		scanner->number++;
 	}
-	offer(scanner, text, signs, true);
+	offer_run(scanner, text, signs, true);
 }
 
 /* The text of a line that journalctl, Docker, LAVA or the like has wrapped in JSON, or NULL. */
@@ -234,25 +260,18 @@ static void keep_armour(struct kti_scan *scan, const char *text, size_t len, siz
 		*KTI_PUSH(scan->book.arena, &scan->armour) = i < len ? (uint8_t)text[i] : '\n';
 }
 
-static bool take_line(char *text, size_t len, size_t number, void *arg)
+/* A line of the file, mended and in its place. */
+static void offer_line(struct scanner *scanner, struct kti_raw_line *line, unsigned next_signs)
 {
-	struct scanner *scanner = arg;
-	unsigned signs = find_signs(scanner, text, len);
-	char *message;
+	unsigned signs = line->signs | line->hints;
+	char *text = line->text, *message;
 	bool is_closed;
 
-	scanner->line_in_file = number;
+	scanner->line = line;
 	scanner->number++;
-	scanner->has_core |= signs & CORE;
-	if (signs & ARMOUR)
-		scanner->armour_to_come = WRAPPED_LINES;
-	if (scanner->armour_to_come) {
-		scanner->armour_to_come--;
-		keep_armour(scanner->scan, text, len,
-			    scanner->has_core ? MAX_CORE_ARMOUR : MAX_ARMOUR);
-	}
-	if (!(signs | scanner->open))
-		return true;
+	scanner->before_sign = next_signs & scanner->want_line_before;
+	if (!(signs | scanner->open | scanner->before_sign) && !scanner->is_kept)
+		return;
 	if (has_escaped_lines(text) || strstr(text, "anicString\""))
 		offer_json(scanner, text);
 	else if ((message = wrapped_message(text, &is_closed)))
@@ -261,30 +280,121 @@ static bool take_line(char *text, size_t len, size_t number, void *arg)
 		offer_record(scanner, text, signs & ~ARMOUR);
 	if (signs & ARMOUR)
 		scanner->scan->last_armour_line = scanner->number;
+}
+
+static void take_mended(struct kti_raw_line *line, unsigned next_signs, bool is_near, void *arg)
+{
+	struct scanner *scanner = arg;
+
+	scanner->is_kept = is_near && kti_order_keep(&scanner->order, line);
+	offer_line(scanner, line, next_signs);
+}
+
+static unsigned find_sure_signs(const char *text, size_t len, void *arg)
+{
+	return find_signs(arg, text, len) & ~HINTS;
+}
+
+static bool take_line(char *text, size_t len, size_t number, void *arg)
+{
+	struct scanner *scanner = arg;
+
+	if (!(len = kti_plain_text(text, len)))
+		return true;
+
+	unsigned signs = find_signs(scanner, text, len);
+
+	scanner->has_core |= signs & CORE;
+	if (signs & ARMOUR)
+		scanner->armour_to_come = WRAPPED_LINES;
+	if (scanner->armour_to_come) {
+		scanner->armour_to_come--;
+		keep_armour(scanner->scan, text, len,
+			    scanner->has_core ? MAX_CORE_ARMOUR : MAX_ARMOUR);
+	}
+	kti_window_add(scanner->window,
+		       &(struct kti_raw_line){ text, len, number, ++scanner->places, signs & ~HINTS,
+					       signs & HINTS,
+					       .is_unended = scanner->reading.is_unended });
 	return true;
+}
+
+static void begin_dialects(struct scanner *scanner)
+{
+	for (size_t i = 0; i < DIALECTS; i++)
+		scanner->states[i] = kti_alloc(1, dialects[i]->size);
+}
+
+static void end_dialects(struct scanner *scanner)
+{
+	/* savecore's dialect joins reports that the BSDs' must have closed. */
+	for (size_t i = DIALECTS; i--;) {
+		dialects[i]->end(scanner->states[i], &scanner->scan->book);
+		free(scanner->states[i]);
+	}
+}
+
+/* Forget what was found, and read the lines near signs from the last to the first. */
+static void read_backwards(struct scanner *scanner)
+{
+	struct kti_order order = scanner->order;
+	struct kti_logbook *book = &scanner->scan->book;
+
+	*book = (struct kti_logbook){ .arena = book->arena };
+	scanner->open = 0;
+	scanner->last_was_headline = false;
+	*scanner->last = '\0';
+	scanner->outer = scanner->inner = (struct kti_prefix){ 0 };
+	kti_order_reverse(&order);
+	begin_dialects(scanner);
+	KTI_EACH(line, &order.kept) {
+		if (line > order.kept.items && line->place > line[-1].place)
+			scanner->number += line->place - line[-1].place - 1;
+		offer_line(scanner, line, line < KTI_LAST(&order.kept) ? line[1].signs : 0);
+	}
+	end_dialects(scanner);
+}
+
+/* Returns what could not be put in order, or NULL. */
+static const char *put_in_order(struct scanner *scanner)
+{
+	const struct kti_order *order = &scanner->order;
+	bool is_mixed = kti_order_is_mixed(order), is_reversed = kti_order_is_reversed(order);
+
+	if (is_reversed)
+		read_backwards(scanner);
+	if (is_mixed)
+		return "some of the log is in reverse order, as from `journalctl -r`, and some is not";
+	return is_reversed && order->is_full
+		       ? "the log is in reverse order, and too long to turn round whole; use `tac`"
+		       : NULL;
 }
 
 struct kti_error *kti_scan(const struct kti_file *file, struct kti_scan *scan)
 {
+	static const struct kti_window_ops window_ops = { find_sure_signs, take_mended };
 	struct scanner *scanner = kti_alloc(1, sizeof(*scanner));
 
 	scanner->scan = scan;
+	scanner->window = kti_window_new(&window_ops, scanner);
 	add_sign(scanner, KT_ARMOUR_MARK, RECORD);
 	add_sign(scanner, KT_CORE_MARK, CORE);
 	for (size_t i = 0; i < DIALECTS; i++) {
-		scanner->states[i] = kti_alloc(1, dialects[i]->size);
+		scanner->want_line_before |= (unsigned)dialects[i]->wants_line_before << i;
 		for (const char *const *sign = dialects[i]->signs; *sign; sign++)
 			add_sign(scanner, *sign, 1U << i);
 	}
+	begin_dialects(scanner);
 
 	struct kti_error *err = kti_read_lines(file, take_line, scanner, &scanner->reading);
 
 	scan->is_text = scanner->reading.is_text;
-	/* savecore's dialect joins reports that the BSDs' must have closed. */
-	for (size_t i = DIALECTS; i--;) {
-		dialects[i]->end(scanner->states[i], &scan->book);
-		free(scanner->states[i]);
-	}
+	kti_window_close(scanner->window);
+	end_dialects(scanner);
+
+	const char *disorder = put_in_order(scanner);
+
+	kti_arena_free(&scanner->order.arena);
 	free(scanner);
-	return err;
+	return err || !disorder ? err : kti_error(KTI_ETRUNCATED, "%s", disorder);
 }

@@ -202,3 +202,30 @@ void kti_add_symbols(struct kti_target *target, const struct kti_search_options 
 	}
 	*stack = namer.out;
 }
+
+void kti_drop_misnamed(const struct kti_logged *report, struct kti_stack *stack,
+		       struct kti_arena *arena)
+{
+	/* Code does return to the very start of these. */
+	static const char *const trampolines[] = { "ret_*",    "return_to_handler", "*_trampoline",
+						   "ftrace_*", "dump_backtrace",    NULL };
+	struct kti_stack named = *stack;
+
+	if (!report->arch || strcmp(report->arch, "aarch64") != 0)
+		return;
+	memset(&named.frames, 0, sizeof(named.frames));
+	KTI_EACH(frame, &stack->frames) {
+		struct kti_frame *copy = KTI_PUSH(arena, &named.frames);
+
+		*copy = *frame;
+		if (!frame->has_offset || frame->offset || frame->interrupted || frame->file ||
+		    frame == stack->frames.items || kti_name_in(frame->function, trampolines))
+			continue;
+		*copy = (struct kti_frame){ .pc = frame->pc, .has_pc = frame->has_pc };
+		named.note =
+			named.note
+				? named.note
+				: "the log lacks the name of a function that ends in a call; -k gives it";
+	}
+	*stack = named;
+}

@@ -10,4 +10,9 @@ void kti_add_symbols(struct kti_target *target, const struct kti_search_options 
 		     const struct kti_logged *report, struct kti_stack *stack,
 		     struct kti_arena *arena);
 
+/* Some arm64 kernels name a call that ends its function after the next function, at offset 0. Where
+ * no image has put that right, leave the frame with no name. */
+void kti_drop_misnamed(const struct kti_logged *report, struct kti_stack *stack,
+		       struct kti_arena *arena);
+
 #endif
