@@ -31,7 +31,7 @@ endif
 
 TRACE_HEADERS := $(addprefix stub/include/kt/,args.h base.h trace.h) ports/include/kt/hosted.h ports/include/kt/process.h
 MODULE_FILES = $(KT_HOSTED_SOURCES) ports/hosted/sources.mk \
-	$(addprefix ports/linux/,Kbuild kt.mk linux.h device.c main.c memory.c port.c) \
+	$(addprefix ports/linux/,Kbuild kt.mk linux.h device.c guard.c main.c memory.c port.c) \
 	$(addprefix ports/linux/example/,Kbuild kt_example.c sender.c) \
 	$(shell find stub remote panic ports/hosted ports/include ports/linux/include -name '*.h')
 

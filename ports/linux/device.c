@@ -4,16 +4,18 @@
 #include <linux/kernel.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
+#include <linux/security.h>
 #include <linux/slab.h>
 #include <linux/string.h>
 #include <linux/uaccess.h>
 
 #include "ports/linux/linux.h"
 
-/* Events hold the kernel's addresses, so the file's mode is not left to decide alone. */
+/* Events hold the kernel's addresses, so the file's mode is not left to decide alone. A kernel
+ * that is locked down refuses them as it does ftrace's, also to a file that is open already. */
 static int open_device(struct inode *inode, struct file *file)
 {
-	return capable(CAP_SYS_ADMIN) ? 0 : -EPERM;
+	return capable(CAP_SYS_ADMIN) ? security_locked_down(LOCKDOWN_TRACEFS) : -EPERM;
 }
 
 static ssize_t read_device(struct file *file, char __user *to, size_t len, loff_t *offset)
@@ -22,6 +24,8 @@ static ssize_t read_device(struct file *file, char __user *to, size_t len, loff_
 							    : *offset | KT_DEVICE_TOP_BIT;
 	size_t readable = kt_memory_readable(address);
 
+	if (security_locked_down(LOCKDOWN_TRACEFS))
+		return -EPERM;
 	if (!readable)
 		return *offset == sizeof(kt_anchor) ? 0 : -EIO;
 	len = min(len, readable);

@@ -1,5 +1,6 @@
 #include "stub/base/format.h"
 #include "stub/base/base.h"
+#include "stub/base/guard.h"
 
 struct output {
 	char *buffer;
@@ -103,6 +104,16 @@ static void put_string(struct output *out, struct kt_spec *spec, struct source *
 		put_text(out, "...", 3);
 }
 
+static void put_pointer(struct output *out, struct kt_spec *spec, uint64_t pointer)
+{
+	char text[KT_HIDDEN_POINTER_SIZE];
+
+	if (kt_guard_pointer(pointer, text))
+		put_field(out, spec, "", 0, text, kt_text_len(text, sizeof(text)));
+	else
+		put_number(out, spec, "0x", pointer, 'x');
+}
+
 static void convert(struct output *out, struct kt_spec *spec, struct source *source)
 {
 	uint64_t sign = (uint64_t)1 << (8 * spec->size - 1), value;
@@ -119,7 +130,7 @@ static void convert(struct output *out, struct kt_spec *spec, struct source *sou
 		put_field(out, spec, "", 0, &(char){ (char)take_int(source) }, 1);
 		break;
 	case 'p':
-		put_number(out, spec, "0x", take(source, spec->size), 'x');
+		put_pointer(out, spec, take(source, spec->size));
 		break;
 	case 'd':
 	case 'i':

@@ -1,5 +1,6 @@
 #include "stub/base/base.h"
 #include "stub/base/format.h"
+#include "stub/base/guard.h"
 
 struct packer {
 	uint64_t *next, *end; /* of the arguments */
@@ -20,7 +21,11 @@ static uint64_t copy_string(struct packer *packer, const char *text, int precisi
 	if (!text)
 		return KT_STRING_NULL;
 
-	size_t len = kt_text_len(text, (size_t)precision > room ? room + 1 : (size_t)precision);
+	size_t limit = (size_t)precision > room ? room + 1 : (size_t)precision;
+
+	text = kt_guard_string(text, limit);
+
+	size_t len = kt_text_len(text, limit);
 	size_t kept = len < room ? len : room;
 
 	__builtin_memcpy((char *)packer->end + packer->copied, text, kept);

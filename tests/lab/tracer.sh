@@ -6,6 +6,7 @@ export PATH=/bin
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs dev /dev
+mount -t securityfs securityfs /sys/kernel/security
 mount -t tracefs tracefs /sys/kernel/tracing
 exec </dev/null >/dev/console 2>&1
 
@@ -66,8 +67,15 @@ must insmod /mod/kt_example.ko
 must rmmod kt_example
 keep lifetime inspect /dev/kt trace --instance lifetime
 
+must insmod /mod/careless.ko
+keep risks inspect /dev/kt trace --instance risks
+
 kill -SEGV $sender
 wait $sender
+exec 9</dev/kt
+echo confidentiality >/sys/kernel/security/lockdown
+keep locked inspect /dev/kt trace
+keep locked-while-open sh -c 'dd bs=16 count=1 <&9'
 dmesg >/out/dmesg
 must tar -C /out -cf "$(echo /dev/vport*p1)" .
 echo c >/proc/sysrq-trigger

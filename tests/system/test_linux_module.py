@@ -107,6 +107,18 @@ def test_only_root_reads_it_and_only_the_tracers_memory(guest):
     assert "is the module kt loaded" in kept(guest, "unloaded", status=1)
 
 
+def test_a_bad_string_is_not_followed_and_the_log_gets_no_raw_pointer(guest):
+    strings, pointer = (text for _, text in brief(parse(kept(guest, "risks"))))
+    log = (guest / "dmesg").read_text()
+    assert strings == "(efault) (efault) (efault) xxx" and strings in log
+    assert pointer.startswith("0xffff") and pointer[2:] not in log
+    assert re.search(r"careless.pointer: (.*)", log)[1] == re.search(r"printk shows (.*)", log)[1]
+
+
+def test_a_kernel_that_is_locked_down_shows_no_events(guest):
+    assert "locked down" in kept(guest, "locked", status=1) and "not permitted" in kept(guest, "locked-while-open", status=1)
+
+
 def test_the_kernels_core_of_a_process_has_its_stack(guest):
     crash = row(guest / "process.core", "panic")
     assert (crash["message"], crash["name"]) == ("SIGSEGV, sent by process 1", "sender") and "main" in functions(crash)

@@ -216,9 +216,11 @@ static struct kti_error *open_device(struct local *local)
 	local->path = KT_DEVICE;
 	if ((local->fd = open(local->path, O_RDONLY | O_CLOEXEC)) >= 0)
 		return NULL;
-	return kti_error(KTI_EFAILED, "%s; %s", strerror(errno),
-			 errno == EACCES || errno == EPERM ? "only root may read it"
-							   : "is the module kt loaded?");
+	return kti_error(
+		KTI_EFAILED, "%s; %s", strerror(errno),
+		errno == EACCES || errno == EPERM
+			? "only root may read it, and nobody while the kernel is locked down"
+			: "is the module kt loaded?");
 }
 
 struct kti_error *kti_local_open(const char *name, struct kti_live **live)
