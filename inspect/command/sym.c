@@ -56,7 +56,8 @@ static void collect(struct kti_module *module, const struct kti_symbol *symbol, 
 {
 	struct search *search = arg;
 
-	if (!fnmatch(search->pattern, symbol->name, 0))
+	if (!fnmatch(search->pattern, kti_symbol_plain_name(symbol), 0) ||
+	    (symbol->is_demangled && !fnmatch(search->pattern, kti_symbol_linkage_name(symbol), 0)))
 		*KTI_PUSH(search->arena, &search->matches) =
 			(struct match){ symbol->address, { module, symbol, 0 } };
 }
@@ -64,7 +65,7 @@ static void collect(struct kti_module *module, const struct kti_symbol *symbol, 
 static bool is_pattern(const char *text)
 {
 	for (; *text; text++)
-		if (!kti_is_name_char(*text) && !strchr("*?.", *text))
+		if (!kti_is_name_char(*text) && !strchr("*?.:", *text))
 			return false;
 	return true;
 }

@@ -100,7 +100,7 @@ static struct kti_error *add_function(struct work *work, const struct kti_arch *
 	/* A cold part is entered from its function, and is none itself. */
 	if (work->source.rows.count && !strstr(work->symbol->name, ".cold"))
 		add(work, work->source.rows.items->file, work->source.rows.items->line,
-		    work->symbol->name, count_of(work, work->sites.items));
+		    kti_symbol_linkage_name(work->symbol), count_of(work, work->sites.items));
 	if (!keeps_blocks(work->source.producer))
 		return add_first_lines(work);
 	add_every_line(work, arch);

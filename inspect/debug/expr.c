@@ -148,7 +148,7 @@ static struct kti_object variable(struct state *state, const char *name, bool is
 static struct kti_object named(struct state *state, const char *name)
 {
 	if (!kti_parser_in_scope(&state->parser, name))
-		return variable(state, name, EVAL->scope);
+		return variable(state, name, EVAL->scope && !strchr(name, ':'));
 
 	struct kti_object scope = *EVAL->scope;
 	enum kti_kind kind = kti_type_strip(scope.type)->kind;
@@ -321,6 +321,19 @@ static struct kti_object closed(struct state *state, struct kti_object object)
 	return object;
 }
 
+/* A name, or a::b::c with no spaces: `a ::b` is two expressions. */
+static const char *scoped_name(struct state *state)
+{
+	const char *name = kti_parser_name(&state->parser),
+		   *start = name ? state->parser.at - strlen(name) : NULL;
+
+	while (name && kti_after(state->parser.at, "::") && kti_is_name_char(state->parser.at[2])) {
+		state->parser.at += 2;
+		name = kti_parser_name(&state->parser);
+	}
+	return name ? kti_arena_text(EVAL->arena, start, (size_t)(state->parser.at - start)) : NULL;
+}
+
 static struct kti_object primary(struct state *state)
 {
 	struct kti_object object = of_type(state, NULL);
@@ -329,11 +342,11 @@ static struct kti_object primary(struct state *state)
 	if (accept(state, "("))
 		return closed(state, expression(state));
 	if (accept(state, "::")) {
-		if ((name = kti_parser_name(&state->parser)))
+		if ((name = scoped_name(state)))
 			return variable(state, name, false);
 		kti_parser_expected(&state->parser, "a variable's name");
 	}
-	if ((name = kti_parser_name(&state->parser)))
+	if ((name = scoped_name(state)))
 		return !begins_another(state) && accept(state, "(")
 			       ? closed(state, call(state, name))
 			       : named(state, name);

@@ -209,7 +209,7 @@ void kti_image_place_around(struct kti_image *image, const struct kti_symbol *sy
 	for (int i = 0; data && gelf_getsym(data, i, &raw); i++) {
 		const char *name = elf_strptr(image->elf, header.sh_link, raw.st_name);
 
-		if (name && !strcmp(name, symbol->name) &&
+		if (name && kti_symbol_is_called(symbol, name) &&
 		    gelf_getshdr(elf_getscn(image->elf, raw.st_shndx), &holder))
 			kti_image_place(image, name_of(image, &holder),
 					symbol->address - raw.st_value);

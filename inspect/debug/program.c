@@ -161,6 +161,8 @@ struct kti_error *kti_program_each_symbol(struct kti_program *program,
 							const struct kti_symbol *symbol, void *arg),
 					  void *arg)
 {
+	kti_program_load(program);
+
 	struct kti_error *err = load_all_symbols(program);
 
 	KTI_EACH(symbol, &program->kernel.symtab.symbols)

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/base/demangle.h"
+
 /* How many smaller symbols may lie between an address and the start of the one that covers it. */
 #define MAX_NESTED 64
 
@@ -110,6 +112,42 @@ const struct kti_symbol *kti_symtab_at(struct kti_symtab *symtab, struct kti_are
 	return NULL;
 }
 
+const char *kti_symbol_linkage_name(const struct kti_symbol *symbol)
+{
+	return symbol->is_demangled ? strchr(symbol->name, '\0') + 1 : symbol->name;
+}
+
+const char *kti_symbol_plain_name(const struct kti_symbol *symbol)
+{
+	return symbol->is_demangled ? strchr(kti_symbol_linkage_name(symbol), '\0') + 1
+				    : symbol->name;
+}
+
+bool kti_symbol_is_called(const struct kti_symbol *symbol, const char *name)
+{
+	return !strcmp(symbol->name, name) ||
+	       (symbol->is_demangled && (!strcmp(kti_symbol_linkage_name(symbol), name) ||
+					 !strcmp(kti_symbol_plain_name(symbol), name)));
+}
+
+/* The names share one string, so that a C kernel's symbols are no larger for them. */
+static void demangle(struct kti_symbol *symbol, struct kti_arena *arena, struct kti_arena *scratch)
+{
+	const char *shown = kti_demangle(symbol->name, scratch);
+
+	if (shown == symbol->name)
+		return;
+
+	const char *plain = kti_plain_name(shown, scratch);
+	char *names =
+		kti_arena_alloc(arena, strlen(shown) + strlen(symbol->name) + strlen(plain) + 3, 1);
+
+	stpcpy(stpcpy(stpcpy(names, shown) + 1, symbol->name) + 1, plain);
+	symbol->name = names;
+	symbol->is_demangled = true;
+	kti_arena_reset(scratch);
+}
+
 static size_t hash(const char *name)
 {
 	uint64_t value = 0, word;
@@ -129,13 +167,33 @@ void kti_symtab_index(struct kti_symtab *symtab, struct kti_arena *arena)
 {
 	size_t count = symtab->by_name.count = symtab->symbols.count;
 	uint32_t *heads = symtab->by_name.items = kti_arena_alloc(arena, 2 * count, sizeof(*heads));
+	struct kti_arena scratch = { 0 };
 
 	for (size_t i = count; i; i--) {
-		uint32_t *head = &heads[hash(symtab->symbols.items[i - 1].name) * count >> 32];
+		struct kti_symbol *symbol = &symtab->symbols.items[i - 1];
+
+		if (kti_is_mangled(symbol->name) && !symbol->is_demangled)
+			demangle(symbol, arena, &scratch);
+
+		uint32_t *head = &heads[hash(kti_symbol_plain_name(symbol)) * count >> 32];
 
 		heads[count + i - 1] = *head;
 		*head = (uint32_t)i;
 	}
+	kti_arena_free(&scratch);
+}
+
+/* Any of a symbol's names leads to the chain of its plain one. */
+static size_t hash_of_any(const char *name)
+{
+	if (!kti_is_mangled(name) && !strpbrk(name, "(["))
+		return hash(name);
+
+	struct kti_arena scratch = { 0 };
+	size_t value = hash(kti_plain_name(kti_demangle(name, &scratch), &scratch));
+
+	kti_arena_free(&scratch);
+	return value;
 }
 
 const struct kti_symbol *kti_symtab_find(const struct kti_symtab *symtab, const char *name,
@@ -146,11 +204,11 @@ const struct kti_symbol *kti_symtab_find(const struct kti_symtab *symtab, const 
 	const uint32_t *heads =
 		total && symtab->by_name.count == total ? symtab->by_name.items : NULL;
 
-	for (size_t i = heads ? heads[hash(name) * total >> 32] : 1; i && i <= total;
+	for (size_t i = heads ? heads[hash_of_any(name) * total >> 32] : 1; i && i <= total;
 	     i = heads ? heads[total + i - 1] : i + 1) {
 		const struct kti_symbol *symbol = &symtab->symbols.items[i - 1];
 
-		if (strcmp(symbol->name, name) != 0)
+		if (!kti_symbol_is_called(symbol, name))
 			continue;
 		++*count;
 		if (!best || (symbol->is_global && !best->is_global))

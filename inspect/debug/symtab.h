@@ -13,15 +13,23 @@ enum kti_symbol_kind {
 
 struct kti_symbol {
 	uint64_t address;
-	uint64_t size; /* 0 if it is not known */
-	const char *name;
+	uint64_t size;         /* 0 if it is not known */
+	const char *name;      /* demangled, once its table is indexed */
 	uint64_t limit;        /* the end of its section, as far as a label can reach */
 	uint64_t link_address; /* as the debug information has it */
 	uint64_t neighbour;    /* the link address of a function in the same source file, or 0 */
 	uint8_t kind;
 	bool is_code;
 	bool is_global;
+	bool is_demangled; /* Its other two names then follow the NUL of `name`. */
 };
+
+/* As the linker has it. */
+const char *kti_symbol_linkage_name(const struct kti_symbol *symbol);
+/* As kti_plain_name gives it. */
+const char *kti_symbol_plain_name(const struct kti_symbol *symbol);
+/* By any of its three names. */
+bool kti_symbol_is_called(const struct kti_symbol *symbol, const char *name);
 
 /* Not one of the marks that an assembler leaves, such as arm64's $x before code. */
 static inline bool kti_is_symbol_name(const char *name)
@@ -36,7 +44,7 @@ struct kti_symtab {
 	KTI_VECTOR(uint32_t) by_name; /* hashes the first `count` symbols, numbered from 1 */
 };
 
-/* Make look-ups by name fast, for as long as no more symbols are pushed. */
+/* Demangle the names, and make look-ups by name fast for as long as no more symbols are pushed. */
 void kti_symtab_index(struct kti_symtab *symtab, struct kti_arena *arena);
 
 /* The symbol that covers an address, or NULL. Of several, the nearest and then the best named. */

@@ -24,7 +24,7 @@ static void offer(const char *word, void *arg)
 static void offer_symbol(struct kti_module *module, const struct kti_symbol *symbol, void *arg)
 {
 	(void)module;
-	offer(symbol->name, arg);
+	offer(kti_symbol_plain_name(symbol), arg);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */

@@ -68,13 +68,14 @@ static void add_function(struct kti_catalog *catalog, struct kti_program *progra
 	catalog->has_functions |= address != 0;
 	if (address && kti_succeeded(kti_program_place(program, address, &place)) && place.symbol &&
 	    place.symbol->address == address)
-		add_both_ends(catalog,
-			      (struct kti_probe){
-				      .fields = { "fbt", KTI_KERNEL_MODULE, place.symbol->name },
-				      .kind = KT_PROBE_FUNCTION,
-				      .target = target,
-				      .symbol = place.symbol },
-			      arena);
+		add_both_ends(
+			catalog,
+			(struct kti_probe){ .fields = { "fbt", KTI_KERNEL_MODULE,
+							kti_symbol_linkage_name(place.symbol) },
+					    .kind = KT_PROBE_FUNCTION,
+					    .target = target,
+					    .symbol = place.symbol },
+			arena);
 }
 
 /* C has no dash in a name, so two underscores stand for one. */

@@ -1,3 +1,4 @@
+#include "inspect/base/demangle.h"
 #include "inspect/debug/dwarf/private.h"
 
 #define MAX_ORIGINS 8
@@ -139,18 +140,31 @@ uint64_t kti_die_origin(struct kti_dwarf *dwarf, Dwarf_Die die)
 	return origin ? origin : kti_die_reference(dwarf, die, DW_AT_specification);
 }
 
-const char *kti_die_name(struct kti_dwarf *dwarf, Dwarf_Die die)
+static const char *inherited_string(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Half which)
 {
-	const char *name = kti_die_string(die, DW_AT_name);
-	uint64_t origin = name ? 0 : kti_die_origin(dwarf, die);
+	const char *text = kti_die_string(die, which);
+	uint64_t origin = text ? 0 : kti_die_origin(dwarf, die);
 
-	for (int i = 0; !name && origin && i < MAX_ORIGINS; i++) {
+	for (int i = 0; !text && origin && i < MAX_ORIGINS; i++) {
 		die = kti_die_at(dwarf, origin);
-		name = kti_die_string(die, DW_AT_name);
+		text = kti_die_string(die, which);
 		origin = kti_die_origin(dwarf, die);
 		kti_die_free(die);
 	}
-	return name;
+	return text;
+}
+
+const char *kti_die_name(struct kti_dwarf *dwarf, Dwarf_Die die)
+{
+	return inherited_string(dwarf, die, DW_AT_name);
+}
+
+const char *kti_die_full_name(struct kti_dwarf *dwarf, Dwarf_Die die)
+{
+	const char *linkage = inherited_string(dwarf, die, DW_AT_linkage_name);
+	const char *full = linkage ? kti_demangle(linkage, &dwarf->arena) : NULL;
+
+	return full != linkage ? full : kti_die_name(dwarf, die);
 }
 
 struct kti_cursor kti_die_expression(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Half name)

@@ -119,7 +119,7 @@ static bool add_inlined(struct kti_dwarf *dwarf, const struct unit *unit, Dwarf_
 			continue;
 		found = true;
 		add_inlined(dwarf, unit, die, address, depth + 1, here, out);
-		here->function = kti_die_name(dwarf, die);
+		here->function = kti_die_full_name(dwarf, die);
 		*KTI_PUSH(&dwarf->arena, out) = *here;
 		kti_die_number(die, DW_AT_call_file, &file);
 		kti_die_number(die, DW_AT_call_line, &line);

@@ -1,6 +1,8 @@
 /* An index of top-level entries that grows a unit at a time, until the name asked for turns up.
  * The first definition of a type wins. A variable is found by its address where it can be, since
  * static ones share names. */
+#include <string.h>
+
 #include "inspect/debug/dwarf/private.h"
 
 static void add(struct kti_dwarf *dwarf, const char *name, uint64_t number, uint64_t offset)
@@ -38,12 +40,29 @@ static void index_variable(struct kti_dwarf *dwarf, Dwarf_Die die)
 		add(dwarf, kti_die_string(die, DW_AT_name), DW_TAG_variable, kti_die_offset(die));
 }
 
+/* Only variables, by address: a type's bare name could be another namespace's too. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void index_namespace(struct kti_dwarf *dwarf, Dwarf_Die parent, int depth)
+{
+	for (Dwarf_Die die = kti_die_child(parent); die; die = kti_die_next(dwarf, die)) {
+		unsigned tag = kti_die_tag(die);
+		uint64_t address;
+
+		if (tag == DW_TAG_variable && kti_die_address(dwarf, die, &address))
+			add(dwarf, kti_die_name(dwarf, die), ~address, kti_die_offset(die));
+		else if (tag == DW_TAG_namespace && depth < KTI_MAX_SCOPE_DEPTH)
+			index_namespace(dwarf, die, depth + 1);
+	}
+}
+
 static void index_entry(struct kti_dwarf *dwarf, Dwarf_Die die)
 {
 	unsigned tag = kti_die_tag(die);
 
 	if (tag == DW_TAG_variable)
 		index_variable(dwarf, die);
+	if (tag == DW_TAG_namespace)
+		index_namespace(dwarf, die, 0);
 	if (tag == DW_TAG_enumeration_type)
 		index_enumerators(dwarf, die);
 	if (tag != DW_TAG_typedef && tag != DW_TAG_structure_type && tag != DW_TAG_union_type &&
@@ -92,7 +111,8 @@ uint64_t kti_names_find(struct kti_dwarf *dwarf, unsigned tag, const char *name)
 
 static uint64_t get_variable(struct kti_dwarf *dwarf, const struct kti_symbol *symbol)
 {
-	uint64_t definition = get(dwarf, symbol->name, ~symbol->link_address);
+	const char *plain = kti_symbol_plain_name(symbol), *scope_end = strrchr(plain, ':');
+	uint64_t definition = get(dwarf, scope_end ? scope_end + 1 : plain, ~symbol->link_address);
 
 	return definition || !symbol->is_global ? definition
 						: get(dwarf, symbol->name, DW_TAG_variable);

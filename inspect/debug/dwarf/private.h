@@ -100,6 +100,8 @@ uint64_t kti_die_reference(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Half na
 uint64_t kti_die_origin(struct kti_dwarf *dwarf, Dwarf_Die die);
 /* Its name, or its origin's. */
 const char *kti_die_name(struct kti_dwarf *dwarf, Dwarf_Die die);
+/* The same, but with the scopes and parameters of a C++ or Rust function. */
+const char *kti_die_full_name(struct kti_dwarf *dwarf, Dwarf_Die die);
 /* An attribute that is a DWARF expression; empty if it is not. */
 struct kti_cursor kti_die_expression(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Half name);
 /* An attribute that is the offset or the index of a list. */

@@ -236,7 +236,9 @@ static struct kti_error *type_of(struct kti_type_source *source, const struct kt
 	 */
 	for (int depth = 0; offset && depth < KTI_MAX_TYPE_DEPTH; depth++) {
 		Dwarf_Die die = kti_die_at(dwarf, offset);
-		bool is_variable = kti_die_tag(die) == DW_TAG_variable;
+		/* A class may declare its static variable as a member. */
+		bool is_variable =
+			kti_die_tag(die) == DW_TAG_variable || kti_die_tag(die) == DW_TAG_member;
 		uint64_t own = is_variable ? kti_die_reference(dwarf, die, DW_AT_type) : 0;
 		uint64_t origin = kti_die_origin(dwarf, die);
 

@@ -2,7 +2,6 @@
  * a core leaves out. */
 #include <string.h>
 
-#include "inspect/base/demangle.h"
 #include "inspect/kernel/process/process.h"
 #include "inspect/source/live/local.h"
 
@@ -153,10 +152,9 @@ static void furnish(struct kti_program *program, struct kti_module *module,
 	KTI_EACH(symbol, &module->symtab.symbols) {
 		const char *version = strchr(symbol->name, '@');
 
-		if (version)
+		if (version && !symbol->is_demangled)
 			symbol->name = kti_arena_text(&program->arena, symbol->name,
 						      (size_t)(version - symbol->name));
-		symbol->name = kti_demangle(symbol->name, &program->arena);
 	}
 }
 

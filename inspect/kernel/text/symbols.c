@@ -28,7 +28,7 @@ static bool has_size(struct kti_program *program, const struct kti_symbol *symbo
 static bool fits(struct kti_program *program, const struct kti_symbol *symbol,
 		 const struct kti_frame *frame)
 {
-	return symbol->is_code && !strcmp(symbol->name, frame->function) &&
+	return symbol->is_code && kti_symbol_is_called(symbol, frame->function) &&
 	       (frame->function_size ? has_size(program, symbol, frame->function_size)
 				     : !symbol->size || frame->offset <= symbol->size);
 }
