@@ -135,7 +135,7 @@ static enum kt_request_result supported(struct kt_remote *server, struct kt_scan
 
 		for (const char *at = part ? part->features : "";
 		     *at && !(*at == '|' && server->is_noisy); at++)
-			kt_packet_put_char(&server->reply, *at == '|' ? ';' : *at);
+			kt_packet_put_char(&server->reply, (char)(*at == '|' ? ';' : *at));
 	}
 	return KT_REQUEST_DATA;
 }

@@ -20,7 +20,7 @@ def serial_kernel(tmp_path_factory):
     build, program = os.environ.get("KT_BUILD", "build"), tmp_path_factory.mktemp("serial") / "kernel"
     must("flock", BUILD, "make", "-rs", "-C", ROOT, f"BUILD={build}", f"{build}/tests/libhosted.a", timeout=3 * LIMIT)
     must("gcc", "-g", "-O1", "-no-pie", "-D_GNU_SOURCE", f"-I{ROOT}", f"-I{ROOT}/stub/include",
-         ROOT / "tests/programs/serial_kernel.c", BUILD / "tests/libhosted.a", "-lcmocka", "-pthread", "-o", program)
+         ROOT / "tests/system/serial_kernel.c", BUILD / "tests/libhosted.a", "-lcmocka", "-pthread", "-o", program)
     return program
 
 

@@ -45,7 +45,7 @@ static bool has_mark(const void *bytes, size_t len)
 
 static bool is_in_record(const struct wreck *wreck)
 {
-	assert_contains(wreck->console, "Core written");
+	assert_non_null(strstr(wreck->console, "Core written"));
 	return has_mark(wreck->record, sizeof(wreck->record)) ||
 	       has_mark(wreck->console, wreck->console_len);
 }

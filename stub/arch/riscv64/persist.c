@@ -3,8 +3,7 @@
 
 KT_WEAK void kt_port_persist(const void *data, size_t len)
 {
-	/* Only Zicbom can write a cache back. Only firmware knows its block's size, so step short.
-	 */
+	/* Only Zicbom can write a cache back. Its block's size is unknown, so step short. */
 #ifdef __riscv_zicbom
 	const uintptr_t step = 16, end = (uintptr_t)data + len;
 

@@ -16,8 +16,7 @@ enum kt_dump_flags {
 	/* Only the threads' stacks, libkt's buffers and the pages that the port calls essential. */
 	KT_DUMP_MINIMAL = 1 << 0,
 	KT_DUMP_COMPRESSED = 1 << 1,
-	/* If the dump device is absent or fails, print the core on the console, compressed and
-	 * armoured. */
+	/* If the dump device is absent or fails, print the core, compressed and armoured. */
 	KT_DUMP_TO_CONSOLE = 1 << 2,
 };
 
