@@ -38,7 +38,7 @@ void kt_hosted_emit_(struct kt_trace_site *site, const uint64_t *args, const voi
 	unsigned lane = __atomic_load_n(&kt_self.quick_lane, __ATOMIC_ACQUIRE);
 
 	if (__builtin_expect(__atomic_load_n(&site->enabled, __ATOMIC_ACQUIRE) == KT_SITE_QUICK &&
-				     lane != KT_NO_LANE && kt_has_lane(),
+				     lane != KT_NO_LANE && kt_lane_is_current(),
 			     1)) {
 		struct kt_trace_cpu *cpu = &site->tracer->cpus[lane];
 		uint64_t ticks = __builtin_ia32_rdtsc();

@@ -1,9 +1,9 @@
 /* Which thread has which rings. A thread's first event may be in a signal handler, so nothing here
- * locks, or relies on being told when a thread ends. */
+ * waits for it, or relies on being told when a thread ends. It may be in a sandbox too: the system
+ * calls that an event can make are listed in docs/processes.md. */
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,11 +13,10 @@
 #define MOST_ENDED 32
 /* Within so many events of either count's wrapping, a head needs more care than an addition. */
 #define NEAR_WRAP 0xff000000U
-#define NAMING_PERIOD_NS 100000000
+#define WALL_PERIOD_NS 100000000
+#define STARTING_OVER UINT32_MAX /* as a generation */
 
-#define STARTING_OVER UINT32_MAX
-
-struct kt_process kt_process = { .live_pid = &kt_process.pid };
+struct kt_process kt_process;
 _Thread_local struct kt_self kt_self = { .quick_lane = KT_NO_LANE };
 
 static const struct kt_layout rows[] = {
@@ -37,12 +36,12 @@ static struct kt_layouts layouts = KT_LAYOUTS(kt_process, rows);
 
 bool kt_lanes_init(unsigned count)
 {
-	uint32_t *page = kt_host_map(sizeof(*page));
-
-	/* _Fork and clone run no handler of pthread_atfork's. */
-	if (page && !madvise(page, sizeof(*page), MADV_WIPEONFORK))
-		kt_process.live_pid = page;
-	*kt_process.live_pid = kt_process.pid = (uint32_t)getpid();
+	kt_process.generation = kt_host_map(sizeof(*kt_process.generation));
+	if (!kt_process.generation)
+		return false;
+	*kt_process.generation = 1;
+	madvise(kt_process.generation, sizeof(*kt_process.generation), MADV_WIPEONFORK);
+	kt_process.pid = (uint32_t)getpid();
 	kt_process.lanes = kt_host_map(count * sizeof(*kt_process.lanes));
 	kt_process.lane_count = kt_process.lanes ? count : 0;
 	kt_layouts_publish(&layouts);
@@ -76,20 +75,30 @@ static bool hand_over(struct kt_lane *lane, uint64_t from, uint64_t to)
 					   __ATOMIC_RELAXED);
 }
 
-/* The lane's holder, brought up to date. One that has our tid is an earlier thread. */
-static uint64_t holder_of(struct kt_lane *lane, uint32_t self)
+static bool has_ended(struct kt_lane *lane)
+{
+	int error = pthread_mutex_trylock(&lane->alive);
+
+	if (error == EOWNERDEAD)
+		error = pthread_mutex_consistent(&lane->alive);
+	if (!error)
+		pthread_mutex_unlock(&lane->alive);
+	return !error;
+}
+
+/* The lane's holder, brought up to date. */
+static uint64_t holder_of(struct kt_lane *lane)
 {
 	static uint32_t ends;
-	uint64_t holder = KT_LOAD(lane->holder);
+	uint64_t holder = __atomic_load_n(&lane->holder, __ATOMIC_ACQUIRE);
 
-	if ((uint32_t)holder &&
-	    (holder == self || (syscall(SYS_tgkill, kt_process.pid, holder, 0) && errno == ESRCH)))
+	if ((uint32_t)holder && has_ended(lane))
 		hand_over(lane, holder,
 			  (uint64_t)(__atomic_add_fetch(&ends, 2, __ATOMIC_RELAXED) | 1) << 32);
 	return KT_LOAD(lane->holder);
 }
 
-static uint32_t find_lane(uint32_t tid)
+static uint32_t find_lane(void)
 {
 	struct kt_lane *lanes = kt_process.lanes;
 
@@ -98,7 +107,7 @@ static uint32_t find_lane(uint32_t tid)
 		uint64_t first_end = UINT64_MAX;
 
 		for (uint32_t i = 0; i < used; i++) {
-			uint64_t holder = holder_of(&lanes[i], tid);
+			uint64_t holder = holder_of(&lanes[i]);
 
 			ended += holder >> 32 != 0;
 			if (holder >> 32 && holder < first_end) {
@@ -114,29 +123,83 @@ static uint32_t find_lane(uint32_t tid)
 					return used;
 		if (!ended)
 			return kt_process.lane_count;
-		if (hand_over(&lanes[oldest], first_end, tid))
+		if (hand_over(&lanes[oldest], first_end, 0))
 			return oldest;
 	}
 }
 
 static void settle_in(struct kt_lane *lane, uint32_t tid)
 {
+	if (!lane->threads) {
+		pthread_mutexattr_t robust;
+
+		pthread_mutexattr_init(&robust);
+		pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+		pthread_mutex_init(&lane->alive, &robust);
+	}
+	/* Another thread may hold it for a moment, in has_ended. */
+	while (pthread_mutex_trylock(&lane->alive) == EBUSY)
+		continue;
 	lane->name[0] = '\0';
-	lane->named_at_ns = 0;
+	lane->wall_noted_at_ns = 0;
 	__atomic_fetch_add(&lane->threads, 1, __ATOMIC_RELEASE);
 	__atomic_store_n(&lane->tid, tid, __ATOMIC_RELEASE);
-	prctl(PR_GET_NAME, lane->name);
-	KT_STORE(lane->holder, tid);
+	kt_name_copy(lane->name);
+	__atomic_store_n(&lane->holder, tid, __ATOMIC_RELEASE);
 }
 
-/* The child may have started threads of its own by now. */
-static void notice_fork(void)
+/* The parent keeps its events, which a merge would otherwise show twice. The slots stay mapped, in
+ * case the fork was in a handler that interrupted an event. */
+static void forget_parent(void)
 {
-	if (__atomic_compare_exchange_n(kt_process.live_pid, &(uint32_t){ 0 }, STARTING_OVER, false,
-					__ATOMIC_RELAXED, __ATOMIC_RELAXED))
-		kt_after_fork();
-	while (__atomic_load_n(kt_process.live_pid, __ATOMIC_ACQUIRE) == STARTING_OVER)
-		kt_port_yield();
+	static uint32_t generations = 1;
+
+	for (struct kt_tracer *tracer = kt_tracing.tracers; tracer; tracer = tracer->next) {
+		tracer->strays = 0;
+		for (uint32_t lane = 0; lane < kt_process.lanes_used; lane++) {
+			struct kt_ring *ring = &tracer->cpus[lane].ring;
+			size_t size = ring->count * sizeof(*ring->slots);
+
+			if (size && madvise(ring->slots, size, MADV_DONTNEED))
+				__builtin_memset(ring->slots, 0, size);
+			kt_ring_restart(ring);
+			tracer->cpus[lane].echoing = false;
+		}
+	}
+	for (; kt_process.lanes_used; kt_process.lanes_used--)
+		kt_process.lanes[kt_process.lanes_used - 1] = (struct kt_lane){ 0 };
+	kt_process.pid = (uint32_t)syscall(SYS_getpid);
+	__atomic_store_n(kt_process.generation, ++generations, __ATOMIC_RELEASE);
+}
+
+void kt_lanes_start_over(void)
+{
+	struct quiet quiet;
+
+	begin_quiet(&quiet);
+	forget_parent();
+	end_quiet(&quiet);
+}
+
+/* A child of _Fork or of a bare clone runs no fork handlers, and is noticed at its first event. */
+static uint32_t current_generation(void)
+{
+	for (;;) {
+		uint32_t generation = 0;
+
+		if (__atomic_compare_exchange_n(kt_process.generation, &generation, STARTING_OVER,
+						false, __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE)) {
+			forget_parent();
+			return *kt_process.generation;
+		}
+		if (generation != STARTING_OVER)
+			return generation;
+	}
+}
+
+static bool has_lane(void)
+{
+	return KT_LOAD(kt_self.who) && kt_lane_is_current();
 }
 
 /* With none to be had, its lane is beyond the last. */
@@ -145,17 +208,17 @@ static void claim_lane(void)
 	struct quiet quiet;
 
 	begin_quiet(&quiet);
-	notice_fork();
-	if (!kt_has_lane()) {
+	if (!has_lane()) {
 		uint32_t tid = (uint32_t)syscall(SYS_gettid);
 
-		kt_self.quick_lane = KT_NO_LANE;
-		kt_self.lane = find_lane(tid);
+		kt_self.generation = current_generation();
+		kt_self.lane = find_lane();
 		if (kt_self.lane < kt_process.lane_count)
 			settle_in(&kt_process.lanes[kt_self.lane], tid);
 		kt_self.who = (uint64_t)kt_process.pid << 32 | tid;
-		if (kt_has_counter && kt_self.lane < kt_process.lane_count)
-			kt_self.quick_lane = kt_self.lane;
+		kt_self.quick_lane = kt_has_counter && kt_self.lane < kt_process.lane_count
+					     ? kt_self.lane
+					     : KT_NO_LANE;
 	}
 	end_quiet(&quiet);
 }
@@ -163,7 +226,7 @@ static void claim_lane(void)
 /* Only this thread and its signal handlers write its rings, wherever it runs. */
 void kt_port_pin(struct kt_pin *pin)
 {
-	if (!kt_has_lane())
+	if (!has_lane())
 		claim_lane();
 	pin->cpu = kt_self.lane;
 	pin->tid = (uint32_t)kt_self.who;
@@ -195,11 +258,11 @@ bool kt_lane_attend(struct kt_tracer *tracer, unsigned lane)
 	struct kt_lane *own = &kt_process.lanes[lane];
 	uint64_t now = kt_port_time_ns(), head = KT_LOAD(ring->head);
 
-	if (now - own->named_at_ns >= NAMING_PERIOD_NS) {
+	kt_name_copy(own->name);
+	if (now - own->wall_noted_at_ns >= WALL_PERIOD_NS) {
 		int saved = errno;
 
-		own->named_at_ns = now;
-		prctl(PR_GET_NAME, own->name);
+		own->wall_noted_at_ns = now;
 		kt_clock_note_wall();
 		errno = saved;
 	}
@@ -210,33 +273,4 @@ bool kt_lane_attend(struct kt_tracer *tracer, unsigned lane)
 			? tracer->cpus[lane].sync_span
 			: 0;
 	return ring->count;
-}
-
-/* The parent keeps its events, which a merge would otherwise show twice. The slots stay mapped, in
- * case the fork was in a handler that interrupted an event. */
-void kt_after_fork(void)
-{
-	struct quiet quiet;
-
-	begin_quiet(&quiet);
-	kt_keep_unlock();
-	kt_print_unlock();
-	for (struct kt_tracer *tracer = kt_tracing.tracers; tracer; tracer = tracer->next) {
-		tracer->strays = 0;
-		for (uint32_t lane = 0; lane < kt_process.lanes_used; lane++) {
-			struct kt_ring *ring = &tracer->cpus[lane].ring;
-			size_t size = ring->count * sizeof(*ring->slots);
-
-			if (size && madvise(ring->slots, size, MADV_DONTNEED))
-				__builtin_memset(ring->slots, 0, size);
-			kt_ring_restart(ring);
-			tracer->cpus[lane].echoing = false;
-		}
-	}
-	for (; kt_process.lanes_used; kt_process.lanes_used--)
-		kt_process.lanes[kt_process.lanes_used - 1] = (struct kt_lane){ 0 };
-	kt_process.pid = (uint32_t)getpid();
-	kt_self = (struct kt_self){ .quick_lane = KT_NO_LANE };
-	__atomic_store_n(kt_process.live_pid, kt_process.pid, __ATOMIC_RELEASE);
-	end_quiet(&quiet);
 }

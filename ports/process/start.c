@@ -6,6 +6,13 @@
 
 #define USUAL_THREADS 1024
 
+static void after_fork(void)
+{
+	kt_keep_unlock();
+	kt_print_unlock();
+	kt_lanes_start_over();
+}
+
 static void start(void)
 {
 	unsigned threads = (unsigned)kt_setting("KT_THREADS", USUAL_THREADS, 1, KT_MAX_CPUS);
@@ -14,7 +21,7 @@ static void start(void)
 	kt_clock_start();
 	kt_tracing.attend = kt_lane_attend;
 	kt_tracing.cpus_are_threads = true;
-	if (!kt_lanes_init(threads) || pthread_atfork(NULL, NULL, kt_after_fork) ||
+	if (!kt_lanes_init(threads) || pthread_atfork(NULL, NULL, after_fork) ||
 	    kt_keep_start(threads, kt_setting("KT_ENTRIES", KT_USUAL_ENTRIES, KT_TRACE_MIN_ENTRIES,
 					      KT_TRACE_MAX_ENTRIES))) {
 		kt_warn("there is no memory for the tracer");

@@ -1,9 +1,12 @@
 /* usage: traced SCENARIO [PLUGIN]
  *
  * A process with events. It plays the scenario, says "ready", and then obeys a letter at a time. */
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
 #include <dlfcn.h>
 #include <errno.h>
 #include <kt/trace.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -124,6 +127,46 @@ static void *fall(void *nowhere)
 	return (void *)strlen(nowhere);
 }
 
+#define ALLOW(name) \
+	BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_##name, 0, 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)
+
+/* It may make only the calls that the manual lists for an event, and end. */
+static void *confined(void *unused)
+{
+	struct sock_filter rules[] = { BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+				       ALLOW(gettid),
+				       ALLOW(rt_sigprocmask),
+				       ALLOW(mmap),
+				       ALLOW(clock_gettime),
+				       ALLOW(exit),
+				       BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS) };
+
+	while (!__atomic_load_n(&alarms, __ATOMIC_ACQUIRE))
+		sched_yield();
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		  &(struct sock_fprog){ sizeof(rules) / sizeof(*rules), rules }))
+		abort();
+	KT_TRACE(net, rx, "%u", turn++);
+	KT_TRACE(aside, note, "%s", "confined");
+	syscall(SYS_exit, 0);
+	return unused;
+}
+
+static void confine_threads(void)
+{
+	for (pthread_t thread; turn < 50; alarms = 0) {
+		char name[16];
+
+		if (pthread_create(&thread, NULL, confined, NULL) ||
+		    pthread_setname_np(thread, "confined") ||
+		    pthread_getname_np(thread, name, sizeof(name)) || strcmp(name, "confined") != 0)
+			abort();
+		__atomic_store_n(&alarms, 1, __ATOMIC_RELEASE);
+		pthread_join(thread, NULL);
+	}
+}
+
 static void play(const char *scenario)
 {
 	if (!strcmp(scenario, "ping-pong")) {
@@ -143,12 +186,16 @@ static void play(const char *scenario)
 		start_threads(1, fall, false);
 		__atomic_store_n(&turn, 1, __ATOMIC_RELEASE);
 		pause();
+	} else if (!strcmp(scenario, "confined")) {
+		confine_threads();
 	} else if (!strcmp(scenario, "fork") || !strcmp(scenario, "clone")) {
 		KT_TRACE(net, rx, "%s", "before");
+		KT_TRACE(net, tx, "%u", 0);
 		if (*scenario == 'f' ? fork() : syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) {
 			KT_TRACE(net, rx, "%s", "parent");
 			exit(wait(NULL) < 0);
 		}
+		KT_TRACE(net, tx, "%u", 1); /* which would take the quickest way */
 		KT_TRACE(net, rx, "%s", "child");
 	}
 }

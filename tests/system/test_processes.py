@@ -137,12 +137,19 @@ def test_a_thread_is_not_cancelled_inside_the_tracer(start):
     assert process.end().count("net.rx: doomed") == 3
 
 
-@pytest.mark.parametrize("way", ["fork", "clone"])
-def test_a_child_has_its_own_events_and_ids(start, way):
-    child = start(way)
+def test_an_event_makes_only_the_system_calls_that_the_manual_lists(start):
+    process = start("confined", KT_THREADS="4")
+    assert [(event["args"], event["name"]) for event in rows(process.target, "trace")][-1] == ([49], "confined")
+    assert len(rows(process.target, "trace", "--instance", "side")) == 50
+
+
+@pytest.mark.parametrize("how", ["fork", "clone"])
+def test_a_child_has_its_own_events_and_ids(start, how):
+    child = start(how)
     parent = re.search(r"PPid:\s+(\d+)", open(f"/proc/{child.pid}/status").read())[1]
-    wait_until(lambda: len(rows(f"pid:{parent}", "trace")) == 2, "the parent's event")
+    wait_until(lambda: len(rows(f"pid:{parent}", "trace")) == 3, "the parent's event")
     assert sorted((event["text"], event["pid"], event["tid"]) for event in rows(child.target, "trace", f"pid:{parent}")) == [
+        ("0", int(parent), int(parent)), ("1", child.pid, child.pid),
         ("before", int(parent), int(parent)), ("child", child.pid, child.pid), ("parent", int(parent), int(parent))]
 
 
