@@ -162,6 +162,18 @@ def test_each_way_in_which_esp_idf_dies_is_one_panic(save, head, name):
     assert [frame["pc"] for frame in panic["frames"]] == ["0x40081000", "0x400d1018"] and "corrupt" in panic["note"]
 
 
+def test_names_that_are_pasted_after_the_log_count(save):
+    (panic,) = rows(save(ABORT + BACKTRACE + "0x400d1018: valve_read(int) at /src/pump.ino line 71\n"), "panic")
+    assert [(frame["function"], frame["line"]) for frame in panic["frames"]] == [(None, None), ("valve_read(int)", 71)]
+
+
+def test_zephyrs_xtensa_backtrace_is_not_esp_idfs(save):
+    text = ("E:  ** FATAL EXCEPTION\nE:  ** CPU 0 EXCCAUSE 28 (load prohibited)\nE:  **  PC 0x400d1018 VADDR (nil)\n"
+            "Backtrace:0x400d1015:0x3ffb3330 0x400d2040:0x3ffb3350\nE: >>> ZEPHYR FATAL ERROR 0: CPU exception on CPU 0\n")
+    summary = row(save(text), "summary")
+    assert (summary["kernel"], summary["reports"], len(summary["first_panic"]["frames"])) == ("zephyr", 1, 2)
+
+
 def test_a_task_watchdog_is_the_cause_only_of_its_own_abort(save):
     watchdog = other("esp-watchdog").split("E (10250) task_wdt: Print")[0]
     (panic,) = rows(save(watchdog + "E (10250) task_wdt: Aborting.\n" + ABORT + BACKTRACE), "panic")

@@ -17,7 +17,7 @@ struct parser {
 	struct kti_pending pending;
 	char release[64]; /* from the boot's banner */
 	struct progress {
-		bool is_proved, is_exception, is_whole;
+		bool is_proved, is_exception, is_whole, is_over;
 		bool has_dump, has_trace, is_elsewhere; /* what follows is of the other core */
 		bool is_decoding; /* the last name is new, and may have more */
 		size_t trace_line;
@@ -164,8 +164,8 @@ static const char *take_headline(struct parser *parser, const struct kti_text_li
 
 		if (!at)
 			continue;
-		if (!pending->is_open || !headlines[i].can_follow || parser->now.has_dump ||
-		    parser->now.has_trace || parser->now.is_exception ||
+		if (!pending->is_open || parser->now.is_over || !headlines[i].can_follow ||
+		    parser->now.has_dump || parser->now.has_trace || parser->now.is_exception ||
 		    (pending->report.panic.kind != KTI_PANIC &&
 		     (*at == 'G' || pending->report.panic.kind == KTI_STALL)) ||
 		    line->number - pending->report.last_line > LINES_TO_ABORT)
@@ -193,7 +193,7 @@ static const char *take_title(struct parser *parser, const struct kti_text_line 
 
 	if (!dump && !trace)
 		return NULL;
-	if (!pending->is_open) {
+	if (!pending->is_open || parser->now.is_over) {
 		open_report(parser, line, KTI_UNKNOWN_KIND, book);
 		parser->now.is_exception = dump;
 	}
@@ -254,7 +254,7 @@ static bool take_name(struct parser *parser, const char *text)
 	if (name.has_pc && !name_of(parser, name.pc))
 		add_name(parser, name);
 	/* A monitor names every frame before it prints anything else. */
-	if (parser->now.has_trace && !parser->now.is_elsewhere &&
+	if (parser->now.has_trace && !parser->now.is_elsewhere && !parser->now.is_over &&
 	    pending->report.panic.stack.frames.count)
 		parser->now.is_whole = name.pc == KTI_LAST(&pending->report.panic.stack.frames)->pc;
 	return true;
@@ -290,8 +290,7 @@ static bool take_watchdog(struct parser *parser, const struct kti_text_line *lin
 	return true;
 }
 
-static bool take_body(struct parser *parser, const struct kti_text_line *line,
-		      struct kti_logbook *book)
+static bool take_body(struct parser *parser, const struct kti_text_line *line)
 {
 	static const char *const details[] = { "Debug exception reason",
 					       "Detected in task",
@@ -310,10 +309,10 @@ static bool take_body(struct parser *parser, const struct kti_text_line *line,
 	const char *text = kti_skip_spaces(line->text);
 
 	if (kti_starts_with_any(text, lasts)) {
-		close_report(parser, book);
-		return parser->now.is_proved;
-	}
-	if (kti_starts_with_any(text, sequels)) {
+		parser->now.is_whole = parser->now.is_over = true;
+	} else if (parser->now.is_over) {
+		return take_name(parser, text); /* people paste a decoder's lines after the log */
+	} else if (kti_starts_with_any(text, sequels)) {
 		parser->now.is_proved = true;
 		parser->now.is_whole |= parser->now.has_trace || parser->now.has_dump;
 	} else if (kti_starts_with_any(text, details)) {
@@ -369,7 +368,7 @@ static const char *take(void *state, const struct kti_text_line *line, struct kt
 		start = take_headline(parser, line, book);
 		start = start ? start : take_title(parser, line, book);
 	}
-	if ((start || (pending->is_open && take_body(parser, line, book))) && parser->now.is_proved)
+	if ((start || (pending->is_open && take_body(parser, line))) && parser->now.is_proved)
 		kti_pending_claim(pending, line, book);
 	if (!start || !parser->now.is_proved)
 		return NULL;

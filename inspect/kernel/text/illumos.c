@@ -71,6 +71,13 @@ static const char *take_headline(struct parser *parser, const struct kti_text_li
 	const char *at = strstr(line->text, "panic[cpu");
 	struct kti_match match;
 
+	/* A paste can begin at the message. */
+	if (!at && !parser->pending.is_open && !strstr(line->text, "panic") &&
+	    (at = strstr(line->text, "BAD TRAP: type="))) {
+		open_report(parser, line, book);
+		take_message(parser, line, at);
+		return at;
+	}
 	if (!at || !kti_match(at, "panic[cpu%d]/thread=%x: ", &match))
 		return NULL;
 	if (!parser->pending.is_open || !parser->now.is_in_debugger)
@@ -282,7 +289,7 @@ static void end(void *state, struct kti_logbook *book)
 
 const struct kti_dialect kti_illumos_dialect = {
 	.size = sizeof(struct parser),
-	.signs = (const char *const[]){ "panic[cpu", "panic message:", "panicstr",
+	.signs = (const char *const[]){ "panic[cpu", "BAD TRAP: ", "panic message:", "panicstr",
 					"debugging crash", "> $C", "> $c", "::stack",
 					"] reboot after", "SunOS Release", NULL },
 	.take = take,

@@ -15,7 +15,7 @@
 /* What these systems print only when they crash. */
 #define WINDOWS "*** STOP: 0x", "Bugcheck Analysis", "BUGCHECK_CODE", "BugCheck ", "BugcheckCode", \
 	"Bugcheck code", "Bug Check Code", "from a bugcheck", "bugcheck was", "*** Fatal System Error", \
-	"Stop code: ", "Stop Code: ", "ran into a problem and", "Windows has been shut down", "BCCode:", \
+	"Stop code: ", "Stop Code: ", "PC ran into a problem", "device ran into a problem", "Windows has been shut down", "BCCode:", \
 	"IRQL_NOT_LESS", "FAULT_IN_NONPAGED"
 #define ESXI "@BlueScreen", "Exception 14 in world", "Exception 13 in world", "PANIC bora", "VERIFY bora", "Backtrace for current CPU", \
 	"Failed to ack TLB"
@@ -23,11 +23,12 @@
 #define TFA "PANIC at PC", "PANIC in EL3", "Exception in EL3", "Unhandled Exception from", "BACKTRACE: START"
 #define OPTEE "Core data-abort", "Core prefetch-abort", "Core undef-abort", "Panic at core/"
 #define EDK2 " Exception Type - ", "Synchronous Exception at", "ASSERT_EFI_ERROR"
-#define NUTTX "_assert: Assertion failed", "_hardfault: ", "dump_assert_info", "PANIC!!!"
+#define NUTTX "_assert: Assertion failed", "_hardfault: ", "dump_assert_info", "PANIC!!!", \
+	"up_dump_register", "_registerdump: "
 #define QNX "] S/C/F="
 #define FUCHSIA "ZIRCON KERNEL PANIC", "ZIRCON KERNEL OOPS"
 #define MBED "MbedOS Error Info", "MbedOS Fault Handler"
-#define ESP8266 ">>>stack>>>", "Soft WDT reset"
+#define ESP8266 ">>>stack>>>", "Soft WDT reset", "epc1=0x"
 #define OPENSBI "sbi_trap_error"
 #define HAIKU "Kernel Debugging Land"
 #define RTEMS "*** FATAL ***"
@@ -36,7 +37,8 @@
 /* These count only in a text that has no report. */
 #define LESSER "Dump header from device", "Exception Type:  ", "\"exception\" : {", "shutdown cause: -", \
 	"*** Panic Report", "G0WDT_SYS_R", "G1WDT_SYS_R", "KVM internal error", "panicked at ", \
-	"KDB: stack backtrace", "Tracing command ", "Stopped at  ", "assertion failed at", "Crash["
+	"KDB: stack backtrace", "Tracing command ", "Stopped at  ", "assertion failed at", "Crash[", \
+	"/frame 0xffff", " in vpanic (", "unix:die+", "unix:trap+", "Kernel entry via"
 
 /* Parts of the words that the rules below look for. */
 #define STEMS "anic", "ANIC", " fault", "Fault", "FAULT", "xception", "XCEPTION", " abort", " Abort", \
@@ -84,20 +86,22 @@ static const char *system_of(const char *text)
 	return NULL;
 }
 
-/* Past stars, brackets and the like, and past a time or a tag such as "[cpu0]" or "ERROR:". */
+/* Past stars and the like, and past a time or a tag such as "[cpu0]", "<trap.c>" or "FATAL:". */
 static const char *first_words(const char *text)
 {
-	struct kti_match match;
+	for (struct kti_match match;; text = match.rest) {
+		text += strspn(text, " *!#=->|~+");
 
-	for (;;) {
-		text += strspn(text, " *!#=-<>|~+");
-		if (!(kti_match(text, "[%s]", &match) && !strcasestr(text, "panic]")) &&
-		    !kti_match_any(
-			    text,
-			    LIST("ERROR:", "FATAL:", "CRITICAL:", "CPU%d:", "CPU %d:", "cpu%d:"),
-			    &match))
-			return text + (*text == '[');
-		text = match.rest;
+		size_t capitals = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ 0123456789");
+
+		if (kti_match_any(text, LIST("[%s]", "<%s>"), &match) &&
+		    strncasecmp(text + 1, "panic", 5) != 0)
+			continue;
+		if (!kti_starts_with_any(text, LIST("ERROR", "FATAL", "CRIT", "EMERG", "CPU")) ||
+		    text[capitals] != ':' || kti_after(text, "FATAL EXCEPTION") ||
+		    kti_after(text, "CPU EXCEPTION"))
+			return text + (*text == '[' || *text == '<');
+		match.rest = text + capitals + 1;
 	}
 }
 
@@ -163,6 +167,8 @@ static bool tells_of_fault(const char *text)
 		"undefined instruction",
 		"kernel stack overflow",
 		"stack overflow in",
+		"stack overflow detected",
+		"assertion failure",
 		"assertion failed",
 		"assert failed",
 		"kernel assertion",

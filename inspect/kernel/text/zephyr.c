@@ -98,6 +98,9 @@ static const char *take_start(struct parser *parser, const struct kti_text_line 
 	} starts[] = {
 		{ "***** %s FAULT *****", true },
 		{ "***** Exception vector: ", true },
+		{ "***** %s! *****", false },
+		{ "Current thread ID = 0x", true },
+		{ "** CPU %d EXCCAUSE ", true },
 		{ "ASSERTION FAIL %s@ ", true },
 		{ ">>> ZEPHYR FATAL ERROR %d", true },
 		{ "ZEPHYR FATAL ERROR %d", true },
@@ -120,7 +123,7 @@ static const char *take_start(struct parser *parser, const struct kti_text_line 
 		if (!at)
 			continue;
 		if (!parser->pending.is_open || parser->now.has_verdict ||
-		    (parser->now.has_state && (kti_after(at, "***") || kti_after(at, "ASS"))))
+		    (parser->now.has_state && (kti_after(at, "*****") || kti_after(at, "ASS"))))
 			open_report(parser, line, book);
 		parser->now.is_proved |= starts[i].is_only_ours;
 		return at;
@@ -299,8 +302,9 @@ static void end(void *state, struct kti_logbook *book)
 
 const struct kti_dialect kti_zephyr_dialect = {
 	.size = sizeof(struct parser),
-	.signs = (const char *const[]){ "FAULT *****", "Exception vector", "ASSERTION FAIL",
-					"ZEPHYR FATAL", "(r15/pc)", "FATAL EXCEPTION",
+	.signs = (const char *const[]){ "FAULT *****", "! *****", "thread ID = ", " EXCCAUSE ",
+					"Exception vector", "ASSERTION FAIL", "ZEPHYR FATAL",
+					"(r15/pc)", "FATAL EXCEPTION",
 					"r0/a1:", "mcause:", "  a0: ", "ELR_ELn", "Page fault at a",
 					"fault (code", "AX: 0x", "Zephyr OS", NULL },
 	.take = take,

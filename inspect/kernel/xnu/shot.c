@@ -3,6 +3,7 @@
 #include <kt/abi/thread.h>
 #include <string.h>
 
+#define ASKED_FOR_KEXTS 0x8
 #define ASKED_FOR_WAITS 0x1000000
 #define MAX_DRIFT_US 1000000
 #define MAX_JOINED 2000000
@@ -254,6 +255,8 @@ static void read_system(struct reader *reader)
 	shot->release = release ? release : shot->release;
 	shot->cache = cache.count ? cache : shot->cache;
 	shot->has_waits = shot->is_libkt || flags_asked_for(shot->root) & ASKED_FOR_WAITS;
+	shot->lacks_kexts = !shot->is_libkt && flags_asked_for(shot->root) &&
+			    !(flags_asked_for(shot->root) & ASKED_FOR_KEXTS);
 	KTI_KCDATA_EACH(node, shot->root, "shared_caches") {
 		kti_xnu_images *images = KTI_NEW(reader->arena, kti_xnu_images);
 

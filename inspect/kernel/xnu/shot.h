@@ -32,6 +32,7 @@ struct kti_xnu_shot {
 	KTI_VECTOR(struct kti_xnu_task *) tasks;
 	const struct kti_xnu_task *kernel; /* may be NULL */
 	bool is_libkt, has_waits;
+	bool lacks_kexts;    /* it was taken without their images */
 	bool needs_baseline; /* for some threads' stacks and times */
 	bool lacks_tasks;    /* and for whole tasks */
 	size_t joined;       /* its threads, and those of each stackshot before it in the chain */

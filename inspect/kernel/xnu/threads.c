@@ -96,7 +96,23 @@ static const char *note_on(const struct kti_kcdata *details, bool is_empty, stru
 		return kti_arena_format(
 			arena, "it has given up its stack, and will continue at 0x%" PRIx64,
 			continuation);
+	if (kti_kcdata_find(details, "exclaves_thread_info"))
+		return "it is in an exclave, whose frames are only in `kcdata`";
+	if (kti_kcdata_find(details, "user_async_stack_frames"))
+		return "the async functions that await it are only in `kcdata`";
 	return is_empty ? "the stackshot has no frames for it" : NULL;
+}
+
+/* A kernel cache holds its extensions, but a kernel alone is only the nearest image below them. */
+static bool may_be_misplaced(const struct kti_xnu_shot *shot, const struct kti_stack *kernel_stack)
+{
+	if (!shot->lacks_kexts || !shot->kernel || shot->kernel->space.own.count != 1 ||
+	    kti_kcdata_find(shot->kernel->node, "kernelcache_load_info"))
+		return false;
+	KTI_EACH(frame, &kernel_stack->frames)
+		if (frame->module)
+			return true;
+	return false;
 }
 
 static void shot_stack(struct kti_xnu *xnu, const struct kti_xnu_thread *thread,
@@ -108,6 +124,9 @@ static void shot_stack(struct kti_xnu *xnu, const struct kti_xnu_thread *thread,
 			   kernel.count && thread->shown.on_cpu &&
 				   kti_xnu_was_interrupted(xnu, *kernel.items),
 			   arena, stack);
+	if (!stack->note && may_be_misplaced(xnu->shot, stack))
+		stack->note =
+			"the stackshot lists no extensions, so a frame in one shows as the kernel's";
 	kti_xnu_add_frames(xnu, &thread->task->space,
 			   kti_xnu_pcs_in(thread->details, "user_stack_frames", arena), true, arena,
 			   stack);
