@@ -47,7 +47,7 @@ static const struct format formats[] = {
 	{ 0, MAGIC("PAGEDUMP"), "a Windows crash dump", NULL },
 	{ 0, MAGIC("minidump FreeBSD"), "a FreeBSD minidump",
 	  "name the core.txt.N or info.N that is beside it" },
-	{ 0, MAGIC("\x0d\xec\xfa\xde"), "an illumos crash dump",
+	{ 0, MAGIC("\xed\xc8\xfe\xde"), "an illumos crash dump",
 	  "save what mdb's ::msgbuf prints, and name that" },
 	{ 0, MAGIC("QEVM\0"), "QEMU's saved state", "take a dump with `dump-guest-memory`" },
 	{ 0, MAGIC("LibvirtQemud"), "libvirt's saved state",

@@ -58,6 +58,7 @@ FILES = {
     "PDF": b"%PDF-1.4\n" + PROSE,
     "PNG": (ROOT / "docs/report.png").read_bytes(),
     "qcow2": b"QFI\xfb\0\0\0\3" + PROSE,
+    "neither a core nor a text": PROSE * 20 + random.Random(0).randbytes(1 << 20),
     "unknown format": b"\0".join(b"name_of_symbol_%d" % number for number in range(2000)),
 }
 

@@ -212,6 +212,14 @@ def test_a_trace_that_a_reset_has_cut_says_so(save, lost):
     assert "gate stuck" in panic["message"] and "sluice_open" in functions(panic) and "cut" in panic["note"]
 
 
+def test_a_bsd_trace_with_no_headline_is_a_report_unless_there_is_a_better(save):
+    trace = "valve_" + log("freebsd").split("\nvalve_")[1].split("KDB")[0]
+    (found,) = rows(save(trace), "panic", status=3)
+    assert found["message"] is None and functions(found) == ["valve_read", "devfs_read_f"]
+    for between in (0, 300):
+        assert row(save(trace + "and on it goes\n" * between + log("freebsd")), "panic")["tid"] == 100123
+
+
 def textdump():
     head, trace = log("freebsd").split("KDB: stack backtrace:\n")
     trace = trace.split("KDB: enter")[0]

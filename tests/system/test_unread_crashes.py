@@ -37,7 +37,6 @@ CRASHES = {
     "src/valve.rs": "panicked at src/valve.rs:71:9:",
     "Unhandled": "!!! Unhandled exception 13",
     "Assertion failure": "[    5.250000] CRIT: [plat] <trap.c @ 71> Assertion failure: level < 4",
-    "valve_read()": "valve_read() at valve_read+0x18/frame 0xfffffe0000a13c90",
     "HardFault": "HardFault in task pump",
     "R0 ": "R0  = 0x00000007\nR1  = 0x20001000\nR2  = 0x00000000\nR3  = 0x00000000\nLR  = 0x00002041\nPC  = 0x00001018",
     "EAX": "EAX=00000007 EBX=00a10000 ECX=00000000 EDX=00000000\nEBP=00a13c90 ESP=00a13c70\nEIP=00101018",

@@ -7,6 +7,7 @@
 #include "inspect/kernel/linux/oops.h"
 #include "inspect/kernel/text/scan.h"
 #include "inspect/kernel/text/symbols.h"
+#include "inspect/source/stream.h"
 
 #define LOONGARCH 258 /* which an older <elf.h> lacks */
 
@@ -322,6 +323,10 @@ struct kti_error *kti_text_open(struct kti_input *input, struct kti_target **tar
 
 	const char *loss = err ? kti_error_to_text(&input->arena, err) : input->damage;
 
+	/* A text at the start of a binary file does not make that an all-clear. */
+	if (!scan.book.reports.count && input->file.bytes.left > KTI_CHUNK_SIZE &&
+	    !kti_file_packing(&input->file))
+		scan.is_text &= kti_file_is_mostly_text(&input->file);
 	drop_repeats(&scan.book);
 	input->armour = (struct kti_cursor){ .at = scan.armour.items, .left = scan.armour.count };
 	input->damage = loss ? loss : other_panic(&scan, &input->arena);

@@ -38,7 +38,7 @@
 #define LESSER "Dump header from device", "Exception Type:  ", "\"exception\" : {", "shutdown cause: -", \
 	"*** Panic Report", "G0WDT_SYS_R", "G1WDT_SYS_R", "KVM internal error", "panicked at ", \
 	"KDB: stack backtrace", "Tracing command ", "Stopped at  ", "assertion failed at", "Crash[", \
-	"/frame 0xffff", " in vpanic (", "unix:die+", "unix:trap+", "Kernel entry via"
+	" in vpanic (", "unix:die+", "unix:trap+", "Kernel entry via"
 
 /* Parts of the words that the rules below look for. */
 #define STEMS "anic", "ANIC", " fault", "Fault", "FAULT", "xception", "XCEPTION", " abort", " Abort", \

@@ -98,8 +98,9 @@ static bool may_lack_images(const struct parser *parser)
 		if (frame->function || (frame->module && strcmp(frame->module, "kernel") != 0))
 			continue;
 		if (parser->is_past_kexts ? !has_bases && !report->modules.count
-					  : !frame->module || parser->stage == TAIL ||
-						    parser->text_base < IOS_KERNELS)
+					  : !frame->module || (!report->modules.count &&
+							       (parser->stage == TAIL ||
+								parser->text_base < IOS_KERNELS)))
 			return !parser->is_past_string;
 	}
 	return false;

@@ -49,9 +49,19 @@ static void close_report(struct kti_bsd_parser *parser, struct kti_logbook *book
 	parser->is_open = false;
 }
 
+/* Drivers print traces under headlines of their own, which matter only if there is no report. */
+static void drop_stray_trace(struct kti_bsd_parser *parser, struct kti_logbook *book)
+{
+	parser->is_open &= parser->report.panic.kind != KTI_UNKNOWN_KIND;
+	if (parser->report.panic.kind == KTI_UNKNOWN_KIND && book->reports.count == 1 &&
+	    book->reports.items->line == parser->report.line)
+		book->reports.count = 0;
+}
+
 static void open_report(struct kti_bsd_parser *parser, const struct kti_text_line *line,
 			const char *message, enum kti_panic_kind kind, struct kti_logbook *book)
 {
+	drop_stray_trace(parser, book);
 	close_report(parser, book);
 	kti_arena_reset(&parser->arena);
 	*parser = (struct kti_bsd_parser){ .arena = parser->arena,
@@ -210,6 +220,7 @@ static const char *take_warning(struct kti_bsd_parser *parser, const struct kti_
 	} warnings[] = {
 		{ "UBSan: Undefined Behavior in", "netbsd", KTI_SANITIZER },
 		{ "lock order reversal:", "bsd", KTI_WARNING },
+		{ "acquiring duplicate lock of same type", "bsd", KTI_WARNING },
 		{ "Sleeping thread (tid %d, pid %d) owns a non-sleepable lock", "freebsd",
 		  KTI_BUG },
 		{ "Sleeping on \"%s\" with the following non-sleepable", "freebsd", KTI_WARNING },
@@ -294,10 +305,29 @@ static void take_body(struct kti_bsd_parser *parser, const struct kti_text_line 
 	}
 }
 
+/* A trace whose headline is lost. It is of a panic if it passes through one. */
+static void take_headless(struct kti_bsd_parser *parser, const struct kti_text_line *line,
+			  struct kti_logbook *book)
+{
+	static const char *const frames[] = { "%n() at %n+%x/frame 0x", "#0 0x%x at %n+0x",
+					      "KDB: enter: panic", NULL };
+	const char *text = kti_skip_spaces(line->text);
+	bool is_panic = strstr(text, "panic+0x") && strstr(text, " at ") && !strstr(text, "/0x");
+	struct kti_match match;
+
+	if (is_panic && (!parser->is_open || parser->report.panic.kind == KTI_UNKNOWN_KIND)) {
+		open_report(parser, line, NULL, KTI_PANIC, book);
+	} else if (!parser->is_open && !book->reports.count &&
+		   kti_match_any(text, frames, &match)) {
+		open_report(parser, line, NULL, KTI_UNKNOWN_KIND, book);
+		parser->is_proved = true;
+	}
+}
+
 static const char *take(void *state, const struct kti_text_line *line, struct kti_logbook *book)
 {
 	struct kti_bsd_parser *parser = state;
-	const char *start = NULL, *text = kti_skip_spaces(line->text);
+	const char *start = NULL;
 
 	if (line->number - parser->report.last_line >
 	    (parser->is_proved ? QUIET_LINES : QUIET_LINES_UNPROVED))
@@ -307,10 +337,7 @@ static const char *take(void *state, const struct kti_text_line *line, struct kt
 	     (start = take_warning(parser, line, book)) ||
 	     (start = take_panic(parser, line, book))))
 		return start;
-	/* A trace whose headline is lost. */
-	if (!parser->is_open &&
-	    (strstr(text, "panic+0x") && strstr(text, " at ") && !strstr(text, "/0x")))
-		open_report(parser, line, NULL, KTI_PANIC, book);
+	take_headless(parser, line, book);
 	if (parser->is_open)
 		take_body(parser, line, book);
 	return NULL;
@@ -340,6 +367,7 @@ const struct kti_dialect kti_bsd_dialect = {
 	.signs = (const char *const[]){ "panic: ", "panic+0x", "Fatal ", "fatal kernel",
 					"supervisor mode", "uvm_fault(",
 					"p, code=", "UBSan: ", "k order reversal", "non-sleepable",
+					"duplicate lock", "/frame 0x", "#0 0x", "enter: panic",
 					"BSD ", "DragonFly ", NULL },
 	.take = take,
 	.is_open = is_open,

@@ -234,6 +234,8 @@ static bool is_same_panic(const struct kti_logged *a, const struct kti_logged *b
 {
 	const char *x = a->panic.message, *y = b->panic.message;
 
+	if (b->kernel && !kti_name_in(b->kernel, (const char *[]){ "*bsd", "dragonfly", NULL }))
+		return false;
 	/* The dump's header has room for only the start of a long message. */
 	return !x || !y || is_trap(a) != is_trap(b) || kti_after(x, y) || kti_after(y, x);
 }
