@@ -530,8 +530,9 @@ void kti_oops_parse(const kti_lines *lines, struct kti_arena *arena, kti_panics 
 
 		for (char *text; (text = strsep(&rest, "\n"));)
 			take(&parser,
-			     &(struct kti_text_line){ kti_tidy_line(text), ++number, line->time_ns,
-						      .is_kernels = true, .has_sign = true },
+			     &(struct kti_text_line){ kti_tidy_line(text), ++number,
+						      .time_ns = line->time_ns, .is_kernels = true,
+						      .has_sign = true },
 			     &book);
 		kti_arena_reset(&scratch);
 	}
