@@ -414,8 +414,10 @@ static bool convert(const struct kti_image *image, const GElf_Sym *raw, uint64_t
 	/* Data linked at 0 is per-CPU, and its addresses are offsets that do not move. */
 	if (symbol->kind == KTI_SYMBOL_ABSOLUTE || (!section.sh_addr && !symbol->is_code))
 		bias = 0;
-	symbol->link_address = raw->st_value;
-	symbol->address = raw->st_value + bias;
+	/* On 32-bit arm, bit 0 only marks a function as Thumb. */
+	symbol->link_address =
+		raw->st_value & ~(uint64_t)(image->machine == EM_ARM && type == STT_FUNC);
+	symbol->address = symbol->link_address + bias;
 	symbol->size = raw->st_size;
 	symbol->limit = section.sh_addr + section.sh_size + bias;
 	return true;

@@ -2,7 +2,7 @@
 import gzip
 
 import pytest
-from harness import ROOT, functions, ktinspect, parse, row, rows
+from harness import ROOT, functions, ktinspect, must, parse, row, rows
 from logs import FORMS, log
 from test_foreign_files import tar
 from test_log_cuts import cuts
@@ -189,6 +189,14 @@ def test_risc_v_with_no_backtrace_has_the_frame_that_its_message_names(save):
 def test_a_fault_that_zephyr_survived_is_not_the_cause(save):
     text = other("zephyr-arm").rsplit("[00", 1)[0] + "and on it goes\n" * 9 + other("zephyr-riscv")
     assert row(save(text), "summary")["panic"].startswith("ASSERTION FAIL")
+
+
+def test_an_image_names_zephyrs_addresses(save, tmp_path):
+    source = save("void valve_read(void) {}\nvoid valve_poll(void) { valve_read(); }\n", "valve.c")
+    must("clang", "--target=thumbv7m-none-eabi", "-g", "-nostdlib", "-fuse-ld=lld", "-Wl,-Ttext=0x1018,-e0x1018", source,
+         "-o", tmp_path / "zephyr.elf")
+    (panic,) = rows("-k", tmp_path / "zephyr.elf", save(other("zephyr-arm").replace("00002041", "00001021")), "panic")
+    assert [(frame["function"], frame["line"]) for frame in panic["frames"]] == [("valve_read", 1), ("valve_poll", 2)]
 
 
 def test_the_version_in_opnsenses_panic_is_no_new_boot():
