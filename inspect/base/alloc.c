@@ -1,7 +1,6 @@
 #include "inspect/base/alloc.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,6 +50,7 @@ char *kti_vformat(const char *format, va_list args)
 {
 	char *text;
 
+	kti_check_heap();
 	return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
 }
 
@@ -62,6 +62,11 @@ char *kti_format(const char *format, ...)
 	char *text = kti_vformat(format, args);
 	va_end(args);
 	return text;
+}
+
+void kti_close_memstream(FILE *file, char *const *text)
+{
+	checked(fclose(file) ? NULL : *text);
 }
 
 void *kti_arena_alloc(struct kti_arena *arena, size_t count, size_t size)

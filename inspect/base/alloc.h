@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #define KTI_PRINTF(format_index, first_arg) __attribute__((format(printf, format_index, first_arg)))
 #define KTI_COUNT(array) (sizeof(array) / sizeof(*(array)))
@@ -29,6 +30,9 @@ void *kti_alloc(size_t count, size_t size);
 void *kti_realloc(void *old, size_t size);
 char *kti_vformat(const char *format, va_list args) KTI_PRINTF(1, 0);
 char *kti_format(const char *format, ...) KTI_PRINTF(1, 2);
+
+/* Close a stream of open_memstream's, whose text fclose can lose and still succeed. */
+void kti_close_memstream(FILE *file, char *const *text);
 
 /* An arena's memory is zeroed, and is freed all at once. A zeroed arena is empty. */
 struct kti_arena {

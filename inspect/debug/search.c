@@ -223,6 +223,7 @@ static void try_folder(struct search *search, const char *folder, int depth)
 	struct dirent **entries = NULL;
 	int count = is_done(search) ? 0 : scandir(folder, &entries, NULL, alphasort);
 
+	kti_check_heap();
 	for (int i = 0; i < 2 * count && !is_done(search) && !kti_interrupted; i++) {
 		const char *name = entries[i % count]->d_name;
 		char *path = kti_format("%s/%s", folder, name);

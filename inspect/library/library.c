@@ -103,7 +103,7 @@ static void keep_messages(struct ktinspect *kt)
 	if (!screen.file)
 		kti_out_of_memory();
 	kti_print_report(&screen, "", &kt->report);
-	fclose(screen.file);
+	kti_close_memstream(screen.file, &kt->messages);
 }
 
 static void answer(void *arg)

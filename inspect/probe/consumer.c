@@ -31,8 +31,7 @@ static void begin(struct draft *draft, struct kti_consumer *consumer, unsigned k
 /* Deliver it, unless there is an error. */
 static struct kti_error *end(struct draft *draft, struct kti_error *err)
 {
-	if (fclose(draft->out))
-		kti_out_of_memory();
+	kti_close_memstream(draft->out, &draft->text);
 	draft->event.text = draft->text;
 	if (!err)
 		err = draft->consumer->deliver(draft->consumer->arg, &draft->event);

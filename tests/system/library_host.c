@@ -18,6 +18,8 @@ void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *old, size_t size);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
+#define DENSE 64 /* the first allocations, which open the files, are all tried */
+
 /* Counted from 1. If it is negative, all later ones fail too. */
 static long allocations, failing;
 static char **commands;
@@ -71,7 +73,8 @@ static void attempt(const char *core, long failure)
 static void starve(const char *core, long step)
 {
 	attempt(core, 0);
-	for (long number = 1, count = allocations; number < count; number += step) {
+	for (long number = 1, count = allocations; number < count;
+	     number += number < DENSE ? 1 : step) {
 		attempt(core, number);
 		attempt(core, -number);
 	}

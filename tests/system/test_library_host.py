@@ -23,8 +23,11 @@ def test_a_core_that_shrinks_is_an_error_and_the_hosts_own_faults_stay_its_own(h
     assert done.stdout.startswith("1 an input could not be read: it has shrunk") and done.returncode == signal.SIGBUS
 
 
-def test_each_failed_allocation_is_an_error_or_changes_nothing(host, core):
-    output = must(host, core, "starve", STEP, "summary", "bt --locals", "print demo_bank", "log", timeout=10 * LIMIT)
+@pytest.mark.parametrize("kind", ["core", "log"])
+def test_each_failed_allocation_is_an_error_or_changes_nothing(host, core, kind):
+    words = {"core": [core, "starve", STEP, "summary", "bt --locals", "print demo_bank", "log"],
+             "log": [ROOT / "tests/logs/linux-panic.log", "starve", 1, "report -o /dev/null"]}[kind]
+    output = must(host, *words, timeout=10 * LIMIT)
     whole, *starved, again = [line.split(" ", 3)[1:] for line in output.splitlines()]
     assert whole == again and whole[0] == "0"
     wrong = [each for each in starved if each != whole and (each[0], each[2]) != ("1", "out of memory")]

@@ -52,8 +52,7 @@ void kti_page_add_value(FILE *file, const char *name, const struct kti_value *va
 	if (!json)
 		kti_out_of_memory();
 	kti_json_write(json, value);
-	if (fclose(json))
-		kti_out_of_memory();
+	kti_close_memstream(json, &text);
 	kti_page_add(file, name, KTI_PAGE_JSON, text);
 	free(text);
 }

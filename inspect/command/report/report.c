@@ -83,8 +83,7 @@ static char *ask(const struct writer *writer, struct part part, struct kti_repor
 		kti_report_damage(report, err);
 	target->program.report = outer;
 	kti_arena_free(&call.arena);
-	if (fclose(screen.file))
-		kti_out_of_memory();
+	kti_close_memstream(screen.file, &answer);
 	return answer;
 }
 

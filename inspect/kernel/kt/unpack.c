@@ -104,7 +104,7 @@ void kti_unpack(const char *format, struct kti_cursor packed, size_t count, size
 			fputc(*format, unpacker.out);
 		}
 	}
-	fclose(unpacker.out);
+	kti_close_memstream(unpacker.out, &text);
 	details->text = kti_arena_text(arena, text, len - (len && text[len - 1] == '\n'));
 	free(text);
 	if (unpacker.args.bad || unpacker.strings.bad) {

@@ -18,8 +18,7 @@ static FILE *begin(struct draft *draft)
 
 static const char *finish(struct draft *draft, struct kti_arena *arena)
 {
-	if (fclose(draft->file))
-		kti_out_of_memory();
+	kti_close_memstream(draft->file, &draft->text);
 
 	const char *text = kti_arena_text(arena, draft->text, draft->len);
 
