@@ -193,8 +193,8 @@ def test_a_fault_that_zephyr_survived_is_not_the_cause(save):
 
 def test_an_image_names_zephyrs_addresses(save, tmp_path):
     source = save("void valve_read(void) {}\nvoid valve_poll(void) { valve_read(); }\n", "valve.c")
-    must("clang", "--target=thumbv7m-none-eabi", "-g", "-nostdlib", "-fuse-ld=lld", "-Wl,-Ttext=0x1018,-e0x1018", source,
-         "-o", tmp_path / "zephyr.elf")
+    must("clang", "--target=thumbv7m-none-eabi", "-g", "-c", source, "-o", tmp_path / "valve.o")
+    must("aarch64-linux-gnu-ld", "-marmelf", "-Ttext=0x1018", "-e0x1018", tmp_path / "valve.o", "-o", tmp_path / "zephyr.elf")
     (panic,) = rows("-k", tmp_path / "zephyr.elf", save(other("zephyr-arm").replace("00002041", "00001021")), "panic")
     assert [(frame["function"], frame["line"]) for frame in panic["frames"]] == [("valve_read", 1), ("valve_poll", 2)]
 
