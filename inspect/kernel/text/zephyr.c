@@ -233,7 +233,11 @@ static bool take_body(struct parser *parser, const struct kti_text_line *line, c
 					      NULL };
 	struct kti_pending *pending = &parser->pending;
 	struct kti_match match;
-	bool follows_assertion = parser->now.is_assertion;
+	/* Such as "Precise data bus error", or an assertion's own text. */
+	bool is_detail = !parser->now.has_state && pending->report.panic.message &&
+			 !strchr(text, ':') && !kti_after(text, "** ") &&
+			 !kti_after(text, "Faulting") &&
+			 (is_error || parser->now.is_assertion || *line->text == ' ');
 
 	parser->now.is_assertion = kti_after(text, "ASSERTION FAIL");
 	if (kti_match_within(text, "ZEPHYR FATAL ERROR %d", &match)) {
@@ -246,15 +250,11 @@ static bool take_body(struct parser *parser, const struct kti_text_line *line, c
 	} else if (kti_after(text, "Fatal fault in ")) { /* before Zephyr 2.0 */
 		parser->now.has_verdict = parser->now.is_proved = true;
 		kti_pending_say(pending, line, text);
-	} else if (kti_starts_with_any(text, causes)) {
+	} else if (is_detail || kti_starts_with_any(text, causes)) {
 		kti_pending_say(pending, line, text);
-	} else if (!line->is_unended && take_state(parser, text)) {
-		return true;
-	} else if (!parser->now.has_state && pending->report.panic.message && !strchr(text, ':') &&
-		   (is_error || follows_assertion || *line->text == ' ')) {
-		kti_pending_say(pending, line, text); /* such as "Precise data bus error" */
 	} else {
-		return is_error && parser->now.has_state && !parser->now.has_verdict;
+		return (!line->is_unended && take_state(parser, text)) ||
+		       (is_error && parser->now.has_state && !parser->now.has_verdict);
 	}
 	return true;
 }

@@ -101,24 +101,15 @@ static const char *take_start(struct parser *parser, const struct kti_text_line 
 	return at;
 }
 
-static bool take_fact(struct parser *parser, const struct kti_text_line *line, const char *text)
+static bool take_detail(struct kti_logged *report, const char *text, struct kti_arena *arena)
 {
 	static const char *const arches[][2] = {
 		{ "amd64", "x86_64" },  { "i386", "i386" },       { "aarch64", "aarch64" },
 		{ "arm64", "aarch64" }, { "riscv64", "riscv64" }, { "powerpc64", "ppc64" }
 	};
-	struct kti_logged *report = &parser->pending.report;
-	struct kti_arena *arena = &parser->pending.arena;
 	struct kti_match match;
 
-	if (kti_match(text, "Panic String: ", &match)) {
-		kti_pending_say(&parser->pending, line, match.rest);
-	} else if (kti_match(text, "Version String: %n %s ", &match)) {
-		report->release = kti_word_copy(arena, match.word[1]);
-		report->kernel = kti_word_is(match.word[0], "DragonFly") ? "dragonfly" : "freebsd";
-	} else if (line->is_unended) {
-		return false;
-	} else if (kti_match(text, "Hostname: %s", &match)) {
+	if (kti_match(text, "Hostname: %s", &match)) {
 		report->hostname = match.word->len ? kti_word_copy(arena, match.word[0]) : NULL;
 	} else if (kti_match(text, "Architecture: %n", &match)) {
 		for (size_t i = 0; i < KTI_COUNT(arches); i++)
@@ -135,6 +126,23 @@ static bool take_fact(struct parser *parser, const struct kti_text_line *line, c
 		return false;
 	} else {
 		return false;
+	}
+	return true;
+}
+
+static bool take_fact(struct parser *parser, const struct kti_text_line *line, const char *text)
+{
+	struct kti_logged *report = &parser->pending.report;
+	struct kti_arena *arena = &parser->pending.arena;
+	struct kti_match match;
+
+	if (kti_match(text, "Panic String: ", &match)) {
+		kti_pending_say(&parser->pending, line, match.rest);
+	} else if (kti_match(text, "Version String: %n %s ", &match)) {
+		report->release = kti_word_copy(arena, match.word[1]);
+		report->kernel = kti_word_is(match.word[0], "DragonFly") ? "dragonfly" : "freebsd";
+	} else {
+		return !line->is_unended && take_detail(report, text, arena);
 	}
 	return true;
 }
