@@ -220,6 +220,12 @@ def test_a_trace_that_a_reset_has_cut_says_so(save, lost):
     assert "gate stuck" in panic["message"] and "sluice_open" in functions(panic) and "cut" in panic["note"]
 
 
+def test_a_warning_that_the_kernel_outlived_is_not_cut_by_the_next_boot(save):
+    text = ('acquiring duplicate lock of same type: "valve"\nstack backtrace:\n#0 0xffffffff80412018 at valve_read+0x18\n'
+            "em0: link is up\n---<<BOOT>>---\n")
+    assert row(save(text), "panic")["kind"] == "warning"
+
+
 def test_a_bsd_trace_with_no_headline_is_a_report_unless_there_is_a_better(save):
     trace = "valve_" + log("freebsd").split("\nvalve_")[1].split("KDB")[0]
     (found,) = rows(save(trace), "panic", status=3)

@@ -79,7 +79,10 @@ static void open_report(struct kti_bsd_parser *parser, const struct kti_text_lin
 static void reset(struct kti_bsd_parser *parser, const struct kti_text_line *line,
 		  struct kti_logbook *book)
 {
-	if (parser->trace_line && line->number - parser->trace_line <= LINES_TO_RESET &&
+	/* After a warning, any other line shows that the kernel ran on. */
+	size_t most = kti_panic_is_fatal(&parser->report.panic) ? LINES_TO_RESET : 1;
+
+	if (parser->trace_line && line->number - parser->trace_line <= most &&
 	    parser->stage != TRACE_OVER && !parser->expects_no_frame)
 		parser->report.damage = kti_cut_by_reset;
 	close_report(parser, book);
