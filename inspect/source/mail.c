@@ -210,6 +210,7 @@ static void read_leaf(struct reader *reader, GMimeObject *object)
 	gmime.g_object_unref(memory);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_DEPTH */
 static void read_object(struct reader *reader, GMimeObject *object, unsigned depth)
 {
 	if (!object || kti_interrupted)

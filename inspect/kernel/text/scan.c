@@ -27,7 +27,9 @@ static const struct kti_dialect *const dialects[] = {
 	&kti_apple_failure_dialect, &kti_kt_dialect,      &kti_unread_dialect,
 };
 
-#define DIALECTS KTI_COUNT(dialects)
+enum {
+	DIALECTS = KTI_COUNT(dialects)
+}; /* NOLINT(bugprone-sizeof-expression) */
 
 #define ARMOUR (3U << DIALECTS)
 #define HINTS (1U << (DIALECTS - 1)) /* the last dialect's signs are everyday words */
