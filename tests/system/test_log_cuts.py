@@ -60,7 +60,8 @@ def test_nor_are_they_on_libkts_screen(save):
 @pytest.mark.parametrize("name", FEW)
 def test_nor_on_a_linux_console(save, name):
     console = (lab(name) / "console.log").read_text(errors="replace")
-    check_every_cut(save, console[re.search(r".*(kernel BUG|BUG: )", console).start():])
+    cause = row(lab(name) / "console.log", "summary")["panic"]
+    check_every_cut(save, console[console.rindex("\n", 0, console.index(cause)) + 1:])
 
 
 @pytest.mark.skipif(not PANICS.is_dir(), reason=f"there are no samples in {PANICS}; set KT_SAMPLES")
