@@ -137,7 +137,8 @@ static struct kti_logged *find_cause(const struct kti_logbook *book, const struc
 	for (size_t i = count; i && count - i < NEAR_REPORTS; i--) {
 		struct kti_logged *report = &book->reports.items[i - 1];
 
-		if (report->line < panic->line && can_lead_to(report, panic))
+		if (report->boot == panic->boot && report->line < panic->line &&
+		    can_lead_to(report, panic))
 			return first_of(book, report,
 					report->panic.kind == KTI_OOPS ? is_part_of_oops
 								       : is_part_of_pass);

@@ -225,8 +225,9 @@ bool kti_prefix_is_stamp(const char *text, const char *last)
 const char *kti_prefix_next_line(const char *text)
 {
 	struct kti_text_line line;
-	const char *first = find_uptime(text, &line),
-		   *rest = first ? take_uptime(first, &line) : NULL;
+	const char *bracket = strchr(text, '[');
+	const char *first = bracket && strchr(bracket + 1, '[') ? find_uptime(text, &line) : NULL;
+	const char *rest = first ? take_uptime(first, &line) : NULL;
 
 	for (const char *next; rest && (next = find_uptime(rest, &line));
 	     rest = take_uptime(next, &line))
