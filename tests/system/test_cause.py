@@ -98,6 +98,16 @@ def test_with_no_times_an_unrelated_report_is_still_not_the_cause(tmp_path, stor
     assert row(written(tmp_path, reports, stamps=False), "summary")["panic"] == reports[index][1].splitlines()[0]
 
 
+def test_the_oom_killers_report_is_part_of_its_panic_and_lends_the_trace_that_an_oops_withholds(tmp_path):
+    killer = f"task9 invoked oom-killer: gfp_mask=0xcc0, order=0\n{trace(9, 'dump_header', 'out_of_memory', 'grab')}"
+    message = "Out of memory: system-wide panic_on_oom is enabled"
+    traced = row(written(tmp_path, [(100, killer), (101, panic(message, "out_of_memory"))]), "panic")
+    old, lent = rows(written(tmp_path, [(5, oops("old", 5)), (100, killer), (101, panic(message))]), "panic")
+    assert (traced["signature"], lent["signature"]) == (f"1:Kernel panic - not syncing: {message}:out_of_memory",
+                                                        f"1:Kernel panic - not syncing: {message}:out_of_memory|grab")
+    assert (old["survived"], lent["survived"], lent["tid"]) == (True, False, 9)
+
+
 def test_the_summary_lists_what_the_kernel_survived_with_its_times(tmp_path):
     noise = [(second, warning("check")) for second in range(200, 210)]
     text = must(KTINSPECT, written(tmp_path, [(100, oops("old", 5)), *noise, (MONTH, SYSRQ)]))

@@ -217,8 +217,37 @@ static void excuse_trace(struct kti_logged *panic, const struct kti_logged *caus
 			"the kernel had survived an oops, after which a panic prints no trace";
 }
 
+/* The OOM killer reports itself just before it panics, which is one event. Its trace stands in if
+ * the panic prints none. */
+static void absorb_oom_report(struct kti_logbook *book, struct kti_logged *panic)
+{
+	const struct kti_logged *oom = book->reports.count ? KTI_LAST(&book->reports) : NULL;
+	const char *message = panic->panic.message;
+
+	if (!oom || !oom->panic.message || !strstr(oom->panic.message, "invoked oom-killer") ||
+	    !(strstr(message, "Out of memory") || strstr(message, "deadlocked on memory")) ||
+	    oom->line > panic->line || !is_within(&after_dumps, oom, panic) ||
+	    are_in_different_threads(oom, panic))
+		return;
+	book->reports.count--;
+	if (panic->panic.stack.frames.count)
+		return;
+	panic->panic.stack = oom->panic.stack;
+	panic->panic.cpu = oom->panic.cpu;
+	panic->panic.tid = oom->panic.tid;
+	panic->panic.name = oom->panic.name;
+	panic->release = oom->release;
+	panic->taint = oom->taint;
+	panic->arch = oom->arch;
+	if (comes_after_oops(book, panic))
+		excuse_trace(panic, NULL);
+}
+
 void kti_oops_file(struct kti_logbook *book, struct kti_logged *report)
 {
+	if (report->panic.kind == KTI_PANIC && report->panic.message)
+		absorb_oom_report(book, report);
+
 	struct kti_logged *cause = report->panic.kind == KTI_PANIC && report->panic.message
 					   ? find_cause(book, report)
 					   : NULL;
