@@ -69,10 +69,10 @@ def test_a_name_alone_hides_no_crash(tmp_path):
     assert paths(rows("triage", make(tmp_path, files)), tmp_path) == list(files)
 
 
-def test_nothing_readable_is_no_answer(tmp_path):
+def test_each_unreadable_input_is_a_row_with_its_error(tmp_path):
     make(tmp_path, {"empty": "", "noise": bytes(range(256))})
-    assert len(rows("triage", tmp_path, status=1)) == 2
-    assert "error" in row("triage", KTINSPECT, status=1)
+    assert len(rows("triage", tmp_path, status=3)) == 2
+    assert "error" in row("triage", KTINSPECT, status=3)
 
 
 @pytest.mark.parametrize("prefix, hostname", [

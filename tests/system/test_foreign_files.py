@@ -68,7 +68,7 @@ def test_a_format_that_is_not_read_is_named(tmp_path, name):
     (tmp_path / "file").write_bytes(FILES[name])
     done = ktinspect(tmp_path / "file")
     assert done.returncode == 1 and name in done.stderr and not done.stdout
-    assert name in row("triage", tmp_path / "file", status=1)["error"]
+    assert name in row("triage", tmp_path / "file", status=3)["error"]
 
 
 def cpu_seconds():

@@ -51,7 +51,7 @@ def test_the_line_that_tells_of_a_crash_is_named(tmp_path, name):
         done = ktinspect(tmp_path / "log", command)
         assert done.returncode == 1 and not done.stdout
         assert name in done.stderr and f"line {HEALTHY.count(chr(10)) + 2} " in done.stderr
-    assert name in row("triage", tmp_path / "log", status=1)["error"]
+    assert name in row("triage", tmp_path / "log", status=3)["error"]
 
 
 @pytest.mark.parametrize("text", [

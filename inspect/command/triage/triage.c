@@ -215,12 +215,6 @@ static struct kti_error *run(struct kti_call *call)
 	KTI_TRY(emit_groups(&triage));
 	if (!triage.rows)
 		kti_report_note(call->report, "there is no core or log among these files");
-	/* Rows that are all errors are no answer. */
-	if (triage.failed && triage.failed == triage.rows) {
-		kti_report_note(call->report, "no input could be read");
-		call->status = KTI_NO_ANSWER;
-		return NULL;
-	}
 	if (triage.partial)
 		kti_report_damage(call->report,
 				  kti_error(KTI_ETRUNCATED,
