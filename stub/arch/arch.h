@@ -26,6 +26,7 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
  *	void kt_arch_break(void);
  *	bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new);
  *		Atomic at least against this CPU's interrupts.
+ *	uint64_t kt_arch_untag(uint64_t address);
  *	bool kt_arch_has_atomics(void);
  *		False while an atomic read-modify-write may abort, or never succeed.
  *	uintptr_t kt_arch_mask_the_rest(void);
@@ -33,8 +34,8 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
  *		All that can be masked and that kt_arch_mask_interrupts leaves open.
  *	void kt_arch_pc_moved(struct kt_regs *regs);
  *		Drop a trap's state that belonged to the instruction at its old pc.
- *	void kt_arch_go_on(bool stepping);
- *		Set or clear this CPU's part of a KT_STEP_BY_TRAP. */
+ *	bool kt_arch_trap_steps(bool on);
+ *		Set or clear this CPU's part of a KT_STEP_BY_TRAP, and return whether it was set. */
 #if defined(__x86_64__)
 #include "stub/arch/x86_64/inline.h"
 #elif defined(__aarch64__)
@@ -111,8 +112,15 @@ struct kt_step_plan kt_arch_plan_step(const struct kt_regs *regs);
 struct kt_arch_step {
 	uintptr_t pc;
 	uintptr_t saved;
-	uintptr_t reserved_at, reserved; /* these two last from one step to the next */
 	uint8_t kind;
+
+	/* A trap ends a reservation, so a stepped store-exclusive is emulated: it succeeds if
+	 * memory is as the stepped load found it. These last from one step to the next. */
+	uintptr_t reserved_at;
+	uint64_t reserved[2];
+	uint8_t reserved_size;
+
+	uintptr_t stored_at; /* if this step is such a store, which no watchpoint has seen */
 };
 
 /* Make the registers run one instruction, with no interrupt. */
@@ -121,6 +129,24 @@ void kt_arch_step_begin(struct kt_regs *regs, struct kt_arch_step *step);
 void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step);
 /* False if a stop has caught the CPU in some trap, with the step's own still to come. */
 bool kt_arch_step_can_end(const struct kt_regs *regs, const struct kt_arch_step *step);
+/* Whether the code at `pc` comes to a store-exclusive before any load-exclusive. */
+bool kt_arch_is_in_exclusive(uintptr_t pc);
+
+/* ---- debug.c: whose a KT_TRAP_DEBUG is. `step` is this CPU's KT_STEP_BY_TRAP, or NULL. */
+
+/* Whether it has interrupted the entry code of the step's own trap, which is left to deal with it.
+ */
+bool kt_arch_debug_is_early(const struct kt_regs *regs, const struct kt_arch_step *step);
+
+/* Make the registers go on past whatever raised it. */
+void kt_arch_debug_ignore(struct kt_regs *regs);
+
+struct kt_debug_causes {
+	bool step, kernel;
+};
+
+/* Call this after kt_arch_point_hit. It clears the status of the step, and keeps the kernel's. */
+struct kt_debug_causes kt_arch_debug_causes(const struct kt_arch_step *step);
 
 /* ---- hardware.c: for gdb's hardware breakpoints and watchpoints */
 
@@ -141,14 +167,19 @@ struct kt_point {
 
 bool kt_arch_slot_takes(unsigned slot, enum kt_point_type type);
 
-/* Set this CPU's slots from KT_ARCH_MAX_POINTS points, or with NULL turn them off. */
-void kt_arch_load_points(const struct kt_point *points);
+/* A bit for each slot that is enabled on this CPU. Within libkt those are the kernel's. */
+unsigned kt_arch_enabled_slots(void);
 
-/* In KT_TRAP_DEBUG: the slot that raised it, KT_NO_POINT, or KT_STALE_POINT for one that is gone.
- */
+/* Set the given slots of this CPU from their places among KT_ARCH_MAX_POINTS points, or with NULL
+ * turn them off. The other slots are left alone. */
+void kt_arch_load_points(const struct kt_point *points, unsigned slots);
+
+/* In KT_TRAP_DEBUG: which of the points raised it, or KT_STALE_POINT for one that is gone, or
+ * KT_NO_POINT. It clears the status of those. */
 #define KT_NO_POINT (-1)
 #define KT_STALE_POINT (-2)
-int kt_arch_point_hit(const struct kt_regs *regs, const struct kt_point *points);
+int kt_arch_point_hit(const struct kt_regs *regs, const struct kt_point *points,
+		      const struct kt_arch_step *step);
 
 /* ---- dump.c: for panics */
 

@@ -31,6 +31,7 @@ struct event {
 
 	/* If this is set, gdb hears of the event only if that step cannot be taken. */
 	enum kt_step_purpose step;
+	enum kt_step_purpose ended; /* the step that this trap has ended */
 	bool after_fault;
 	struct kt_step_range range;
 };
@@ -108,6 +109,8 @@ static void serve_living(void *arg)
 	struct event *event = arg;
 
 	kt_step_sweep(kt_port_cpu());
+	if (event->ended && kt_step_goes_on(kt_port_cpu()))
+		event->step = event->ended;
 	/* Quiet steps may go on for ever with interrupts masked, so the line is read between them.
 	 */
 	if (event->step && kt_line_poll() && !event->after_fault)
@@ -183,7 +186,7 @@ static void arm_cpu(bool on)
 	}
 	if (kt_gdb.hardware)
 		kt_gdb.hardware->arm_cpu(on);
-	kt_arch_go_on(on && kt_step_is_by_trap());
+	kt_step_arm_cpu(on);
 }
 
 /* An event that loses to another CPU's is dropped, if gdb heard of that one or if it recurs. A
@@ -228,6 +231,7 @@ static bool end_step(enum kt_trap trap, struct kt_regs *regs)
 					  !kt_breakpoint_is_at(KT_FOR_GDB, pc)))
 			event.step = purpose;
 	}
+	event.ended = purpose;
 	if (purpose >= KT_STEP_IS_FOR_GDB)
 		stop_for(&event);
 	return purpose;
@@ -267,19 +271,28 @@ static bool on_breakpoint(enum kt_trap trap, struct kt_regs *regs, bool nested)
 	return true;
 }
 
+/* One trap may have causes of ours and of the kernel's. What libkt itself does is nobody's hit. */
 static bool on_debug(struct kt_regs *regs, bool nested)
 {
+	const struct kt_arch_step *step = kt_step_by_trap();
 	struct event event = { .stop.signal = KT_REMOTE_SIGTRAP };
 
-	if (nested)
+	if (nested || kt_arch_debug_is_early(regs, step)) {
+		kt_arch_debug_ignore(regs);
 		return true;
-	if (!kt_gdb.hardware || !kt_gdb.hardware->hit(regs, &event.stop))
-		return end_step(KT_TRAP_DEBUG, regs);
-	if (!event.stop.reason)
-		return true;
-	kt_step_end(KT_TRAP_DEBUG, regs, &event.range);
-	stop_for(&event);
-	return true;
+	}
+
+	bool is_point = kt_gdb.hardware && kt_gdb.hardware->hit(regs, step, &event.stop);
+	struct kt_debug_causes causes = kt_arch_debug_causes(step);
+	bool is_ours = (is_point || causes.step) && !causes.kernel;
+
+	if (event.stop.reason) {
+		kt_step_end(KT_TRAP_DEBUG, regs, &event.range);
+		stop_for(&event);
+	} else if (causes.step || !is_ours) {
+		end_step(causes.step ? KT_TRAP_DEBUG : KT_TRAP_FAULT, regs);
+	}
+	return is_ours;
 }
 
 /* A function that gdb calls returns to a breakpoint on the stack, which may not be executable. */

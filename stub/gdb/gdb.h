@@ -21,9 +21,10 @@ enum kt_gdb_part {
 struct kt_gdb_hardware {
 	void (*arm_cpu)(bool on);
 	void (*reset)(void);
-	/* In KT_TRAP_DEBUG: false if it was no hardware point. If it was one that gdb has removed
+	/* In KT_TRAP_DEBUG: false if it was no point of gdb's. If it was one that gdb has removed
 	 * since, there is no reason. */
-	bool (*hit)(const struct kt_regs *regs, struct kt_remote_stop *stop);
+	bool (*hit)(const struct kt_regs *regs, const struct kt_arch_step *step,
+		    struct kt_remote_stop *stop);
 	bool (*is_set)(const struct kt_remote_stop *stop);
 };
 

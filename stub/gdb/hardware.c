@@ -8,18 +8,25 @@ KT_STUB_CODE;
 
 static struct kt_point points[KT_ARCH_MAX_POINTS];
 static struct kt_range asked[KT_ARCH_MAX_POINTS]; /* of which each point is a piece */
-static bool is_loaded[KT_MAX_CPUS];
-static unsigned used;
+static unsigned used;                             /* a bit for each */
+
+/* Sets of slots. The kernel's are as that CPU last entered libkt. */
+static struct slots {
+	uint16_t loaded, kernels;
+} cpus[KT_MAX_CPUS];
 
 static const char reasons[][8] = { "", "hwbreak", "watch", "rwatch", "awatch" };
 
 static void arm_cpu(bool on)
 {
-	bool *loaded = &is_loaded[kt_port_cpu()];
+	struct slots *cpu = &cpus[kt_port_cpu()];
 
-	if (*loaded || (on && used))
-		kt_arch_load_points(on && used ? points : NULL);
-	*loaded = on && used;
+	if (on)
+		cpu->loaded = (uint16_t)(used & ~cpu->kernels);
+	if (cpu->loaded)
+		kt_arch_load_points(on ? points : NULL, cpu->loaded);
+	if (!on)
+		*cpu = (struct slots){ .kernels = (uint16_t)kt_arch_enabled_slots() };
 }
 
 static void reset(void)
@@ -28,9 +35,10 @@ static void reset(void)
 	used = 0;
 }
 
-static bool hit(const struct kt_regs *regs, struct kt_remote_stop *stop)
+static bool hit(const struct kt_regs *regs, const struct kt_arch_step *step,
+		struct kt_remote_stop *stop)
 {
-	int slot = kt_arch_point_hit(regs, points);
+	int slot = kt_arch_point_hit(regs, points, step);
 
 	if (slot >= 0) {
 		stop->reason = reasons[points[slot].type];
@@ -54,32 +62,45 @@ static void remove(enum kt_point_type type, struct kt_range range)
 		if (points[slot].type == type && asked[slot].address == range.address &&
 		    asked[slot].len == range.len) {
 			points[slot].type = KT_POINT_UNUSED;
-			used--;
+			used &= ~(1U << slot);
 		}
 	}
 }
 
-/* A range takes a slot for each aligned piece. */
-static bool insert(enum kt_point_type type, struct kt_range range)
+/* A range takes a slot for each aligned piece. Kernels take slots from the first, so we begin with
+ * the last. */
+static bool take_slots(enum kt_point_type type, struct kt_range range, uint64_t address)
 {
-	struct kt_range rest = { range.address, type == KT_POINT_EXECUTE ? 1 : range.len };
+	struct kt_range rest = { address, type == KT_POINT_EXECUTE ? 1 : range.len };
+	unsigned taken = used;
 
-	for (unsigned slot = 0; slot < KT_COUNT(points) && rest.len; slot++) {
+	for (unsigned cpu = 0; cpu < KT_MAX_CPUS; cpu++)
+		taken |= kt_stop_is_online(cpu) ? cpus[cpu].kernels : 0;
+	for (unsigned slot = KT_COUNT(points); slot-- && rest.len;) {
 		uint8_t size = WIDEST;
 
-		if (points[slot].type || !kt_arch_slot_takes(slot, type))
+		if (taken >> slot & 1 || !kt_arch_slot_takes(slot, type))
 			continue;
 		while (size > rest.len || rest.address % size)
 			size /= 2;
 		points[slot] = (struct kt_point){ rest.address, size, (uint8_t)type };
 		asked[slot] = range;
-		used++;
+		used |= 1U << slot;
 		rest.address += size;
 		rest.len -= size;
 	}
 	if (rest.len)
 		remove(type, range);
 	return !rest.len;
+}
+
+/* A CPU ignores an access's tag, and need not match a slot that has one. QEMU compares the tags. */
+static bool insert(enum kt_point_type type, struct kt_range range)
+{
+	uint64_t plain = kt_arch_untag(range.address);
+
+	return take_slots(type, range, plain) &&
+	       (plain == range.address || take_slots(type, range, range.address));
 }
 
 static bool has_slots_for(enum kt_point_type type)

@@ -25,6 +25,10 @@ struct kt_step_range {
 enum kt_step_way kt_step_begin(unsigned cpu, enum kt_step_purpose purpose,
 			       const struct kt_step_range *range, bool resume_first);
 
+/* Whether the step that has just ended on that CPU must go on, since it is within an exclusive
+ * sequence. A thread that ran on from there would fail its store, and come back for ever. */
+bool kt_step_goes_on(unsigned cpu);
+
 /* Remove the breakpoints of that CPU's steps that have ended. */
 void kt_step_sweep(unsigned cpu);
 
@@ -33,7 +37,11 @@ void kt_step_cancel_all(void);
 
 /* ---- In a trap */
 
-bool kt_step_is_by_trap(void);
+/* This CPU's step, if it has a KT_STEP_BY_TRAP; else NULL. */
+const struct kt_arch_step *kt_step_by_trap(void);
+
+/* Call as this CPU enters and leaves libkt. */
+void kt_step_arm_cpu(bool on);
 
 /* End the step that this trap belongs to, if any, and say what it was for. Its breakpoint stays
  * until it is swept. */

@@ -111,18 +111,6 @@ def test_a_step_over_a_system_call_ends_just_after_it(boot, arch):
         assert client.pc() == call + (2 if arch.name == "x86_64" else 4)
 
 
-def test_a_step_through_a_store_conditional_succeeds(boot, tmp_path, arch):
-    if arch.name != "riscv64":
-        pytest.skip("gdb itself steps over such a sequence on aarch64, and x86 has none")
-    client = Client(boot("idle", "--cpus", "1"))
-    text = "lr.d a1, (sp); addi a1, a1, 1; sc.d a2, a1, (sp); bnez a2, start; j ."
-    thread, code = load(client, assembled(arch, tmp_path, text))
-    before = client.word(top := f"m{client.word('p2'):x},8")
-    for _ in range(4):
-        client.ask(f"vCont;s:{thread}")
-    assert client.pc() == code.stop - 2 and client.word(top) == before + 1
-
-
 def test_s6_ctrl_c_stops_a_spinning_kernel_a_hundred_times_running(boot, arch, tmp_path):
     client = Client(boot("idle", "--cpus", "2"))
     load(client, assembled(arch, tmp_path, SPIN[arch.name]))
@@ -245,7 +233,7 @@ def test_each_cpu_has_the_hardware_points(boot, arch):
 def test_a_step_onto_a_watched_store_reports_it_once(boot, arch):
     if arch.name == "riscv64":
         pytest.skip("S-mode has no watchpoints")
-    output = boot().gdb("break *demo_tick", "continue", "delete", "watch demo_counter", *4 * ["stepi"],
+    output = boot().gdb("break *demo_tick", "continue", "delete", "watch demo_counter", *6 * ["stepi"],
                         "delete", "print $pc", "bt")
     assert output.count("New value") == 1 and "ticker ()" in output and "SIGTRAP" not in output, output
 

@@ -1,11 +1,12 @@
 #include "remote/code.h"
-#include "stub/arch/arch.h"
+#include "stub/arch/aarch64/exclusive.h"
 
 KT_STUB_CODE;
 
 #define PSTATE_STEP (1UL << 21)
 #define MASKS 0x3c0UL
-#define OUR_MASKS (KT_ARM_MASK_IRQ | KT_ARM_MASK_DEBUG)
+#define INTERRUPTS (KT_ARM_MASK_IRQ | KT_ARM_MASK_FIQ)
+#define OUR_MASKS (INTERRUPTS | KT_ARM_MASK_DEBUG)
 
 /* Instructions, without their register or their immediate. */
 #define BRK 0xd4200000
@@ -37,14 +38,6 @@ const struct kt_remote_machine kt_arch_machine = {
 };
 /* clang-format on */
 
-static uint32_t fetch(uintptr_t address)
-{
-	uint32_t code = 0;
-
-	kt_port_read(&code, address, sizeof(code));
-	return code;
-}
-
 static uint64_t operand(const struct kt_regs *regs, uint32_t code)
 {
 	return code % 32 == 31 ? 0 : ((const uint64_t *)regs)[code % 32];
@@ -63,13 +56,13 @@ uintptr_t kt_arch_breakpoint_address(const struct kt_regs *regs)
 
 uintptr_t kt_arch_after_breakpoint(uintptr_t address)
 {
-	return WITHOUT_IMMEDIATE(fetch(address)) == BRK ? address + 4 : 0;
+	return WITHOUT_IMMEDIATE(kt_arm_fetch(address)) == BRK ? address + 4 : 0;
 }
 
 /* Any trap overwrites ELR_EL1, so from its being set to the eret is one step. */
 struct kt_step_plan kt_arch_plan_step(const struct kt_regs *regs)
 {
-	uint32_t code = fetch(regs->pc);
+	uint32_t code = kt_arm_fetch(regs->pc);
 
 	if (WITHOUT_REGISTER(code) == WRITE_ELR)
 		return (struct kt_step_plan){ KT_STEP_LONG, operand(regs, code), 0 };
@@ -99,17 +92,20 @@ static bool emulate(struct kt_regs *regs, uint32_t code)
 /* Without PSTATE_STEP the trap comes before any instruction. */
 void kt_arch_step_begin(struct kt_regs *regs, struct kt_arch_step *step)
 {
-	bool is_done = !kt_arch_is_user_mode(regs) && emulate(regs, fetch(regs->pc));
+	bool is_done = kt_arm_exclusive_begin(regs, step) ||
+		       (!kt_arch_is_user_mode(regs) && emulate(regs, kt_arm_fetch(regs->pc)));
 
+	step->pc = regs->pc;
 	step->saved = regs->pstate;
 	regs->pc += is_done ? 4 : 0;
-	regs->pstate = (regs->pstate & ~(OUR_MASKS | PSTATE_STEP)) | KT_ARM_MASK_IRQ |
+	regs->pstate = (regs->pstate & ~(OUR_MASKS | PSTATE_STEP)) | INTERRUPTS |
 		       (is_done ? 0 : PSTATE_STEP);
 }
 
 void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step)
 {
 	regs->pstate = (regs->pstate & ~(OUR_MASKS | PSTATE_STEP)) | (step->saved & OUR_MASKS);
+	kt_arm_exclusive_end(regs, step);
 }
 
 /* A port offers each trap before it unmasks anything. */
@@ -118,4 +114,26 @@ bool kt_arch_step_can_end(const struct kt_regs *regs, const struct kt_arch_step 
 	(void)regs;
 	(void)step;
 	return true;
+}
+
+/* ---- Debug exceptions are masked in a handler and within libkt, and each has one cause. */
+
+bool kt_arch_debug_is_early(const struct kt_regs *regs, const struct kt_arch_step *step)
+{
+	(void)regs;
+	(void)step;
+	return false;
+}
+
+void kt_arch_debug_ignore(struct kt_regs *regs)
+{
+	(void)regs;
+}
+
+struct kt_debug_causes kt_arch_debug_causes(const struct kt_arch_step *step)
+{
+	uint64_t syndrome;
+
+	KT_ARM_READ(esr_el1, syndrome);
+	return (struct kt_debug_causes){ .step = step && KT_ARM_CLASS(syndrome) == KT_ARM_STEP };
 }

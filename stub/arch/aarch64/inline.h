@@ -76,22 +76,35 @@ static inline void kt_arch_pc_moved(struct kt_regs *regs)
 	regs->pstate &= ~KT_ARM_BRANCH_TYPE;
 }
 
-/* Debug exceptions are locked out from reset until the OS lock is cleared. */
-static inline void kt_arm_set_debug(uint64_t bit, bool on)
+/* Returns whether that bit of MDSCR_EL1 was set. Debug exceptions are locked out from reset until
+ * the OS lock is cleared. */
+static inline bool kt_arm_set_debug(uint64_t bit, bool on)
 {
 	uint64_t control;
 
 	KT_ARM_READ(mdscr_el1, control);
 	if (on)
 		KT_ARM_WRITE(oslar_el1, 0);
-	if (on || control & bit)
-		KT_ARM_WRITE(mdscr_el1, on ? control | bit | KT_ARM_DEBUGS_KERNEL : control & ~bit);
+	KT_ARM_WRITE(mdscr_el1, on ? control | bit | KT_ARM_DEBUGS_KERNEL : control & ~bit);
 	__asm__ volatile("isb" ::: "memory");
+	return control & bit;
 }
 
-static inline void kt_arch_go_on(bool stepping)
+static inline bool kt_arch_trap_steps(bool on)
 {
-	kt_arm_set_debug(KT_ARM_STEPS, stepping);
+	return kt_arm_set_debug(KT_ARM_STEPS, on);
+}
+
+/* Classes of debug exception, without the low bit, which tells from which level. */
+#define KT_ARM_CLASS(syndrome) ((syndrome) >> 26 & 0x3e)
+#define KT_ARM_BREAKPOINT 0x30
+#define KT_ARM_STEP 0x32
+#define KT_ARM_WATCHPOINT 0x34
+
+/* Bit 55 says which half an address is in, and the byte above it may be a tag. */
+static inline uint64_t kt_arch_untag(uint64_t address)
+{
+	return (uint64_t)((int64_t)(address << 8) >> 8);
 }
 
 #endif

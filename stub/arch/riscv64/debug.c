@@ -10,6 +10,7 @@ KT_STUB_CODE;
 #define WFI 0x10500073
 #define SSTATUS 0x100
 #define SEPC 0x141
+#define LONGEST_SEQUENCE 16
 
 enum opcode {
 	OP_ATOMIC = 0x2f,
@@ -220,10 +221,25 @@ static bool is_atomic(uint32_t code, unsigned which)
 	return field(code, 0, 7) == OP_ATOMIC && code >> 27 == which;
 }
 
-/* A trap ends a reservation, so this succeeds if memory is as the stepped load found it. */
+/* Only a short, straight sequence is sure to succeed, so no other is looked for. */
+bool kt_arch_is_in_exclusive(uintptr_t pc)
+{
+	for (unsigned count = 0; count < LONGEST_SEQUENCE; count++) {
+		uint32_t code = fetch(pc), opcode = field(code, 0, 7);
+
+		if (is_atomic(code, STORE_CONDITIONAL))
+			return true;
+		if (!code || opcode == OP_ATOMIC || opcode == OP_JAL || opcode == OP_JALR ||
+		    (code & 0xe003) == 0xa001 || (code & 0xe07f) == 0x8002) /* c.j; c.jr, c.jalr */
+			return false;
+		pc += is_short(code) ? 2 : 4;
+	}
+	return false;
+}
+
 static void emulate_store(struct kt_regs *regs, uint32_t code, struct kt_arch_step *step)
 {
-	uint64_t value = x(regs, field(code, 20, 5)), wide = step->reserved;
+	uint64_t value = x(regs, field(code, 20, 5)), wide = *step->reserved;
 	uint32_t narrow = (uint32_t)wide;
 	void *at = (void *)step->reserved_at;
 
@@ -261,7 +277,7 @@ void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step)
 
 	regs->sstatus |= step->saved & KT_RISCV_HAD_INTERRUPTS;
 	if (is_atomic(code, LOAD_RESERVED) && regs->pc != step->pc)
-		step->reserved = x(regs, field(code, 7, 5));
+		*step->reserved = x(regs, field(code, 7, 5));
 	else if (is_atomic(code, LOAD_RESERVED))
 		step->reserved_at = 0;
 }
@@ -272,4 +288,24 @@ bool kt_arch_step_can_end(const struct kt_regs *regs, const struct kt_arch_step 
 	(void)regs;
 	(void)step;
 	return true;
+}
+
+/* ---- Only a kernel that has set a trigger through its firmware passes KT_TRAP_DEBUG. */
+
+bool kt_arch_debug_is_early(const struct kt_regs *regs, const struct kt_arch_step *step)
+{
+	(void)regs;
+	(void)step;
+	return false;
+}
+
+void kt_arch_debug_ignore(struct kt_regs *regs)
+{
+	(void)regs;
+}
+
+struct kt_debug_causes kt_arch_debug_causes(const struct kt_arch_step *step)
+{
+	(void)step;
+	return (struct kt_debug_causes){ .kernel = true };
 }

@@ -11,14 +11,22 @@ bool kt_arch_slot_takes(unsigned slot, enum kt_point_type type)
 	return false;
 }
 
-void kt_arch_load_points(const struct kt_point *points)
+unsigned kt_arch_enabled_slots(void)
 {
-	(void)points;
+	return 0;
 }
 
-int kt_arch_point_hit(const struct kt_regs *regs, const struct kt_point *points)
+void kt_arch_load_points(const struct kt_point *points, unsigned slots)
+{
+	(void)points;
+	(void)slots;
+}
+
+int kt_arch_point_hit(const struct kt_regs *regs, const struct kt_point *points,
+		      const struct kt_arch_step *step)
 {
 	(void)regs;
 	(void)points;
+	(void)step;
 	return KT_NO_POINT;
 }

@@ -34,6 +34,11 @@ static inline bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new
 					   __ATOMIC_RELAXED);
 }
 
+static inline uint64_t kt_arch_untag(uint64_t address)
+{
+	return address;
+}
+
 static inline bool kt_arch_has_atomics(void)
 {
 	return true;
@@ -54,9 +59,10 @@ static inline void kt_arch_pc_moved(struct kt_regs *regs)
 	(void)regs;
 }
 
-static inline void kt_arch_go_on(bool stepping)
+static inline bool kt_arch_trap_steps(bool on)
 {
-	(void)stepping;
+	(void)on;
+	return false;
 }
 
 #endif

@@ -4,6 +4,11 @@
 KT_STUB_CODE;
 
 #define FLAG_TRAP ((uintptr_t)1 << 8)
+#define FLAG_RESUME ((uintptr_t)1 << 16)
+
+/* Bits of DR6. */
+#define STATUS_STEP 0x4000UL
+#define STATUS_OTHERS 0xa000UL /* an access to a debug register, and a task switch */
 
 enum opcode {
 	OP_TWO_BYTES = 0x0f,
@@ -151,4 +156,33 @@ void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step)
 		pushed = (uint16_t)unstepped(pushed, step);
 		kt_port_write(regs->rsp, &pushed, 2);
 	}
+}
+
+bool kt_arch_is_in_exclusive(uintptr_t pc)
+{
+	(void)pc;
+	return false;
+}
+
+/* QEMU raises the watchpoint of a stepped instruction a second time, at the handler's start. */
+bool kt_arch_debug_is_early(const struct kt_regs *regs, const struct kt_arch_step *step)
+{
+	return step && step->kind != STEP_SETS_MASK && !(regs->rflags & FLAG_TRAP);
+}
+
+void kt_arch_debug_ignore(struct kt_regs *regs)
+{
+	regs->rflags |= FLAG_RESUME;
+}
+
+struct kt_debug_causes kt_arch_debug_causes(const struct kt_arch_step *step)
+{
+	uint64_t status, ours = step ? STATUS_STEP : 0;
+
+	KT_X86_READ_DR(6, status);
+	KT_X86_WRITE_DR(6, status & ~ours);
+	return (struct kt_debug_causes){
+		.step = status & ours,
+		.kernel = status & ~ours & (STATUS_STEP | STATUS_OTHERS | kt_x86_enabled_slots()),
+	};
 }

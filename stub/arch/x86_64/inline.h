@@ -15,6 +15,11 @@
 
 #define KT_X86_INTERRUPTS ((uintptr_t)1 << 9)
 
+#define KT_X86_READ_DR(number, variable) \
+	__asm__ volatile("mov %%dr" #number ", %0" : "=r"(variable))
+#define KT_X86_WRITE_DR(number, value) \
+	__asm__ volatile("mov %0, %%dr" #number : : "r"((uint64_t)(value)) : "memory")
+
 static inline bool kt_arch_is_user_mode(const struct kt_regs *regs)
 {
 	return regs->cs & 3;
@@ -23,6 +28,11 @@ static inline bool kt_arch_is_user_mode(const struct kt_regs *regs)
 static inline void kt_arch_break(void)
 {
 	__asm__ volatile("int3" ::: "memory");
+}
+
+static inline uint64_t kt_arch_untag(uint64_t address)
+{
+	return address;
 }
 
 static inline bool kt_arch_has_atomics(void)
@@ -45,10 +55,23 @@ static inline void kt_arch_pc_moved(struct kt_regs *regs)
 	(void)regs;
 }
 
-/* The return from the trap does it all. */
-static inline void kt_arch_go_on(bool stepping)
+/* The flags in the trap's registers do it all. */
+static inline bool kt_arch_trap_steps(bool on)
 {
-	(void)stepping;
+	(void)on;
+	return false;
+}
+
+/* DR7 has two enable bits for each slot. */
+static inline unsigned kt_x86_enabled_slots(void)
+{
+	uint64_t control;
+	unsigned slots = 0;
+
+	KT_X86_READ_DR(7, control);
+	for (unsigned slot = 0; slot < KT_ARCH_MAX_POINTS; slot++)
+		slots |= (control >> 2 * slot & 3 ? 1U : 0) << slot;
+	return slots;
 }
 
 /* With no lock prefix it takes a few cycles. */
