@@ -79,9 +79,19 @@ static uint64_t notes_at(const struct core *core)
 	return segments_at(core) + (NOTE_SEGMENTS + core->runs) * sizeof(struct kt_elf_segment);
 }
 
+/* gdb looks for each thread's signature mask only if the auxiliary vector says that it is there. */
+static const uint64_t can_sign[] = { KT_AT_HWCAP, KT_HWCAP_PACA, 0, 0 };
+
+static uint64_t signature_notes_size(const struct core *core)
+{
+	return !kt_kernel_signature_mask() ? 0
+					   : NOTE_SIZE("CORE", sizeof(can_sign)) +
+						     core->threads * NOTE_SIZE("LINUX", 16);
+}
+
 static uint64_t notes_size(const struct core *core)
 {
-	return NOTE_SIZE(KT_NOTE_OWNER, core->index_len) +
+	return NOTE_SIZE(KT_NOTE_OWNER, core->index_len) + signature_notes_size(core) +
 	       core->threads * NOTE_SIZE("CORE", sizeof(struct kt_elf_prstatus));
 }
 
@@ -169,14 +179,24 @@ static void write_segments(struct core *core)
 	check_walk(core, &run);
 }
 
+static void write_note(struct kt_disk *disk, const char *owner, uint32_t type, const void *payload,
+		       size_t size)
+{
+	begin_note(disk, owner, type, size);
+	kt_disk_write(disk, payload, size);
+}
+
 static void write_notes(struct core *core)
 {
 	struct kt_disk *disk = &core->disk;
 	struct kt_thread_walk walk = { 0 };
+	const uint64_t masks[] = { kt_kernel_signature_mask(), kt_kernel_signature_mask() };
 	uint64_t end = begin_note(disk, KT_NOTE_OWNER, KT_NOTE_INDEX, core->index_len);
 
 	kt_index_write(kt_disk_write, disk, core->index_len);
 	kt_disk_pad_to(disk, end);
+	if (*masks)
+		write_note(disk, "CORE", KT_NT_AUXV, can_sign, sizeof(can_sign));
 
 	/* Debuggers take the first thread for the one that crashed, and the walk starts with it. */
 	for (size_t i = 0; i < core->threads && next_thread_with_regs(&walk); i++) {
@@ -185,8 +205,9 @@ static void write_notes(struct core *core)
 
 		status.signal_info[0] = status.signal;
 		kt_arch_core_regs(&walk.thread.regs, status.regs);
-		begin_note(disk, "CORE", KT_NT_PRSTATUS, sizeof(status));
-		kt_disk_write(disk, &status, sizeof(status));
+		write_note(disk, "CORE", KT_NT_PRSTATUS, &status, sizeof(status));
+		if (*masks)
+			write_note(disk, "LINUX", KT_NT_ARM_PAC_MASK, masks, sizeof(masks));
 	}
 	kt_disk_pad_to(disk, memory_at(core));
 }

@@ -16,6 +16,10 @@ enum {
 	KT_PF_RWX = 7,
 	KT_PN_XNUM = 0xffff, /* the real count of segments is in section 0 */
 	KT_NT_PRSTATUS = 1,
+	KT_NT_AUXV = 6,
+	KT_NT_ARM_PAC_MASK = 0x406,
+	KT_AT_HWCAP = 16,
+	KT_HWCAP_PACA = 1 << 30,
 };
 
 struct kt_elf_header {

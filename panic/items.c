@@ -14,12 +14,14 @@ void kt_encode_system(struct kt_encoder *encoder)
 
 	for (unsigned cpu = 0; cpu < KT_MAX_CPUS; cpu++)
 		cpus += kt_stop_is_online(cpu);
-	kt_encode_open(encoder, KT_ITEM_SYSTEM, 16);
+	kt_encode_open(encoder, KT_ITEM_SYSTEM, 32);
 	kt_encode_number(encoder, KT_ARCH_ELF_MACHINE, 2);
 	kt_encode_number(encoder, sizeof(uintptr_t), 1);
 	kt_encode_number(encoder, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__, 1);
 	kt_encode_number(encoder, cpus, 4);
 	kt_encode_number(encoder, kt_settings.config.load_offset, 8);
+	kt_encode_number(encoder, kt_signature_mask(false), 8);
+	kt_encode_number(encoder, kt_signature_mask(true), 8);
 	kt_encode_close(encoder);
 
 	if (kt_settings.build_id_len && kt_settings.build_id_len <= KT_BUILD_ID_MAX)

@@ -253,6 +253,14 @@ static enum kt_request_result host_info(struct kt_remote *server, struct kt_scan
 	server->client_is_lldb = true;
 	if (server->triple)
 		put_hex_text(&server->reply, "triple:", server->triple);
+
+	unsigned bits = 0;
+
+	while (server->signature_mask && !(server->signature_mask >> bits & 1))
+		bits++;
+	if (bits)
+		kt_window_put(&(struct kt_window){ .reply = &server->reply, .left = UINT64_MAX },
+			      "addressing_bits:" KT_DECIMAL ";", bits);
 	return KT_REQUEST_DATA;
 }
 

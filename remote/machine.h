@@ -21,6 +21,7 @@ enum kt_remote_bank {
 	KT_REMOTE_ABSENT,
 	KT_REMOTE_GENERAL,
 	KT_REMOTE_FLOAT,
+	KT_REMOTE_SIGNATURE_MASK, /* a constant: the bits that a signature takes in an address */
 };
 
 /* A row is one register or, with a count, a run of them whose names end in numbers. The protocol

@@ -42,6 +42,7 @@ struct kt_remote {
 	/* For kt_remote_extras. The caller may set these. */
 	const char *triple; /* as LLVM names the machine */
 	uint64_t load_offset, image_start;
+	uint64_t signature_mask; /* the bits that a signature takes in a return address */
 };
 
 /* What makes a client quick and lldb at home: binary transfers, no acknowledgements, threads'

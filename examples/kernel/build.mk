@@ -45,9 +45,9 @@ $(KERNEL_OBJECTS): $(KERNEL_DIR)/%.o: % examples/kernel/build.mk
 	mkdir -p $(@D)
 	$(KERNEL_CC) $(KT_CFLAGS) $(PROBE_FLAGS) $(KERNEL_INCLUDES) -MMD -MP -c $< -o $@
 
-KERNEL_SCRIPTS := examples/kernel/$(ARCH)/board.ld examples/kernel/kernel.ld
+KERNEL_SCRIPTS := examples/kernel/$(ARCH)/board.ld examples/kernel/kernel.ld stub/libkt.ld
 LINK_KERNEL = $(KERNEL_CC) -nostdlib -static -Wl,--build-id=sha1,-z,max-page-size=4096,-z,noexecstack \
-	$(addprefix -T,$(filter %.ld,$^)) $(filter-out %.ld,$^) -o $@
+	-Lstub $(addprefix -T,$(filter examples/%.ld,$^)) $(filter-out %.ld,$^) -o $@
 
 $(KERNEL_DIR)/kernel.elf: $(KERNEL_SCRIPTS) $(KERNEL_OBJECTS) $(KT_LIB)
 	$(call say,LD)

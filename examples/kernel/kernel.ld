@@ -34,7 +34,6 @@ SECTIONS {
 		constructors_end = .;
 	} :rodata
 	.eh_frame : { *(.eh_frame) } :rodata
-	kt_sysctls : { KEEP(*(kt_sysctls)) } :rodata
 
 	. = ALIGN(4K);
 	rodata_end = .;
@@ -43,10 +42,7 @@ SECTIONS {
 	. = ALIGN(4K);
 	user_end = .;
 	.data : { *(.data .data.* .sdata* .got*) } :data
-	kt_trace_sites : { KEEP(*(kt_trace_sites)) }
-	kt_probe_jumps : { KEEP(*(kt_probe_jumps)) }
-	__patchable_function_entries : { KEEP(*(__patchable_function_entries)) }
-	kt_stub_code : { KEEP(*(kt_stub_code)) }
+	INCLUDE libkt.ld
 	.bss : {
 		percpu_start = .;
 		*(.bss.percpu)

@@ -104,7 +104,7 @@ struct kti_error *kti_cfi_step(struct kti_unwinder *unwinder)
 	if (!kti_regs_has(&caller, row.return_reg))
 		return kti_error(KTI_ENOTFOUND, "the return address was not saved");
 	kti_regs_set(&caller, arch->pc,
-		     caller.value[row.return_reg] | unwinder->program->code_bits);
+		     kti_strip_signature(unwinder->program, caller.value[row.return_reg]));
 	unwinder->regs = caller;
 	unwinder->is_exact = row.is_trap;
 	unwinder->step = KTI_STEP_TO_CALLER;

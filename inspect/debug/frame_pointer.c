@@ -90,7 +90,8 @@ static void step_to(struct kti_unwinder *unwinder, uint64_t pc, uint64_t fp)
 	const struct kti_arch *arch = unwinder->program->arch;
 
 	unwinder->regs.known = 0;
-	kti_regs_set(&unwinder->regs, arch->pc, pc ? pc | unwinder->program->code_bits : 0);
+	kti_regs_set(&unwinder->regs, arch->pc,
+		     pc ? kti_strip_signature(unwinder->program, pc) : 0);
 	kti_regs_set(&unwinder->regs, arch->fp, fp);
 	unwinder->is_exact = false;
 	unwinder->step = KTI_STEP_TO_CALLER;
@@ -102,9 +103,10 @@ static bool step_by_link(struct kti_unwinder *unwinder, const struct kti_symbol 
 {
 	struct kti_program *program = unwinder->program;
 	const struct kti_arch *arch = program->arch;
-	uint64_t link = unwinder->regs.value[arch->link] | program->code_bits;
+	uint64_t link = kti_strip_signature(program, unwinder->regs.value[arch->link]);
 
-	if (!kti_regs_has(&unwinder->regs, arch->link) || link == (recorded | program->code_bits) ||
+	if (!kti_regs_has(&unwinder->regs, arch->link) ||
+	    link == kti_strip_signature(program, recorded) ||
 	    function_at(program, link - 1) == function ||
 	    !kti_follows_call(program, link, &(uint64_t){ 0 }))
 		return false;
@@ -174,7 +176,7 @@ bool kti_owns_record(const struct kti_unwinder *unwinder, uint64_t recorded)
 		return false;
 	if (!recorded)
 		return has_set_frame_pointer(unwinder, function);
-	return kti_follows_call(program, recorded | program->code_bits, &callee) &&
+	return kti_follows_call(program, kti_strip_signature(program, recorded), &callee) &&
 	       (callee == function->address || has_set_frame_pointer(unwinder, function));
 }
 

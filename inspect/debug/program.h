@@ -70,12 +70,25 @@ struct kti_program {
 	bool has_own_names; /* the target holds its symbols */
 	bool is_live;       /* so its memory may be slow, and will change */
 	bool has_frame_pointers;
-	uint64_t code_bits; /* to set in a return address, in place of any signature */
+	uint64_t code_bits;     /* to set in a return address, in place of any signature */
+	uint64_t low_code_bits; /* if not 0, to clear instead in one of the lower half */
 
 	KTI_VECTOR(struct kti_module) modules;
 	bool modules_listed;
 	struct kti_error *modules_error;
 };
+
+static inline uint64_t kti_strip_signature(const struct kti_program *program, uint64_t address)
+{
+	return program->low_code_bits && !(address >> 55 & 1) ? address & ~program->low_code_bits
+							      : address | program->code_bits;
+}
+
+/* The bits that a signature takes in the half where that code is, as debuggers want them. */
+static inline uint64_t kti_signature_mask(const struct kti_program *program, uint64_t code)
+{
+	return code >> 55 & 1 ? program->code_bits : program->low_code_bits;
+}
 
 /* Take over the kernel's image, with its symbols and types. */
 void kti_program_use_image(struct kti_program *program, struct kti_image *image, uint64_t bias);

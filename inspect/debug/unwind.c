@@ -117,7 +117,7 @@ static struct kti_error *step_from_bad_call(struct kti_unwinder *unwinder)
 	if (arch->link && !kti_regs_has(regs, arch->link))
 		return NULL;
 	if (arch->link)
-		caller = regs->value[arch->link] | program->code_bits;
+		caller = kti_strip_signature(program, regs->value[arch->link]);
 	else
 		KTI_TRY(kti_program_read_number(program, sp, arch->word_size, &caller));
 	if (kti_program_has_names(program) && !kti_code_place(program, caller - 1).symbol)

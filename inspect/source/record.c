@@ -92,6 +92,10 @@ static void parse_system(struct parser *parser, struct kti_cursor *item)
 	kti_take(item, 2); /* The machine implies its word size and byte order, so far. */
 	parser->record->cpus = (unsigned)kti_take(item, 4);
 	parser->record->load_offset = kti_take(item, 8);
+	if (item->left >= 16) {
+		parser->record->low_signature_mask = kti_take(item, 8);
+		parser->record->high_signature_mask = kti_take(item, 8);
+	}
 }
 
 static void parse_cause(struct parser *parser, struct kti_cursor *item)

@@ -61,10 +61,11 @@ struct kti_record_percpu {
 };
 
 struct kti_record {
-	unsigned machine; /* 0 if the item is lost, with the next two */
+	unsigned machine; /* 0 if the item is lost, with the next four */
 	unsigned cpus;
 	uint64_t load_offset;
-	const char *build_id, *release, *image_path; /* each may be NULL */
+	uint64_t low_signature_mask, high_signature_mask; /* for each half of the addresses */
+	const char *build_id, *release, *image_path;      /* each may be NULL */
 
 	KTI_VECTOR(struct kti_record_cause) causes;
 	KTI_VECTOR(struct kti_record_thread) threads;

@@ -34,6 +34,10 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
  *		All that can be masked and that kt_arch_mask_interrupts leaves open.
  *	void kt_arch_pc_moved(struct kt_regs *regs);
  *		Drop a trap's state that belonged to the instruction at its old pc.
+ *	uintptr_t kt_arch_strip(uintptr_t address);
+ *		A return address without its signature.
+ *	bool kt_arch_signs(void);
+ *		Whether the signing of return addresses is on.
  *	bool kt_arch_trap_steps(bool on);
  *		Set or clear this CPU's part of a KT_STEP_BY_TRAP, and return whether it was set. */
 #if defined(__x86_64__)
@@ -43,6 +47,22 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
 #else
 #include "stub/arch/riscv64/inline.h"
 #endif
+
+/* The bits that a signature replaces in an address of the upper or the lower half. 0 if this CPU
+ * cannot sign. */
+static inline uint64_t kt_signature_mask(bool upper_half)
+{
+	const uint64_t half = (uint64_t)1 << 55, address = upper_half ? half : ~half;
+
+	return address ^ kt_arch_strip(address);
+}
+
+/* gdb has one mask, which is to be that of the kernel's half. Before gdb 14 a mask spoils the
+ * addresses of the upper half, so a kernel that does not sign gives none. */
+static inline uint64_t kt_kernel_signature_mask(void)
+{
+	return kt_arch_signs() ? kt_signature_mask((intptr_t)kt_port_read < 0) : 0;
+}
 
 /* ---- cpu.c: for stopping the world */
 

@@ -37,6 +37,10 @@ struct kt_call_frame {
 void kt_function_entered(struct kt_call_frame *frame);
 void kt_function_returned(struct kt_call_frame *frame);
 
+/* What a sled calls. Each instruction before it, of at most three, makes up for four bytes between
+ * the call and the sled's `nop`. */
+extern const char kt_arch_enter[];
+
 /* KT_MAX_RETURNS gates. Returning to one leads to kt_function_returned. */
 extern const char kt_arch_gates[];
 
@@ -59,6 +63,16 @@ bool kt_arch_patch_jump(uintptr_t from, uintptr_t to);
 static inline bool kt_code_read(uintptr_t address, void *code, size_t size)
 {
 	return kt_port_read(code, address, size) == size;
+}
+
+/* Where the function begins whose no-ops end at that address. For -fsanitize=function, clang puts a
+ * mark and a hash of the function's type between them. */
+static inline uintptr_t kt_entry_after(uintptr_t address)
+{
+	uint32_t mark = 0;
+
+	return kt_code_read(address, &mark, sizeof(mark)) && mark == 0xc105cafe ? address + 8
+										: address;
 }
 
 static inline bool kt_code_write(uintptr_t address, const void *code, size_t size)

@@ -7,6 +7,11 @@ static uintptr_t known(const struct kt_regs *regs, uint64_t known_regs, size_t s
 	return known_regs >> slot & 1 ? ((const uintptr_t *)regs)[slot] : 0;
 }
 
+static uintptr_t plain_return(uintptr_t address)
+{
+	return kt_true_return(kt_arch_strip(address));
+}
+
 struct kt_stack kt_stack_at(const struct kt_regs *regs, uint64_t known_regs)
 {
 	return (struct kt_stack){ .pc = known(regs, known_regs, KT_ARCH_PC),
@@ -80,7 +85,7 @@ bool kt_stack_top(const struct kt_stack *stack, void *top)
 					     sizeof(*words);
 
 	for (size_t i = 0; i < KT_COUNT(words); i++)
-		words[i] = kt_true_return(words[i]);
+		words[i] = plain_return(words[i]);
 	__builtin_memcpy(top, words, sizeof(words));
 	return exists;
 }
@@ -110,14 +115,14 @@ bool kt_stack_step(const struct kt_stack *stack, uintptr_t *pc, uintptr_t *fp)
 		    sizeof(caller) ||
 	    !caller.pc || caller.fp == *fp || caller.pc == stack->user_pc)
 		return false;
-	*pc = kt_true_return(caller.pc);
+	*pc = plain_return(caller.pc);
 	*fp = caller.fp;
 	return true;
 }
 
 size_t kt_stack_walk(const struct kt_stack *stack, uint64_t *pcs, size_t room, bool *cut)
 {
-	uintptr_t pc = kt_true_return(stack->pc), fp = stack->fp;
+	uintptr_t pc = plain_return(stack->pc), fp = stack->fp;
 	size_t count = 0;
 
 	for (*cut = stack->exists; *cut && count < room; *cut = kt_stack_step(stack, &pc, &fp))

@@ -13,6 +13,7 @@ void kt_gdb_enable(const struct kt_gdb_config *config)
 		kt_gdb.line_is_reliable = config->line_is_reliable && !config->line_is_noisy;
 	}
 	server->triple = KT_ARCH_TRIPLE;
+	server->signature_mask = kt_kernel_signature_mask();
 	server->parts[KT_GDB_EXTRAS] = &kt_remote_extras;
 	kt_gdb_add_hardware();
 	kt_gdb_add_conditions();

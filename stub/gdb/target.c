@@ -85,9 +85,18 @@ static uint8_t *bank_of(const struct kt_remote_reg *reg, bool write)
 
 static bool copy_reg(void *context, const struct kt_remote_reg *reg, uint8_t *value, bool write)
 {
+	(void)context;
+	/* A client that writes all registers writes this too. */
+	if (reg->bank == KT_REMOTE_SIGNATURE_MASK) {
+		uint64_t mask = kt_kernel_signature_mask();
+
+		if (!write)
+			__builtin_memcpy(value, &mask, sizeof(mask));
+		return !__builtin_memcmp(value, &mask, sizeof(mask));
+	}
+
 	uint8_t *bank = bank_of(reg, write);
 
-	(void)context;
 	if (bank)
 		__builtin_memcpy(write ? bank + reg->offset : value,
 				 write ? value : bank + reg->offset, reg->kept);

@@ -113,9 +113,10 @@ void kt_probe_forget_stack(uintptr_t bottom, size_t size)
 
 /* ---- While the world is stopped */
 
+/* A copy may be signed. Its signature is kept, since it must fit the gate again later. */
 static void lift(struct pending *call, uintptr_t *copy)
 {
-	uintptr_t address = true_return(call->link);
+	uintptr_t address = *copy ^ gate_of(call) ^ true_return(call->link);
 
 	if (call->lifted < KT_COUNT(call->copies) &&
 	    kt_port_write((uintptr_t)copy, &address, sizeof(address)) == sizeof(address))
@@ -135,7 +136,7 @@ static void lift_from_stack(struct pending *call)
 		    start - (uintptr_t)kt_probing.config.buffer < kt_probing.config.size)
 			return;
 		for (size_t i = (end - start) / sizeof(*words); i--;)
-			if (words[i] == gate_of(call))
+			if (kt_arch_strip(words[i]) == gate_of(call))
 				lift(call, (uintptr_t *)start + i);
 	}
 }
@@ -147,10 +148,10 @@ void kt_returns_lift(void)
 	for (unsigned cpu = 0; KT_ARCH_LINK && cpu < kt_probing.cpu_count; cpu++) {
 		uintptr_t *link =
 			kt_stop_cpu(cpu) ? kt_reg(kt_stop_cpu(cpu)->regs, KT_ARCH_LINK) : NULL;
+		struct pending *call = link ? call_at(kt_arch_strip(*link)) : NULL;
 
-		if (link && call_at(*link) && *link == gate_of(call_at(*link)) &&
-		    call_at(*link)->sp)
-			lift(call_at(*link), link);
+		if (call && kt_arch_strip(*link) == gate_of(call) && call->sp)
+			lift(call, link);
 	}
 	for (struct pending *call = pending; call < pending + KT_MAX_RETURNS; call++)
 		if (call->sp)
@@ -163,9 +164,10 @@ void kt_returns_plant(void)
 	for (struct pending *call = pending; pending_count && call < pending + KT_MAX_RETURNS;
 	     call++) {
 		while (call->lifted) {
-			uintptr_t *copy = call->copies[--call->lifted], gate = gate_of(call);
+			uintptr_t *copy = call->copies[--call->lifted];
+			uintptr_t gate = *copy ^ true_return(call->link) ^ gate_of(call);
 
-			if (*copy == true_return(call->link))
+			if (kt_arch_strip(gate) == gate_of(call))
 				kt_port_write((uintptr_t)copy, &gate, sizeof(gate));
 		}
 	}

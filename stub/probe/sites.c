@@ -23,9 +23,10 @@ static void fire(uintptr_t key, bool is_return, const uint64_t *args, size_t cou
 
 		if (probe) {
 			kt_port_read(record, frame + KT_ARCH_FRAME_RECORD, sizeof(record));
-			cpu->hit = (struct kt_hit){
-				.args = args, .arg_count = count, .fp = record[0], .pc = record[1]
-			};
+			cpu->hit = (struct kt_hit){ .args = args,
+						    .arg_count = count,
+						    .fp = record[0],
+						    .pc = kt_arch_strip(record[1]) };
 			kt_probe_run(cpu, probe);
 		}
 		kt_probe_release(cpu);

@@ -67,6 +67,10 @@ static bool copy_reg(void *context, const struct kt_remote_reg *reg, uint8_t *va
 	const struct kti_stack *stack = kti_server_stack(server, server->selected->id);
 	const struct kti_regs *regs = stack->frames.count ? stack->frames.items->regs : NULL;
 
+	if (!write && reg->bank == KT_REMOTE_SIGNATURE_MASK) {
+		kti_encode(value, server->remote.signature_mask, reg->size, false);
+		return true;
+	}
 	if (write || !reg->bank || !regs || !kti_regs_has(regs, reg->offset / 8U))
 		return false;
 	kti_encode(value, regs->value[reg->offset / 8], reg->size,
@@ -183,6 +187,7 @@ void kti_server_greet(struct kti_server *server)
 		.parts = { &kti_server_requests, &kt_remote_extras },
 		.image_start = image_start(program),
 		.load_offset = program->kernel.bias,
+		.signature_mask = kti_signature_mask(program, image_start(program)),
 		.triple = kti_arena_format(&server->call->arena, "%s-unknown-none",
 					   program->arch->name),
 	};

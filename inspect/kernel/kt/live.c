@@ -55,10 +55,25 @@ static struct kti_error *take_stackshot(struct kti_target *target, struct kti_ar
 	return call(target, "stackshot", "", 0, arena, NULL);
 }
 
+static struct kti_note note_of_words(const char *owner, uint32_t type, const uint64_t *words,
+				     size_t count, struct kti_arena *arena)
+{
+	uint8_t *bytes = kti_arena_alloc(arena, count, 8);
+
+	for (size_t i = 0; i < count; i++)
+		kti_encode(bytes + 8 * i, words[i], 8, false);
+	return (struct kti_note){ owner, type, { .at = bytes, .left = 8 * count } };
+}
+
 /* Debuggers take the first thread for the one that crashed, and the index starts with it. */
 static void add_notes(struct kti_kt *kt, struct kti_arena *arena, struct kti_core *core)
 {
 	static const uint8_t progress[8];
+	/* gdb looks for signature masks only with Linux's HWCAP_PACA. */
+	static const uint64_t can_sign[] = { AT_HWCAP, 1 << 30, AT_NULL, 0 };
+	uint64_t mask = kti_signature_mask(
+		&kt->target.program,
+		kt->index.record.variables.count ? kt->index.record.variables.items->address : 0);
 
 	*KTI_PUSH(arena, &core->notes) = (struct kti_note){
 		KT_NOTE_OWNER, KT_NOTE_PROGRESS, { .at = progress, .left = sizeof(progress) }
@@ -66,10 +81,18 @@ static void add_notes(struct kti_kt *kt, struct kti_arena *arena, struct kti_cor
 	KTI_EACH(note, &kt->target.core->notes)
 		if (note->type == KT_NOTE_PANIC || note->type == KT_NOTE_INDEX)
 			*KTI_PUSH(arena, &core->notes) = *note;
-	KTI_EACH(thread, &kt->index.record.threads)
-		if (kti_regs_has(&thread->regs, core->arch->pc))
-			*KTI_PUSH(arena, &core->notes) =
-				kti_prstatus_note(core->arch, &thread->regs, thread->tid, arena);
+	if (mask)
+		*KTI_PUSH(arena, &core->notes) =
+			note_of_words("CORE", NT_AUXV, can_sign, KTI_COUNT(can_sign), arena);
+	KTI_EACH(thread, &kt->index.record.threads) {
+		if (!kti_regs_has(&thread->regs, core->arch->pc))
+			continue;
+		*KTI_PUSH(arena, &core->notes) =
+			kti_prstatus_note(core->arch, &thread->regs, thread->tid, arena);
+		if (mask)
+			*KTI_PUSH(arena, &core->notes) = note_of_words(
+				"LINUX", NT_ARM_PAC_MASK, (uint64_t[]){ mask, mask }, 2, arena);
+	}
 }
 
 static struct kti_error *plan_core(struct kti_target *target, bool is_minimal,

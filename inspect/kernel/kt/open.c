@@ -142,6 +142,8 @@ static struct kti_error *identify(struct kti_kt *kt, const struct kti_input *inp
 		return NULL;
 	}
 	target->cpus = (int)KTI_MIN(system->cpus, INT32_MAX);
+	program->code_bits = system->high_signature_mask;
+	program->low_code_bits = system->low_signature_mask;
 	if (!(program->arch = kti_arch_of_elf_machine(system->machine)))
 		return kti_error(
 			KTI_EFAILED,

@@ -25,6 +25,10 @@ static const struct kt_remote_reg x86_64[] = {
 static const struct kt_remote_reg aarch64[] = {
 	RUN(0, 31, 8, FEATURE, 0), ONE(8, DATA_PTR, KTI_ARM64_SP), ONE(8, CODE_PTR, KTI_ARM64_PC),
 	ONE(4, INT, KTI_PSTATE),
+	/* Without these, gdb 13 takes the masks for vector registers. */
+	{ .count = 32, .size = 16, .type = KT_REMOTE_FEATURE | KT_REMOTE_UINT128 }, ABSENT, ABSENT,
+	{ .size = 8, .type = KT_REMOTE_FEATURE, .bank = KT_REMOTE_SIGNATURE_MASK },
+	{ .size = 8, .bank = KT_REMOTE_SIGNATURE_MASK },
 };
 
 static const struct kt_remote_reg riscv64[] = {
@@ -41,7 +45,9 @@ static const struct {
 		       "rax\0rbx\0rcx\0rdx\0rsi\0rdi\0rbp\0rsp\0r\0rip\0eflags\0cs\0ss\0ds\0es\0fs\0gs\0"
 		       "st\0fctrl\0fstat\0ftag\0fiseg\0fioff\0foseg\0fooff\0fop",
 		       x86_64, KTI_COUNT(x86_64) } },
-	{ EM_AARCH64, { "aarch64\0aarch64.core\0x\0sp\0pc\0cpsr", aarch64, KTI_COUNT(aarch64) } },
+	{ EM_AARCH64, { "aarch64\0aarch64.core\0x\0sp\0pc\0cpsr\0aarch64.fpu\0v\0fpsr\0fpcr\0"
+			"aarch64.pauth\0pauth_dmask\0pauth_cmask",
+			aarch64, KTI_COUNT(aarch64) } },
 	{ EM_RISCV, { "riscv:rv64\0riscv.cpu\0zero\0ra\0sp\0gp\0tp\0t\0fp\0s1\0a\0s\0t\0pc",
 		      riscv64, KTI_COUNT(riscv64) } },
 };
@@ -85,7 +91,7 @@ struct kti_regs kti_regs_from_reply(const struct kti_arch *arch, struct kti_curs
 					(const char *)digits.at + digits.left, false };
 
 		kt_scan_hex(&scan, value, reg.size);
-		if (reg.bank && !scan.bad)
+		if (reg.bank == KT_REMOTE_GENERAL && !scan.bad)
 			kti_regs_set(&regs, reg.offset / 8U,
 				     kti_decode(value, reg.size, arch->big_endian));
 	}

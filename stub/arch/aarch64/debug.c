@@ -31,10 +31,13 @@ static const struct kt_remote_reg rows[] = {
 	KT_FLOAT_REGS(32, 16, KT_REMOTE_FEATURE | KT_REMOTE_UINT128, 16, 0),
 	KT_FLOAT_REGS(0, 4, KT_REMOTE_INT, 4, offsetof(struct kt_float_regs, fpsr)),
 	KT_FLOAT_REGS(0, 4, KT_REMOTE_INT, 4, offsetof(struct kt_float_regs, fpcr)),
+	{ .size = 8, .type = KT_REMOTE_FEATURE, .bank = KT_REMOTE_SIGNATURE_MASK },
+	{ .size = 8, .bank = KT_REMOTE_SIGNATURE_MASK },
 };
 
 const struct kt_remote_machine kt_arch_machine = {
-	"aarch64\0aarch64.core\0x\0sp\0pc\0cpsr\0aarch64.fpu\0v\0fpsr\0fpcr", rows, KT_COUNT(rows),
+	"aarch64\0aarch64.core\0x\0sp\0pc\0cpsr\0aarch64.fpu\0v\0fpsr\0fpcr\0"
+	"aarch64.pauth\0pauth_dmask\0pauth_cmask", rows, KT_COUNT(rows),
 };
 /* clang-format on */
 

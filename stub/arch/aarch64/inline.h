@@ -70,6 +70,22 @@ static inline void kt_arch_unmask_the_rest(uintptr_t saved)
 	KT_ARM_WRITE(daif, saved | (control & KT_ARM_STEPS ? KT_ARM_MASK_DEBUG : 0));
 }
 
+/* xpaclri, which is a no-op on a CPU that cannot sign. */
+static inline uintptr_t kt_arch_strip(uintptr_t address)
+{
+	__asm__("mov x30, %0; hint #7; mov %0, x30" : "+r"(address) : : "x30");
+	return address;
+}
+
+static inline bool kt_arch_signs(void)
+{
+	const uint64_t either_key = 3UL << 30;
+	uint64_t control;
+
+	KT_ARM_READ(sctlr_el1, control);
+	return control & either_key;
+}
+
 /* After an indirect branch, BTYPE makes any instruction but a landing pad fault. */
 static inline void kt_arch_pc_moved(struct kt_regs *regs)
 {

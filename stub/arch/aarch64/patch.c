@@ -10,8 +10,7 @@ KT_STUB_CODE;
 #define CALL 0x94000000
 #define IS_LANDING_PAD(code) (((code) & ~0xc0U) == 0xd503241f) /* bti */
 #define BRANCH_BITS 28
-
-extern const char kt_arch_enter[], kt_arch_enter_padded[];
+#define CALL_SIZE 8
 
 static bool write(uintptr_t address, uint32_t code)
 {
@@ -26,24 +25,25 @@ static bool write_branch(uintptr_t from, uint32_t opcode, uintptr_t to)
 
 bool kt_arch_find_sled(uintptr_t start, struct kt_sled *sled)
 {
+	uintptr_t entry = kt_entry_after(start + CALL_SIZE);
 	uint32_t code[4];
 
-	if (!kt_code_read(start, code, sizeof(code)))
+	if (!kt_code_read(start, code, CALL_SIZE) || !kt_code_read(entry, &code[2], 8))
 		return false;
 
 	size_t nop = IS_LANDING_PAD(code[2]) ? 3 : 2;
 
-	*sled = (struct kt_sled){ start, start + 8, start + 4 * nop, NOP };
+	*sled = (struct kt_sled){ start, entry, entry + 4 * (nop - 2), NOP };
 	return (code[0] == SAVE_LINK || (code[0] == NOP && code[1] == NOP)) && code[nop] == NOP &&
 	       kt_reaches((uintptr_t)kt_arch_enter - sled->entry, BRANCH_BITS);
 }
 
 bool kt_arch_patch_sled(const struct kt_sled *sled, bool on)
 {
-	const char *trampoline = sled->nop == sled->entry ? kt_arch_enter : kt_arch_enter_padded;
+	uintptr_t trampoline = (uintptr_t)kt_arch_enter - (sled->nop - sled->start - CALL_SIZE);
 
-	if (on && !(write(sled->start, SAVE_LINK) &&
-		    write_branch(sled->start + 4, CALL, (uintptr_t)trampoline)))
+	if (on &&
+	    !(write(sled->start, SAVE_LINK) && write_branch(sled->start + 4, CALL, trampoline)))
 		return false;
 	return kt_arch_patch_jump(sled->nop, on ? sled->start : 0);
 }
@@ -77,7 +77,7 @@ __asm__(".pushsection .text\n.balign 4\n"
 
 	KT_ASM_FUNCTION(kt_arch_enter_padded)
 	KT_CFI(".cfi_startproc; .cfi_register x30, x17")
-	"	add x30, x30, 4\n"
+	"	.rept 3; add x30, x30, 4; .endr\n"
 	KT_ASM_END(kt_arch_enter_padded)
 	KT_ASM_FUNCTION(kt_arch_enter)
 	CALL_SAVING(kt_function_entered)

@@ -14,22 +14,23 @@ KT_STUB_CODE;
 #ifdef __riscv_compressed
 #define SLED_NOP 0x0001
 #define SLED_NOP_SIZE 2
-#define JUMP_TO_CALL 0xbfe5
+#define JUMP_BACK_8 0xbfe5
+#define JUMP_BACK_16 0xbfc5
 #define RESUME "jr 2(t0)"
 #else
 #define SLED_NOP NOP
 #define SLED_NOP_SIZE 4
-#define JUMP_TO_CALL 0xff9ff06f
+#define JUMP_BACK_8 0xff9ff06f
+#define JUMP_BACK_16 0xff1ff06f
 #define RESUME "jr 4(t0)"
 #endif
 
-extern const char kt_arch_enter[];
-
 bool kt_arch_find_sled(uintptr_t start, struct kt_sled *sled)
 {
+	uintptr_t entry = kt_entry_after(start + CALL_SIZE);
 	uint32_t first = 0;
 
-	*sled = (struct kt_sled){ start, start + CALL_SIZE, start + CALL_SIZE, 0 };
+	*sled = (struct kt_sled){ start, entry, entry, 0 };
 	return kt_code_read(start, &first, SLED_NOP_SIZE) &&
 	       (first == SLED_NOP || (first & 0xfff) == ADD_TO_PC) &&
 	       kt_code_read(sled->nop, &sled->original, SLED_NOP_SIZE) &&
@@ -38,11 +39,13 @@ bool kt_arch_find_sled(uintptr_t start, struct kt_sled *sled)
 
 bool kt_arch_patch_sled(const struct kt_sled *sled, bool on)
 {
-	uint32_t distance = (uint32_t)((uintptr_t)kt_arch_enter - sled->start);
+	uintptr_t gap = sled->nop - sled->start - CALL_SIZE;
+	uint32_t distance = (uint32_t)((uintptr_t)kt_arch_enter - gap - sled->start);
+	uint32_t jump = gap ? JUMP_BACK_16 : JUMP_BACK_8;
 	uint32_t call[] = { ADD_TO_PC | ((distance + 0x800) & ~0xfffU), CALL | distance << 20 };
 
 	return (!on || kt_code_write(sled->start, call, sizeof(call))) &&
-	       kt_code_write(sled->nop, &(uint32_t){ on ? JUMP_TO_CALL : SLED_NOP }, SLED_NOP_SIZE);
+	       kt_code_write(sled->nop, &(uint32_t){ on ? jump : SLED_NOP }, SLED_NOP_SIZE);
 }
 
 bool kt_arch_patch_jump(uintptr_t from, uintptr_t to)
@@ -73,8 +76,11 @@ bool kt_arch_patch_jump(uintptr_t from, uintptr_t to)
 
 __asm__(".pushsection .text\n"
 
-	KT_ASM_FUNCTION(kt_arch_enter)
+	KT_ASM_FUNCTION(kt_arch_enter_padded)
 	KT_CFI(".cfi_startproc")
+	"	.option push; .option norvc; .rept 2; addi t0, t0, 4; .endr; .option pop\n"
+	KT_ASM_END(kt_arch_enter_padded)
+	KT_ASM_FUNCTION(kt_arch_enter)
 	CALL_SAVING(kt_function_entered)
 	RESUME "\n"
 	KT_CFI(".cfi_endproc")

@@ -50,6 +50,16 @@ static inline void kt_arch_unmask_the_rest(uintptr_t saved)
 	(void)saved;
 }
 
+static inline uintptr_t kt_arch_strip(uintptr_t address)
+{
+	return address;
+}
+
+static inline bool kt_arch_signs(void)
+{
+	return false;
+}
+
 static inline void kt_arch_pc_moved(struct kt_regs *regs)
 {
 	(void)regs;

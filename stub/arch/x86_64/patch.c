@@ -6,13 +6,13 @@ KT_STUB_CODE;
 
 #define NOP 0x90
 #define WIDE_NOP 0x9066
+#define TEST_AL 0xa8
 #define CALL 0xe8
 #define JUMP 0xe9
 #define SHORT_JUMP 0xeb
 #define LANDING_PAD 0xfa1e0ff3 /* endbr64 */
 #define BRANCH_SIZE 5
-
-extern const char kt_arch_enter[], kt_arch_enter_padded[];
+#define ADD_SIZE 5
 
 static bool write_branch(uintptr_t from, uint8_t opcode, uintptr_t to)
 {
@@ -26,29 +26,33 @@ bool kt_arch_find_sled(uintptr_t start, struct kt_sled *sled)
 	uint32_t pad;
 	uint8_t first;
 
-	*sled = (struct kt_sled){ .start = start, .entry = start + BRANCH_SIZE };
+	*sled = (struct kt_sled){ .start = start, .entry = kt_entry_after(start + BRANCH_SIZE) };
 	if (!kt_code_read(start, &first, 1) || !kt_code_read(sled->entry, &pad, sizeof(pad)))
 		return false;
 	sled->nop = sled->entry + (pad == LANDING_PAD ? sizeof(pad) : 0);
 	return (first == NOP || first == CALL) && kt_code_read(sled->nop, &sled->original, 2) &&
-	       (sled->original == (NOP << 8 | NOP) || sled->original == WIDE_NOP) &&
+	       (sled->original == WIDE_NOP ||
+		(sled->original == (NOP << 8 | NOP) && sled->entry == start + BRANCH_SIZE)) &&
 	       kt_reaches((uintptr_t)kt_arch_enter - sled->entry, 31);
 }
 
-/* gcc's no-op is two, and a thread may be between them. The jump's second byte is then an
- * instruction, stc or cmc, and flags mean nothing at an entry. So that byte comes first and goes
- * last. */
+static bool write_byte(uintptr_t address, uint8_t byte)
+{
+	return kt_code_write(address, &byte, 1);
+}
+
+/* The jump's second byte changes while the first makes it harmless. In clang's no-op it is then the
+ * operand of a test. gcc's no-op is two, and a thread may be between them: there that byte is an
+ * instruction, stc or cmc. Flags mean nothing at an entry. */
 bool kt_arch_patch_sled(const struct kt_sled *sled, bool on)
 {
-	const char *trampoline = sled->nop == sled->entry ? kt_arch_enter : kt_arch_enter_padded;
+	uintptr_t trampoline =
+		(uintptr_t)kt_arch_enter - (sled->nop - sled->start - BRANCH_SIZE) / 4 * ADD_SIZE;
 
-	if (!on)
-		return kt_code_write(sled->nop, &sled->original, 1) &&
-		       kt_code_write(sled->nop + 1, &(uint8_t){ NOP }, 1);
-	return write_branch(sled->start, CALL, (uintptr_t)trampoline) &&
-	       kt_code_write(sled->nop + 1, &(uint8_t){ (uint8_t)(sled->start - sled->nop - 2) },
-			     1) &&
-	       kt_code_write(sled->nop, &(uint8_t){ SHORT_JUMP }, 1);
+	return (!on || write_branch(sled->start, CALL, trampoline)) &&
+	       write_byte(sled->nop, sled->original == WIDE_NOP ? TEST_AL : NOP) &&
+	       write_byte(sled->nop + 1, on ? (uint8_t)(sled->start - sled->nop - 2) : NOP) &&
+	       write_byte(sled->nop, on ? SHORT_JUMP : (uint8_t)sled->original);
 }
 
 bool kt_arch_patch_jump(uintptr_t from, uintptr_t to)
@@ -77,7 +81,7 @@ __asm__(".pushsection .text\n"
 
 	KT_ASM_FUNCTION(kt_arch_enter_padded)
 	KT_CFI(".cfi_startproc; .cfi_def_cfa_offset 16")
-	"	addq $4, (%rsp)\n"
+	"	.rept 3; addq $4, (%rsp); .endr\n"
 	KT_ASM_END(kt_arch_enter_padded)
 	KT_ASM_FUNCTION(kt_arch_enter)
 	CALL_SAVING(kt_function_entered)

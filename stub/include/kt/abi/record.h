@@ -21,7 +21,8 @@
 enum kt_item_type {
 	/* u32 KT_END_* flags, u32 CRC-32 of the items' CRCs so far */
 	KT_ITEM_END = 1,
-	/* u16 ELF machine, u8 word size, u8 big-endian, u32 CPUs online, u64 load offset */
+	/* u16 ELF machine, u8 word size, u8 big-endian, u32 CPUs online, u64 load offset; perhaps
+	 * u64 the bits that a signature takes in a low address, u64 those in a high one */
 	KT_ITEM_SYSTEM = 2,
 	KT_ITEM_BUILD_ID = 3,   /* bytes */
 	KT_ITEM_RELEASE = 4,    /* text */
