@@ -68,7 +68,8 @@ void board_float_save(struct kt_float_regs *regs);
 void board_float_load(const struct kt_float_regs *regs);
 KT_NORETURN void board_enter_user(void (*run)(void), uintptr_t stack_top);
 
-/* ---- Paging. All RAM has one fixed address, and each page is mapped there or not at all. */
+/* ---- Paging. All RAM has one fixed address, and each page is mapped there or not at all.
+ * For the kernel alone it is also all writable at ram_alias. */
 
 enum page_flags {
 	PAGE_READ = 1,
@@ -81,25 +82,14 @@ enum page_flags {
 extern char ram_start[], physical_offset[], kept_start[], text_start[], text_end[], rodata_end[],
 	user_end[], data_end[], percpu_start[], percpu_end[], boot_stack[], boot_stack_top[],
 	shadow_start[], ram_end[];
+/* These may be too far for code to reach, so only data may hold their addresses. */
+extern char text_physical[], ram_alias[];
 extern const char build_id_note[], no_break_start[], no_break_end[];
 
 /* Only for pages that are not mapped yet, so no TLB has to be told. */
 void board_map(uintptr_t start, uintptr_t end, enum page_flags flags);
 enum page_flags board_page_flags(uint64_t address);
 void board_paging_on(void);
-/* Store to a mapped page, even a read-only one, and keep the instruction cache right. */
-void board_poke(uintptr_t address, uint32_t value, size_t size);
-
-static inline __attribute__((always_inline)) void store_at_once(uintptr_t address, uint32_t value,
-								size_t size)
-{
-	if (size == 4)
-		*(volatile uint32_t *)address = value;
-	else if (size == 2)
-		*(volatile uint16_t *)address = (uint16_t)value;
-	else
-		*(volatile uint8_t *)address = (uint8_t)value;
-}
 
 /* ---- Devices, all polled */
 

@@ -8,8 +8,8 @@ KERNEL_CC ?= $(if $(findstring clang,$(CC)),$(CC) --target=$(ARCH)-linux-gnu,$(i
 	$(filter $(ARCH),$(shell uname -m)),$(CC),$(ARCH)-linux-gnu-gcc))
 
 # A trap would overwrite the red zone, and saves no floating-point register.
-FLAGS_x86_64 := -fcf-protection=none -mcmodel=kernel -mno-red-zone -mgeneral-regs-only
-FLAGS_aarch64 := -mgeneral-regs-only -mno-outline-atomics -mstrict-align -mbranch-protection=none
+FLAGS_x86_64 := -fcf-protection=branch -mcmodel=kernel -mno-red-zone -mgeneral-regs-only
+FLAGS_aarch64 := -mgeneral-regs-only -mno-outline-atomics -mstrict-align -mbranch-protection=standard
 FLAGS_riscv64 := -march=rv64gc -mabi=lp64 -mcmodel=medany -msmall-data-limit=0 -mno-relax
 
 # Backtraces in a panic record follow frame pointers.

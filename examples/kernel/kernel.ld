@@ -1,4 +1,4 @@
-/* The board's script defines ram_start and physical_offset. */
+/* The board's script defines ram_start, ram_alias and physical_offset. */
 
 ENTRY(boot_entry)
 
@@ -13,6 +13,7 @@ PHDRS {
 SECTIONS {
 	. = ram_start + 2M;
 	text_start = .;
+	text_physical = ABSOLUTE(.) - physical_offset;
 	.text : AT(ADDR(.text) - physical_offset) {
 		KEEP(*(.text.boot))
 		*(.text.trap) /* which may run on into the next */

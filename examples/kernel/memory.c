@@ -1,7 +1,6 @@
 #include "memory.h"
 
 #include <kt/panic.h>
-#include <kt/shadow.h>
 
 #include "cpu.h"
 
@@ -34,7 +33,15 @@ void *memory_alloc(size_t size, enum page_flags flags)
 	if (start + size > (uintptr_t)shadow_start)
 		kt_panic("out of memory for %zu bytes", size);
 	board_map(start, start + size, flags | PAGE_READ | PAGE_WRITE);
-	return __builtin_memset((void *)start, 0, size);
+	__builtin_memset(flags & PAGE_USER ? memory_alias(start) : (void *)start, 0, size);
+	return (void *)start;
+}
+
+void *memory_alias(uintptr_t address)
+{
+	static char *const volatile alias = ram_alias;
+
+	return alias + (address - (uintptr_t)ram_start);
 }
 
 void memory_mark(const void *page, enum kt_page_kind kind)
@@ -52,13 +59,10 @@ uintptr_t memory_alloc_stack(enum page_flags flags)
 	return (uintptr_t)memory_alloc(STACK_SIZE, flags) + STACK_SIZE;
 }
 
-NO_BREAK size_t memory_accessible(uint64_t address, size_t len, enum page_flags flags)
+size_t memory_accessible(uint64_t address, size_t len, enum page_flags flags)
 {
 	size_t good = 0;
 
-#ifdef SHADOW_MODE
-	address = kt_untag(address);
-#endif
 	while (good < len && (board_page_flags(address + good) & flags) == flags)
 		good += PAGE_SIZE - (address + good) % PAGE_SIZE;
 	return good < len ? good : len;

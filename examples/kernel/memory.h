@@ -15,6 +15,9 @@ void memory_init(void);
 /* Zeroed pages, with an unmapped guard page below them. */
 void *memory_alloc(size_t size, enum page_flags flags);
 
+/* Where the kernel reaches a user's memory, which the CPU forbids at its own address. */
+void *memory_alias(uintptr_t address);
+
 /* What a core should make of a page. */
 void memory_mark(const void *page, enum kt_page_kind kind);
 enum kt_page_kind memory_kind(uint64_t address);

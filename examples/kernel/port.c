@@ -1,5 +1,6 @@
 /* All that this kernel writes for libkt, besides its calls to kt_trap and the set-up in main.c and
  * recorder.c. */
+#include <kt/paging.h>
 #include <kt/port.h>
 
 #include "console.h"
@@ -7,31 +8,24 @@
 #include "settings.h"
 #include "thread.h"
 
+#define FIRMWARE_SIZE (2UL << 20)
 #define SPINS_BEFORE_NAPS 200
 #define FIRST_NAP_NS 50000
 #define LONGEST_NAP_NS 2000000
 
-/* A loop, not memcpy: libkt calls this while breakpoints are in memory. */
+/* What lies below the kernel is the firmware's. */
+static const struct kt_ram ram = { .physical = (uintptr_t)text_physical,
+				   .size = RAM_PAGES * PAGE_SIZE - FIRMWARE_SIZE,
+				   .mapped_at = (uintptr_t)ram_alias + FIRMWARE_SIZE };
+
 KT_NO_SANITIZE size_t kt_port_read(void *dst, uint64_t src, size_t len)
 {
-	len = memory_accessible(src, len, PAGE_READ);
-	for (size_t i = 0; i < len; i++)
-		((uint8_t *)dst)[i] = ((const volatile uint8_t *)src)[i];
-	return len;
+	return kt_paging_read(&ram, dst, src, len);
 }
 
 KT_NO_SANITIZE size_t kt_port_write(uint64_t dst, const void *src, size_t len)
 {
-	len = memory_accessible(dst, len, PAGE_READ);
-	for (size_t i = 0, size; i < len; i += size) {
-		uint32_t value = 0;
-
-		size = (len == 2 || len == 4) && dst % len == 0 ? len : 1;
-		for (size_t byte = size; byte--;)
-			value = value << 8 | ((const uint8_t *)src)[i + byte];
-		board_poke(dst + i, value, size);
-	}
-	return len;
+	return kt_paging_write(&ram, dst, src, len);
 }
 
 int kt_port_gdb_getc(void)

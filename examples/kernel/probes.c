@@ -90,7 +90,7 @@ DEMO long sys_read(uintptr_t buffer, size_t size)
 {
 	if (memory_accessible(buffer, size, PAGE_USER | PAGE_WRITE) < size)
 		return BAD_ADDRESS;
-	__builtin_memset((void *)buffer, 'r', size);
+	__builtin_memset(memory_alias(buffer), 'r', size);
 	return (long)size;
 }
 

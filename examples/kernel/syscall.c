@@ -18,7 +18,8 @@ static long sys_log(uintptr_t text, size_t len)
 {
 	if (len > KT_LOG_LINE_MAX || memory_accessible(text, len, PAGE_USER) < len)
 		return -1;
-	kt_log(KT_LOG_INFO, "%s: %.*s", thread_self()->name, (int)len, (const char *)text);
+	kt_log(KT_LOG_INFO, "%s: %.*s", thread_self()->name, (int)len,
+	       (const char *)memory_alias(text));
 	user_lines_logged++;
 	return 0;
 }
@@ -28,7 +29,7 @@ static bool copy_string(char *to, size_t size, uintptr_t from)
 	size_t len = memory_accessible(from, size, PAGE_USER);
 
 	for (size_t i = 0; i < len; i++)
-		if (!(to[i] = ((const char *)from)[i]))
+		if (!(to[i] = ((const char *)memory_alias(from))[i]))
 			return true;
 	return false;
 }
@@ -57,7 +58,7 @@ static long sys_trace(uintptr_t user_filter)
 
 static long sys_stackshot(uintptr_t buffer, size_t size)
 {
-	struct kt_stackshot shot = { .buffer = (void *)buffer, .size = size };
+	struct kt_stackshot shot = { .buffer = memory_alias(buffer), .size = size };
 
 	if (memory_accessible(buffer, size, PAGE_USER | PAGE_WRITE) < size)
 		return -1;

@@ -211,8 +211,12 @@ void board_switched_regs(uintptr_t sp, struct kt_regs *regs)
 
 uint64_t virt_page_entry(enum page_flags flags)
 {
+	const uint64_t needs_landing_pads = 1UL << 50,
+		       runs_in = 1UL << (flags & PAGE_USER ? 54 : 53);
+
 	return ENTRY_MEMORY | 2 | (flags & PAGE_USER ? 0x40 : 0) | (flags & PAGE_WRITE ? 0 : 0x80) |
-	       (flags & PAGE_EXECUTE ? 0 : ENTRY_NO_EXECUTE);
+	       (flags & PAGE_EXECUTE ? needs_landing_pads | (ENTRY_NO_EXECUTE & ~runs_in)
+				     : ENTRY_NO_EXECUTE);
 }
 
 void virt_use_tables(const uint64_t *top)

@@ -16,8 +16,6 @@
 #define ENTRY_ALIAS (ENTRY_MEMORY | ENTRY_NO_EXECUTE)
 
 #define SYNC_TABLES() __asm__ volatile("dsb ish; isb" ::: "memory")
-#define SYNC_CODE(address) \
-	__asm__ volatile("dc cvau, %0; dsb ish; ic ivau, %0; dsb ish" : : "r"(address) : "memory")
 
 #define CONTEXT_RUN 0 /* x19 */
 

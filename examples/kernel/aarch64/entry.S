@@ -22,7 +22,20 @@ function cpu_start
 	/* 39 bits of address, through the first table only. A pointer may have a tag from the start. */
 	ldr x2, =0x2100803519
 	msr tcr_el1, x2
-	isb
+	/* A CPU that has BTI has PAN too, and can sign. A real kernel's key would be a secret. */
+	mrs x2, id_aa64pfr1_el1
+	tst x2, 15
+	b.eq 1f
+	ldr x2, =0x6b7420656c706d61
+	msr s3_0_c2_c1_0, x2 /* APIAKey */
+	msr s3_0_c2_c1_1, x2
+	mrs x2, sctlr_el1
+	orr x2, x2, 1 << 31 /* EnIA */
+	orr x2, x2, 3 << 35 /* BT0, BT1 */
+	bic x2, x2, 1 << 23 /* SPAN, so that each trap sets PAN */
+	msr sctlr_el1, x2
+	.inst 0xd500419f /* msr pan, 1 */
+1:	isb
 	mov sp, x0
 	mov x0, x1
 	mov x29, 0
@@ -118,7 +131,11 @@ function arm_save
 	stp x30, x3, [sp, 30 * 8]
 	stp x4, x5, [sp, 32 * 8]
 	mov x0, sp
-	/* A frame record, so that a walk by frame pointers finds the interrupted function. */
+	/* A frame record, so that a walk by frame pointers finds the interrupted function. It must
+	 * not lead to a user's frames. */
+	tst x5, 15
+	csel x29, x29, xzr, ne
+	csel x4, x4, xzr, ne
 	stp x29, x4, [sp, -16]!
 	.cfi_adjust_cfa_offset 16
 	mov x29, sp

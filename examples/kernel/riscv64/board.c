@@ -15,7 +15,8 @@
 #define NS_PER_CYCLE 100
 #define INTERRUPTS 2
 #define FROM_KERNEL 0x100
-#define FLOATS_AND_USER_PAGES 0x42000
+#define FLOATS 0x2000
+#define USER_PAGES 0x40000
 #define STOP_INTERRUPT (1 << 1)
 #define TIMER_INTERRUPT (1 << 5)
 
@@ -72,7 +73,8 @@ void riscv_main(uintptr_t hart, const void *tree, struct hart *self)
 {
 	CSR(csrw, sscratch, self ? self : harts);
 	CSR(csrw, stvec, riscv_save);
-	CSR(csrs, sstatus, FLOATS_AND_USER_PAGES);
+	CSR(csrs, sstatus, FLOATS);
+	CSR(csrc, sstatus, USER_PAGES);
 	if (!self) {
 		boot_hart = hart;
 		kernel_main(virt_command_line(tree));

@@ -15,7 +15,6 @@
 #define ENTRY_ALIAS ENTRY_DEVICES
 
 #define SYNC_TABLES() __asm__ volatile("sfence.vma" ::: "memory")
-#define SYNC_CODE(address) __asm__ volatile("fence.i" ::: "memory")
 
 #define CONTEXT_RUN 1 /* s1 */
 

@@ -97,8 +97,14 @@ function riscv_save
 	sd t0, 16 + SSTATUS(sp)
 	csrr t0, sepc
 	sd t0, 16 + PC(sp)
-	/* A frame record, so that a walk by frame pointers finds the interrupted function. */
-	sd s0, 0(sp)
+	/* A frame record, so that a walk by frame pointers finds the interrupted function. It must
+	 * not lead to a user's frames. */
+	csrr t1, sstatus
+	andi t1, t1, 0x100
+	bnez t1, 4f
+	li s0, 0
+	li t0, 0
+4:	sd s0, 0(sp)
 	sd t0, 8(sp)
 	addi s0, sp, 16
 	mv a0, s0

@@ -20,7 +20,7 @@ void board_map(uintptr_t start, uintptr_t end, enum page_flags flags)
 	}
 }
 
-NO_BREAK enum page_flags board_page_flags(uint64_t address)
+enum page_flags board_page_flags(uint64_t address)
 {
 	uint64_t index = (address - (uintptr_t)ram_start) / PAGE_SIZE;
 
@@ -36,10 +36,4 @@ void board_paging_on(void)
 	for (size_t i = 0; i < RAM_PAGES / ENTRIES; i++)
 		tables.ram[i] = ENTRY_ADDRESS((uintptr_t)&tables.pages[i * ENTRIES]) | ENTRY_TABLE;
 	virt_use_tables(tables.top);
-}
-
-NO_BREAK void board_poke(uintptr_t address, uint32_t value, size_t size)
-{
-	store_at_once(RAM_ALIAS + address % GIGABYTE, value, size);
-	SYNC_CODE(address);
 }

@@ -6,7 +6,7 @@
 #include "board.h"
 #include "cpu_layout.h"
 
-/* The gigabyte of devices, and a writable alias of the one that RAM is in. */
+/* The gigabyte of devices, and a writable alias of the one that RAM is in, as in board.ld. */
 #define DEVICES 0x100000000UL
 #define RAM_ALIAS 0x140000000UL
 #define DEVICE(type, physical) (*(volatile __typeof__(type) *)(DEVICES + (physical)))

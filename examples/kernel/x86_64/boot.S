@@ -21,7 +21,7 @@ boot_entry: /* %ebx is the start information, or 0 on a later CPU */
 	mov %eax, %ds
 	mov %eax, %es
 	mov %eax, %ss
-	mov $1 << 5 | 1 << 9, %eax /* PAE, SSE */
+	mov $1 << 5 | 1 << 9 | 3 << 20, %eax /* PAE, SSE, SMEP, SMAP */
 	mov %eax, %cr4
 	mov $LOW(boot_pml4), %eax
 	mov %eax, %cr3
@@ -72,7 +72,7 @@ boot_gdt:
 x86_next_stack:
 	.quad boot_stack_top
 
-	/* RAM both at 0 and at KERNEL_BASE, until board_paging_on. */
+	/* RAM at 0, at ram_alias and at KERNEL_BASE, until board_paging_on. */
 	.balign 4096
 boot_pml4:
 	.quad LOW(boot_pdpt) + 3
@@ -80,8 +80,8 @@ boot_pml4:
 	.quad LOW(boot_pdpt) + 3
 boot_pdpt:
 	.quad LOW(boot_pd) + 3
-	.fill 509, 8, 0
-	.quad LOW(boot_pd) + 3, 0
+	.fill 508, 8, 0
+	.quad LOW(boot_pd) + 3, LOW(boot_pd) + 3, 0
 boot_pd:
 	.set page, 0
 	.rept RAM_SIZE >> 21

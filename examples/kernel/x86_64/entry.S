@@ -82,13 +82,21 @@ function \name
 	.cfi_def_cfa_offset 7 * 8
 	save rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15
 	mov %rsp, %rdi
-	/* A frame record, so that a walk by frame pointers finds the interrupted function. */
+	/* A frame record, so that a walk by frame pointers finds the interrupted function. It must
+	 * not lead to a user's frames. */
 	push 17 * 8(%rsp)
 	.cfi_adjust_cfa_offset 8
 	push %rbp
 	.cfi_adjust_cfa_offset 8
 	mov %rsp, %rbp
-	cld
+	testb $3, 20 * 8(%rsp)
+	jz 1f
+	movq $0, (%rsp)
+	movq $0, 8(%rsp)
+1:	push $0 /* A user may have set DF, or AC, which suspends SMAP. */
+	.cfi_adjust_cfa_offset 8
+	popfq
+	.cfi_adjust_cfa_offset -8
 	call \handler
 	add $16, %rsp
 	.cfi_adjust_cfa_offset -16

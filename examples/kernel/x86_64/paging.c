@@ -2,7 +2,7 @@
 
 #define ENTRIES 512
 #define HUGE_PAGE (ENTRIES * PAGE_SIZE)
-#define RAM_ALIAS (KERNEL_BASE - ENTRIES * HUGE_PAGE) /* where all of RAM is writable */
+#define RAM_ALIAS (KERNEL_BASE - ENTRIES * HUGE_PAGE) /* also in board.ld */
 
 #define PRESENT (1UL << 0)
 #define WRITABLE (1UL << 1)
@@ -31,7 +31,7 @@ void board_map(uintptr_t start, uintptr_t end, enum page_flags flags)
 			(flags & PAGE_USER ? USER : 0) | (flags & PAGE_EXECUTE ? 0 : NO_EXECUTE);
 }
 
-NO_BREAK enum page_flags board_page_flags(uint64_t address)
+enum page_flags board_page_flags(uint64_t address)
 {
 	uint64_t offset = address - KERNEL_BASE;
 	uint64_t entry = offset < RAM_SIZE ? tables.pages[offset / PAGE_SIZE] : 0;
@@ -65,9 +65,4 @@ void board_paging_on(void)
 	if (!tables.ram[0])
 		link_tables();
 	__asm__ volatile("mov %0, %%cr3" : : "r"(physical(tables.top)) : "memory");
-}
-
-NO_BREAK void board_poke(uintptr_t address, uint32_t value, size_t size)
-{
-	store_at_once(address - KERNEL_BASE + RAM_ALIAS, value, size);
 }
