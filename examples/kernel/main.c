@@ -3,6 +3,7 @@
  *	scenario=NAME cpus=N [gdb=on|wait] [line=shared] [line=noisy]
  *	[dump=minimal] [dump=compressed] [dump=console] [SYSCTL=VALUE...] [image=PATH]
  */
+#include <kt/entry.h>
 #include <kt/gdb.h>
 #include <kt/log.h>
 #include <kt/monitor.h>
@@ -116,6 +117,7 @@ static void cpu_init(void)
 	memory_mark(copy, KT_PAGE_ESSENTIAL);
 	percpu_offsets[cpu] = (uintptr_t)copy - (uintptr_t)percpu_start;
 	board_cpu_init(cpu, memory_alloc_stack(0));
+	kt_entry_set_stack(memory_alloc(STACK_SIZE, 0), STACK_SIZE);
 	thread_become_idle();
 	kt_log(KT_LOG_INFO, "cpu %u is online", cpu);
 	cpus_online++;

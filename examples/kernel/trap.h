@@ -2,7 +2,7 @@
 #ifndef TRAP_H
 #define TRAP_H
 
-#include <kt/trap.h>
+#include <kt/port.h>
 
 #include "board.h"
 

@@ -17,10 +17,10 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
 /* inline.h defines:
  *
  *	KT_ARCH_ELF_MACHINE, KT_ARCH_CORE_REGS, KT_ARCH_TRIPLE
- *	KT_ARCH_PC, KT_ARCH_SP, KT_ARCH_FP: slots
- *	KT_ARCH_LINK: a slot, or 0 if calls push their return address
- *	KT_ARCH_FRAME_RECORD: from the frame pointer to the saved one and the return address
- *	KT_ARCH_MAX_BREAKPOINT, in bytes; KT_ARCH_MAX_POINTS, of hardware slots
+ *	KT_ARCH_PC, KT_ARCH_SP, KT_ARCH_FP: slots; KT_ARCH_MODE, the one that kt_arch_is_user_mode
+ *reads KT_ARCH_LINK: a slot, or 0 if calls push their return address KT_ARCH_FRAME_RECORD: from the
+ *frame pointer to the saved one and the return address KT_ARCH_MAX_BREAKPOINT, in bytes;
+ *KT_ARCH_MAX_POINTS, of hardware slots
  *
  *	bool kt_arch_is_user_mode(const struct kt_regs *regs);
  *	void kt_arch_break(void);
@@ -86,6 +86,13 @@ void kt_arch_abandon_on_return(struct kt_regs *regs, uintptr_t mark);
 
 #define KT_ASM_FUNCTION(name) ".globl " #name "\n.type " #name ", %function\n" #name ":\n"
 #define KT_ASM_END(name) ".size " #name ", . - " #name "\n"
+
+/* Unwind information, if the compiler writes some too. */
+#ifdef __GCC_HAVE_DWARF2_CFI_ASM
+#define KT_CFI(directives) directives "\n"
+#else
+#define KT_CFI(directives)
+#endif
 
 /* ---- debug.c: for gdb */
 

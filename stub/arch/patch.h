@@ -91,11 +91,4 @@ static inline bool kt_reaches(uintptr_t distance, unsigned bits)
 	KT_ASM_FUNCTION(kt_arch_gates) \
 	".rept " KT_QUOTE(count) "\n" gate "\n.endr\n" KT_ASM_END(kt_arch_gates)
 
-/* Unwind information, if the compiler writes some too. */
-#ifdef __GCC_HAVE_DWARF2_CFI_ASM
-#define KT_CFI(directives) directives "\n"
-#else
-#define KT_CFI(directives)
-#endif
-
 #endif

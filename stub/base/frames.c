@@ -28,7 +28,7 @@ void kt_stacks_of(uintptr_t thread, const struct kt_regs *regs, uint64_t known_r
 
 	*kernel = kt_stack_at(regs, known_regs);
 	*user = (struct kt_stack){ 0 };
-	if (known_regs == KT_REGS_ALL && kt_arch_is_user_mode(regs)) {
+	if (known_regs >> KT_ARCH_MODE & 1 && kt_arch_is_user_mode(regs)) {
 		*user = *kernel;
 		kernel->exists = false;
 	} else if (thread && kt_port_user_regs(thread, &saved)) {

@@ -129,6 +129,11 @@ bool kt_stop_enter(struct kt_regs *regs, uint64_t known_regs)
 	return true;
 }
 
+bool kt_stop_has_entered(void)
+{
+	return this_cpu()->entered;
+}
+
 void kt_stop_leave(void)
 {
 	struct cpu *cpu = this_cpu();

@@ -11,6 +11,8 @@
 /* False if this CPU has entered already: the caller is nested, and must not leave. */
 bool kt_stop_enter(struct kt_regs *regs, uint64_t known_regs);
 
+bool kt_stop_has_entered(void);
+
 /* Be seen with these from now on. For a nested caller that will never return. */
 void kt_stop_show(struct kt_regs *regs, uint64_t known_regs);
 

@@ -15,7 +15,7 @@ static bool recover(struct kt_regs *regs)
 	return mark;
 }
 
-bool kt_trap(enum kt_trap trap, struct kt_regs *regs)
+bool kt_trap_partial(enum kt_trap trap, struct kt_regs *regs, uint64_t known_regs)
 {
 	const struct kt_debugger *debugger = kt_debugger;
 
@@ -27,7 +27,7 @@ bool kt_trap(enum kt_trap trap, struct kt_regs *regs)
 		return true;
 
 	uintptr_t pc = *kt_reg(regs, KT_ARCH_PC);
-	bool nested = !kt_stop_enter(regs, KT_REGS_ALL);
+	bool nested = !kt_stop_enter(regs, known_regs);
 	bool ours = trap == KT_TRAP_STOP || debugger->trap(trap, regs, nested);
 
 	if (!nested)
@@ -35,4 +35,9 @@ bool kt_trap(enum kt_trap trap, struct kt_regs *regs)
 	if (*kt_reg(regs, KT_ARCH_PC) != pc)
 		kt_arch_pc_moved(regs);
 	return ours;
+}
+
+bool kt_trap(enum kt_trap trap, struct kt_regs *regs)
+{
+	return kt_trap_partial(trap, regs, KT_REGS_ALL);
 }

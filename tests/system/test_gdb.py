@@ -108,7 +108,7 @@ def test_ctrl_c_works_a_hundred_times_running(boot):
 
 def test_steps_stay_on_their_thread_and_out_of_interrupts(boot):
     kernel = boot()
-    client, vectors = Client(kernel), range(kernel.address("x86_vectors"), kernel.address("x86_debug_entry"))
+    client, vectors = Client(kernel), range(kernel.address("x86_vectors"), kernel.address("x86_await_wake"))
     thread = client.run_to(kernel.address("demo_tick"))
     # A batch of ticks is long enough: the ticker sleeps only after each hundredth.
     while client.word("p5") % 100:
@@ -188,10 +188,10 @@ def test_a_breakpoint_on_a_system_call_is_hit_again_and_again(boot):
 
 
 def test_a_breakpoint_that_would_trap_for_ever_is_refused(boot):
-    places = ["kt_port_read", "kt_trap", "x86_debug_trap", "board_cpu"]
+    places = ["kt_port_read", "kt_trap", "kt_port_debug_trap", "kt_entry_breakpoint", "board_cpu"]
     commands = [command for place in places for command in (f"break *{place}", "continue", "delete")]
     output = boot().gdb(*commands, "break demo_tick", "continue")
-    assert output.count("Cannot insert breakpoint") == len(places) and "hit Breakpoint 5" in output
+    assert output.count("Cannot insert breakpoint") == len(places) and "hit Breakpoint 6" in output
 
 
 def test_a_user_task_cannot_stop_the_world_with_a_breakpoint_of_its_own(boot):
@@ -251,8 +251,9 @@ def test_line_noise_does_not_stop_the_kernel(boot):
     assert client.word(counter) > before
 
 
-def test_a_call_from_gdb_is_refused_before_it_overwrites_the_trap_handler(boot):
-    output = boot().gdb("break demo_tick", "continue", "print thread_self()", "continue", "print n - demo_counter")
+def test_a_call_from_gdb_is_refused_before_it_overwrites_a_trap_handler_with_no_stack_of_its_own(boot):
+    output = boot("idle", "--cpus", "1").gdb("set var 'entry.c'::stacks[0].size = 0", "break demo_tick", "continue",
+                                             "print thread_self()", "continue", "print n - demo_counter")
     assert "Cannot access memory" in output and printed(output) == ["1"]
 
 

@@ -45,6 +45,12 @@ def test_gdb_breaks_steps_reads_writes_and_unwinds(boot, arch):
     assert re.search(r'"init".*?<signal handler called>.*?user_init', output, re.S)
 
 
+def test_gdb_calls_functions_and_the_kernel_runs_on(boot, arch):
+    output = boot().gdb("break *demo_tick", "continue", "set $first = n", "print demo_sum(1, 2, 3, 4, 5, 6, 7, 8, 9)",
+                        "print thread_self()->name[0]", "continue", "print n - $first")
+    assert printed(output) == ["45", "116 't'", "1"], output
+
+
 def test_s1_s5_steps_never_land_in_an_interrupt_and_leave_the_mask_as_the_code_set_it(boot, arch, tmp_path):
     client, (request, bit, on) = Client(boot("idle", "--cpus", "1")), MASK[arch.name]
     lines = [line.rsplit(" ", 1) for line in MASKING[arch.name].split("; ")]

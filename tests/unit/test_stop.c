@@ -9,6 +9,7 @@
 #include "tests/unit/test.h"
 
 #define CPUS 3
+#define SOME_REGS (KT_REG(rip) | KT_REG(rsp) | KT_REG(cs))
 
 static atomic_uint dozing, ran_stale_code;
 static atomic_bool is_stale[CPUS];
@@ -135,12 +136,38 @@ TEST(parked_cpus_stay_out_of_the_port_while_code_changes_and_then_sync)
 	machine_crash(0, patch_in_a_stop);
 }
 
+static void check_partial(void *unused)
+{
+	(void)unused;
+	require(kt_stop_cpu(1) && kt_stop_cpu(1)->known_regs == SOME_REGS);
+}
+
+static void take_partial_traps(void)
+{
+	for (struct kt_regs regs = { 0 };; usleep(100))
+		kt_trap_partial(KT_TRAP_STOP, &regs, SOME_REGS);
+}
+
+static void stop_in_a_partial_trap(void)
+{
+	machine_start_cpu(1, take_partial_traps);
+	stop(check_partial, NULL);
+	kt_panic("done");
+}
+
+TEST(a_trap_that_saved_only_some_registers_shows_only_those)
+{
+	machine = (struct machine){ .cpus = 2 };
+	machine_crash(0, stop_in_a_partial_trap);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_lost_stop_interrupt_is_sent_again_within_the_stop),
 		cmocka_unit_test(a_cpu_that_lost_every_interrupt_of_one_stop_answers_a_later_one),
 		cmocka_unit_test(parked_cpus_stay_out_of_the_port_while_code_changes_and_then_sync),
+		cmocka_unit_test(a_trap_that_saved_only_some_registers_shows_only_those),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

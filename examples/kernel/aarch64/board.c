@@ -240,19 +240,26 @@ int board_serial_get(enum serial_line line)
 	return line == SERIAL_CONSOLE ? kt_pl011_get(&console) : kt_16550_get(&virt_gdb_uart);
 }
 
-NO_BREAK void arm_debug_trap(struct kt_regs *regs, uint64_t syndrome)
+NO_BREAK void kt_port_debug_trap(enum kt_trap trap, struct kt_regs *regs)
 {
-	uint64_t class_number = syndrome >> 26 & 63,
-		 interrupt = class_number == CLASS_FIQ ? READ(icc_iar0_el1) : 0;
+	uint64_t interrupt = trap == KT_TRAP_STOP ? READ(icc_iar0_el1) : 0;
 
 	if (interrupt == NO_INTERRUPT)
 		return;
-	if (class_number == CLASS_FIQ)
+	if (trap == KT_TRAP_STOP)
 		WRITE(icc_eoir0_el1, interrupt);
-	kernel_debug_trap(class_number == CLASS_FIQ   ? KT_TRAP_STOP
-			  : class_number == CLASS_BRK ? KT_TRAP_BREAKPOINT
-						      : KT_TRAP_DEBUG,
-			  regs, !(regs->pstate & 15));
+	kernel_debug_trap(trap, regs, !(regs->pstate & 15));
+}
+
+/* From user mode. */
+NO_BREAK void arm_debug_trap(struct kt_regs *regs, uint64_t syndrome)
+{
+	uint64_t class_number = syndrome >> 26 & 63;
+
+	kt_port_debug_trap(class_number == CLASS_FIQ   ? KT_TRAP_STOP
+			   : class_number == CLASS_BRK ? KT_TRAP_BREAKPOINT
+						       : KT_TRAP_DEBUG,
+			   regs);
 }
 
 void arm_trap(struct kt_regs *regs, uint64_t syndrome, uint64_t address)

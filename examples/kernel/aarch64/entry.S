@@ -64,6 +64,10 @@ end cpu_start
 /* Each leaves the interrupted sp in sp_el0, x0 and x1 on the stack, and a syndrome in x1. */
 .macro vector from_kernel, class
 	.balign 128
+	.if \from_kernel && \class == 0x3f
+	b kt_entry_stop
+	.exitm
+	.endif
 	.if \from_kernel
 	msr tpidrro_el0, x0
 	mov x0, sp
@@ -71,6 +75,8 @@ end cpu_start
 	.if !\class /* A fault next to the stack pointer is an overflow, and needs another stack. */
 	mrs x0, esr_el1
 	lsr w0, w0, 26
+	cmp w0, 0x30
+	b.hs arm_debug_vector
 	cmp w0, 0x25
 	mrs x0, far_el1
 	sub x0, sp, x0
@@ -121,6 +127,15 @@ function arm_restore
 end arm_restore
 
 	.section .text.no_break, "ax"
+/* The debugger's traps from kernel mode go to libkt's entry code. w0 is the class. */
+function arm_debug_vector
+	.cfi_undefined x30
+	cmp w0, 0x3c
+	mrs x0, tpidrro_el0
+	b.eq kt_entry_breakpoint
+	b kt_entry_debug
+end arm_debug_vector
+
 function arm_save
 	interrupted 0
 	each_pair stp, sp

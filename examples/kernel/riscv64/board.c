@@ -246,12 +246,17 @@ int board_serial_get(enum serial_line line)
 	return kt_16550_get(line == SERIAL_CONSOLE ? &console : &virt_gdb_uart);
 }
 
+NO_BREAK void kt_port_debug_trap(enum kt_trap trap, struct kt_regs *regs)
+{
+	if (trap == KT_TRAP_STOP)
+		CSR(csrc, sip, STOP_INTERRUPT);
+	kernel_debug_trap(trap, regs, !(regs->sstatus & FROM_KERNEL));
+}
+
+/* From user mode. */
 NO_BREAK void riscv_debug_trap(struct kt_regs *regs, int64_t cause)
 {
-	if (cause != CAUSE_BREAKPOINT)
-		CSR(csrc, sip, STOP_INTERRUPT);
-	kernel_debug_trap(cause == CAUSE_BREAKPOINT ? KT_TRAP_BREAKPOINT : KT_TRAP_STOP, regs,
-			  !(regs->sstatus & FROM_KERNEL));
+	kt_port_debug_trap(cause == CAUSE_BREAKPOINT ? KT_TRAP_BREAKPOINT : KT_TRAP_STOP, regs);
 }
 
 void riscv_trap(struct kt_regs *regs, int64_t cause, uint64_t address)

@@ -62,6 +62,12 @@ function riscv_restore
 	sret
 end riscv_restore
 
+.macro leave_for entry
+	ld t1, SAVED_T1(t0)
+	csrrw t0, sscratch, t0
+	j \entry
+.endm
+
 	.section .text.no_break, "ax"
 	.balign 4
 function riscv_save
@@ -74,7 +80,16 @@ function riscv_save
 	bnez t1, 1f
 	ld sp, KERNEL_STACK(t0)
 	j 2f
-1:	csrr t1, scause /* A bad store next to the stack pointer is an overflow, and needs another stack. */
+1:	csrr t1, scause /* The debugger's traps from kernel mode go to libkt's entry code. */
+	addi t1, t1, -3
+	bnez t1, 5f
+	leave_for kt_entry_breakpoint
+5:	addi t1, t1, 2
+	bgez t1, 6f
+	slli t1, t1, 1
+	bnez t1, 6f
+	leave_for kt_entry_stop
+6:	csrr t1, scause /* A bad store next to the stack pointer is an overflow, and needs another stack. */
 	addi t1, t1, -15
 	bnez t1, 2f
 	csrr t1, stval

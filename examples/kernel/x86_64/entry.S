@@ -31,22 +31,23 @@ function x86_vectors
 	interrupted
 	.set vector, 0
 	.rept VECTORS
-	.if vector == VECTOR_WAKE
 	.cfi_def_cfa_offset 5 * 8
+	.if vector == VECTOR_WAKE
 	jmp x86_wake
+	.elseif vector == VECTOR_BREAKPOINT
+	jmp kt_entry_breakpoint
+	.elseif vector == VECTOR_DEBUG
+	jmp kt_entry_debug
+	.elseif vector == VECTOR_NMI
+	jmp kt_entry_stop
 	.else
 	.if !((0x60227d00 >> vector) & 1) /* those for which the CPU pushes no error code */
-	.cfi_def_cfa_offset 5 * 8
 	push $0
 	.endif
 	.cfi_def_cfa_offset 6 * 8
 	push $vector
 	.cfi_def_cfa_offset 7 * 8
-	.if vector == VECTOR_DEBUG || vector == VECTOR_NMI || vector == VECTOR_BREAKPOINT
-	jmp x86_debug_entry
-	.else
 	jmp x86_trap_entry
-	.endif
 	.endif
 	.balign VECTOR_STUB_SIZE
 	.set vector, vector + 1
@@ -76,8 +77,8 @@ function x86_wake
 	iretq
 end x86_wake
 
-.macro entry name, handler
-function \name
+	.text
+function x86_trap_entry
 	interrupted
 	.cfi_def_cfa_offset 7 * 8
 	save rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15
@@ -97,20 +98,14 @@ function \name
 	.cfi_adjust_cfa_offset 8
 	popfq
 	.cfi_adjust_cfa_offset -8
-	call \handler
+	call x86_trap
 	add $16, %rsp
 	.cfi_adjust_cfa_offset -16
 	restore r15, r14, r13, r12, r11, r10, r9, r8, rbp, rdi, rsi, rdx, rcx, rbx, rax
 	add $16, %rsp
 	.cfi_adjust_cfa_offset -16
 	iretq
-end \name
-.endm
-
-/* The debugger's traps have their own way in, so that it can set breakpoints in the other. */
-	entry x86_debug_entry, x86_debug_trap
-	.text
-	entry x86_trap_entry, x86_trap
+end x86_trap_entry
 
 function x86_switch
 	save rbp, rbx, r12, r13, r14, r15

@@ -18,16 +18,9 @@ enum {
 } while (0)
 /* clang-format on */
 
-NO_BREAK void x86_debug_trap(struct trap_frame *frame)
+NO_BREAK void kt_port_debug_trap(enum kt_trap trap, struct kt_regs *regs)
 {
-	struct kt_regs regs;
-
-	COPY_REGS(&regs, frame);
-	kernel_debug_trap(frame->vector == VECTOR_DEBUG ? KT_TRAP_DEBUG
-			  : frame->vector == VECTOR_NMI ? KT_TRAP_STOP
-							: KT_TRAP_BREAKPOINT,
-			  &regs, frame->cs == USER_CODE);
-	COPY_REGS(frame, &regs);
+	kernel_debug_trap(trap, regs, regs->cs == USER_CODE);
 }
 
 void x86_trap(struct trap_frame *frame)

@@ -42,7 +42,6 @@ struct trap_frame {
 
 void x86_main(uint32_t start_info);
 void x86_trap(struct trap_frame *frame);
-void x86_debug_trap(struct trap_frame *frame);
 void x86_switch(uintptr_t *save_sp, uintptr_t sp, struct thread **current, struct thread *next);
 void x86_await_wake(void);
 void x86_timer_init(void);

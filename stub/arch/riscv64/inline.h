@@ -10,6 +10,7 @@
 #define KT_ARCH_PC KT_ARCH_SLOT(pc)
 #define KT_ARCH_SP KT_ARCH_SLOT(sp)
 #define KT_ARCH_FP KT_ARCH_SLOT(s0)
+#define KT_ARCH_MODE KT_ARCH_SLOT(sstatus)
 #define KT_ARCH_LINK KT_ARCH_SLOT(ra)
 #define KT_ARCH_FRAME_RECORD (-16)
 

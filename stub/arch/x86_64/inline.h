@@ -10,6 +10,7 @@
 #define KT_ARCH_PC KT_ARCH_SLOT(rip)
 #define KT_ARCH_SP KT_ARCH_SLOT(rsp)
 #define KT_ARCH_FP KT_ARCH_SLOT(rbp)
+#define KT_ARCH_MODE KT_ARCH_SLOT(cs)
 #define KT_ARCH_LINK 0
 #define KT_ARCH_FRAME_RECORD 0
 

@@ -12,6 +12,7 @@
 
 #include <kt/abi/thread.h>
 #include <kt/regs.h>
+#include <kt/trap.h>
 
 KT_BEGIN_DECLS
 
@@ -33,6 +34,12 @@ int kt_port_gdb_getc(void);
 /* Send one byte unchanged, polling until the device takes it. If the line can stall, drop bytes
  * after some seconds, as libkt's drivers do: no lease ends a stop while this waits. */
 void kt_port_gdb_putc(uint8_t byte);
+
+/* ---- The debugger's traps: for kt/entry.h */
+
+/* Acknowledge the interrupt if it is one, call kt_trap, and deal with a trap that is not libkt's.
+ * It must not switch threads, since the stack is the CPU's. */
+void kt_port_debug_trap(enum kt_trap trap, struct kt_regs *regs);
 
 /* ---- Optional: where gdb may break. By default anywhere. */
 

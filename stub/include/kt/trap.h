@@ -23,6 +23,12 @@ enum kt_trap {
  * After libkt has sent a stop IPI again, it takes one more KT_TRAP_STOP for its own. */
 bool kt_trap(enum kt_trap trap, struct kt_regs *regs);
 
+/* The same, for KT_TRAP_STOP or KT_TRAP_GDB_INPUT in a handler that saves only some registers.
+ * `known_regs` must have the pc, the stack pointer and the status: cs, pstate or sstatus. The
+ * others show as unavailable, and gdb can neither change a register nor step until the thread stops
+ * at a breakpoint. */
+bool kt_trap_partial(enum kt_trap trap, struct kt_regs *regs, uint64_t known_regs);
+
 /* Stop here if another CPU is stopping the world. If kt_port_cpu_interrupt cannot reach a CPU whose
  * interrupts are off, call this in the loop of each spin lock. Context: any. */
 void kt_poll_stop(void);
