@@ -61,6 +61,7 @@ help:
 	@echo 'make test     run the unit tests, then the system tests with QEMU and gdb'
 	@echo 'make lint     run the formatters, linters and structural checks'
 	@echo 'make bench    measure speed beside peers'
+	@echo 'make soak     repeat all that stops a kernel, on four CPUs of each architecture'
 	@echo 'make linux-matrix  test on every kernel, scenario and container of the Linux lab'
 	@echo 'make kernel   build the example kernel'
 	@echo 'make install  install the command, the libraries and the macros under PREFIX ($(PREFIX))'

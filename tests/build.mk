@@ -36,6 +36,11 @@ system-test: all kernel
 	KT_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider -ra -n $(TEST_JOBS) --dist loadfile \
 		tests/system $(PYTEST_FLAGS)
 
+# SOAK_BOOTS and SOAK_SECONDS say for how long. CI does not run it.
+.PHONY: soak
+soak: all kernels
+	KT_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider -q tests/system/soak.py $(PYTEST_FLAGS)
+
 # The tracer's own objects, over a port that is as quick as a kernel's.
 BENCH_SOURCES := $(wildcard tests/bench/*.c stub/base/*.c) $(addprefix stub/trace/,emit.c sites.c control.c service.c)
 

@@ -44,7 +44,8 @@ void kt_port_debug_trap(enum kt_trap trap, struct kt_regs *regs);
 /* ---- Optional: where gdb may break. By default anywhere. */
 
 /* Return false for your own code that handles a breakpoint: the way from that trap to kt_trap and
- * back; kt_port_cpu, kt_port_read and kt_port_write; and any that a trap would corrupt. libkt knows
+ * back; kt_port_cpu, kt_port_read and kt_port_write; kt_port_doze, which other CPUs run while
+ * breakpoints are planted; and any that a trap would corrupt. libkt knows
  * its own. It also avoids stopping a CPU there, where gdb would mistake it for the thread having
  * moved. */
 bool kt_port_can_break(uint64_t address);
