@@ -270,6 +270,7 @@ static bool add_linked_caller(struct kti_unwinder unwinder, const struct kti_cfi
 	const struct kti_arch *arch = unwinder.program->arch;
 	const uint64_t *value = unwinder.regs.value;
 	uint64_t cfa = 0, record = value[arch->fp] + (uint64_t)(int64_t)arch->frame_record;
+	uint64_t link = kti_strip_signature(unwinder.program, value[arch->link]);
 	bool is_saved = row && row->regs[row->return_reg].kind != KTI_RULE_SAME;
 
 	if (!kti_regs_has(&unwinder.regs, arch->link))
@@ -279,9 +280,9 @@ static bool add_linked_caller(struct kti_unwinder unwinder, const struct kti_cfi
 	/* Its own record counts, unless that is a leaf's, which has no return address. */
 	if ((row && row->regs[row->return_reg].kind == KTI_RULE_UNDEFINED) ||
 	    (record + arch->word_size >= value[arch->sp] && record < cfa &&
-	     (is_saved || value[arch->link] == next_pc)))
+	     (is_saved || link == next_pc)))
 		return true;
-	kti_regs_set(&unwinder.regs, arch->pc, value[arch->link]);
+	kti_regs_set(&unwinder.regs, arch->pc, link);
 	unwinder.is_exact = false;
 	add_frames(&unwinder, arena, stack);
 	return true;

@@ -29,7 +29,7 @@ def test_s13_s14_the_core_and_the_console_name_the_cause(crashed, arch, scenario
 def test_gdb_and_ktinspect_agree_on_every_stack_of_a_core(crashed, arch):
     folder = of(crashed, arch, "null-deref")
     output = gdb(folder / "kernel.elf", folder / "core.vmcore", commands=["thread apply all backtrace"])
-    theirs = {int(tid): re.findall(r"^#\d+ +(?:0x\w+ in )?(\w+) \(", frames, re.M)
+    theirs = {int(tid): re.findall(r"^#\d+ +(?:0x\w+ (?:\[PAC\] )?in )?(\w+) \(", frames, re.M)
               for tid, frames in re.findall(r"LWP (\d+)\):\n((?:#.*\n)+)", output)}
     stacks = rows(folder / "core.vmcore", "bt", "--all")
     assert sorted(theirs) == [stack["tid"] for stack in stacks] and row(folder / "core.vmcore", "summary")["arch"] == arch.name

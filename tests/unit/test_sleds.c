@@ -40,7 +40,7 @@ TEST(a_function_keeps_its_probes_behind_a_type_check_or_a_landing_pad)
 	machine.stack = (const void *)MACHINE_PAGE;
 	machine.stack_size = SIZE_MAX / 2;
 	for (int round = 0; round < 2; round++) {
-		assert_string_equal(rig_run(script, strlen(script), work), "01 12 23 34 45 ");
+		assert_string_equal(rig_run(script, strlen(script), work), "01 12 23 34 45 \n");
 		work();
 	}
 }
