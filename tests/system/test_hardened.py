@@ -1,7 +1,6 @@
 """The example with what current CPUs turn on, and with memory that must not leave it."""
 import re
 
-import pytest
 from harness import KTINSPECT, LIMIT, Client, functions, gdb, ktinspect, must, printed, row
 from test_protocol import SPIN, assembled
 from test_stops import only_aarch64

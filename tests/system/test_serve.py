@@ -38,7 +38,8 @@ def script(*commands):
 def backtraces(output):
     """The functions of each thread in the output of `thread apply all bt`, by the server's id."""
     parts = re.split(r"^Thread \d+ \(Thread (\d+) .*$", output, flags=re.M)[1:]
-    return {int(tid): re.findall(r"^#\d+ +(?:0x\w+ (?:\[PAC\] )?in )?(\S+) \(", text, re.M) for tid, text in zip(parts[::2], parts[1::2])}
+    return {int(tid): re.findall(r"^#\d+ +(?:0x\w+ (?:\[PAC\] )?in )?(\S+) \(", text, re.M)
+            for tid, text in zip(parts[::2], parts[1::2])}
 
 
 def test_gdb_lists_every_task_of_a_filtered_kaslr_dump_and_unwinds_them_as_linux_did():
