@@ -1,5 +1,6 @@
 #include "inspect/debug/coverage.h"
 
+#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,13 +54,27 @@ static void add(struct work *work, const char *file, unsigned line, const char *
 		(struct kti_tally){ file, function, line, count, work->symbol->address };
 }
 
+/* A case of a jump table may begin with bti or endbr64, and then its call comes second. */
+static uint64_t past_landing_pad(const struct work *work, const struct kti_arch *arch,
+				 uint64_t address)
+{
+	struct kti_cursor bytes = kti_image_bytes_at(work->kernel->image, address);
+	uint64_t code = kti_take(&bytes, 4);
+	bool is_pad = arch->elf_machine == EM_AARCH64
+			      ? (code & ~0xc0U) == 0xd503241f
+			      : arch->elf_machine == EM_X86_64 && code == 0xfa1e0ff3;
+
+	return is_pad ? address + 4 : address;
+}
+
 /* A prologue comes before the first call, and is part of its block. gcc can make a bare break or
  * return into a nop or a jump that has no call and lies after some other block, so such a line is
  * left out unless it directly follows a call. */
 static void add_every_line(struct work *work, const struct kti_arch *arch)
 {
 	KTI_EACH(row, &work->source.rows) {
-		size_t before = KTI_COUNT_UP_TO(&work->sites, row->address);
+		uint64_t start = past_landing_pad(work, arch, row->address);
+		size_t before = KTI_COUNT_UP_TO(&work->sites, start);
 		const struct kti_call_site *site = &work->sites.items[before - (before > 0)];
 
 		if (row->address <= site->end ||
