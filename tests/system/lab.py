@@ -62,10 +62,12 @@ OTHER_BUILDS = [
 CORES = FEW + MORE if os.environ.get("KT_LINUX_MORE") else FEW
 if os.environ.get("KT_LINUX_MATRIX"):
     CORES = list(dict.fromkeys(FEW + MORE + OTHER_BUILDS + EVERY_SCENARIO))
+# Their /proc/PID/stack has the kretprobe's trampoline for a caller, so they are not scored like the rest.
+OLD_KRETPROBES = [f"{arch}-5.10-qemu-sysrq+history" for arch in ("amd64", "arm64") if os.environ.get("KT_LINUX_MATRIX")]
 
 
 def lab(name: str) -> Path:
-    if name not in CORES:
+    if name not in CORES + OLD_KRETPROBES:
         pytest.skip(f"KT_LINUX_MORE=1 makes {name}")
     (BUILD / "lab").mkdir(exist_ok=True)
     with open(BUILD / "lab" / f"{name}.lock", "w") as lock:  # Tests run side by side.

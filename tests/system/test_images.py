@@ -171,6 +171,14 @@ def test_a_dump_with_no_symbols_of_its_own_downloads_them_for_any_command(server
     assert server.run(copy.path, "threads").stdout == must(KTINSPECT, copy.original, "threads")
 
 
+def test_a_log_with_a_build_id_downloads_the_image_only_for_its_frames(server, scratch, halves):
+    text = (lab(KDUMP) / "console.log").read_text(errors="replace")
+    (scratch / "log").write_text(re.sub(r"(CPU: \d+ PID: \d+ Comm: .*\S)", rf"\1 {build_id(halves[1])}", text))
+    server.offer(halves[1])
+    assert server.run(scratch / "log", "-c", "threads; modules").returncode == 0 and server.asked == []
+    assert re.search(r"vfs_write\S+ at fs/read_write.c:\d+", server.run(scratch / "log", "bt").stdout)
+
+
 @pytest.fixture(scope="module")
 def parted(tmp_path_factory):
     """A libkt core, and its image, which is neither beside it nor where it says."""

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 from harness import functions, ktinspect, must, parse, row, rows, value
-from lab import CORES, lab, truth
+from lab import CORES, OLD_KRETPROBES, lab, truth
 from test_linux_dumps import KDUMP, PAGE, QEMU, Copy
 
 HISTORY = "amd64-6.1-qemu-oom+history"
@@ -73,7 +73,7 @@ def sleeper_in(core, function):
 
 # ---- Return addresses that a tracer replaced
 
-@pytest.mark.parametrize("name", [name for name in CORES if "+history" in name])
+@pytest.mark.parametrize("name", [name for name in CORES if "+history" in name] + OLD_KRETPROBES)
 def test_a_hooked_function_is_followed_by_its_true_caller(name):
     folder = lab(name)
     stacks = {thread["tid"]: [frame for frame in thread["frames"] if not frame["inlined"]]

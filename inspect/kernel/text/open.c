@@ -225,6 +225,7 @@ static struct kti_error *find_image(struct text *text, const struct kti_input *i
 	KTI_TRY(kti_adapter_find_image(
 		target, input,
 		(struct kti_wanted_image){ .release_of = is_linux ? kti_linux_release_of : NULL,
+					   .put_off = &program->download_id,
 					   .has_modules = is_linux },
 		0));
 	/* Linux names its own frames, so nobody need hear of an image that they did not ask for. */
@@ -309,7 +310,8 @@ struct kti_error *kti_text_open(struct kti_input *input, struct kti_target **tar
 		.crashed_cpu = crashed_cpu,
 		.vitals = vitals,
 	};
-	static const struct kti_program_ops program_ops = { .list_modules = list_modules };
+	static const struct kti_program_ops program_ops = { .load = kti_program_need_dwarf,
+							    .list_modules = list_modules };
 	struct kti_scan scan = { .book.arena = &input->arena };
 
 	if (input->core)

@@ -183,6 +183,8 @@ void kti_add_symbols(struct kti_target *target, const struct kti_search_options 
 			       *stack };
 
 	memset(&namer.out.frames, 0, sizeof(namer.out.frames));
+	if (!program->names_suffice)
+		kti_program_need_dwarf(program);
 	if (program->kernel.image)
 		find_bias(&namer, stack);
 	KTI_EACH(frame, &stack->frames) {
