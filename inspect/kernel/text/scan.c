@@ -28,8 +28,8 @@ static const struct kti_dialect *const dialects[] = {
 };
 
 enum {
-	DIALECTS = KTI_COUNT(dialects)
-}; /* NOLINT(bugprone-sizeof-expression) */
+	DIALECTS = KTI_COUNT(dialects) /* NOLINT(bugprone-sizeof-expression) */
+};
 
 #define ARMOUR (3U << DIALECTS)
 #define HINTS (1U << (DIALECTS - 1)) /* the last dialect's signs are everyday words */
