@@ -195,6 +195,15 @@ static struct kti_error *check_progress(const struct kti_unwinder *unwinder, siz
 		       : kti_error(KTI_ECORRUPT, "the stack has over %d frames", MAX_FRAMES);
 }
 
+/* Code that nothing describes is a fact about the target, and the stack's note tells of it. */
+static struct kti_error *only_damage(struct kti_error *err)
+{
+	if (!kti_error_is(err, KTI_ENOTFOUND))
+		return err;
+	kti_error_free(err);
+	return NULL;
+}
+
 struct kti_error *kti_unwind_task(struct kti_program *program, uint64_t task,
 				  const struct kti_regs *regs, bool is_exact,
 				  struct kti_arena *arena, struct kti_stack *stack)
@@ -219,7 +228,7 @@ struct kti_error *kti_unwind_task(struct kti_program *program, uint64_t task,
 				  : kti_zero_return_note;
 		stack->sure_from = 0;
 	}
-	return err;
+	return only_damage(err);
 }
 
 struct kti_error *kti_unwind(struct kti_program *program, const struct kti_regs *regs,
@@ -240,7 +249,7 @@ struct kti_error *kti_unwind_pcs(struct kti_program *program, uint64_t task,
 		if (*count < most)
 			err = step(&unwinder);
 	}
-	return err;
+	return only_damage(err);
 }
 
 /* If unwinding leaves the frame pointer as it is, the walk skipped that caller. False if unsure. */

@@ -72,7 +72,8 @@ static inline uint64_t kti_unwinder_address(const struct kti_unwinder *unwinder)
 /* As kti_program_place, for code only, and with what the kernel generated, which has no module. */
 struct kti_place kti_code_place(struct kti_program *program, uint64_t address);
 
-/* Where unwinding fails, the stack keeps its frames, and both `note` and the error say why. */
+/* Where unwinding fails, the stack keeps its frames, and `note` says why. That is also an error,
+ * unless the code just has no unwind information. */
 KTI_CHECKED struct kti_error *kti_unwind(struct kti_program *program, const struct kti_regs *regs,
 					 bool is_exact, struct kti_arena *arena,
 					 struct kti_stack *stack);

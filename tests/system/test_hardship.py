@@ -155,7 +155,7 @@ def test_standard_output_by_its_path_is_not_replaced_and_a_terminal_gets_no_raw_
          cwd=tmp_path)
     assert (tmp_path / "out").read_bytes() == b"old" + (tmp_path / "saved").read_bytes()
     ends = os.openpty()
-    done = ktinspect(core, "trace", "-n", "1", "--export", "perfetto", "-o", os.ttyname(ends[1]))
+    done = ktinspect(core, "trace", "-n", "1", "--export", "ftrace", "-o", os.ttyname(ends[1]))
     for end in ends:
         os.close(end)
     assert done.returncode == 2 and "not for a terminal" in done.stderr

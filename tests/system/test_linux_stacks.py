@@ -288,7 +288,7 @@ def test_a_wiped_page_of_orc_is_damage(edit):
     assert len(complaints) == 2 * len(pages) and all("ORC unwind tables are damaged" in text for text in complaints)
 
 
-def test_a_stack_that_stops_early_is_a_partial_answer(edit):
+def test_a_return_address_in_no_code_is_damage(edit):
     core = edit(KDUMP)
     thread = sleeper_in(core, "do_sys_poll")
     core.put(core.slot(thread, pcs(thread)[2]), 0xffffffffc0f00000)

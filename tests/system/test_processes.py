@@ -276,7 +276,7 @@ def test_a_program_that_was_replaced_is_not_believed(start, traced, tmp_path):
     shutil.copy("/bin/sh", program)
     done = ktinspect(core, "print", "account")
     assert done.returncode == 1 and "is gone or has changed" in done.stderr
-    assert "main" not in functions(row(core, "bt", status=3)) and len(rows(core, "trace")) == 3
+    assert "main" not in functions(row(core, "bt")) and len(rows(core, "trace")) == 3
     assert "main" in functions(row(traced, core, "bt"))
 
 

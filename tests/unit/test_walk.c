@@ -166,8 +166,7 @@ static __attribute__((noinline)) void compare_with_libgcc(size_t size)
 	kti_regs_set(&regs, arch->pc, (uint64_t)context.uc_mcontext.gregs[REG_RIP]);
 	kti_regs_set(&regs, arch->sp, (uint64_t)context.uc_mcontext.gregs[REG_RSP]);
 	kti_regs_set(&regs, arch->fp, (uint64_t)context.uc_mcontext.gregs[REG_RBP]);
-	assert_fails(kti_unwind(self_program(), &regs, false, &arena, &stack), KTI_ENOTFOUND,
-		     "no unwind information");
+	assert_ok(kti_unwind(self_program(), &regs, false, &arena, &stack));
 	KTI_EACH(frame, &stack.frames)
 		for (int i = 0; i < count; i++)
 			agreed += !frame->inlined && frame->pc == (uintptr_t)theirs[i];

@@ -77,7 +77,7 @@ struct kti_error *kti_export_ftrace(struct kti_timeline *timeline, const char *p
 	size_t count = 0;
 
 	KTI_TRY(kti_timeline_need_cpus(timeline, "ftrace"));
-	KTI_TRY(kti_output_open(timeline->call, path, KTI_OUTPUT_TEXT, &output));
+	KTI_TRY(kti_output_open(timeline->call, path, KTI_OUTPUT_BYTES, &output));
 
 	struct kti_screen screen = { .file = output.file };
 

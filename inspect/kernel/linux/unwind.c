@@ -47,14 +47,43 @@ void kti_linux_end_at_zeros(struct kti_unwinder *unwinder)
 									: KTI_STEP_TO_ZERO;
 }
 
+/* The freed init sections still have their symbols, and generated code is mapped as code. */
+static bool can_be_code(struct kti_program *program, uint64_t address)
+{
+	const struct kti_paging *paging = &kti_linux_of(program)->paging;
+	struct kti_page_walk walk;
+
+	if (kti_code_place(program, address).symbol || !paging->physical)
+		return true;
+
+	struct kti_error *err = kti_paging_walk(paging, address, &walk);
+	bool is_so = err ? err->code != KTI_EUNMAPPED : walk.executable;
+
+	kti_error_free(err);
+	return is_so;
+}
+
 struct kti_error *kti_linux_unwind(struct kti_unwinder *unwinder)
 {
 	const struct kti_linux_arch *arch = kti_linux_of(unwinder->program)->arch;
 
-	if (!arch->is_user_mode(&unwinder->regs))
-		return arch->unwind(unwinder);
-	unwinder->step = KTI_STEP_TO_USER;
-	return NULL;
+	if (arch->is_user_mode(&unwinder->regs)) {
+		unwinder->step = KTI_STEP_TO_USER;
+		return NULL;
+	}
+
+	uint64_t address = kti_unwinder_address(unwinder);
+	bool is_return = !unwinder->is_exact;
+	struct kti_error *err = arch->unwind(unwinder);
+
+	if (unwinder->step == KTI_STEP_UNDECIDED && is_return &&
+	    !can_be_code(unwinder->program, address)) {
+		kti_error_free(err);
+		return kti_error(KTI_ECORRUPT,
+				 "the stack was overwritten: 0x%" PRIx64 " is no address of code",
+				 address + 1);
+	}
+	return err;
 }
 
 struct kti_error *kti_linux_recover(struct kti_unwinder *unwinder)
