@@ -156,7 +156,7 @@ def test_apples_json_reports_give_what_their_text_does(save, key, indent):
     text = log("macos-aarch64")
     report = '{"bug_type":"210"}\n' + json.dumps({"data": "QUJD" * 400_000, key: text, "notes": ["x"]}, indent=indent)
     assert rows(save(report), "panic") == rows(save(text), "panic")
-    assert rows(save(report[:report.index("org.example.Tank")]), "panic") == rows(save(text), "panic")
+    assert rows(save(report[:report.index("loaded kexts")]), "panic") == rows(save(text), "panic")
 
 
 def test_a_reset_with_no_call_to_panic_is_a_panic(save):
