@@ -76,26 +76,32 @@ static bool are_in_different_threads(const struct kti_logged *a, const struct kt
 	return a->panic.tid >= 0 && b->panic.tid >= 0 && a->panic.tid != b->panic.tid;
 }
 
-static bool can_lead_to(const struct kti_logged *earlier, const struct kti_logged *later)
+static const struct mechanism *mechanism_of(const char *message)
+{
+	/* Vendors word it as they like when they panic from within die(). */
+	static const struct mechanism within_oops = { NULL, KINDS(KTI_OOPS), NULL, &at_once, true };
+
+	for (size_t i = 0; i < KTI_COUNT(mechanisms); i++)
+		if (strstr(message, mechanisms[i].panic))
+			return &mechanisms[i];
+	return &within_oops;
+}
+
+static bool can_lead_to(const struct kti_logged *earlier, const struct kti_logged *later,
+			const struct mechanism *way)
 {
 	const struct kti_panic *report = &earlier->panic;
 	const char *message = later->panic.message;
 
-	/* Only these two threads take the kernel with them. */
-	if (strstr(message, "Attempted to kill") && report->tid >= 0 &&
-	    report->tid != !!strstr(message, "kill init"))
+	if (!(way->kinds & KINDS(report->kind)) || !is_within(way->gap, earlier, later) ||
+	    (way->in_same_thread && are_in_different_threads(earlier, later)))
 		return false;
-	for (const struct mechanism *way = mechanisms; way < mechanisms + KTI_COUNT(mechanisms);
-	     way++)
-		if (strstr(message, way->panic))
-			return way->kinds & KINDS(report->kind) &&
-			       (!way->report ||
-				(report->message && strstr(report->message, way->report))) &&
-			       is_within(way->gap, earlier, later) &&
-			       !(way->in_same_thread && are_in_different_threads(earlier, later));
-	/* Vendors word it as they like when they panic from within die(). */
-	return report->kind == KTI_OOPS && !earlier->has_end && !earlier->damage &&
-	       is_within(&at_once, earlier, later) && !are_in_different_threads(earlier, later);
+	if (!way->panic)
+		return !earlier->has_end && !earlier->damage;
+	/* Only these two threads take the kernel with them. */
+	if (strstr(message, "Attempted to kill") && report->tid >= 0)
+		return report->tid == (strstr(message, "kill init") ? 1 : 0);
+	return !way->report || (report->message && strstr(report->message, way->report));
 }
 
 /* A thread that oopses again on its way out, or a CPU that was waiting for its turn to oops. */
@@ -132,13 +138,14 @@ static struct kti_logged *first_of(const struct kti_logbook *book, struct kti_lo
 /* Returns the report that led to this panic, if one did. */
 static struct kti_logged *find_cause(const struct kti_logbook *book, const struct kti_logged *panic)
 {
+	const struct mechanism *way = mechanism_of(panic->panic.message);
 	size_t count = book->reports.count;
 
 	for (size_t i = count; i && count - i < NEAR_REPORTS; i--) {
 		struct kti_logged *report = &book->reports.items[i - 1];
 
 		if (report->boot == panic->boot && report->line < panic->line &&
-		    can_lead_to(report, panic))
+		    can_lead_to(report, panic, way))
 			return first_of(book, report,
 					report->panic.kind == KTI_OOPS ? is_part_of_oops
 								       : is_part_of_pass);
