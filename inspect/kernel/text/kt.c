@@ -65,6 +65,41 @@ static void take_kernel(struct parser *parser, const char *text, bool is_unended
 	report->has_load_offset = true;
 }
 
+/* "sanitizer: KIND: WHAT", and on the next line "at ADDRESS...". */
+static const char *open_finding(struct parser *parser, const struct kti_text_line *line,
+				struct kti_logbook *book)
+{
+	struct kti_match match;
+	const char *at = kti_match_within(line->text, "sanitizer: %s: ", &match);
+
+	if (!at || memchr(match.word->at, ' ', match.word->len))
+		return NULL;
+	kti_arena_reset(&parser->arena);
+	parser->report = kti_logged_new(book, line, at, &parser->arena);
+	parser->report.kernel = "kt";
+	parser->report.panic.kind = KTI_SANITIZER;
+	parser->report.panic.stack.note = "a log line has only the first frames";
+	parser->is_open = true;
+	return at;
+}
+
+static void close_finding(struct parser *parser, const struct kti_text_line *line,
+			  struct kti_logbook *book)
+{
+	struct kti_match match;
+	const char *text =
+		line->is_unended ? kti_without_last_word(line->text, &parser->arena) : line->text;
+	const char *at = strstr(text, "allocated at") || strstr(text, "freed at")
+				 ? NULL
+				 : kti_match_within(text, "at 0x", &match);
+
+	for (text = at ? at + strlen("at") : ""; kti_match(text, " %x", &match); text = match.rest)
+		kti_logged_add_frame(&parser->report,
+				     (struct kti_frame){ .pc = match.number[0], .has_pc = true },
+				     &parser->arena);
+	close_report(parser, book);
+}
+
 static const char *take(void *state, const struct kti_text_line *line, struct kti_logbook *book)
 {
 	struct parser *parser = state;
@@ -73,6 +108,8 @@ static const char *take(void *state, const struct kti_text_line *line, struct kt
 	struct kti_match match = { 0 };
 	const char *at = kti_match_within(text, "CPU %d, thread %d \"%s\", panicked: ", &match);
 
+	if (parser->is_open && panic->kind == KTI_SANITIZER)
+		close_finding(parser, line, book);
 	if (at || (at = kti_match_within(text, "CPU %d, panicked: ", &match))) {
 		/* The first CPU to panic is printed last, and so replaces any other. */
 		kti_arena_reset(&parser->arena);
@@ -96,6 +133,8 @@ static const char *take(void *state, const struct kti_text_line *line, struct kt
 			   line->is_unended ? kti_without_last_word(text, &parser->arena) : text);
 		if (kti_after(text, "rax "))
 			parser->report.arch = "x86_64";
+	} else {
+		at = open_finding(parser, line, book);
 	}
 	return at;
 }
@@ -118,7 +157,7 @@ static void end(void *state, struct kti_logbook *book)
 
 const struct kti_dialect kti_kt_dialect = {
 	.size = sizeof(struct parser),
-	.signs = (const char *const[]){ "panicked: ", NULL },
+	.signs = (const char *const[]){ "panicked: ", "sanitizer: ", NULL },
 	.take = take,
 	.is_open = is_open,
 	.end = end,
