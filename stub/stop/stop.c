@@ -36,12 +36,12 @@ enum state {
 
 static struct cpu {
 	struct kt_stopped_cpu stopped;
+	uintptr_t masks; /* from kt_arch_mask_the_rest */
 	atomic_uint state;
 	atomic_uint entered;
 	atomic_uint interrupt_sent;
 	atomic_uint interrupt_resent;
 	atomic_uint deferrals;
-	uintptr_t masks; /* from kt_arch_mask_the_rest */
 	unsigned reminders;
 	bool online;
 	bool answered; /* fixed for a whole stop, even if the CPU parks late */
