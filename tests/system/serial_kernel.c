@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "stub/arch/arch.h"
 #include "stub/drivers/device.h"
 #include "tests/unit/machine.h"
 #include "tests/unit/test.h"
@@ -121,6 +122,31 @@ void kt_port_resumed(uint64_t stopped_ns)
 static uint64_t virtual_clock(void)
 {
 	return uart.now_ns;
+}
+
+/* In place of stub/arch/x86_64/hardware.c: a process has no debug registers. */
+
+bool kt_arch_slot_takes(unsigned slot, enum kt_point_type type)
+{
+	(void)slot, (void)type;
+	return false;
+}
+
+unsigned kt_arch_enabled_slots(void)
+{
+	return 0;
+}
+
+void kt_arch_load_points(const struct kt_point *points, unsigned slots)
+{
+	(void)points, (void)slots;
+}
+
+int kt_arch_point_hit(const struct kt_regs *regs, const struct kt_point *points,
+		      const struct kt_arch_step *step)
+{
+	(void)regs, (void)points, (void)step;
+	return KT_NO_POINT;
 }
 
 int main(int argc, char **argv)
