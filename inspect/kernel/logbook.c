@@ -117,6 +117,7 @@ struct kti_logged kti_logged_new(const struct kti_logbook *book, const struct kt
 		.line = line->number,
 		.last_line = line->number,
 		.last_ns = line->time_ns,
+		.date = line->date,
 		.boot = book->boot,
 	};
 }

@@ -13,6 +13,7 @@ struct kti_text_line {
 	struct kti_word host; /* that syslog or the journal names, if its length is not 0 */
 	int64_t time_ns;
 	unsigned clock;   /* the time of day that a prefix gives, in seconds, or 0 */
+	int64_t date;     /* its date too, as seconds from an unknown day, or 0 */
 	uint64_t writer;  /* differs between CPUs, tasks or hosts, where prefixes tell them apart */
 	bool is_kernels;  /* a prefix says that a kernel wrote it */
 	bool is_doubtful; /* or that a process did */
@@ -47,6 +48,8 @@ struct kti_logged {
 	const char *damage;    /* a constant, which says what it lacks */
 	size_t line, last_line, boot;
 	int64_t last_ns;   /* the time of its last line */
+	int64_t date;      /* of its first line, as that has it */
+	bool is_kdumps;    /* it is from the kernel that boots to save a dump */
 	bool has_end;      /* the kernel has printed the line that closes it */
 	size_t cause_line; /* of the report that led to it, or 0 */
 };

@@ -295,7 +295,7 @@ static uint64_t find_zero_page(const struct part *part)
 	uint8_t bytes[SECTOR];
 
 	if (!read_descriptor(part, 0, &first))
-		return 0;
+		return descriptors_of(part);
 	if (!first.flags && kti_pieces_copy(part->stream, first.offset, bytes, SECTOR) == SECTOR &&
 	    !memcmp(bytes, zeros, SECTOR))
 		return first.offset;

@@ -1,4 +1,7 @@
 """Which of a Linux log's reports ended the kernel. The logs are ours, in the kernel's own words."""
+import re
+import time
+
 import pytest
 from harness import KTINSPECT, functions, must, row, rows
 
@@ -67,6 +70,15 @@ STORIES = {
     "an oops that kills init": ([(100, oops("new", 1)), (100.1, panic("Attempted to kill init! exitcode=0x9"))], 0),
     "two CPUs that oops together": ([(100, oops("first", 5)), (100.0002, oops("second", 6)), (100.01, FATAL)], 0),
     "a thread that oopses again as it dies": ([(100, oops("first", 5)), (100.5, oops("second", 5)), (100.51, FATAL)], 0),
+    "an oops that dumps ftrace's buffers before its end": (
+        [(100, oops("new", 5, end="Dumping ftrace buffer:")), (200, FATAL)], 0),
+    "an oops, and a storm of warnings before its panic": (
+        [(100, oops("new", 5)), *[(100.1 + number / 100, warning("check", 10)) for number in range(70)], (101, FATAL)], 0),
+    "an oops, and a lockup that ends the log a month on": ([(100, oops("old", 5)), (MONTH, soft_lockup("spin"))], 1),
+    "a lockup, and others a month on": (
+        [(100, soft_lockup("old")), (MONTH, soft_lockup("first")), (MONTH + 28, soft_lockup("again"))], 1),
+    "an oops, and the hang that it leaves": ([(100, oops("first", 5)), (340, hung("drain")), (460, hung("drain"))], 0),
+    "an oops, and only a warning a month on": ([(100, oops("first", 5)), (MONTH, warning("check"))], 0),
     "a run of oopses, and no end": ([(100, oops("old", 4)), (MONTH, oops("first", 5)), (MONTH + 3, oops("second", 6))], 1),
 }
 
@@ -92,10 +104,35 @@ def test_the_cause_is_what_ended_the_kernel_and_every_command_agrees(tmp_path, s
     assert not index or cause["signature"] not in [report["signature"] for report in listed[:index]]
 
 
-@pytest.mark.parametrize("story", ["a hung task, then memory runs out", "an oops, and sysrq a month on"])
+@pytest.mark.parametrize("story", ["a hung task, then memory runs out", "an oops, and sysrq a month on",
+                                   "an oops, and a fatal one a month on"])
 def test_with_no_times_an_unrelated_report_is_still_not_the_cause(tmp_path, story):
     reports, index = STORIES[story]
     assert row(written(tmp_path, reports, stamps=False), "summary")["panic"] == reports[index][1].splitlines()[0]
+
+
+@pytest.mark.parametrize("prefix", ["%b %d %T web1 kernel:", "[%a %b %e %T %Y]", "%Y-%m-%dT%T+0100 web1 kernel:"])
+@pytest.mark.parametrize("story", [story for story in STORIES if re.search("month|long before|last pass|ftrace", story)])
+def test_a_loggers_dates_serve_in_place_of_the_kernels_times(tmp_path, story, prefix):
+    reports, index = STORIES[story]
+    (tmp_path / "dated").write_text("".join(f"{time.strftime(prefix, time.gmtime(1.7e9 + start))} {line}\n"
+                                            for start, text in reports for line in text.splitlines()))
+    assert row("triage", tmp_path / "dated")["signature"] == rows(written(tmp_path, reports), "panic")[index]["signature"]
+
+
+def test_another_hosts_oops_is_not_the_cause(tmp_path):
+    hosts = [("alpha", oops("old", 5)), ("beta", oops("new", 6)), ("beta", FATAL)]
+    (tmp_path / "log").write_text("".join(f"Nov 14 22:15:00 {host} kernel: {line}\n"
+                                          for host, text in hosts for line in text.splitlines()))
+    triaged = row("triage", tmp_path / "log")
+    assert (triaged["signature"], triaged["hostname"]) == ("1:NULL pointer dereference:new|caller", "beta")
+
+
+@pytest.mark.parametrize("arguments, cause", [("elfcorehdr=0x2f000000", "BUG: kernel NULL"), ("quiet", "Kernel panic")])
+def test_a_panic_of_kdumps_own_kernel_does_not_hide_the_crash(tmp_path, arguments, cause):
+    boot = f"Linux version 6.1.0-test (a@b) #1\nKernel command line: ro {arguments}"
+    path = written(tmp_path, [(9000, oops("first", 5, end="")), (0, boot), (4, OOM)])
+    assert row(path, "summary")["panic"].startswith(cause)
 
 
 def test_the_oom_killers_report_is_part_of_its_panic_and_lends_the_trace_that_an_oops_withholds(tmp_path):

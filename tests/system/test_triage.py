@@ -80,7 +80,7 @@ def test_a_linux_core_and_its_console_have_one_signature(name):
     inputs = [folder / "core.elf", folder / "console.log"]
     found = rows("triage", *inputs) + rows("--no-debuginfo", "triage", *inputs) + rows("-k", folder, "triage", *inputs)
     (only,) = {each["signature"] for each in found}
-    assert re.search("ktlab_|sysrq_handle_crash", only)
+    assert re.search("ktlab_|sysrq_handle_crash|:out_of_memory", only)
 
 
 @pytest.mark.parametrize("name", [name for name in CORES if re.search("amd64.*(oops|irq)", name) and "+bare" not in name])

@@ -234,6 +234,8 @@ static bool take_boot(struct parser *parser, const struct kti_text_line *line,
 	struct kti_word release = { "", 0 };
 	struct kti_match match;
 
+	if (strstr(line->text, "ommand line: ") && strstr(line->text, "elfcorehdr="))
+		parser->pool.is_kdumps = true;
 	if (kti_match_within(line->text, "Linux version %s (", &match) && !line->is_doubtful)
 		release = match.word[0];
 	else if (!kti_match_any(kti_skip_spaces(line->text), journal, &match))
@@ -242,6 +244,7 @@ static bool take_boot(struct parser *parser, const struct kti_text_line *line,
 	kti_pool_close_all(&parser->pool, book);
 	book->boot++;
 	parser->pool.last_ns = 0;
+	parser->pool.is_kdumps = false;
 	parser->context = (struct kti_oops_context){ 0 };
 	snprintf(parser->pool.release, sizeof(parser->pool.release), "%.*s", (int)release.len,
 		 release.at);
@@ -492,6 +495,7 @@ const struct kti_dialect kti_linux_dialect = {
 					" (code ",
 					"Machine Check",
 					"oom-killer",
+					"elfcorehdr=",
 					"nobody cared",
 					"unchecked MSR",
 					"unreferenced object",

@@ -1,5 +1,6 @@
 #include "inspect/kernel/linux/oops_cause.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "inspect/kernel/linux/oops_draft.h"
@@ -9,8 +10,10 @@
 #define OOPSES (KINDS(KTI_OOPS) | KINDS(KTI_UNKNOWN_KIND))
 #define WARNINGS (KINDS(KTI_SANITIZER) | KINDS(KTI_BUG) | KINDS(KTI_WARNING))
 #define NEAR_REPORTS 64
+#define PRINTING_SECONDS 10 /* that one report may take on a slow console */
 
-/* How soon after one report's last line another begins. Lines count where there are no times. */
+/* How soon after one report's last line another begins. Without the kernel's own times,
+ * both a logger's dates and the lines count. */
 struct gap {
 	int64_t ns;
 	size_t lines;
@@ -26,6 +29,8 @@ static const struct gap soon = { 10 * SECOND, 200 };
 static const struct gap after_dumps = { 60 * SECOND, 20000 };
 /* One bug's damage often kills several tasks in a row. */
 static const struct gap same_run = { 60 * SECOND, 200 };
+/* Watchdogs notice a hang minutes after it began, and then say so again and again. */
+static const struct gap same_hang = { 600 * SECOND, 2000 };
 
 /* The panics that only carry out a policy, and the reports after which the kernel does so. */
 static const struct mechanism {
@@ -35,11 +40,11 @@ static const struct mechanism {
 	const struct gap *gap;
 	bool in_same_thread;
 } mechanisms[] = {
-	{ "Fatal exception", OOPSES, NULL, &soon, true },
-	{ "Machine halted", OOPSES, NULL, &soon, true },
-	{ "Oopsed too often", OOPSES, NULL, &soon, true },
-	{ "killing interrupt handler", OOPSES, NULL, &soon, true },
-	{ "Attempted to kill", KINDS(KTI_OOPS), NULL, &soon, true },
+	{ "Fatal exception", OOPSES, NULL, &after_dumps, true },
+	{ "Machine halted", OOPSES, NULL, &after_dumps, true },
+	{ "Oopsed too often", OOPSES, NULL, &after_dumps, true },
+	{ "killing interrupt handler", OOPSES, NULL, &after_dumps, true },
+	{ "Attempted to kill", KINDS(KTI_OOPS), NULL, &after_dumps, true },
 	{ "bad mode", KINDS(KTI_OOPS), "Bad mode", &soon, true },
 	{ "stack overflow", KINDS(KTI_OOPS), "stack", &soon, true },
 	{ "LBUG", KINDS(KTI_BUG), NULL, &soon, true },
@@ -61,13 +66,22 @@ static const struct mechanism {
 	{ "RCU Stall", KINDS(KTI_STALL), "INFO: rcu", &after_dumps, false },
 };
 
+static bool is_same_boot(const struct kti_logged *a, const struct kti_logged *b)
+{
+	return a->boot == b->boot &&
+	       (!a->hostname || !b->hostname || !strcmp(a->hostname, b->hostname));
+}
+
 static bool is_within(const struct gap *gap, const struct kti_logged *earlier,
 		      const struct kti_logged *later)
 {
-	if (earlier->boot != later->boot)
+	if (!is_same_boot(earlier, later))
 		return false;
 	if (earlier->last_ns >= 0 && later->panic.time_ns >= 0)
 		return later->panic.time_ns - earlier->last_ns <= gap->ns;
+	if (earlier->date && later->date &&
+	    llabs(later->date - earlier->date) > gap->ns / SECOND + PRINTING_SECONDS)
+		return false;
 	return later->line <= earlier->last_line + gap->lines;
 }
 
@@ -92,8 +106,12 @@ static bool can_lead_to(const struct kti_logged *earlier, const struct kti_logge
 {
 	const struct kti_panic *report = &earlier->panic;
 	const char *message = later->panic.message;
+	/* An oops can dump all of ftrace's buffers before its end, which has no bound. */
+	bool is_under_way = way->kinds == OOPSES && report->kind == KTI_OOPS && !earlier->has_end &&
+			    is_same_boot(earlier, later);
 
-	if (!(way->kinds & KINDS(report->kind)) || !is_within(way->gap, earlier, later) ||
+	if (!(way->kinds & KINDS(report->kind)) ||
+	    !(is_under_way || is_within(way->gap, earlier, later)) ||
 	    (way->in_same_thread && are_in_different_threads(earlier, later)))
 		return false;
 	if (!way->panic)
@@ -108,8 +126,11 @@ static bool can_lead_to(const struct kti_logged *earlier, const struct kti_logge
 static bool is_part_of_oops(const struct kti_logged *earlier, const struct kti_logged *later)
 {
 	bool is_same_thread = earlier->panic.tid >= 0 && earlier->panic.tid == later->panic.tid;
+	/* A quiet log has nothing between two oopses that are a month apart. */
+	bool can_tell =
+		is_same_thread || !earlier->has_end || earlier->last_ns >= 0 || earlier->date;
 
-	return earlier->panic.kind == KTI_OOPS && later->panic.kind == KTI_OOPS &&
+	return earlier->panic.kind == KTI_OOPS && later->panic.kind == KTI_OOPS && can_tell &&
 	       is_within(is_same_thread ? &soon : &at_once, earlier, later);
 }
 
@@ -122,6 +143,11 @@ static bool is_part_of_pass(const struct kti_logged *earlier, const struct kti_l
 static bool is_part_of_run(const struct kti_logged *earlier, const struct kti_logged *later)
 {
 	return earlier->panic.kind == KTI_OOPS && is_within(&same_run, earlier, later);
+}
+
+static bool is_part_of_hang(const struct kti_logged *earlier, const struct kti_logged *later)
+{
+	return is_within(&same_hang, earlier, later);
 }
 
 /* The first of the reports that lead up to this one, each tied to the next. */
@@ -140,17 +166,28 @@ static struct kti_logged *find_cause(const struct kti_logbook *book, const struc
 {
 	const struct mechanism *way = mechanism_of(panic->panic.message);
 	size_t count = book->reports.count;
+	struct kti_logged *headless = NULL;
 
-	for (size_t i = count; i && count - i < NEAR_REPORTS; i--) {
+	for (size_t i = count; i; i--) {
 		struct kti_logged *report = &book->reports.items[i - 1];
 
-		if (report->boot == panic->boot && report->line < panic->line &&
-		    can_lead_to(report, panic, way))
+		if (count - i >= NEAR_REPORTS &&
+		    (report->boot != panic->boot || report->panic.kind == KTI_PANIC))
+			break;
+		if (report->line >= panic->line || !can_lead_to(report, panic, way))
+			continue;
+		/* A trace with no headline may be another CPU's, so an oops that has not ended
+		 * wins. */
+		if (report->panic.kind == KTI_UNKNOWN_KIND)
+			headless = headless ? headless : report;
+		else if (headless && report->has_end && !is_within(&soon, report, panic))
+			break;
+		else
 			return first_of(book, report,
 					report->panic.kind == KTI_OOPS ? is_part_of_oops
 								       : is_part_of_pass);
 	}
-	return NULL;
+	return headless;
 }
 
 /* Under panic_on_warn, older kernels panic before the warning has printed its trace. */
@@ -281,10 +318,21 @@ static bool went_to_kdump(const struct kti_logged *oops, const struct kti_logged
 	return false;
 }
 
-/* The report that the boot from `first` up to `end` is about, or NULL if it has no oops or panic.
+/* If the log ends with a hang, the first of the reports that belong to it. */
+static struct kti_logged *find_hang(const struct kti_logbook *book, struct kti_logged *last)
+{
+	struct kti_logged *first = first_of(book, last, is_part_of_hang);
+
+	for (const struct kti_logged *report = first; report <= last; report++)
+		if (report->panic.kind == KTI_STALL)
+			return first;
+	return NULL;
+}
+
+/* The first report that the boot from `first` up to `end` is not known to have survived, or NULL.
  */
 static struct kti_logged *find_end(const struct kti_logbook *book, struct kti_logged *first,
-				   const struct kti_logged *end)
+				   struct kti_logged *end)
 {
 	struct kti_logged *oops = NULL;
 
@@ -298,6 +346,11 @@ static struct kti_logged *find_end(const struct kti_logbook *book, struct kti_lo
 			report--;
 		return report;
 	}
+
+	struct kti_logged *hang = find_hang(book, end - 1);
+
+	if (hang && (!oops || oops < hang))
+		return hang;
 	return oops ? first_of(book, oops,
 			       went_to_kdump(oops, first) ? is_part_of_oops : is_part_of_run)
 		    : NULL;

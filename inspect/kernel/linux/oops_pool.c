@@ -168,6 +168,7 @@ struct kti_draft *kti_pool_open(struct kti_pool *pool, const struct kti_text_lin
 		book, line, headline ? kti_word_copy(&draft->arena, headline->message) : NULL,
 		&draft->arena);
 	draft->report.kernel = "linux";
+	draft->report.is_kdumps = pool->is_kdumps;
 	draft->report.release =
 		*pool->release ? kti_arena_format(&draft->arena, "%s", pool->release) : NULL;
 	draft->report.panic.kind = headline ? headline->kind : KTI_UNKNOWN_KIND;

@@ -15,7 +15,7 @@ struct kti_pool {
 	struct kti_arena scratch;
 	char release[80]; /* from the boot's banner */
 	int64_t last_ns;  /* of the latest headline */
-	bool has_panicked;
+	bool has_panicked, is_kdumps;
 };
 
 /* File it in the book, if it has proved to be a report. */

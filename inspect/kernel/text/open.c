@@ -161,10 +161,13 @@ static const struct kti_logged *find_cause(struct kti_logbook *book)
 	const struct kti_logged *latest = KTI_LAST(&book->reports);
 	struct kti_arena scratch = { 0 };
 	kti_panics all = { 0 };
+	const struct kti_logged *crash = NULL;
 
-	for (size_t i = 0; i < book->reports.count; i++)
-		if (kti_panic_is_fatal(&book->reports.items[i].panic))
-			latest = &book->reports.items[i];
+	/* kdump's own kernel can panic while it saves the crash that matters. */
+	KTI_EACH(report, &book->reports)
+		if (kti_panic_is_fatal(&report->panic) &&
+		    !(report->is_kdumps && crash && crash->boot + 1 == report->boot))
+			latest = crash = report;
 	for (size_t i = 0; i < book->reports.count; i++) {
 		struct kti_logged *report = &book->reports.items[i];
 

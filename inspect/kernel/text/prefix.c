@@ -11,6 +11,7 @@
 #define MAX_PREFIXES 32
 #define LIKE_LEN 10
 #define MAX_MONTH 12
+#define SECONDS_PER_DAY 86400
 
 static void add_writer(struct kti_text_line *line, const char *text, size_t len)
 {
@@ -67,6 +68,33 @@ static unsigned seconds_of(const uint64_t hours_minutes_seconds[3])
 			  hours_minutes_seconds[2]);
 }
 
+/* From the date that lies between `text` and a time of day. Only whether two lines are moments or
+ * days apart matters, so every month has 31 days and the year is left out. */
+static void take_date(const char *text, const char *time, struct kti_text_line *line)
+{
+	static const char months[] = "JanFebMarAprMayJunJulAugSepOctNovDec";
+	uint64_t month = 0, day = 0;
+	struct kti_match match;
+
+	if (!kti_match(time, "%d:%d:%d", &match))
+		return;
+
+	unsigned clock = seconds_of(match.number);
+
+	for (const char *at = text; at < time; at++) {
+		if (isdigit((unsigned char)*at) && kti_match(at, "%d", &match)) {
+			month = day ? day : month;
+			day = match.number[0] % 32;
+			at = match.rest - 1;
+		} else if (isupper((unsigned char)*at) && time - at > 3) {
+			const char *name = memmem(months, strlen(months), at, 3);
+
+			month = name ? (uint64_t)(name - months) / 3 + 1 : month;
+		}
+	}
+	line->date = day ? (int64_t)((month * 31 + day) * SECONDS_PER_DAY + clock) : 0;
+}
+
 static const char *take_clock(const char *text, struct kti_text_line *line)
 {
 	static const char *const clocks[] = {
@@ -88,6 +116,7 @@ static const char *take_clock(const char *text, struct kti_text_line *line)
 		hours--;
 	if (kti_match(hours, "%d:%d:%d", &match))
 		line->clock = seconds_of(match.number);
+	take_date(text, hours, line);
 	text = match.rest + strspn(match.rest, "0123456789.,:+-Z");
 	return *text == ' ' || !*text ? text : NULL;
 }
@@ -133,7 +162,7 @@ static const char *take_tag(const char *text, struct kti_text_line *line)
 }
 
 /* A date or a time in brackets, as from dmesg -T or a terminal's log. */
-static const char *take_bracketed_time(const char *text)
+static const char *take_bracketed_time(const char *text, struct kti_text_line *line)
 {
 	const char *end = *text == '[' ? strchr(text, ']') : NULL;
 	struct kti_match match;
@@ -143,8 +172,15 @@ static const char *take_bracketed_time(const char *text)
 	if (kti_match_any(text, (const char *[]){ "[ %d.%d", "[ +%d.%d]", "[< %d.%d>]", NULL },
 			  &match))
 		return end + 1;
-	text = kti_match_within(text, ":%d", &match);
-	return text && text < end && isdigit((unsigned char)text[-1]) ? end + 1 : NULL;
+
+	const char *hours = kti_match_within(text, ":%d", &match);
+
+	if (!hours || hours >= end || !isdigit((unsigned char)hours[-1]))
+		return NULL;
+	while (isdigit((unsigned char)hours[-1]))
+		hours--;
+	take_date(text, hours, line);
+	return end + 1;
 }
 
 static const char *take_one(const char *text, struct kti_text_line *line)
@@ -156,7 +192,7 @@ static const char *take_one(const char *text, struct kti_text_line *line)
 	if (*text == '[')
 		return (rest = take_uptime(text, line)) || (rest = take_caller(text, line))
 			       ? rest
-			       : take_bracketed_time(text);
+			       : take_bracketed_time(text, line);
 	if (kti_match_any(text, marks, &match))
 		return match.rest - (match.rest[-1] == '[');
 	if ((rest = take_kmsg(text, line)))
