@@ -5,6 +5,9 @@
 #include <linux/limits.h>
 #include <linux/types.h>
 
+/* Not every Linux has it, and C lets a typedef be repeated. */
+typedef long intptr_t;
+
 #ifndef UINT32_MAX
 #define UINT8_MAX 0xff
 #define UINT16_MAX 0xffff
