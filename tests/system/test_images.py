@@ -244,5 +244,6 @@ def test_a_forced_program_is_used_though_the_core_lists_no_files(unlisted, tmp_p
     program, _, core = unlisted
     (tmp_path / "other").write_bytes(program.read_bytes().replace(bytes.fromhex(build_id(program)), b"\x11" * 20))
     refused = run(KTINSPECT, "-k", tmp_path / "other", core, "bt")
-    assert refused.returncode == 3 and "fall" not in refused.stdout and build_id(program) in refused.stderr
+    assert refused.returncode == 0 and "fall" not in refused.stdout and "no unwind information" in refused.stdout
+    assert f"nothing given with -k is the program, which has build id {build_id(program)}" in refused.stderr
     assert "fall" in functions(row("--force", "-k", tmp_path / "other", core, "bt"))
