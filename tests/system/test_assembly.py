@@ -58,7 +58,8 @@ class Crash:
         self.write(self.core, (at + self.bias) % (1 << 64), bytes(2))
         sp = int(self.whole["registers"]["rsp" if self.arch.name == "x86_64" else "sp"], 16)
         words = struct.unpack_from("<32Q", self.core.read_bytes(), self.offsets(self.core, sp)[0])
-        inner, outer = (words.index(int(frame["pc"], 16)) for frame in self.frames[index:index + 2])
+        lows = [word % 2**32 for word in words]  # A saved return address may have a signature in its high bits.
+        inner, outer = (lows.index(int(frame["pc"], 16) % 2**32) for frame in self.frames[index:index + 2])
         self.write(self.core, sp + 8 * (inner - 1), struct.pack("<Q", words[outer - 1]))
 
 
