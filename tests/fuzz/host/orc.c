@@ -4,7 +4,10 @@
 
 static void forget(struct kti_target *target)
 {
-	kti_map_free(&kti_linux_of(&target->program)->orc_cache);
+	struct kti_linux *kernel = kti_linux_of(&target->program);
+
+	kti_linux_close_unwinding(kernel);
+	kernel->unwinding = NULL;
 	kti_error_free(target->program.modules_error);
 	target->program.modules_error = NULL;
 	target->program.modules_listed = false;
