@@ -36,34 +36,34 @@ static const struct gap same_hang = { 600 * SECOND, 2000 };
 static const struct mechanism {
 	const char *panic; /* part of its message */
 	unsigned kinds;
+	bool in_same_thread;
 	const char *report; /* part of its message, or NULL for any of those kinds */
 	const struct gap *gap;
-	bool in_same_thread;
 } mechanisms[] = {
-	{ "Fatal exception", OOPSES, NULL, &after_dumps, true },
-	{ "Machine halted", OOPSES, NULL, &after_dumps, true },
-	{ "Oopsed too often", OOPSES, NULL, &after_dumps, true },
-	{ "killing interrupt handler", OOPSES, NULL, &after_dumps, true },
-	{ "Attempted to kill", KINDS(KTI_OOPS), NULL, &after_dumps, true },
-	{ "bad mode", KINDS(KTI_OOPS), "Bad mode", &soon, true },
-	{ "stack overflow", KINDS(KTI_OOPS), "stack", &soon, true },
-	{ "LBUG", KINDS(KTI_BUG), NULL, &soon, true },
-	{ "Kernel Fault", KINDS(KTI_OOPS), "Code=", &soon, true },
-	{ "Bad Address", KINDS(KTI_OOPS), "Code=", &soon, true },
-	{ "Page fault: ", KINDS(KTI_OOPS), "Code=", &soon, true },
-	{ "(HPMC)", KINDS(KTI_OOPS), "Code=", &soon, true },
-	{ "Unexpected interruption", KINDS(KTI_OOPS), "Code=", &soon, true },
-	{ "panic_on_taint", KINDS(KTI_OOPS) | WARNINGS | KINDS(KTI_STALL), NULL, &soon, true },
-	{ "panic_on_warn", WARNINGS, NULL, &soon, true },
-	{ "warned too often", WARNINGS, NULL, &soon, true },
-	{ "fault=panic", KINDS(KTI_SANITIZER), NULL, &soon, true },
-	{ "kmsan.panic", KINDS(KTI_SANITIZER), NULL, &soon, true },
-	{ "scheduling while atomic", KINDS(KTI_BUG), "while atomic", &soon, true },
-	{ "low stack detected", KINDS(KTI_WARNING), NULL, &soon, true },
-	{ "softlockup: hung tasks", KINDS(KTI_STALL), "soft lockup", &after_dumps, true },
-	{ "hung_task: blocked tasks", KINDS(KTI_STALL), "INFO: task", &after_dumps, false },
-	{ "Hard LOCKUP", KINDS(KTI_STALL), "hard LOCKUP", &after_dumps, false },
-	{ "RCU Stall", KINDS(KTI_STALL), "INFO: rcu", &after_dumps, false },
+	{ "Fatal exception", OOPSES, true, NULL, &after_dumps },
+	{ "Machine halted", OOPSES, true, NULL, &after_dumps },
+	{ "Oopsed too often", OOPSES, true, NULL, &after_dumps },
+	{ "killing interrupt handler", OOPSES, true, NULL, &after_dumps },
+	{ "Attempted to kill", KINDS(KTI_OOPS), true, NULL, &after_dumps },
+	{ "bad mode", KINDS(KTI_OOPS), true, "Bad mode", &soon },
+	{ "stack overflow", KINDS(KTI_OOPS), true, "stack", &soon },
+	{ "LBUG", KINDS(KTI_BUG), true, NULL, &soon },
+	{ "Kernel Fault", KINDS(KTI_OOPS), true, "Code=", &soon },
+	{ "Bad Address", KINDS(KTI_OOPS), true, "Code=", &soon },
+	{ "Page fault: ", KINDS(KTI_OOPS), true, "Code=", &soon },
+	{ "(HPMC)", KINDS(KTI_OOPS), true, "Code=", &soon },
+	{ "Unexpected interruption", KINDS(KTI_OOPS), true, "Code=", &soon },
+	{ "panic_on_taint", KINDS(KTI_OOPS) | WARNINGS | KINDS(KTI_STALL), true, NULL, &soon },
+	{ "panic_on_warn", WARNINGS, true, NULL, &soon },
+	{ "warned too often", WARNINGS, true, NULL, &soon },
+	{ "fault=panic", KINDS(KTI_SANITIZER), true, NULL, &soon },
+	{ "kmsan.panic", KINDS(KTI_SANITIZER), true, NULL, &soon },
+	{ "scheduling while atomic", KINDS(KTI_BUG), true, "while atomic", &soon },
+	{ "low stack detected", KINDS(KTI_WARNING), true, NULL, &soon },
+	{ "softlockup: hung tasks", KINDS(KTI_STALL), true, "soft lockup", &after_dumps },
+	{ "hung_task: blocked tasks", KINDS(KTI_STALL), false, "INFO: task", &after_dumps },
+	{ "Hard LOCKUP", KINDS(KTI_STALL), false, "hard LOCKUP", &after_dumps },
+	{ "RCU Stall", KINDS(KTI_STALL), false, "INFO: rcu", &after_dumps },
 };
 
 static bool is_same_boot(const struct kti_logged *a, const struct kti_logged *b)
@@ -93,7 +93,7 @@ static bool are_in_different_threads(const struct kti_logged *a, const struct kt
 static const struct mechanism *mechanism_of(const char *message)
 {
 	/* Vendors word it as they like when they panic from within die(). */
-	static const struct mechanism within_oops = { NULL, KINDS(KTI_OOPS), NULL, &at_once, true };
+	static const struct mechanism within_oops = { NULL, KINDS(KTI_OOPS), true, NULL, &at_once };
 
 	for (size_t i = 0; i < KTI_COUNT(mechanisms); i++)
 		if (strstr(message, mechanisms[i].panic))

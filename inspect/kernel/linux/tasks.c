@@ -28,8 +28,8 @@ static const char *state_letter(uint64_t state, uint64_t exit_state)
 }
 
 /* With KTI_UNKNOWN for `cpu`, the task says which it last ran on. */
-static struct kti_error *add_task(struct kti_object task, int cpu, struct kti_arena *arena,
-				  kti_threads *threads)
+static struct kti_error *add_task(struct kti_object task, int cpu, bool cpu_is_offline,
+				  struct kti_arena *arena, kti_threads *threads)
 {
 	struct kti_error *err = NULL;
 	/* RHEL 9 has both, and its thread_info.cpu stays 0. */
@@ -47,6 +47,7 @@ static struct kti_error *add_task(struct kti_object task, int cpu, struct kti_ar
 		.address = task.address,
 	};
 
+	thread.is_offline = cpu_is_offline && !thread.tid;
 	if (!*thread.name)
 		kti_linux_check_page(task.program, kti_member(task, "comm", &err).address, "comm",
 				     &err);
@@ -74,8 +75,8 @@ static struct kti_error *add_cpu_tasks(struct kti_program *program, const char *
 		if (!err && !task.address && !is_offline)
 			kti_linux_check_page(program, kti_member(queue, member, &err).address,
 					     member, &err);
-		if (!err && task.address && !(err = add_task(task, (int)*cpu, arena, threads)))
-			KTI_LAST(threads)->is_offline = is_offline && !KTI_LAST(threads)->tid;
+		if (!err && task.address)
+			err = add_task(task, (int)*cpu, is_offline, arena, threads);
 		kti_fail(&first, kti_error_wrap(err, "the run queue of CPU %u", *cpu));
 	}
 	return first;
@@ -96,7 +97,7 @@ struct kti_error *kti_linux_running(struct kti_target *target, struct kti_arena 
 static struct kti_error *add_process(struct kti_object leader, struct kti_arena *arena,
 				     kti_threads *threads)
 {
-	struct kti_error *err = add_task(leader, KTI_UNKNOWN, arena, threads);
+	struct kti_error *err = add_task(leader, KTI_UNKNOWN, false, arena, threads);
 	struct kti_object head = kti_member(leader, "signal.thread_head", &err);
 	kti_objects tasks = { 0 };
 
@@ -106,7 +107,7 @@ static struct kti_error *add_process(struct kti_object leader, struct kti_arena 
 			"the threads of process %" PRId64, KTI_LAST(threads)->pid);
 	KTI_EACH(task, &tasks)
 		if (task->address != leader.address)
-			kti_fail(&err, add_task(*task, KTI_UNKNOWN, arena, threads));
+			kti_fail(&err, add_task(*task, KTI_UNKNOWN, false, arena, threads));
 	return err;
 }
 
