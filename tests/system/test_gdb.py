@@ -146,7 +146,7 @@ def test_resuming_one_thread_holds_the_other_cpus_and_still_hears_ctrl_c(boot):
         ticker = client.run_to(tick)
         other = client.ask("qfThreadInfo").split(",")[1]
         assert client.ask(f"Hg{other}") == "OK" and time.monotonic() < deadline
-        if client.pc() in range(idle, idle + 8):
+        if client.pc() in range(idle, idle + 9):  # up to the return after its hlt
             break
         client.ask(f"vCont;s:{ticker}")
     counter = f"m{kernel.address('demo_counter'):x},8"
