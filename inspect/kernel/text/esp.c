@@ -61,7 +61,6 @@ static void guess_frames(struct parser *parser)
 static void name_frames(struct parser *parser)
 {
 	struct kti_stack *stack = &parser->pending.report.panic.stack, bare = *stack;
-	const struct kti_frame *end = parser->now.names.items + parser->now.names.count;
 
 	memset(&stack->frames, 0, sizeof(stack->frames));
 	KTI_EACH(frame, &bare.frames) {
@@ -69,7 +68,8 @@ static void name_frames(struct parser *parser)
 
 		if (!name)
 			kti_pending_add_frame(&parser->pending, *frame);
-		for (; name && name < end && name->pc == frame->pc; name++)
+		for (; name && name <= KTI_LAST(&parser->now.names) && name->pc == frame->pc;
+		     name++)
 			kti_pending_add_frame(&parser->pending, *name);
 	}
 	if (stack->frames.count)
