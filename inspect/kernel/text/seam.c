@@ -20,7 +20,7 @@ static const char *const beginnings[] = {
 	"PC is", "LR is", "NIP", "BUG", "WARNING", "INFO", "PANIC", "#PF", "kernel BUG", "pgd = ",
 	"invalid opcode", "general protection", "\"echo 0", "task:", "in_atomic", "caller is", "? ",
 	/* The BSDs, Apple and libkt */
-	"panic", "cpuid", "time = ", "Fatal ", "fault ", "Uptime", "KDB", "Stopped", "Begin ", "End ",
+	"panic:", "panic(", "panic ", "panic[", "panic+", "cpuid", "time = ", "Fatal ", "fault ", "Uptime", "KDB", "Stopped", "Begin ", "End ",
 	"Debugger ", "Panicked ", "@KT",
 	NULL,
 };

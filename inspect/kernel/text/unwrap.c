@@ -143,6 +143,25 @@ static bool splits_word(const struct kti_raw_line *line, const struct margin *ma
 		(seam(line, line + 1) == KTI_SEAM_UNKNOWN && !strchr("#([", *rest)));
 }
 
+static size_t widest_gap(const char *text)
+{
+	size_t widest = 0;
+
+	for (size_t len; (text = strchr(text, ' ')); text += len) {
+		len = strspn(text, " ");
+		widest = KTI_MAX(widest, len);
+	}
+	return widest;
+}
+
+/* A mailer drops the blanks at which it breaks, and a table's row has many. */
+static bool may_have_lost_padding(const struct kti_raw_line *line, const struct margin *margin)
+{
+	size_t gap = KTI_MAX(widest_gap(line->text), widest_gap(content(line[1].text)));
+
+	return overflows(line->len + gap, line + 1, margin);
+}
+
 static void survey_stamped(struct stretch *stretch, size_t i)
 {
 	const struct kti_raw_line *line = &stretch->lines[i];
@@ -154,7 +173,7 @@ static void survey_stamped(struct stretch *stretch, size_t i)
 		margin->breaks++;
 		margin->at_edge += line->len + 1 >= margin->width;
 		margin->within_words += splits_word(line, margin);
-	} else {
+	} else if (!may_have_lost_padding(line, margin)) {
 		margin->misfits += has_stamp_soon(stretch, i) &&
 				   seam(line, line + 1) != KTI_SEAM_BROKEN &&
 				   isalnum((unsigned char)*content(line[1].text));
