@@ -1,9 +1,11 @@
 #include "inspect/source/foreign.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define MAGIC(text) text, sizeof(text) - 1
 #define TAR_MAGIC_AT 257
+#define LEAST_BASE64_WIDTH 60
 
 struct format {
 	size_t offset;
@@ -123,8 +125,29 @@ static bool is_apport(struct kti_cursor head)
 		has_at(head, 0, MAGIC("ProblemType: KernelCrash\n")));
 }
 
+/* Long lines of nothing but its alphabet, in both cases, as hex is not. */
+static bool is_base64(struct kti_cursor head)
+{
+	bool has_upper = false, has_lower = false;
+	size_t width = 0, widest = 0;
+
+	for (const uint8_t *at = head.at; at < head.at + head.left; at++) {
+		if (!isalnum(*at) && !(*at && strchr("+/=\r\n", *at)))
+			return false;
+		has_upper |= isupper(*at) != 0;
+		has_lower |= islower(*at) != 0;
+		width = *at == '\n' ? 0 : width + (*at != '=');
+		widest = KTI_MAX(widest, width);
+	}
+	return has_upper && has_lower && widest >= LEAST_BASE64_WIDTH;
+}
+
 struct kti_error *kti_refuse_foreign(struct kti_cursor head, const char *packing)
 {
+	if (is_base64(head))
+		return kti_error(
+			KTI_EFAILED,
+			"this is base64, which ktinspect does not read; decode it with `base64 -d`");
 	if (is_apport(head))
 		return kti_error(
 			KTI_EFAILED,

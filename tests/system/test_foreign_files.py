@@ -50,6 +50,8 @@ FILES = {
     "bzip2": bz2.compress(PROSE),
     "ar archive": b"!<arch>\n" + PROSE,
     "apport": apport(CORE),
+    "base64": base64.encodebytes(CORE),
+    "is base64": base64.b64encode(gzip.compress(log("linux-x86_64").encode())),
     "Mach-O": struct.pack("<8I", 0xfeedfacf, 0x1000007, 3, 4, 0, 0, 0, 0) + PROSE,
     "PE program": b"MZ\x90\0" + bytes(60) + PROSE,
     "minidump": b"MDMP\x93\xa7\0\0" + PROSE,
