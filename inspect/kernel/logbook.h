@@ -10,11 +10,13 @@ struct kti_text_line {
 	const char *text;
 	size_t number;        /* counts only lines that are not empty */
 	size_t line_in_file;  /* for people */
+	const char *tagged;   /* the text with any prefix that is of no known kind */
 	struct kti_word host; /* that syslog or the journal names, if its length is not 0 */
 	int64_t time_ns;
 	unsigned clock;   /* the time of day that a prefix gives, in seconds, or 0 */
 	int64_t date;     /* its date too, as seconds from an unknown day, or 0 */
 	uint64_t writer;  /* differs between CPUs, tasks or hosts, where prefixes tell them apart */
+	bool has_clock;   /* a prefix has a time without brackets, as syslog's does */
 	bool is_kernels;  /* a prefix says that a kernel wrote it */
 	bool is_doubtful; /* or that a process did */
 	bool has_sign;    /* it has one of the signs of the dialect that is given it */

@@ -197,8 +197,10 @@ static const char *take_one(const char *text, struct kti_text_line *line)
 		return match.rest - (match.rest[-1] == '[');
 	if ((rest = take_kmsg(text, line)))
 		return rest;
-	if ((rest = take_clock(text, line)))
+	if ((rest = take_clock(text, line))) {
+		line->has_clock = true;
 		return (text = take_tag(rest, line)) ? text : rest;
+	}
 	return is_bsd_trap(text) ? NULL : kti_after(text, "kernel: ");
 }
 
@@ -227,7 +229,7 @@ struct kti_word kti_prefix_strip(const char *text, struct kti_text_line *line)
 			unknown = (struct kti_word){ text, (size_t)(rest - text) };
 	}
 	line->is_doubtful &= !line->is_kernels;
-	line->text = text;
+	line->text = line->tagged = text;
 	return unknown;
 }
 

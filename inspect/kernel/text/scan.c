@@ -19,6 +19,7 @@
 #define WRAPPED_LINES 4                     /* into which a line of armour may have been broken */
 #define LEAST_ESCAPED_LINES 3
 #define MAX_REPEATED 256
+#define MAX_HOST 256
 
 /* One that claims a line keeps it from those that follow, so the more particular come first. */
 static const struct kti_dialect *const dialects[] = {
@@ -52,6 +53,8 @@ struct scanner {
 	size_t places, number, armour_to_come;
 	unsigned want_line_before, before_sign; /* bits for dialects */
 	const struct kti_raw_line *line;        /* that is being offered */
+	char host[MAX_HOST];                    /* that the journal's fields name for it */
+	bool is_doubtful;                       /* they give it to a process */
 	struct kti_window *window;
 	struct kti_order order;
 	bool is_kept; /* that line is kept for reading backwards, so its time is worth weighing */
@@ -127,7 +130,9 @@ static void offer(struct scanner *scanner, char *text, unsigned signs, bool is_l
 	struct kti_text_line line = { .number = scanner->number,
 				      .line_in_file = scanner->line->number,
 				      .is_unended = is_last && scanner->line->is_unended,
-				      .may_be_wrapped = scanner->line->may_be_wrapped };
+				      .may_be_wrapped = scanner->line->may_be_wrapped,
+				      .host = { scanner->host, strlen(scanner->host) },
+				      .is_doubtful = scanner->is_doubtful };
 	unsigned wanted = signs | scanner->open | scanner->before_sign;
 
 	if (!(wanted || scanner->is_kept) || is_echo(scanner, text))
@@ -256,6 +261,19 @@ static char *wrapped_message(char *text, bool *is_closed)
 	return NULL;
 }
 
+/* Who wrote a line of `journalctl -o json`. The host is copied, as decoding overwrites the line. */
+static void take_journal_fields(struct scanner *scanner, const char *text)
+{
+	struct kti_match match;
+
+	*scanner->host = '\0';
+	scanner->is_doubtful = *text == '{' &&
+			       kti_match_within(text, "\"_TRANSPORT\" : \"%n\"", &match) &&
+			       !kti_word_is(*match.word, "kernel");
+	if (*text == '{' && kti_match_within(text, "\"_HOSTNAME\" : \"%s\"", &match))
+		strncat(scanner->host, match.word->at, KTI_MIN(match.word->len, MAX_HOST - 1));
+}
+
 static void keep_armour(struct kti_scan *scan, const char *text, size_t len, size_t most)
 {
 	for (size_t i = 0; i <= len && scan->armour.count < most; i++)
@@ -274,6 +292,7 @@ static void offer_line(struct scanner *scanner, struct kti_raw_line *line, unsig
 	scanner->before_sign = next_signs & scanner->want_line_before;
 	if (!(signs | scanner->open | scanner->before_sign) && !scanner->is_kept)
 		return;
+	take_journal_fields(scanner, text);
 	if (has_escaped_lines(text) || strstr(text, "anicString\""))
 		offer_json(scanner, text);
 	else if ((message = wrapped_message(text, &is_closed)))

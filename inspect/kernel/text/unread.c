@@ -9,6 +9,7 @@
 #define DUMP_LINES 4 /* that may come between two lines of a register dump */
 #define LEAST_REGISTERS 6
 #define ADDRESS_DIGITS 8
+#define MAX_HEAD 128
 
 /* clang-format off */
 
@@ -38,13 +39,18 @@
 #define LESSER "Dump header from device", "Exception Type:  ", "\"exception\" : {", "shutdown cause: -", \
 	"*** Panic Report", "G0WDT_SYS_R", "G1WDT_SYS_R", "KVM internal error", "panicked at ", \
 	"KDB: stack backtrace", "Tracing command ", "Stopped at  ", "assertion failed at", "Crash[", \
-	" in vpanic (", "unix:die+", "unix:trap+", "Kernel entry via"
+	" in vpanic (", "unix:die+", "unix:trap+", "Kernel entry via", LINUX_AFTERMATH
+
+/* What Linux prints after a report, or as a watchdog resets the machine. */
+#define LINUX_AFTERMATH "Kernel Offset: ", "Fixing recursive fault", "] exited with irqs disabled", \
+	"] exited with preempt_count", "SMP: stopping secondary CPUs", "Starting crashdump kernel", \
+	"Watchdog bark!", "Causing a watchdog bite"
 
 /* Parts of the words that the rules below look for. */
 #define STEMS "anic", "ANIC", " fault", "Fault", "FAULT", "xception", "XCEPTION", " abort", " Abort", \
 	"ABORT", "ssert", "ASSERT", "tack overflow", "tack Overflow", "ndefined instr", "acktrace", "ACKTRACE", " trace", " Trace", \
 	" TRACE", "all stack", "all Stack", " r1", " R1", " x1", " X1", "r0 ", "R0 ", "rax", "RAX", \
-	"eax", "EAX", "pc:", "PC:", "pc =", "PC =", "pc=", "PC=", "epc"
+	"eax", "EAX", "pc:", "PC:", "pc =", "PC =", "pc=", "PC=", "epc", "Rebooting in "
 
 /* clang-format on */
 
@@ -127,6 +133,8 @@ static bool tells_of_panic(const char *text)
 			return true;
 	if ((rest = strcasestr(text, "kernel panic")) && strchr(":!", rest[12]) && rest[12])
 		return true;
+	if (kti_match(first, "Rebooting in %d seconds..%$", &match))
+		return true;
 	/* The BSDs' dialect has had its look at this, and tells it from Go's. */
 	if (kti_after(kti_skip_spaces(text), "panic: "))
 		return false;
@@ -178,6 +186,51 @@ static bool tells_of_fault(const char *text)
 	text = first_words(text);
 	return after_phrase(text, faults) ||
 	       kti_starts_with_any(text, LIST("ASSERT: ", "ASSERT [", "EXCEPTION: "));
+}
+
+static bool tells_of_crash(const char *text)
+{
+	return has_any(text, LIST(LESSER)) || tells_of_panic(text) || tells_of_fault(text);
+}
+
+static bool is_tag_with_pid(const char *text)
+{
+	struct kti_match match;
+
+	return kti_match(text, "%s[%d]:", &match) && match.rest == text + strcspn(text, " ") &&
+	       match.number[0] && !after_phrase(text, LIST("cpu", "core", "hart", "panic"));
+}
+
+/* "HOST TAG: ". After a terminal's time stamp, "Kernel panic: " has the same shape. */
+static bool is_tag_without_pid(const char *text, const char *tag)
+{
+	size_t len = strcspn(tag, " ");
+	char head[MAX_HEAD] = "";
+
+	if (!len || tag[len - 1] != ':')
+		return false;
+	strncat(head, text, KTI_MIN((size_t)(tag - text) + len + 1, sizeof(head) - 1));
+	return !kti_word_in((struct kti_word){ tag, len }, LIST("*kernel:", "*unix:")) &&
+	       !system_of(head) && !tells_of_crash(head);
+}
+
+/* Other dialects read past such tags, since a console's logger puts them before whole reports. */
+static bool is_from_process(const struct kti_text_line *line)
+{
+	const char *text = kti_skip_spaces(line->tagged), *tag = text;
+	struct kti_match match;
+
+	if (line->is_doubtful || is_tag_with_pid(text))
+		return true;
+	while (kti_is_name_char(*tag) || *tag == '-' || *tag == '.')
+		tag++;
+	if (*tag++ != ' ')
+		return false;
+	/* BusyBox has a facility and a level after the host. */
+	if (kti_match_any(tag, LIST("user.%n", "daemon.%n", "local%d.%n"), &match))
+		tag = kti_skip_spaces(match.rest);
+	return is_tag_with_pid(tag) ||
+	       (line->has_clock && !line->is_kernels && is_tag_without_pid(text, tag));
 }
 
 static size_t hex_len(const char *text)
@@ -257,6 +310,13 @@ static bool ends_dump_or_trace(struct parser *parser, const struct kti_text_line
 static const char *take(void *state, const struct kti_text_line *line, struct kti_logbook *book)
 {
 	struct parser *parser = state;
+
+	/* A process's own troubles are no crash of the machine. */
+	if (is_from_process(line)) {
+		*parser = (struct parser){ 0 };
+		return NULL;
+	}
+
 	const char *system = line->has_sign && !book->unread.system ? system_of(line->text) : NULL;
 
 	if (system)
@@ -265,13 +325,9 @@ static const char *take(void *state, const struct kti_text_line *line, struct kt
 		*parser = (struct parser){ 0 };
 		return NULL;
 	}
-	/* A process's own troubles are no crash of the machine, and a driver prints its device's.
-	 */
-	if (line->has_sign && !line->is_doubtful &&
-	    (has_any(line->text, LIST(LESSER)) || tells_of_panic(line->text) ||
-	     tells_of_fault(line->text)))
+	if (line->has_sign && tells_of_crash(line->text))
 		book->unread = sign_at(line, NULL);
-	else if (line->is_doubtful || line->is_kernels)
+	else if (line->is_kernels) /* a driver prints its device's registers */
 		*parser = (struct parser){ 0 };
 	else if (ends_dump_or_trace(parser, line))
 		book->unread = parser->suspect;
