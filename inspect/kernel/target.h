@@ -240,6 +240,9 @@ struct kti_target {
 	uint64_t changes_seen;
 };
 
+/* In the error for a text that has only signs of a crash. " of " follows if its system is known. */
+#define KTI_UNREAD_CRASH "tells of a crash"
+
 /* Tell the file's kind from its content, and find its kernel image. Errors name the path.
  * "remote:ADDRESS" is a running kernel, which is left stopped; the path and what the options point
  * to must then outlive the target. So must they for "pid:PID" and /dev/kt, which are not stopped.

@@ -5,13 +5,14 @@ import os
 import shutil
 
 import pytest
-from harness import KTINSPECT, row, rows
+from harness import KTINSPECT, ROOT, ktinspect, row, rows
 from lab import FEW, lab
 from logs import log, stamped
 from test_foreign_files import CORE, apport
 from test_other_kernels import other, textdump
 
 OOPS = log("linux-x86_64")
+CONSOLE = (ROOT / "tests/data/v1/console.log").read_bytes()  # of the crash in CORE
 PROGRAM = object()
 
 
@@ -30,15 +31,15 @@ def paths(found, folder):
 
 
 FOLDERS = {
-    "debian": ({"202601020304/dump.202601020304": CORE, "202601020304/dmesg.202601020304": OOPS,
+    "debian": ({"202601020304/dump.202601020304": CORE, "202601020304/dmesg.202601020304": CONSOLE,
                 "202601030405/dmesg.202601030405": OOPS, "kdump_lock": "", "kexec_cmd": "/sbin/kexec -p\n",
                 "linux-image-6.8.0-1-generic-202601020304.crash": apport(b"log"), "vmlinux": PROGRAM, "valve.ko": PROGRAM},
                ["202601020304/dump.202601020304", "202601030405/dmesg.202601030405"]),
     "rhel": ({f"127.0.0.1-2026-01-0{day}-03:04:05/{name}": content for day in (2, 3) for name, content in
-              {"vmcore": CORE, "vmcore-dmesg.txt": OOPS, "kexec-dmesg.log": log("linux-lockdep")}.items()},
+              {"vmcore": CORE, "vmcore-dmesg.txt": CONSOLE, "kexec-dmesg.log": log("linux-lockdep")}.items()},
              ["127.0.0.1-2026-01-02-03:04:05/vmcore", "127.0.0.1-2026-01-03-03:04:05/vmcore"]),
     "suse": ({f"2026-01-02-03:04/{name}": content for name, content in
-              {"vmcore": CORE, "dmesg.txt": OOPS, "README.txt": "Kernel crashdump\n", "System.map-6.4.0": "ffff T panic\n",
+              {"vmcore": CORE, "dmesg.txt": CONSOLE, "README.txt": "Kernel crashdump\n", "System.map-6.4.0": "ffff T panic\n",
                "vmlinux-6.4.0.gz": gzip.compress(b"\x7fELF" + bytes(999))}.items()},
              ["2026-01-02-03:04/vmcore"]),
     "freebsd": ({"bounds": "3\n", "minfree": "2048\n", "info.last": other("freebsd-info"),
@@ -69,6 +70,34 @@ def test_a_name_alone_hides_no_crash(tmp_path):
     assert paths(rows("triage", make(tmp_path, files)), tmp_path) == list(files)
 
 
+@pytest.mark.parametrize("files", [
+    {"dump.1": CORE, "vmcore.1": CORE},
+    {"vmcore": CORE, "vmcore.flat": CORE},
+    {"vmcore": CORE, "vmcore-dmesg.txt": OOPS},
+    {"vmcore": CORE, "kexec-dmesg.log": OOPS},
+    {"vmcore-dmesg.txt": OOPS, "dmesg.txt": log("linux-lockdep"), "dmesg": CONSOLE},
+    {"dmesg.txt": OOPS.replace("BUG:", "[    5.000000] BUG:"), "dmesg": OOPS.replace("BUG:", "[    9.000000] BUG:")},
+], ids="+".join)
+def test_distinct_crashes_never_merge(tmp_path, files):
+    found = rows("triage", make(tmp_path, files))
+    assert paths(found, tmp_path) == list(files)
+    assert rows("triage", *(tmp_path / name for name in files)) == found
+
+
+@pytest.mark.parametrize("name", FEW)
+def test_a_linux_core_and_its_own_log_count_once(tmp_path, name):
+    (tmp_path / "vmcore").symlink_to(lab(name) / "core.elf")
+    make(tmp_path, {"vmcore-dmesg.txt": ktinspect(tmp_path / "vmcore", "log").stdout})
+    assert row("triage", tmp_path / "vmcore-dmesg.txt")["message"]
+    assert paths(rows("triage", *tmp_path.iterdir()), tmp_path) == ["vmcore"]
+
+
+@pytest.mark.parametrize("name", ["initramfs-boot.log", "README", "dmesg"])
+def test_a_name_hides_no_crash_that_is_not_read(tmp_path, name):
+    make(tmp_path, {"vmcore": CORE, name: '"Synchronous Abort" handler, esr 0x96000004\n'})
+    assert ["U-Boot" in each["error"] for each in rows("triage", tmp_path, status=3) if "error" in each] == [True]
+
+
 def test_each_unreadable_input_is_a_row_with_its_error(tmp_path):
     make(tmp_path, {"empty": "", "noise": bytes(range(256))})
     assert len(rows("triage", tmp_path, status=3)) == 2
@@ -88,6 +117,13 @@ def test_a_logs_row_names_the_dead_machine(tmp_path, prefix, hostname):
     for options in ([], ["--groups"]):
         found = row("triage", *options, tmp_path)
         assert (found["hostname"], found["host"]) == (hostname, os.uname().nodename)
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_the_journals_json_names_the_dead_machine(tmp_path, order):
+    fields = [[("_HOSTNAME", "rack-7"), ("_TRANSPORT", "kernel"), ("MESSAGE", line)] for line in OOPS.splitlines()]
+    make(tmp_path, {"log": "".join(json.dumps(dict(order(each))) + "\n" for each in fields)})
+    assert row("triage", tmp_path)["hostname"] == "rack-7"
 
 
 @pytest.mark.parametrize("name", FEW)

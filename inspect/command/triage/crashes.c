@@ -10,36 +10,38 @@
 #define STAMP_DIGITS 12 /* kdump-tools names a crash YYYYMMDDhhmm */
 
 /* The files of one crash, the most telling first. Those in one folder that have the same layout and
- * number belong together. */
+ * number belong together, unless what they hold says otherwise. */
 static const struct member {
 	const char *layout, *pattern;
+	enum kti_triage_role role;
 } members[] = {
 	/* kdump on RHEL, SUSE and Debian, each of which gives a crash a folder */
-	{ "kdump", "vmcore%$" },
-	{ "kdump", "vmcore.flat%$" },
-	{ "kdump", "vmcore-incomplete%$" },
-	{ "kdump", "vmcore-dmesg.txt%$" },
-	{ "kdump", "vmcore-dmesg-incomplete.txt%$" },
-	{ "kdump", "dmesg.txt%$" },
-	{ "kdump", "dmesg%$" },
-	{ "kdump", "kexec-dmesg.log%$" },
-	/* Debian's kdump-tools and apport, and savecore on the BSDs and illumos */
-	{ "numbered", "dump.%d%$" },
-	{ "numbered", "core.txt.%d%$" },
-	{ "numbered", "textdump.tar.%d%$" },
-	{ "numbered", "info.%d%$" },
-	{ "numbered", "vmcore.%d%$" },
-	{ "numbered", "dump-incomplete%$" },
-	{ "numbered", "dmesg.%d%$" },
-	{ "numbered", "vmcore_encrypted.%d%$" },
-	{ "numbered", "vmdump.%d%$" },
-	{ "numbered", "linux-image-%s.crash%$" },
+	{ "kdump", "vmcore%$", KTI_ROLE_CORE },
+	{ "kdump", "vmcore.flat%$", KTI_ROLE_CORE },
+	{ "kdump", "vmcore-incomplete%$", KTI_ROLE_CORE },
+	{ "kdump", "vmcore-dmesg.txt%$", KTI_ROLE_OTHER },
+	{ "kdump", "vmcore-dmesg-incomplete.txt%$", KTI_ROLE_OTHER },
+	{ "kdump", "dmesg.txt%$", KTI_ROLE_OTHER },
+	{ "kdump", "dmesg%$", KTI_ROLE_OTHER },
+	{ "kdump", "kexec-dmesg.log%$", KTI_ROLE_CAPTURE_LOG },
+	/* Debian's kdump-tools and apport */
+	{ "debian", "dump.%d%$", KTI_ROLE_CORE },
+	{ "debian", "dump-incomplete%$", KTI_ROLE_CORE },
+	{ "debian", "dmesg.%d%$", KTI_ROLE_OTHER },
+	{ "debian", "linux-image-%s.crash%$", KTI_ROLE_OTHER },
+	/* savecore on the BSDs and illumos, whose vmdump is its vmcore, packed */
+	{ "savecore", "core.txt.%d%$", KTI_ROLE_OTHER },
+	{ "savecore", "textdump.tar.%d%$", KTI_ROLE_OTHER },
+	{ "savecore", "info.%d%$", KTI_ROLE_HEADER },
+	{ "savecore", "vmcore.%d%$", KTI_ROLE_CORE },
+	{ "savecore", "vmcore_encrypted.%d%$", KTI_ROLE_OTHER },
+	{ "savecore", "vmdump.%d%$", KTI_ROLE_OTHER },
 	/* A FreeBSD textdump that has been unpacked */
-	{ "textdump", "msgbuf.txt%$" },
-	{ "textdump", "ddb.txt%$" },
-	{ "textdump", "panic.txt%$" },
-	{ "textdump", "version.txt%$" },
-	{ "textdump", "config.txt%$" },
+	{ "textdump", "msgbuf.txt%$", KTI_ROLE_OTHER },
+	{ "textdump", "ddb.txt%$", KTI_ROLE_OTHER },
+	{ "textdump", "panic.txt%$", KTI_ROLE_HEADER },
+	{ "textdump", "version.txt%$", KTI_ROLE_OTHER },
+	{ "textdump", "config.txt%$", KTI_ROLE_OTHER },
 };
 
 static const char *name_of(const char *path)
@@ -75,13 +77,13 @@ static const char *crash_of(const char *path, size_t *rank, struct kti_arena *ar
 			return NULL;
 	if (kti_after(name, "linux-image-")) { /* apport's copy is beside the crash's folder */
 		stamp = stamp_before(name, strlen(name) - strlen(".crash"), arena);
-		return stamp ? kti_arena_format(arena, "%.*s%s/numbered %s", folder_len, path,
-						stamp, stamp)
+		return stamp ? kti_arena_format(arena, "%.*s%s/debian %s", folder_len, path, stamp,
+						stamp)
 			     : NULL;
 	}
 	if (!strcmp(name, "dump-incomplete")) {
 		stamp = folder_len ? stamp_before(path, (size_t)folder_len - 1, arena) : NULL;
-		return stamp ? kti_arena_format(arena, "%.*snumbered %s", folder_len, path, stamp)
+		return stamp ? kti_arena_format(arena, "%.*sdebian %s", folder_len, path, stamp)
 			     : NULL;
 	}
 	/* logrotate numbers the logs of unrelated boots in the same way. */
@@ -157,7 +159,7 @@ void kti_triage_gather(kti_triage_inputs *inputs, struct kti_arena *arena)
 
 	KTI_EACH(input, inputs)
 		if (crash_of(input->path, &rank, arena) &&
-		    !strcmp(members[rank].layout, "numbered"))
+		    !strcmp(members[rank].layout, "savecore"))
 			kti_map_add(&numbered,
 				    kti_arena_text(arena, input->path,
 						   (size_t)(name_of(input->path) - input->path)),
@@ -177,7 +179,10 @@ void kti_triage_gather(kti_triage_inputs *inputs, struct kti_arena *arena)
 		}
 		if (key)
 			kti_map_add(&crashes, key, 0, crash);
-		add_file(crash, (struct kti_triage_file){ path, key ? rank : 0 }, arena);
+		add_file(crash,
+			 key ? (struct kti_triage_file){ path, rank, members[rank].role }
+			     : (struct kti_triage_file){ .path = path },
+			 arena);
 	}
 	inputs->count = count;
 	kti_map_free(&crashes);

@@ -10,6 +10,17 @@
 
 #define LINES_TO_TELL 20 /* a login's greeting may come before the first row */
 
+/* What one file holds. */
+struct finding {
+	struct kti_value *row;
+	KTI_VECTOR(const char *) messages; /* of all its reports */
+	int64_t time_ns;                   /* of its cause */
+	bool is_core, is_header;
+	bool is_aside; /* the warnings of the kernel that saved a core are no second crash */
+};
+
+typedef KTI_VECTOR(struct finding) findings;
+
 static struct kti_value *new_row(const char *path, struct kti_arena *arena)
 {
 	struct kti_value *row = kti_row(arena);
@@ -122,8 +133,9 @@ static void put_copy(struct kti_value *row, const char *key, const char *text)
 }
 
 static struct kti_error *describe(struct kti_target *target, const struct kti_report *report,
-				  struct kti_value *row)
+				  struct finding *finding)
 {
+	struct kti_value *row = finding->row;
 	kti_panics panics = { 0 };
 
 	target->program.names_suffice = true;
@@ -148,6 +160,13 @@ static struct kti_error *describe(struct kti_target *target, const struct kti_re
 	put_copy(row, "release", target->release);
 	kti_put(row, "reports", KTI_UNSIGNED, panics.count);
 	put_copy(row, "partial", partial);
+	KTI_EACH(panic, &panics)
+		if (panic->message && !panic->from_earlier_boot)
+			*KTI_PUSH(row->arena, &finding->messages) =
+				kti_arena_format(row->arena, "%s", panic->message);
+	finding->time_ns = cause ? cause->time_ns : KTI_UNKNOWN;
+	finding->is_core |= target->core != NULL;
+	finding->is_aside &= !cause || !kti_panic_is_fatal(cause);
 	return NULL;
 }
 
@@ -166,16 +185,16 @@ static struct kti_error *open_target(const char *path, struct kti_open_options *
 	return kti_target_open(path, options, target);
 }
 
-/* Leaves *row NULL if the file has none of its own. */
+/* Leaves the row NULL if the file has none of its own. */
 static struct kti_error *examine(const char *path, bool was_found, struct kti_open_options options,
-				 FILE *out, struct kti_value **row)
+				 FILE *out, struct finding *finding)
 {
-	struct kti_value *fresh = *row;
+	struct kti_value *fresh = finding->row;
 	struct kti_target *target;
 	struct kti_error *err = NULL;
 	struct kti_file file;
 
-	*row = NULL;
+	finding->row = NULL;
 	if (!kti_path_is_folder(path)) {
 		KTI_TRY(kti_file_open(&file, path));
 		if (holds_rows(file)) {
@@ -187,31 +206,34 @@ static struct kti_error *examine(const char *path, bool was_found, struct kti_op
 	}
 	KTI_TRY(open_target(path, &options, &target));
 	if (!(was_found && is_later_part(target))) {
-		err = describe(target, options.report, fresh);
-		*row = fresh;
+		finding->row = fresh;
+		err = describe(target, options.report, finding);
 	}
 	kti_target_close(target);
 	return err;
 }
 
-static struct kti_value *row_of(const struct kti_triage_input *input, const char *path,
-				const struct kti_search_options *images, struct kti_arena *arena,
-				FILE *out)
+static void read_file(const struct kti_triage_input *input, const char *path,
+		      const struct kti_search_options *images, struct kti_arena *arena, FILE *out,
+		      struct finding *finding)
 {
 	struct kti_report report = { 0 };
 	struct kti_open_options options = { .images = *images, .report = &report };
-	struct kti_value *row = new_row(path, arena);
-	struct kti_error *err = input->error ? kti_error(KTI_EFAILED, "%s", input->error)
-					     : examine(path, input->was_found, options, out, &row);
+
+	finding->row = new_row(path, arena);
+
+	struct kti_error *err = input->error
+					? kti_error(KTI_EFAILED, "%s", input->error)
+					: examine(path, input->was_found, options, out, finding);
 
 	kti_report_clear(&report);
 	if (!err)
-		return row;
+		return;
 
 	const char *text = kti_error_to_text(arena, err),
 		   *rest = kti_after(text, kti_arena_format(arena, "%s: ", path));
 
-	return kti_triage_failure(path, rest ? rest : text, arena);
+	finding->row = kti_triage_failure(path, rest ? rest : text, arena);
 }
 
 /* Give a key that is null a text, which may be NULL. */
@@ -225,30 +247,93 @@ static void fill(struct kti_value *row, const char *key, const char *text)
 	}
 }
 
+static bool tells_of(const struct finding *finding, const char *message)
+{
+	KTI_EACH(each, &finding->messages)
+		if (!strcmp(*each, message))
+			return true;
+	return false;
+}
+
+/* A log that is cut, or a dump's header, has only some of the reports that a core has. */
+static bool are_distinct(const struct finding *a, const struct finding *b)
+{
+	const char *of_a = kti_get(a->row, "message")->text,
+		   *of_b = kti_get(b->row, "message")->text;
+
+	if (a->is_core && b->is_core)
+		return true;
+	if (!of_a || !of_b || b->is_aside)
+		return false;
+	/* A BSD's cause is the trap, which its panic string may put in other words. */
+	if (b->is_header && kti_after(of_a, "Fatal "))
+		return false;
+	if (!strcmp(of_a, of_b))
+		return !a->is_core && !b->is_core && a->time_ns >= 0 && b->time_ns >= 0 &&
+		       a->time_ns != b->time_ns;
+	return !tells_of(a, of_b) && !tells_of(b, of_a);
+}
+
+static bool fails_with(const struct kti_value *row, const char *words)
+{
+	return strstr(kti_get_text(row, "error", ""), words);
+}
+
+static bool belongs(const struct finding *finding, const findings *crash)
+{
+	KTI_EACH(other, crash)
+		if (are_distinct(other, finding) ||
+		    fails_with(other->row, KTI_UNREAD_CRASH " of ") ||
+		    fails_with(finding->row, KTI_UNREAD_CRASH " of "))
+			return false;
+	return true;
+}
+
 /* A crash's row is that of the first of its files to show it. The others may know the machine. */
+static void write_crash(const findings *crash, bool is_accessory, FILE *out)
+{
+	struct kti_value *first = crash->items->row, *shown = NULL, *unread = NULL;
+
+	KTI_EACH(finding, crash) {
+		if (!unread && fails_with(finding->row, KTI_UNREAD_CRASH))
+			unread = finding->row;
+		if (!kti_triage_is_crash(finding->row))
+			continue;
+		shown = shown ? shown : finding->row;
+		fill(shown, "release", kti_get(finding->row, "release")->text);
+		fill(shown, "hostname", kti_get(finding->row, "hostname")->text);
+	}
+	if (shown && kti_get(first, "error")->text)
+		fill(shown, "partial",
+		     kti_arena_format(shown->arena, "%s: %s", kti_get(first, "path")->text,
+				      kti_get(first, "error")->text));
+	shown = shown ? shown : unread;
+	if (shown || !is_accessory)
+		write_row(out, shown ? shown : first);
+}
+
 void kti_triage_examine(const struct kti_triage_input *input,
 			const struct kti_search_options *images, FILE *out)
 {
 	struct kti_arena arena = { 0 };
-	struct kti_value *first = NULL, *crash = NULL;
+	KTI_VECTOR(findings) crashes = { 0 };
 
 	KTI_EACH(file, &input->files) {
-		struct kti_value *row = row_of(input, file->path, images, &arena, out);
+		struct finding finding = { .is_core = file->role == KTI_ROLE_CORE,
+					   .is_header = file->role == KTI_ROLE_HEADER,
+					   .is_aside = file->role == KTI_ROLE_CAPTURE_LOG };
+		size_t i = 0;
 
-		first = first ? first : row;
-		if (!row || !kti_triage_is_crash(row))
+		read_file(input, file->path, images, &arena, out, &finding);
+		if (!finding.row)
 			continue;
-		crash = crash ? crash : row;
-		fill(crash, "release", kti_get(row, "release")->text);
-		fill(crash, "hostname", kti_get(row, "hostname")->text);
-		if (kti_get(crash, "hostname")->text)
-			break;
+		while (i < crashes.count && !belongs(&finding, &crashes.items[i]))
+			i++;
+		if (i == crashes.count)
+			*KTI_PUSH(&arena, &crashes) = (findings){ 0 };
+		*KTI_PUSH(&arena, &crashes.items[i]) = finding;
 	}
-	if (crash && kti_get(first, "error")->text)
-		fill(crash, "partial",
-		     kti_arena_format(&arena, "%s: %s", kti_get(first, "path")->text,
-				      kti_get(first, "error")->text));
-	if (crash || (first && !input->is_accessory))
-		write_row(out, crash ? crash : first);
+	KTI_EACH(crash, &crashes)
+		write_crash(crash, input->is_accessory, out);
 	kti_arena_free(&arena);
 }

@@ -4,9 +4,17 @@
 
 #include "inspect/command/command.h"
 
+enum kti_triage_role {
+	KTI_ROLE_OTHER,
+	KTI_ROLE_CORE,
+	KTI_ROLE_HEADER,      /* which has only the string that was given to panic() */
+	KTI_ROLE_CAPTURE_LOG, /* of the kernel that saved the core */
+};
+
 struct kti_triage_file {
 	const char *path;
-	size_t rank; /* the lowest tells most */
+	size_t rank;               /* the lowest tells most */
+	enum kti_triage_role role; /* by its name */
 };
 
 struct kti_triage_input {
@@ -28,7 +36,7 @@ void kti_triage_gather(kti_triage_inputs *inputs, struct kti_arena *arena);
 
 bool kti_triage_is_crash(const struct kti_value *row);
 
-/* Write the input's row as a line of JSON or, if it is a file of such lines, copy those. */
+/* Write a line of JSON for each crash among the input's files, or copy a file of such lines. */
 void kti_triage_examine(const struct kti_triage_input *input,
 			const struct kti_search_options *images, FILE *out);
 

@@ -297,10 +297,11 @@ static const char *unread_crash(const struct kti_logbook *book, struct kti_arena
 
 	if (!*sign->text || (!sign->system && book->reports.count))
 		return NULL;
-	return kti_arena_format(
-		arena, "line %zu tells of a crash%s%s, in a form that ktinspect does not read: %s",
-		sign->line, sign->system ? " of " : "", sign->system ? sign->system : "",
-		sign->text);
+	return kti_arena_format(arena,
+				"line %zu " KTI_UNREAD_CRASH
+				"%s%s, in a form that ktinspect does not read: %s",
+				sign->line, sign->system ? " of " : "",
+				sign->system ? sign->system : "", sign->text);
 }
 
 struct kti_error *kti_text_open(struct kti_input *input, struct kti_target **target)
