@@ -191,6 +191,12 @@ def test_a_fault_that_zephyr_survived_is_not_the_cause(save):
     assert row(save(text), "summary")["panic"].startswith("ASSERTION FAIL")
 
 
+def test_a_line_that_only_looks_like_a_later_fault_leaves_zephyrs_fault_the_cause(save):
+    text = other("zephyr-arm").rsplit("[00", 1)[0] + "and on it goes\n" * 9
+    cause = row(save(text), "summary")["first_panic"]
+    assert cause and row(save(text + "***** Hello! *****\n"), "summary")["first_panic"] == cause
+
+
 def test_an_image_names_zephyrs_addresses(save, tmp_path):
     source = save("void valve_read(void) {}\nvoid valve_poll(void) { valve_read(); }\n", "valve.c")
     must("clang", "--target=thumbv7m-none-eabi", "-g", "-c", source, "-o", tmp_path / "valve.o")

@@ -164,7 +164,8 @@ static const struct kti_logged *find_cause(struct kti_logbook *book)
 	const struct kti_logged *crash = NULL;
 
 	/* kdump's own kernel can panic while it saves the crash that matters. */
-	KTI_EACH(report, &book->reports)
+	for (const struct kti_logged *report = book->reports.items;
+	     report <= KTI_LAST(&book->reports); report++)
 		if (kti_panic_is_fatal(&report->panic) &&
 		    !(report->is_kdumps && crash && crash->boot + 1 == report->boot))
 			latest = crash = report;
@@ -175,7 +176,11 @@ static const struct kti_logged *find_cause(struct kti_logbook *book)
 			report->boot != latest->boot || !same(report->kernel, latest->kernel);
 		*KTI_PUSH(&scratch, &all) = kti_logbook_panic(book, i);
 	}
-	latest = book->reports.items + (kti_panic_cause(&all) - all.items);
+
+	const struct kti_panic *cause = kti_panic_cause(&all);
+
+	if (cause)
+		latest = &book->reports.items[cause - all.items];
 	kti_arena_free(&scratch);
 	return latest;
 }

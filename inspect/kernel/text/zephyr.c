@@ -65,10 +65,22 @@ static void complete_stack(struct parser *parser)
 		kti_pending_add_frame(pending, link);
 }
 
+/* An application's handler can end only the thread that faulted. */
+static void mark_survived(struct kti_logbook *book, const struct kti_logged *next)
+{
+	struct kti_logged *last = book->reports.count ? KTI_LAST(&book->reports) : NULL;
+
+	if (last && last->boot == next->boot && last->kernel && !strcmp(last->kernel, "zephyr") &&
+	    next->line - last->last_line > NESTED_LINES)
+		last->panic.was_survived = true;
+}
+
 static void close_report(struct parser *parser, struct kti_logbook *book)
 {
-	if ((parser->pending.is_open &= parser->now.is_proved))
+	if ((parser->pending.is_open &= parser->now.is_proved)) {
 		complete_stack(parser);
+		mark_survived(book, &parser->pending.report);
+	}
 	kti_pending_finish(&parser->pending, book);
 }
 
@@ -76,13 +88,6 @@ static void open_report(struct parser *parser, const struct kti_text_line *line,
 			struct kti_logbook *book)
 {
 	close_report(parser, book);
-
-	struct kti_logged *last = book->reports.count ? KTI_LAST(&book->reports) : NULL;
-
-	/* An application's handler can end only the thread that faulted. */
-	if (last && last->boot == book->boot && last->kernel && !strcmp(last->kernel, "zephyr") &&
-	    line->number - last->last_line > NESTED_LINES)
-		last->panic.was_survived = true;
 	kti_pending_begin(&parser->pending, book, line, "zephyr", parser->release);
 	/* Firmware is one image, which runs where it was linked. */
 	parser->pending.report.has_load_offset = parser->pending.report.lists_modules = true;
