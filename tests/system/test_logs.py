@@ -202,6 +202,13 @@ def test_a_log_that_lacks_its_beginning_or_end_has_nothing_made_up(save, name):
                 assert panic["message"] or done.returncode == 3
 
 
+def test_a_lone_kernel_offset_is_the_end_of_a_lost_panic_and_hides_no_report(save):
+    line = "Kernel Offset: disabled\n"
+    lost = row(save(line), "panic", status=3)
+    assert (lost["kind"], lost["message"]) == ("panic", None)
+    assert rows(save(line + log("linux-x86_64")), "panic") == rows(save(log("linux-x86_64")), "panic")
+
+
 def test_what_is_missing_is_said_and_what_is_left_is_shown(save):
     lines = log("linux-x86_64").splitlines(True)
     headless = rows(save("".join(lines[9:])), "panic", status=3)[0]

@@ -39,7 +39,6 @@ CRASHES = {
     "Unhandled": "!!! Unhandled exception 13",
     "Assertion failure": "[    5.250000] CRIT: [plat] <trap.c @ 71> Assertion failure: level < 4",
     "HardFault": "HardFault in task pump",
-    "Kernel Offset": "[    5.250000] Kernel Offset: disabled",
     "Rebooting": "[    5.250000] Rebooting in 30 seconds..",
     "recursive": "[    5.250000] Fixing recursive fault but reboot is needed!",
     "watchdog bite": "[    5.250000] Causing a watchdog bite!",

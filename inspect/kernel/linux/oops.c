@@ -127,6 +127,12 @@ static bool take_end(struct parser *parser, struct kti_draft *draft,
 		   kti_match(text, "Kernel Offset: disabled", &match)) {
 		struct kti_logged boot = { .boot = book->boot, .load_offset = match.number[0] };
 
+		/* Only a panic prints it, so alone it is the end of one whose beginning is lost. */
+		if (!draft && !book->reports.count && !line->is_doubtful) {
+			draft = kti_pool_open(&parser->pool, line, NULL, book);
+			draft->report.panic.kind = KTI_PANIC;
+			draft->is_proved = true;
+		}
 		if (draft) {
 			draft->report.load_offset = boot.load_offset;
 			draft->report.has_load_offset = true;
@@ -395,7 +401,10 @@ static void drop_quotations(struct kti_logbook *book)
 	size_t count = book->reports.count, kept = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		bool is_quotation = false;
+		/* A lone Kernel Offset must not pass for the crash beside a real report. */
+		bool is_quotation = count > 1 && reports[i].panic.kind == KTI_PANIC &&
+				    !reports[i].panic.message &&
+				    !reports[i].panic.stack.frames.count;
 
 		for (size_t j = kept - KTI_MIN(kept, NEAR_REPORTS); j < kept; j++)
 			is_quotation |= is_quotation_of(&reports[i], &reports[j]);
