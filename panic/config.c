@@ -1,6 +1,7 @@
 #include "panic/config.h"
 #include "panic/services.h"
 #include "stub/base/base.h"
+#include "stub/base/dump_buffer.h"
 #include "stub/base/format.h"
 
 #define NT_GNU_BUILD_ID 3
@@ -32,6 +33,7 @@ int kt_panic_init(const struct kt_panic_config *config)
 	if (note)
 		__builtin_memcpy(kt_settings.build_id, note->id, note->size);
 	kt_settings.config = *config;
+	kt_dump_buffer = config->dump_buffer;
 	kt_publish_core_services();
 	return 0;
 }

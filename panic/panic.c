@@ -50,6 +50,9 @@ static void take_stackshot(void)
 
 static void write_core(void)
 {
+	/* A core can take minutes, and whoever sees only silence resets the machine. */
+	if (kt_settings.config.dump_buffer)
+		kt_console_print("Writing the core\n");
 	kt_console_print(
 		"%s\n", kt_core_dump(&kt_last_record, after_trap(), kt_settings.config.dump_flags));
 }

@@ -8,6 +8,13 @@
 
 #define KT_PACKET_INTERRUPT 0x03 /* Ctrl-C, sent outside any packet */
 
+/* A notification that no client knows. gdb tries three times to receive a reply, and then uses
+ * whatever is in its buffer. Any notification restarts that count, and replaces the buffer. This
+ * one reads as an error there, even with a byte lost or changed: a tab is no digit and no run's
+ * count. */
+#define KT_PACKET_NOISE "E.\tnoise:"
+#define KT_PACKET_NOISE_NOTICE "%" KT_PACKET_NOISE "#d4"
+
 extern const char kt_hex_digits[];
 
 /* A packet's body, without the '$' and the checksum. */

@@ -53,7 +53,9 @@ void kt_scan_action(struct kt_scan *args, struct kt_remote_action *action)
 /* An error would not do: gdb answers one during `next` by stepping again, for ever. */
 enum kt_request_result kt_request_run(struct kt_remote *server, uint64_t thread, bool planned)
 {
-	static const char refusal[] = "That thread cannot run so; it may not be on a CPU.\n";
+	static const char refusal[] =
+		"That thread cannot run so; it may not be on a CPU, or a trap "
+		"at its next instruction may be fatal.\n";
 
 	if (!server->interrupt_waits) {
 		if (planned && server->ops->resume(server->context))

@@ -4,6 +4,8 @@
 
 KT_STUB_CODE;
 
+#define MAX_RESENDS 32
+
 void kt_remote_send(struct kt_remote *server)
 {
 	server->awaits_ack = !server->skips_acks;
@@ -25,6 +27,7 @@ void kt_remote_print(struct kt_remote *server, const char *text, size_t len)
 	kt_packet_put_hex(&server->reply, text, len);
 	kt_remote_send(server);
 	kt_packet_clear(&server->reply);
+	server->request_hash = 0;
 }
 
 static void acknowledge(struct kt_remote *server, const char *sign)
@@ -33,19 +36,59 @@ static void acknowledge(struct kt_remote *server, const char *sign)
 		server->ops->send(server->context, sign, 1);
 }
 
-/* gdb tries three times to receive a reply, and then uses the garbled one. So once the first try
- * has failed, the reply is cut to the least after which the client asks for the rest. */
+/* Of two notifications, the second is in gdb's buffer if it gives up. The digit after each stands
+ * in for a lost one of its checksum, as gdb fails on any other byte there. */
+static const char notices[] = KT_PACKET_NOISE_NOTICE "0" KT_PACKET_NOISE_NOTICE "0";
+
+/* lldb would take a notification for a reply. */
+static void notify(struct kt_remote *server, const char *text, size_t len)
+{
+	if (server->is_noisy && !server->client_is_lldb)
+		server->ops->send(server->context, text, len);
+}
+
+/* gdb may hold a garbled reply, and its requests for that may be lost. It may also be in the middle
+ * of one, which a digit or a bad run ends. For a stop reply it waits without limit, and does not
+ * ask. */
+void kt_remote_remind(struct kt_remote *server)
+{
+	notify(server, "00*\t", 4);
+	notify(server, notices, sizeof(notices) - 1);
+	if (server->reply.len && *server->reply.data == 'T')
+		kt_remote_send(server);
+}
+
+/* The reply is cut to the least after which the client asks for the rest. One that never gets
+ * through ends in a notification and silence, which gdb reports as an error. */
 static void resend_on_request(struct kt_remote *server)
 {
 	struct kt_packet *reply = &server->reply;
 
 	server->has_erred = true;
+	if (server->resends > MAX_RESENDS)
+		return;
+	notify(server, notices, sizeof(notices) - 1);
+	if (++server->resends > MAX_RESENDS)
+		return;
 	if (server->least_reply && server->least_reply < reply->len) {
 		reply->len = server->least_reply + (reply->data[server->least_reply - 1] == '}');
 		if (*reply->data == 'l')
 			*reply->data = 'm';
 	}
 	kt_remote_send(server);
+}
+
+/* gdb sends a request again if the acknowledgement is late. To answer both copies would put it one
+ * reply behind for good. So a copy gets the last reply with no acknowledgement, which gdb skips. */
+static bool is_sent_again(struct kt_remote *server)
+{
+	const struct kt_packet *request = &server->in.packet;
+	uint32_t before = server->request_hash, hash = 0x811c9dc5; /* FNV-1a */
+
+	for (size_t i = 0; i < request->len; i++)
+		hash = (hash ^ (uint8_t)request->data[i]) * 0x01000193;
+	server->request_hash = hash;
+	return server->awaits_ack && hash == before;
 }
 
 bool kt_remote_feed(struct kt_remote *server, uint8_t byte)
@@ -56,11 +99,16 @@ bool kt_remote_feed(struct kt_remote *server, uint8_t byte)
 
 	enum kt_packet_event event = kt_packet_feed(&server->in, byte);
 
+	if (event == KT_PACKET_READY && server->is_noisy && is_sent_again(server)) {
+		kt_remote_send(server);
+		return false;
+	}
 	server->awaits_ack &= event != KT_PACKET_ACK && event != KT_PACKET_READY;
 	server->has_erred |= event == KT_PACKET_CORRUPT;
 	if (event == KT_PACKET_READY) {
 		acknowledge(server, "+");
 		server->client_waits = false;
+		server->resends = 0;
 		return server->request_waits = server->has_client = true;
 	}
 	if (event == KT_PACKET_CORRUPT)
@@ -71,7 +119,7 @@ bool kt_remote_feed(struct kt_remote *server, uint8_t byte)
 	/* Every client opens with an acknowledgement, so one too many means a new client. */
 	if (event == KT_PACKET_ACK && server->skips_acks)
 		server->skips_acks--;
-	if (event == KT_PACKET_RESEND && server->reply.len && server->has_client &&
+	if (event == KT_PACKET_RESEND && (server->has_client || server->awaits_ack) &&
 	    !server->client_waits)
 		resend_on_request(server);
 	return false;
@@ -205,6 +253,9 @@ enum kt_remote_outcome kt_remote_answer(struct kt_remote *server)
 
 	enum kt_request_result result = dispatch(server);
 
+	/* If the first was lost, gdb would skip the stop reply and resume once more. */
+	if (result == KT_REQUEST_RESUME && server->is_noisy && !server->client_is_lldb)
+		acknowledge(server, "+");
 	if (result == KT_REQUEST_ERROR || server->reply.overflowed)
 		kt_remote_refuse(server);
 	else if (result == KT_REQUEST_DATA)

@@ -21,11 +21,13 @@ struct kt_remote {
 	bool interrupt_waits; /* it sent Ctrl-C, and has not been told of a stop for that */
 	bool has_client;      /* as far as a serial line can tell */
 	bool client_is_lldb;
-	uint8_t skips_acks;  /* 2 until the client's last acknowledgement has come */
-	bool awaits_ack;     /* of the last packet sent */
-	bool is_noisy;       /* See kt_remote_expect_noise. */
-	bool has_erred;      /* A packet to or from this client was garbled. */
-	uint8_t least_reply; /* the length to which `reply` may be cut, or 0 */
+	uint8_t skips_acks;    /* 2 until the client's last acknowledgement has come */
+	bool awaits_ack;       /* of the last packet sent */
+	bool is_noisy;         /* See kt_remote_expect_noise. */
+	bool has_erred;        /* A packet to or from this client was garbled. */
+	uint8_t least_reply;   /* the length to which `reply` may be cut, or 0 */
+	uint8_t resends;       /* of `reply` */
+	uint32_t request_hash; /* of the request that `reply` answers, or 0 */
 
 	const struct kt_remote_ops *ops;
 	void *context;
@@ -89,6 +91,9 @@ enum kt_remote_outcome kt_remote_answer(struct kt_remote *server);
 
 /* Send `reply`, which stays there to be sent again. */
 void kt_remote_send(struct kt_remote *server);
+
+/* For a noisy line on which `reply` has long had no acknowledgement. */
+void kt_remote_remind(struct kt_remote *server);
 
 /* Answer with an error, after kt_remote_answer was abandoned half way. */
 void kt_remote_refuse(struct kt_remote *server);

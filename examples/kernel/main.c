@@ -16,6 +16,7 @@
 #include "recorder.h"
 #include "scenario.h"
 #include "thread.h"
+#include "trap.h"
 #include "workload.h"
 
 #define RELEASE "libkt example 1.0"
@@ -160,6 +161,7 @@ void kernel_main(const char *command_line)
 	if (kt_sysctl_register_static())
 		kt_panic("a sysctl is ill-defined");
 	kt_sysctl_apply(command_line);
+	awaits_first_stop = *gdb == 'w';
 	if (*gdb) {
 		probes_init(cpus_wanted(command_line));
 		debugger_init(command_line);

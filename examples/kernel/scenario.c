@@ -2,6 +2,7 @@
 
 #include <kt/log.h>
 #include <kt/panic.h>
+#include <kt/selftest.h>
 
 #include "probes.h"
 #include "recorder.h"
@@ -166,6 +167,12 @@ static void deadlock(void)
 	demo_lock_both(&demo_first_lock, &demo_second_lock);
 }
 
+static void selftest(void)
+{
+	kt_selftest();
+	board_power_off();
+}
+
 static void idle(void)
 {
 	for (;;)
@@ -187,6 +194,7 @@ static const struct scenario {
 	{ "deadlock", deadlock },
 	{ "recorder", recorder_tour },
 	{ "files", demo_files },
+	{ "selftest", selftest },
 #ifdef SHADOW_MODE
 	{ "use-after-free", demo_use_after_free },
 	{ "bugs", demo_bugs },

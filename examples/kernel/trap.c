@@ -11,6 +11,8 @@
 #define PAGE_FAULT "page fault: %s address 0x%lx"
 #define OTHER "unexpected trap %lu, error code 0x%lx"
 
+_Atomic bool awaits_first_stop;
+
 static NO_BREAK void leave_user_mode(struct kt_regs *regs)
 {
 	struct thread *self = this_cpu(current_thread);
@@ -37,6 +39,7 @@ NO_BREAK void kernel_debug_trap(enum kt_trap trap, struct kt_regs *regs, bool fr
 		leave_user_mode(regs);
 	if (!kt_trap(trap, regs))
 		kt_panic_trap(regs, "a debug trap that is not the debugger's");
+	awaits_first_stop = false;
 	if (from_user)
 		return_to_user_mode();
 	/* With nothing left, the tick may have been cancelled just as it came due. */
@@ -77,7 +80,8 @@ void kernel_trap(struct kt_regs *regs, const struct trap *trap)
 		thread_tick();
 		/* Last, since gdb may set up a step, which the return from this trap must begin. */
 		board_go_deaf();
-		kt_trap(KT_TRAP_GDB_INPUT, regs);
+		if (!awaits_first_stop)
+			kt_trap(KT_TRAP_GDB_INPUT, regs);
 	} else if (trap->kind == TRAP_SYSCALL) {
 		uintptr_t *const *args = trap->args;
 

@@ -27,4 +27,8 @@ void kernel_trap(struct kt_regs *regs, const struct trap *trap);
 /* For the traps that only libkt wants. No code on the way here may have a breakpoint. */
 void kernel_debug_trap(enum kt_trap trap, struct kt_regs *regs, bool from_user);
 
+/* While this is set, no tick polls gdb's line. Otherwise a gdb that is already waiting could attach
+ * on another CPU just before kt_gdb_break, and stop there again at its first `continue`. */
+extern _Atomic bool awaits_first_stop;
+
 #endif

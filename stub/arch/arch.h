@@ -17,10 +17,13 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
 /* inline.h defines:
  *
  *	KT_ARCH_ELF_MACHINE, KT_ARCH_CORE_REGS, KT_ARCH_TRIPLE
- *	KT_ARCH_PC, KT_ARCH_SP, KT_ARCH_FP: slots; KT_ARCH_MODE, the one that kt_arch_is_user_mode
- *reads KT_ARCH_LINK: a slot, or 0 if calls push their return address KT_ARCH_FRAME_RECORD: from the
- *frame pointer to the saved one and the return address KT_ARCH_MAX_BREAKPOINT, in bytes;
- *KT_ARCH_MAX_POINTS, of hardware slots
+ *	KT_ARCH_PC, KT_ARCH_SP, KT_ARCH_FP: slots
+ *	KT_ARCH_MODE: the slot that kt_arch_is_user_mode reads
+ *	KT_ARCH_LINK: a slot, or 0 if calls push their return address
+ *	KT_ARCH_FRAME_RECORD: from the frame pointer to the saved one and the return address
+ *	KT_ARCH_MAX_BREAKPOINT: in bytes
+ *	KT_ARCH_BREAKPOINT_ADVANCE: from kt_arch_break's instruction to its trap's pc
+ *	KT_ARCH_MAX_POINTS: of hardware slots
  *
  *	bool kt_arch_is_user_mode(const struct kt_regs *regs);
  *	void kt_arch_break(void);
@@ -81,7 +84,7 @@ void kt_arch_capture(struct kt_regs *regs);
 bool kt_arch_call(void (*run)(void *), void *arg, void *stack_top, uintptr_t *mark);
 KT_NORETURN void kt_arch_abandon(uintptr_t mark);
 
-/* Change a trap's registers so that resuming them calls kt_arch_abandon(mark). */
+/* Change a trap's registers so that resuming them calls kt_arch_abandon(mark), with no step. */
 void kt_arch_abandon_on_return(struct kt_regs *regs, uintptr_t mark);
 
 #define KT_ASM_FUNCTION(name) ".globl " #name "\n.type " #name ", %function\n" #name ":\n"
@@ -111,9 +114,6 @@ extern const struct kt_remote_machine kt_arch_machine;
 /* Store the breakpoint instruction of gdb's `kind`, and return its size; 0 if there is none. Kind 0
  * fits any instruction. */
 size_t kt_arch_breakpoint(unsigned kind, uint8_t code[KT_ARCH_MAX_BREAKPOINT]);
-
-/* The address of the instruction that raised a breakpoint trap. */
-uintptr_t kt_arch_breakpoint_address(const struct kt_regs *regs);
 
 /* If memory holds a breakpoint instruction at that address, the address after it; else 0. */
 uintptr_t kt_arch_after_breakpoint(uintptr_t address);
@@ -154,19 +154,10 @@ struct kt_arch_step {
 void kt_arch_step_begin(struct kt_regs *regs, struct kt_arch_step *step);
 /* Undo what that changed, whether or not the instruction has run. */
 void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step);
-/* False if a stop has caught the CPU in some trap, with the step's own still to come. */
-bool kt_arch_step_can_end(const struct kt_regs *regs, const struct kt_arch_step *step);
 /* Whether the code at `pc` comes to a store-exclusive before any load-exclusive. */
 bool kt_arch_is_in_exclusive(uintptr_t pc);
 
 /* ---- debug.c: whose a KT_TRAP_DEBUG is. `step` is this CPU's KT_STEP_BY_TRAP, or NULL. */
-
-/* Whether it has interrupted the entry code of the step's own trap, which is left to deal with it.
- */
-bool kt_arch_debug_is_early(const struct kt_regs *regs, const struct kt_arch_step *step);
-
-/* Make the registers go on past whatever raised it. */
-void kt_arch_debug_ignore(struct kt_regs *regs);
 
 struct kt_debug_causes {
 	bool step, kernel;
@@ -174,6 +165,29 @@ struct kt_debug_causes {
 
 /* Call this after kt_arch_point_hit. It clears the status of the step, and keeps the kernel's. */
 struct kt_debug_causes kt_arch_debug_causes(const struct kt_arch_step *step);
+
+/* ---- debug.c, on x86-64 alone. Elsewhere a trap reports its own instruction, and masks every
+ * other trap until the port has offered it. */
+
+#if defined(__x86_64__)
+/* The address of the instruction that raised a breakpoint trap. */
+uintptr_t kt_arch_breakpoint_address(const struct kt_regs *regs);
+
+/* False if a stop has caught the CPU in some trap, with the step's own still to come. */
+bool kt_arch_step_can_end(const struct kt_regs *regs, const struct kt_arch_step *step);
+
+/* Whether a KT_TRAP_DEBUG has interrupted the entry code of the step's own trap, which is left to
+ * deal with it. */
+bool kt_arch_debug_is_early(const struct kt_regs *regs, const struct kt_arch_step *step);
+
+/* Make the registers go on past whatever raised a KT_TRAP_DEBUG. */
+void kt_arch_debug_ignore(struct kt_regs *regs);
+#else
+#define kt_arch_breakpoint_address(regs) (*kt_reg(regs, KT_ARCH_PC))
+#define kt_arch_step_can_end(regs, step) true
+#define kt_arch_debug_is_early(regs, step) false
+#define kt_arch_debug_ignore(regs) ((void)(regs))
+#endif
 
 /* ---- hardware.c: for gdb's hardware breakpoints and watchpoints */
 

@@ -4,12 +4,6 @@
 
 KT_STUB_CODE;
 
-KT_WEAK bool kt_port_can_break(uint64_t address)
-{
-	(void)address;
-	return true;
-}
-
 KT_WEAK struct kt_float_regs *kt_port_float_regs(uintptr_t thread)
 {
 	(void)thread;

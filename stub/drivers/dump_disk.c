@@ -44,7 +44,8 @@ int kt_virtio_write(struct kt_virtio_disk *disk, uint64_t offset, const void *da
 			error = check_contents(disk);
 		if (error)
 			return error;
-		disk->is_usable = true;
+		/* After the self-test's empty write, another driver may yet use the disk. */
+		disk->is_usable = len > 0;
 	}
 	if (offset > disk->capacity || len > disk->capacity - offset)
 		return KT_EFULL;

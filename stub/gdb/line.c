@@ -6,9 +6,9 @@
 KT_STUB_CODE;
 
 #define POLL_NS 100 /* the least that asking a UART takes */
-#define LINGER_NS                                                                      \
-	(50 * KT_MILLISECOND) /* A USB adapter may hold bytes back for 16 ms each way. \
-			       */
+/* A USB adapter may hold bytes back for 16 ms each way. */
+#define LINGER_NS (50 * KT_MILLISECOND)
+#define SILENCE_NS KT_SECOND /* less than two of gdb's shortest timeouts */
 #define ACK_NS (2 * KT_SECOND)
 #define TRIES 8
 #define SILENT_TRIES 3
@@ -52,7 +52,6 @@ bool kt_line_poll(void)
 	return wanted;
 }
 
-/* A client asks again for any lost reply but that of a stop, for which it waits without limit. */
 void kt_line_idle(unsigned round)
 {
 	static struct kt_deadline deadline;
@@ -66,15 +65,18 @@ void kt_line_idle(unsigned round)
 	}
 	kt_arch_relax();
 	if (round == 1) {
-		deadline = after(ACK_NS);
+		deadline = after(SILENCE_NS);
 		tries = 0;
 	}
-	if (server->awaits_ack && *server->reply.data == 'T' && tries < SILENT_TRIES &&
-	    kt_timed_out(&deadline)) {
-		deadline = after(ACK_NS);
-		tries++;
+	if (!server->awaits_ack || tries == SILENT_TRIES || !kt_timed_out(&deadline))
+		return;
+	deadline = after(SILENCE_NS);
+	tries++;
+	/* ktinspect puts its acknowledgements off, and needs no notifications. */
+	if (!kt_gdb.lease)
+		kt_remote_remind(server);
+	else if (*server->reply.data == 'T')
 		kt_remote_send(server);
-	}
 }
 
 /* Returns '+' or '-', or 0 if neither comes. A Ctrl-C is left for the next poll to act on. */

@@ -8,11 +8,18 @@ KT_STUB_CODE;
 
 #define SMALLEST_PAGE 4096
 
+static const struct kt_ram *range_of(const struct kt_ram *ram, uint64_t physical)
+{
+	while (ram && physical - ram->physical >= ram->size)
+		ram = ram->next;
+	return ram;
+}
+
 /* 0 if it is not RAM. */
 static uintptr_t alias_of(const struct kt_ram *ram, uint64_t physical)
 {
-	return physical - ram->physical < ram->size ? ram->mapped_at + (physical - ram->physical)
-						    : 0;
+	ram = range_of(ram, physical);
+	return ram ? ram->mapped_at + (physical - ram->physical) : 0;
 }
 
 struct mapping {
@@ -27,7 +34,7 @@ static struct mapping look_up(const struct kt_ram *ram, uint64_t address)
 	struct kt_level level;
 
 	if (!kt_arch_paging_is_on())
-		return (struct mapping){ address - ram->physical < ram->size ? address : 0, NULL };
+		return (struct mapping){ range_of(ram, address) ? address : 0, NULL };
 	if (!kt_arch_top_table(address, &level))
 		return (struct mapping){ 0 };
 	while (kind == KT_ENTRY_TABLE && level.bits > level.page_bits) {
@@ -57,14 +64,30 @@ static size_t piece_at(uintptr_t alias, size_t rest)
 	return size < rest ? size : rest;
 }
 
-/* These copy in loops of their own, since memcpy may have a breakpoint or a sanitizer's check. */
+/* These copy in loops of their own, since memcpy may have a breakpoint or a sanitizer's check. A
+ * whole core comes through this one, so it takes words where it can. */
+static void load(uint8_t *to, uintptr_t from, size_t len)
+{
+	typedef uint64_t __attribute__((may_alias)) word;
+	size_t done = 0;
+
+	if (((uintptr_t)to | from) % sizeof(word) == 0)
+		for (; len - done >= sizeof(word); done += sizeof(word))
+			*(word *)(to + done) = *(const volatile word *)(from + done);
+	for (; done < len; done++)
+		to[done] = *(const volatile uint8_t *)(from + done);
+}
+
 size_t kt_paging_read(const struct kt_ram *ram, void *dst, uint64_t src, size_t len)
 {
 	size_t done = 0;
 
-	for (uintptr_t from; done < len && (from = look_up(ram, src + done).alias);)
-		for (size_t end = done + piece_at(from, len - done); done < end;)
-			((uint8_t *)dst)[done++] = *(const volatile uint8_t *)from++;
+	for (uintptr_t from; done < len && (from = look_up(ram, src + done).alias);) {
+		size_t size = piece_at(from, len - done);
+
+		load((uint8_t *)dst + done, from, size);
+		done += size;
+	}
 	return done;
 }
 

@@ -7,6 +7,8 @@
 
 KT_STUB_CODE;
 
+#pragma weak kt_port_can_break /* See can_break.c. */
+
 #ifndef KT_STOP_STACK_SIZE
 #define KT_STOP_STACK_SIZE 16384
 #endif
@@ -65,14 +67,18 @@ static struct cpu *this_cpu(void)
 
 static void arm_cpu(bool on)
 {
-	if (kt_debugger)
-		kt_debugger->arm_cpu(on);
+	const struct kt_debugger *debugger = kt_debugger;
+
+	if (debugger)
+		debugger->arm_cpu(on);
 }
 
 static void arm_memory(bool on)
 {
-	if (kt_debugger)
-		kt_debugger->arm_memory(on);
+	const struct kt_debugger *debugger = kt_debugger;
+
+	if (debugger)
+		debugger->arm_memory(on);
 }
 
 KT_WEAK void kt_port_doze(unsigned round)
@@ -182,17 +188,13 @@ bool kt_is_stub_code(uint64_t address)
 	return false;
 }
 
-bool kt_can_break(uint64_t address)
-{
-	return !kt_is_stub_code(address) && kt_port_can_break(address);
-}
-
 bool kt_stop_defer(struct kt_regs *regs)
 {
 	struct cpu *cpu = this_cpu();
+	uintptr_t pc = *kt_reg(regs, KT_ARCH_PC);
 
 	if (cpu->entered || cpu->state != ASKED || cpu->deferrals >= MAX_DEFERRALS ||
-	    kt_can_break(*kt_reg(regs, KT_ARCH_PC)))
+	    (!kt_is_stub_code(pc) && (!kt_port_can_break || kt_port_can_break(pc))))
 		return false;
 	cpu->deferrals++;
 	return true;

@@ -33,6 +33,7 @@ void kt_arch_abandon_on_return(struct kt_regs *regs, uintptr_t mark)
 {
 	regs->pc = (uintptr_t)kt_arch_abandon;
 	regs->x0 = mark;
+	regs->pstate |= KT_ARM_MASK_DEBUG;
 	kt_arch_pc_moved(regs);
 }
 

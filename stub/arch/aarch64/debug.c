@@ -12,10 +12,8 @@ KT_STUB_CODE;
 #define BRK 0xd4200000
 #define SVC 0xd4000001
 #define WITHOUT_IMMEDIATE(code) ((code)&0xffe0001f)
-#define WRITE_ELR 0xd5184020
 #define READ_DAIF 0xd53b4220
 #define WRITE_DAIF 0xd51b4220
-#define WITHOUT_REGISTER(code) ((code) & ~31U)
 #define SET_DAIF 0xd50340df
 #define CLEAR_DAIF 0xd50340ff
 #define WITHOUT_MASKS(code) ((code) & ~0xf00U)
@@ -50,11 +48,6 @@ size_t kt_arch_breakpoint(unsigned kind, uint8_t code[KT_ARCH_MAX_BREAKPOINT])
 {
 	__builtin_memcpy(code, &(uint32_t){ BRK }, 4);
 	return !kind || kind == 4 ? 4 : 0;
-}
-
-uintptr_t kt_arch_breakpoint_address(const struct kt_regs *regs)
-{
-	return regs->pc;
 }
 
 uintptr_t kt_arch_after_breakpoint(uintptr_t address)
@@ -111,27 +104,7 @@ void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step)
 	kt_arm_exclusive_end(regs, step);
 }
 
-/* A port offers each trap before it unmasks anything. */
-bool kt_arch_step_can_end(const struct kt_regs *regs, const struct kt_arch_step *step)
-{
-	(void)regs;
-	(void)step;
-	return true;
-}
-
 /* ---- Debug exceptions are masked in a handler and within libkt, and each has one cause. */
-
-bool kt_arch_debug_is_early(const struct kt_regs *regs, const struct kt_arch_step *step)
-{
-	(void)regs;
-	(void)step;
-	return false;
-}
-
-void kt_arch_debug_ignore(struct kt_regs *regs)
-{
-	(void)regs;
-}
 
 struct kt_debug_causes kt_arch_debug_causes(const struct kt_arch_step *step)
 {

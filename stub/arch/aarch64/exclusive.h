@@ -4,6 +4,9 @@
 
 #include "stub/arch/arch.h"
 
+#define WITHOUT_REGISTER(code) ((code) & ~31U)
+#define WRITE_ELR 0xd5184020
+
 static inline uint32_t kt_arm_fetch(uintptr_t address)
 {
 	uint32_t code = 0;

@@ -5,6 +5,7 @@
 #define KT_ARCH_CORE_REGS 34
 #define KT_ARCH_TRIPLE "aarch64-unknown-none"
 #define KT_ARCH_MAX_BREAKPOINT 4
+#define KT_ARCH_BREAKPOINT_ADVANCE 0
 #define KT_ARCH_MAX_POINTS 16 /* eight for breakpoints, and then eight for watchpoints */
 
 #define KT_ARCH_PC KT_ARCH_SLOT(pc)

@@ -1,30 +1,17 @@
 /* S-mode has no hardware step, so a step is a breakpoint on the instruction that comes next. */
 #include "remote/code.h"
-#include "stub/arch/arch.h"
+#include "stub/arch/riscv64/decode.h"
 
 KT_STUB_CODE;
 
-#define EBREAK 0x00100073
-#define SHORT_EBREAK 0x9002
 #define ECALL 0x00000073
 #define WFI 0x10500073
 #define SSTATUS 0x100
-#define SEPC 0x141
 #define LONGEST_SEQUENCE 16
-
-enum opcode {
-	OP_ATOMIC = 0x2f,
-	OP_BRANCH = 0x63,
-	OP_JALR = 0x67,
-	OP_JAL = 0x6f,
-	OP_SYSTEM = 0x73,
-};
 
 enum {
 	LOAD_RESERVED = 2,
 	STORE_CONDITIONAL = 3,
-	CSR_WRITE = 1,
-	CSR_SET = 2,
 };
 
 /* clang-format off */
@@ -53,19 +40,6 @@ const struct kt_remote_machine kt_arch_machine = {
 };
 /* clang-format on */
 
-static bool is_short(uint32_t code)
-{
-	return (code & 3) != 3;
-}
-
-static uint32_t fetch(uintptr_t address)
-{
-	uint32_t code = 0;
-
-	kt_port_read(&code, address, sizeof(code));
-	return is_short(code) ? (uint16_t)code : code;
-}
-
 /* The short one serves for any instruction, and is always aligned, so one store plants it. */
 size_t kt_arch_breakpoint(unsigned kind, uint8_t code[KT_ARCH_MAX_BREAKPOINT])
 {
@@ -79,11 +53,6 @@ size_t kt_arch_breakpoint(unsigned kind, uint8_t code[KT_ARCH_MAX_BREAKPOINT])
 	return !kind || kind == 2 || kind == 4 ? size : 0;
 }
 
-uintptr_t kt_arch_breakpoint_address(const struct kt_regs *regs)
-{
-	return regs->pc;
-}
-
 uintptr_t kt_arch_after_breakpoint(uintptr_t address)
 {
 	uint32_t code = fetch(address);
@@ -93,25 +62,9 @@ uintptr_t kt_arch_after_breakpoint(uintptr_t address)
 
 /* ---- Where an instruction goes */
 
-static uint32_t field(uint32_t code, unsigned at, unsigned width)
-{
-	return code >> at & ((1U << width) - 1);
-}
-
 static uint64_t x(const struct kt_regs *regs, unsigned number)
 {
 	return number ? ((const uint64_t *)regs)[number] : 0;
-}
-
-/* A jump's offset is scattered. `places` has, for its bits from 1 up, where each is in the code. */
-static uint64_t offset_in(uint32_t code, const char *places)
-{
-	uint64_t offset = 0, bit = 2;
-
-	for (; *places; places++, bit <<= 1)
-		if (code >> *places & 1)
-			offset += places[1] ? bit : 0 - bit;
-	return offset;
 }
 
 static bool is_taken(const struct kt_regs *regs, uint32_t code)
@@ -124,20 +77,13 @@ static bool is_taken(const struct kt_regs *regs, uint32_t code)
 						  : left < right);
 }
 
-/* clang-format off */
-static const char in_jal[] = { 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 20, 12, 13, 14, 15, 16, 17, 18, 19, 31, 0 };
-static const char in_branch[] = { 8, 9, 10, 11, 25, 26, 27, 28, 29, 30, 7, 31, 0 };
-static const char in_short_jump[] = { 3, 4, 5, 11, 2, 7, 6, 9, 10, 8, 12, 0 };
-static const char in_short_branch[] = { 3, 4, 10, 11, 2, 5, 6, 12, 0 };
-/* clang-format on */
-
 static struct kt_step_plan plan_short(const struct kt_regs *regs, uint32_t code)
 {
 	struct kt_step_plan plan = { KT_STEP_SHORT, regs->pc + 2, 0 };
 
-	if ((code & 0xe003) == 0xa001) { /* c.j */
+	if (is_short_jump(code)) {
 		plan.next = regs->pc + offset_in(code, in_short_jump);
-	} else if ((code & 0xc003) == 0xc001) { /* c.beqz, c.bnez */
+	} else if (is_short_branch(code)) {
 		if (field(code, 13, 1) != !x(regs, 8 + field(code, 7, 3)))
 			plan.next = regs->pc + offset_in(code, in_short_branch);
 	} else if ((code & 0xe07f) == 0x8002 && field(code, 7, 5)) { /* c.jr, c.jalr */
@@ -145,11 +91,6 @@ static struct kt_step_plan plan_short(const struct kt_regs *regs, uint32_t code)
 		plan.next = x(regs, field(code, 7, 5)) & ~1UL;
 	}
 	return plan;
-}
-
-static unsigned csr_action(uint32_t code, unsigned csr)
-{
-	return field(code, 0, 7) == OP_SYSTEM && code >> 20 == csr ? field(code, 12, 2) : 0;
 }
 
 static uint64_t csr_operand(const struct kt_regs *regs, uint32_t code)
@@ -230,7 +171,7 @@ bool kt_arch_is_in_exclusive(uintptr_t pc)
 		if (is_atomic(code, STORE_CONDITIONAL))
 			return true;
 		if (!code || opcode == OP_ATOMIC || opcode == OP_JAL || opcode == OP_JALR ||
-		    (code & 0xe003) == 0xa001 || (code & 0xe07f) == 0x8002) /* c.j; c.jr, c.jalr */
+		    is_short_jump(code) || (code & 0xe07f) == 0x8002) /* c.jr, c.jalr */
 			return false;
 		pc += is_short(code) ? 2 : 4;
 	}
@@ -282,27 +223,7 @@ void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step)
 		step->reserved_at = 0;
 }
 
-/* No interrupt comes between a step's start and its breakpoint. */
-bool kt_arch_step_can_end(const struct kt_regs *regs, const struct kt_arch_step *step)
-{
-	(void)regs;
-	(void)step;
-	return true;
-}
-
 /* ---- Only a kernel that has set a trigger through its firmware passes KT_TRAP_DEBUG. */
-
-bool kt_arch_debug_is_early(const struct kt_regs *regs, const struct kt_arch_step *step)
-{
-	(void)regs;
-	(void)step;
-	return false;
-}
-
-void kt_arch_debug_ignore(struct kt_regs *regs)
-{
-	(void)regs;
-}
 
 struct kt_debug_causes kt_arch_debug_causes(const struct kt_arch_step *step)
 {

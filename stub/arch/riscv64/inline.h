@@ -1,10 +1,13 @@
 #ifndef KT_STUB_ARCH_RISCV64_INLINE_H
 #define KT_STUB_ARCH_RISCV64_INLINE_H
 
+#include "stub/arch/plain.h"
+
 #define KT_ARCH_ELF_MACHINE 243
 #define KT_ARCH_CORE_REGS 32
 #define KT_ARCH_TRIPLE "riscv64-unknown-none"
 #define KT_ARCH_MAX_BREAKPOINT 4
+#define KT_ARCH_BREAKPOINT_ADVANCE 0
 #define KT_ARCH_MAX_POINTS 1
 
 #define KT_ARCH_PC KT_ARCH_SLOT(pc)
@@ -33,47 +36,6 @@ static inline bool kt_arch_local_swap(uint64_t *word, uint64_t old, uint64_t new
 {
 	return __atomic_compare_exchange_n(word, &old, new, false, __ATOMIC_ACQ_REL,
 					   __ATOMIC_RELAXED);
-}
-
-static inline uint64_t kt_arch_untag(uint64_t address)
-{
-	return address;
-}
-
-static inline bool kt_arch_has_atomics(void)
-{
-	return true;
-}
-
-static inline uintptr_t kt_arch_mask_the_rest(void)
-{
-	return 0;
-}
-
-static inline void kt_arch_unmask_the_rest(uintptr_t saved)
-{
-	(void)saved;
-}
-
-static inline uintptr_t kt_arch_strip(uintptr_t address)
-{
-	return address;
-}
-
-static inline bool kt_arch_signs(void)
-{
-	return false;
-}
-
-static inline void kt_arch_pc_moved(struct kt_regs *regs)
-{
-	(void)regs;
-}
-
-static inline bool kt_arch_trap_steps(bool on)
-{
-	(void)on;
-	return false;
 }
 
 #endif

@@ -32,6 +32,7 @@ void kt_arch_abandon_on_return(struct kt_regs *regs, uintptr_t mark)
 {
 	regs->rip = (uintptr_t)kt_arch_abandon;
 	regs->rdi = mark;
+	regs->rflags &= ~KT_X86_TRAP_FLAG;
 }
 
 _Static_assert(KT_ARCH_SLOT(rbx) == 3 && KT_ARCH_SLOT(rbp) == 6 && KT_ARCH_SLOT(rsp) == 7 &&

@@ -3,7 +3,9 @@
 
 KT_STUB_CODE;
 
-#define FLAG_TRAP ((uintptr_t)1 << 8)
+/* The self-test links this file into ports that have no gdb, and then steps nothing. */
+#pragma weak kt_port_write
+
 #define FLAG_RESUME ((uintptr_t)1 << 16)
 
 /* Bits of DR6. */
@@ -118,7 +120,7 @@ static enum step_kind classify(const struct kt_regs *regs)
 
 static uintptr_t unstepped(uintptr_t flags, const struct kt_arch_step *step)
 {
-	return (flags & ~FLAG_TRAP) | (step->saved & KT_X86_INTERRUPTS);
+	return (flags & ~KT_X86_TRAP_FLAG) | (step->saved & KT_X86_INTERRUPTS);
 }
 
 extern const char kt_x86_nop[];
@@ -129,14 +131,14 @@ void kt_arch_step_begin(struct kt_regs *regs, struct kt_arch_step *step)
 	step->saved = regs->rflags;
 	step->pc = regs->rip;
 	step->kind = classify(regs);
-	regs->rflags = (regs->rflags | FLAG_TRAP) & ~KT_X86_INTERRUPTS;
+	regs->rflags = (regs->rflags | KT_X86_TRAP_FLAG) & ~KT_X86_INTERRUPTS;
 	if (step->kind >= STEP_HALTS)
 		regs->rip = (uintptr_t)kt_x86_nop;
 }
 
 bool kt_arch_step_can_end(const struct kt_regs *regs, const struct kt_arch_step *step)
 {
-	return regs->rflags & FLAG_TRAP &&
+	return regs->rflags & KT_X86_TRAP_FLAG &&
 	       regs->rip == (step->kind >= STEP_HALTS ? (uintptr_t)kt_x86_nop : step->pc);
 }
 
@@ -146,7 +148,7 @@ void kt_arch_step_end(struct kt_regs *regs, struct kt_arch_step *step)
 	enum step_kind effect = has_run ? step->kind : STEP_PLAIN;
 	uint16_t pushed;
 
-	regs->rflags = effect == STEP_SETS_MASK ? regs->rflags & ~FLAG_TRAP
+	regs->rflags = effect == STEP_SETS_MASK ? regs->rflags & ~KT_X86_TRAP_FLAG
 						: unstepped(regs->rflags, step);
 	if (step->kind >= STEP_HALTS)
 		regs->rip = step->pc + has_run;
@@ -167,7 +169,7 @@ bool kt_arch_is_in_exclusive(uintptr_t pc)
 /* QEMU raises the watchpoint of a stepped instruction a second time, at the handler's start. */
 bool kt_arch_debug_is_early(const struct kt_regs *regs, const struct kt_arch_step *step)
 {
-	return step && step->kind != STEP_SETS_MASK && !(regs->rflags & FLAG_TRAP);
+	return step && step->kind != STEP_SETS_MASK && !(regs->rflags & KT_X86_TRAP_FLAG);
 }
 
 void kt_arch_debug_ignore(struct kt_regs *regs)

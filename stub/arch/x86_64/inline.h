@@ -1,10 +1,13 @@
 #ifndef KT_STUB_ARCH_X86_64_INLINE_H
 #define KT_STUB_ARCH_X86_64_INLINE_H
 
+#include "stub/arch/plain.h"
+
 #define KT_ARCH_ELF_MACHINE 62
 #define KT_ARCH_CORE_REGS 27
 #define KT_ARCH_TRIPLE "x86_64-unknown-none"
 #define KT_ARCH_MAX_BREAKPOINT 1
+#define KT_ARCH_BREAKPOINT_ADVANCE 1
 #define KT_ARCH_MAX_POINTS 4
 
 #define KT_ARCH_PC KT_ARCH_SLOT(rip)
@@ -14,6 +17,7 @@
 #define KT_ARCH_LINK 0
 #define KT_ARCH_FRAME_RECORD 0
 
+#define KT_X86_TRAP_FLAG ((uintptr_t)1 << 8)
 #define KT_X86_INTERRUPTS ((uintptr_t)1 << 9)
 
 #define KT_X86_READ_DR(number, variable) \
@@ -29,48 +33,6 @@ static inline bool kt_arch_is_user_mode(const struct kt_regs *regs)
 static inline void kt_arch_break(void)
 {
 	__asm__ volatile("int3" ::: "memory");
-}
-
-static inline uint64_t kt_arch_untag(uint64_t address)
-{
-	return address;
-}
-
-static inline bool kt_arch_has_atomics(void)
-{
-	return true;
-}
-
-static inline uintptr_t kt_arch_mask_the_rest(void)
-{
-	return 0;
-}
-
-static inline void kt_arch_unmask_the_rest(uintptr_t saved)
-{
-	(void)saved;
-}
-
-static inline uintptr_t kt_arch_strip(uintptr_t address)
-{
-	return address;
-}
-
-static inline bool kt_arch_signs(void)
-{
-	return false;
-}
-
-static inline void kt_arch_pc_moved(struct kt_regs *regs)
-{
-	(void)regs;
-}
-
-/* The flags in the trap's registers do it all. */
-static inline bool kt_arch_trap_steps(bool on)
-{
-	(void)on;
-	return false;
 }
 
 /* DR7 has two enable bits for each slot. */

@@ -2,7 +2,8 @@
  * kernel's map of RAM, so they never fault or touch a device, and neither read-only text nor SMAP,
  * PAN or SUM stands in their way. They also work while paging is off.
  *
- *	static const struct kt_ram ram = { 0x80000000, 128 << 20, 0xffffffc000000000 };
+ *	static const struct kt_ram ram = { .physical = 0x80000000, .size = 128 << 20,
+ *					   .mapped_at = 0xffffffc000000000 };
  *
  *	size_t kt_port_read(void *dst, uint64_t src, size_t len)
  *	{
@@ -18,11 +19,13 @@
 
 KT_BEGIN_DECLS
 
-/* Whole pages of physical memory that hold the page tables, and no device. The kernel can read it
- * at `mapped_at`. A page may be missing there, as a guard page is, if it is mapped nowhere else. */
+/* Whole pages of physical memory with no device in them, which the kernel can read at `mapped_at`.
+ * The ranges together must hold the page tables. A page may be missing there, as a guard page is,
+ * if it is mapped nowhere else. */
 struct kt_ram {
 	uint64_t physical, size;
 	uintptr_t mapped_at;
+	const struct kt_ram *next; /* another range, or NULL */
 };
 
 /* Each returns how many bytes come before the first that is not mapped to that RAM. */

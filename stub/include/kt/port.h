@@ -41,7 +41,10 @@ void kt_port_gdb_putc(uint8_t byte);
  * It must not switch threads, since the stack is the CPU's. */
 void kt_port_debug_trap(enum kt_trap trap, struct kt_regs *regs);
 
-/* ---- Optional: where gdb may break. By default anywhere. */
+/* ---- Optional: where gdb may break. By default libkt follows the direct calls from the CPU's
+ * vector to kt_trap, and from the functions named below, and refuses what it finds, and code that
+ * is about to use a register that a trap overwrites. If it finds no way to kt_trap, it refuses
+ * every breakpoint. */
 
 /* Return false for your own code that handles a breakpoint: the way from that trap to kt_trap and
  * back; kt_port_cpu, kt_port_read and kt_port_write; kt_port_doze, which other CPUs run while
@@ -165,7 +168,7 @@ bool kt_port_dump_region(unsigned index, struct kt_region *region);
 /* Write to the dump device by polling, and return once the data is stored. Offset and length are
  * multiples of KT_DUMP_BLOCK, and data lies in the dump buffer given to kt_panic_init. Block 0 is
  * written again after each write. Returns 0, KT_EFULL past the device's end, KT_EIO, KT_ENODEV, or
- * KT_EPERM if the device must not be written. */
+ * KT_EPERM if the device must not be written. kt_selftest writes 0 bytes far past the end. */
 int kt_port_dump_write(uint64_t offset, const void *data, size_t len);
 
 /* ---- Optional: which pages matter, for cores. By default all are ordinary. */
