@@ -18,7 +18,7 @@ say = @printf '  %-4s %s\n' $1 $@
 MAKEFLAGS += -s
 endif
 
-include inspect/build.mk ports/build.mk examples/kernel/build.mk tests/build.mk tests/lab/build.mk tests/fuzz/host/build.mk \
+include inspect/build.mk ports/build.mk examples/kernel/build.mk tests/build.mk tests/lab/build.mk tests/members/build.mk tests/fuzz/host/build.mk \
 	packaging/build.mk
 
 # The in-kernel half is compiled by each kernel with its own flags, so this is only the host half.
@@ -58,6 +58,7 @@ clean:
 help:
 	@echo 'make          build $(BUILD)/ktinspect'
 	@echo 'make demo     boot the example kernel, crash it, and open the core'
+	@echo 'make check    run the quick tests of ktinspect, on the host alone'
 	@echo 'make test     run the unit tests, then the system tests with QEMU and gdb'
 	@echo 'make lint     run the formatters, linters and structural checks'
 	@echo 'make bench    measure speed beside peers'

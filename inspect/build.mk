@@ -13,7 +13,7 @@ HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Istub/include -Iinspect/include $(MA
 HOST_LIBS := $(DWARF_LIBS) -lelf -ldeflate -llzo2 -lsnappy -lzstd -llzma -lz -liberty -ljson-c -ldl -pthread
 
 FRONT_SOURCES := $(wildcard inspect/front/*.c)
-INSPECT_SOURCES := $(filter-out $(FRONT_SOURCES),$(wildcard inspect/*/*.c inspect/*/*/*.c inspect/*/*/*/*.c remote/*.c))
+INSPECT_SOURCES := $(filter-out $(FRONT_SOURCES),$(sort $(shell find inspect remote -name '*.c')))
 
 $(BUILD)/host/inspect/debug/%.o: INCLUDES := $(DWARF_INCLUDES)
 

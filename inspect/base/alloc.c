@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* AddressSanitizer can only guard what is a block of its own. */
+/* AddressSanitizer can only guard an allocation that has a chunk to itself. */
 #ifdef KTI_EXACT_ALLOCATIONS
 #define CHUNK_SIZE 0
 #else
@@ -32,6 +32,9 @@ static void *checked(void *memory)
 		kti_out_of_memory();
 		abort();
 	}
+	/* malloc leaves ENOMEM behind when only its first way of getting memory failed. */
+	if (errno == ENOMEM)
+		errno = 0;
 	return memory;
 }
 
@@ -43,15 +46,27 @@ void *kti_alloc(size_t count, size_t size)
 
 void *kti_realloc(void *old, size_t size)
 {
+	kti_check_heap();
 	return checked(realloc(old, size));
 }
 
+/* Most texts are short, and need only the first pass. */
 char *kti_vformat(const char *format, va_list args)
 {
-	char *text;
+	char first[256];
+	va_list again;
 
-	kti_check_heap();
-	return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
+	va_copy(again, args);
+
+	int len = vsnprintf(first, sizeof(first), format, args);
+	char *text = len < 0 ? checked(NULL) : kti_realloc(NULL, (size_t)len + 1);
+
+	if ((size_t)len < sizeof(first))
+		memcpy(text, first, (size_t)len + 1);
+	else
+		vsnprintf(text, (size_t)len + 1, format, again);
+	va_end(again);
+	return text;
 }
 
 char *kti_format(const char *format, ...)
@@ -66,6 +81,7 @@ char *kti_format(const char *format, ...)
 
 void kti_close_memstream(FILE *file, char *const *text)
 {
+	kti_check_heap();
 	checked(fclose(file) ? NULL : *text);
 }
 
@@ -121,6 +137,15 @@ char *kti_arena_hex(struct kti_arena *arena, const void *bytes, size_t len)
 	for (size_t i = 0; i < len; i++)
 		snprintf(text + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
 	return text;
+}
+
+void *kti_arena_resize(struct kti_arena *arena, void *block, size_t size)
+{
+	struct kti_chunk *older = block ? arena->chunks->next : arena->chunks;
+
+	arena->chunks = kti_realloc(block ? arena->chunks : NULL, sizeof(struct kti_chunk) + size);
+	*arena->chunks = (struct kti_chunk){ older, size, size };
+	return arena->chunks->data;
 }
 
 void kti_arena_free(struct kti_arena *arena)

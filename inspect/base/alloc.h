@@ -1,5 +1,5 @@
 /* Memory. No allocation fails: running out calls kti_out_of_memory, which does not return.
- * The library then closes its target, so that must be fit to free at every allocation. */
+ * The library then closes its target, which must therefore be safe to free at every allocation. */
 #ifndef KTI_ALLOC_H
 #define KTI_ALLOC_H
 
@@ -10,17 +10,17 @@
 #include <stdio.h>
 
 #define KTI_PRINTF(format_index, first_arg) __attribute__((format(printf, format_index, first_arg)))
-#define KTI_COUNT(array) (sizeof(array) / sizeof(*(array)))
+#define KTI_COUNT(array) (sizeof(array) / sizeof(__typeof__(*(array))))
 #define KTI_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define KTI_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define KTI_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define KTI_CONTAINER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
-/* abort, unless the front end or the library sets another. */
+/* The default is abort. The front end and the library each set their own. */
 extern void (*kti_out_of_memory)(void);
 
-/* libdwarf, libelf and stdio can take a failed allocation for an absence, and errno is its only
- * trace. While kti_watches_heap is set, kti_check_heap calls kti_out_of_memory on finding that.
+/* libdwarf, libelf and stdio can take a failed allocation for an absence, and errno is the only
+ * trace. While kti_watches_heap is set, kti_check_heap calls kti_out_of_memory on ENOMEM.
  * Each allocation here checks, and so does kti_check_interrupt. */
 extern bool kti_watches_heap;
 void kti_check_heap(void);
@@ -44,8 +44,11 @@ void *kti_arena_alloc(struct kti_arena *arena, size_t count, size_t size);
 char *kti_arena_text(struct kti_arena *arena, const char *text, size_t len);
 char *kti_arena_format(struct kti_arena *arena, const char *format, ...) KTI_PRINTF(2, 3);
 char *kti_arena_hex(struct kti_arena *arena, const void *bytes, size_t len);
+/* A block that can grow, and is not zeroed. `block` is NULL, or the arena's latest allocation and
+ * from this function. */
+void *kti_arena_resize(struct kti_arena *arena, void *block, size_t size);
 void kti_arena_free(struct kti_arena *arena);
-/* Empty it, but keep some memory for next time. */
+/* Empty the arena, but keep some memory for next time. */
 void kti_arena_reset(struct kti_arena *arena);
 
 #define KTI_NEW(arena, type) ((type *)kti_arena_alloc(arena, 1, sizeof(type)))

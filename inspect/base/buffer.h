@@ -6,7 +6,7 @@
 
 #include "inspect/base/alloc.h"
 
-/* What does not fit sets `is_cut` for good, and then the text is not to be used. */
+/* An append that does not fit sets `is_cut`, which stays set. The text must not be used then. */
 struct kti_buffer {
 	char *start, *at, *end;
 	bool is_cut;

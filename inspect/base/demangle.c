@@ -16,7 +16,7 @@ struct name {
 	jmp_buf too_long;
 };
 
-/* A short symbol can stand for an endless name, and a demangler has no other way to be stopped. */
+/* A short symbol can expand without end, and a longjmp is the only way to stop libiberty. */
 static void append(const char *piece, size_t len, void *arg)
 {
 	struct name *name = arg;

@@ -4,7 +4,7 @@
 
 #include "inspect/base/alloc.h"
 
-/* By its first letters alone. */
+/* Judges by the symbol's prefix alone. */
 static inline bool kti_is_mangled(const char *symbol)
 {
 	return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');

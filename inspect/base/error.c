@@ -43,6 +43,14 @@ void kti_error_free(struct kti_error *err)
 	free(err);
 }
 
+void kti_fail(struct kti_error **err, struct kti_error *failure)
+{
+	if (*err)
+		kti_error_free(failure);
+	else
+		*err = failure;
+}
+
 bool kti_succeeded(struct kti_error *err)
 {
 	bool none = !err;

@@ -17,7 +17,7 @@ enum kti_code {
 	KTI_EINTERRUPTED,
 	KTI_ENOTFOUND, /* no such symbol, type, member or thread */
 	KTI_EUNMAPPED, /* the target had no memory at that address */
-	KTI_EABSENT,   /* it had, but the dump does not include it */
+	KTI_EABSENT,   /* the target had it, but the dump left it out */
 	KTI_ETRUNCATED,
 	KTI_ECORRUPT,
 };
@@ -35,6 +35,8 @@ KTI_CHECKED struct kti_error *kti_error_wrap(struct kti_error *err, const char *
 	KTI_PRINTF(2, 3);
 KTI_CHECKED struct kti_error *kti_error_copy(const struct kti_error *err);
 void kti_error_free(struct kti_error *err);
+/* Set *err to the failure, or free that if *err is set already. */
+void kti_fail(struct kti_error **err, struct kti_error *failure);
 /* Free the error, and return whether there was none. */
 bool kti_succeeded(struct kti_error *err);
 /* Free the error, and return its message. */

@@ -26,7 +26,7 @@ bool kti_match(const char *text, const char *pattern, struct kti_match *match);
 /* The same for the first of these patterns that fits. They end with NULL. */
 bool kti_match_any(const char *text, const char *const *patterns, struct kti_match *match);
 
-/* The first place where the pattern fits and no name is under way, or NULL. */
+/* The first place where the pattern fits, other than within an identifier, or NULL. */
 const char *kti_match_within(const char *text, const char *pattern, struct kti_match *match);
 
 bool kti_word_is(struct kti_word word, const char *text);

@@ -42,5 +42,5 @@ void kti_report_damage(struct kti_report *report, struct kti_error *err)
 void kti_report_clear(struct kti_report *report)
 {
 	kti_arena_free(&report->arena);
-	*report = (struct kti_report){ 0 };
+	*report = (struct kti_report){ .has_noted_image = report->has_noted_image };
 }

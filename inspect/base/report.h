@@ -9,7 +9,8 @@ struct kti_report {
 	struct kti_arena arena;
 	KTI_VECTOR(const char *) messages;
 	size_t dropped;
-	bool damaged; /* the answer is partial */
+	bool has_noted_image; /* that the kernel's is missing; clearing the report keeps this */
+	bool damaged;         /* the answer is partial */
 	const char
 		*why_absent; /* to add when damage is memory that the dump left out; may be NULL */
 };

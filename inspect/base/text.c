@@ -1,5 +1,6 @@
 #include "inspect/base/text.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 const char *kti_after(const char *text, const char *prefix)
@@ -82,4 +83,30 @@ size_t kti_edit_distance(const char *a, const char *b)
 		}
 	}
 	return row[b_len];
+}
+
+const char *kti_bytes_text(struct kti_arena *arena, uint64_t bytes)
+{
+	double amount = (double)bytes / 1024;
+	const char *prefix = "KMGTPE";
+
+	if (bytes < 1024)
+		return kti_arena_format(arena, "%" PRIu64 " B", bytes);
+	for (; amount >= 1023.95; prefix++)
+		amount /= 1024;
+	return kti_arena_format(arena, "%.1f %ciB", amount, *prefix);
+}
+
+char *kti_join(struct kti_arena *arena, const char *const *words, size_t count, const char *between)
+{
+	size_t size = 1;
+
+	for (size_t i = 0; i < count; i++)
+		size += strlen(between) + strlen(words[i]);
+
+	char *text = kti_arena_alloc(arena, size, 1), *end = text;
+
+	for (size_t i = 0; i < count; i++)
+		end = stpcpy(stpcpy(end, i ? between : ""), words[i]);
+	return text;
 }

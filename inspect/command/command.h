@@ -3,25 +3,38 @@
 #ifndef KTI_COMMAND_H
 #define KTI_COMMAND_H
 
-#include "inspect/command/screen.h"
-#include "inspect/debug/expr.h"
-#include "inspect/kernel/target.h"
+#include "inspect/lang/expr.h"
+#include "inspect/model/subject.h"
+#include "inspect/model/view.h"
+#include "inspect/render/screen.h"
+
+typedef void kti_show_fn(struct kti_screen *screen, const struct kti_value *row, bool is_first);
 
 struct kti_call {
 	const struct kti_command *command;
 	struct kti_target *target; /* NULL only for a command that needs none */
 	struct kti_report *report;
-	struct kti_arena arena; /* freed when the command ends */
-	const char **words;     /* the arguments that have not been taken */
+	struct kti_focus *focus; /* of the session; may be NULL */
+	struct kti_arena arena;  /* freed when the command ends */
+	const char **words;      /* after the name; by the time of `run`, only the operands */
 	size_t word_count;
+
+	/* Set before the command's `run`. */
+	struct kti_query query;
+	struct kti_args args;
+	const struct kti_view *view; /* NULL unless the command is one */
+	const struct kti_column *columns;
+	kti_show_fn *show; /* `run` may choose another */
+	/* Rows go to `sink`. It is the printer, unless a pipeline puts its stages before that. */
+	struct kti_row_sink *sink, *printer;
 
 	struct kti_screen *screen;
 	bool json;
 	const char *line; /* if not NULL, each JSON row names the command and this line */
-	size_t rows;
-	int status; /* of a whole answer: what a D script gave to exit() */
+	size_t rows;      /* that the command has given to its sink */
+	int status;       /* of a whole answer: what a D script gave to exit() */
 
-	/* If this is set, it may change each row before that is shown. */
+	/* If set, this is called to hide secrets in each row before the row is printed. */
 	void (*censor)(void *arg, struct kti_value *row);
 	void *censor_arg;
 
@@ -33,28 +46,35 @@ struct kti_call {
 struct kti_command {
 	const char *name;
 	const char *alias;
-	const char *usage; /* of its arguments */
+	const char *usage; /* of its operands; NULL if it takes none */
 	const char *summary;
-	const char *details; /* lines that end in "\n" */
+	const char *details;              /* lines that end in "\n", or NULL */
+	const struct kti_option *options; /* NULL if it has none */
+	const struct kti_column *columns; /* every key that its rows can have */
+	const struct kti_view *view;      /* that it was made from, or NULL */
+	enum kti_group group;
 	enum {
 		KTI_NEEDS_NOTHING,
 		KTI_NEEDS_TARGET,
 		KTI_NEEDS_KERNEL,  /* a text with no panic will not do */
 		KTI_NEEDS_PROGRAM, /* nor a record that has lost its architecture */
 	} needs;
-	bool takes_expression; /* for completion */
-	bool lingers;          /* it runs until it is ended, so a pager would be in the way */
+	enum kti_bars {
+		KTI_BARS_BEGIN_STAGES,
+		KTI_BARS_ARE_OWN, /* it runs the stages before any `bt` itself */
+		KTI_BARS_ARE_C,
+	} bars; /* what a | among its words means */
+	bool takes_expression;
+	bool takes_dashes; /* an undeclared option is passed on as an operand */
+	bool lingers;      /* it runs until it is ended, so a pager would be in the way */
 
+	/* Fails if the target cannot answer; `help` then omits the command. May be NULL. */
+	struct kti_error *(*check)(const struct kti_call *call);
 	/* A failure after some rows makes the answer partial. */
 	struct kti_error *(*run)(struct kti_call *call);
-	void (*show)(struct kti_screen *screen, const struct kti_value *row, bool is_first);
+	/* If this is NULL, the rows are shown as a table of the columns. */
+	kti_show_fn *show;
 };
-
-/* In the order that help lists them, and ending with NULL. */
-extern const struct kti_command *const kti_commands[];
-
-/* By name or alias. NULL if there is none. */
-const struct kti_command *kti_command_find(const char *name);
 
 /* These are also the exit statuses. */
 enum kti_status {
@@ -66,40 +86,54 @@ enum kti_status {
 
 /* Run call->command. What went wrong is left in call->report. */
 enum kti_status kti_command_run(struct kti_call *call);
+/* The same, for a caller that holds the target and frees the arena itself. */
+KTI_CHECKED struct kti_error *kti_command_answer(struct kti_call *call);
+
+/* Whether the target can answer the command when it has no options. Any command suits NULL. */
+bool kti_command_suits(const struct kti_command *command, struct kti_target *target);
+/* Its options and operands, as in "[-n COUNT] ADDRESS". */
+const char *kti_command_usage(struct kti_arena *arena, const struct kti_command *command);
 
 /* ---- For commands */
 
-/* Both fail if the output is closed or the user has interrupted. */
+/* Whether the rows are for a program or a pipeline, and not straight for a reader. */
+static inline bool kti_rows_are_data(const struct kti_call *call)
+{
+	return call->json || call->sink != call->printer;
+}
+
+/* These two fail with KTI_EINTERRUPTED if the output is closed or the user has interrupted.
+ * kti_emit also does when no more rows are wanted, which is no failure of the command. */
 KTI_CHECKED struct kti_error *kti_check_output(const struct kti_call *call);
 KTI_CHECKED struct kti_error *kti_emit(struct kti_call *call, struct kti_value *row);
 
-/* Each takes what it finds out of the call's words. */
-bool kti_take_flag(struct kti_call *call, const char *flag);
-/* An option's value: NULL if the option is absent, and "" if only its value is. */
-const char *kti_take_text(struct kti_call *call, const char *option);
-/* Leaves *value alone if the option is absent. */
-KTI_CHECKED struct kti_error *kti_take_option(struct kti_call *call, const char *option,
-					      uint64_t *value);
-KTI_CHECKED struct kti_error *kti_take_seconds(struct kti_call *call, const char *option,
-					       uint64_t *ns);
-/* The remaining words, joined. Fails if there are none. */
+/* The operands, joined. Fails if there are none. */
 KTI_CHECKED struct kti_error *kti_take_rest(struct kti_call *call, const char **text);
-/* Fails if any word remains. */
+/* Fails if any operand remains. */
 KTI_CHECKED struct kti_error *kti_take_end(struct kti_call *call);
 
-bool kti_parse_number(const char *text, uint64_t *value);
-bool kti_parse_seconds(const char *text, uint64_t *ns);
+#define KTI_CPU_OPTION                                                                          \
+	{                                                                                       \
+		"cpu", KTI_TAKES_NUMBER("N"), .help = "whose copy of a per-CPU variable to use" \
+	}
 
-/* Take --cpu, and set up to evaluate expressions on that CPU, or else on the one that crashed. */
+/* Set up to evaluate expressions on the CPU that --cpu names, or else on the current thread's. */
 KTI_CHECKED struct kti_error *kti_take_expr(struct kti_call *call, struct kti_expr *expr);
 
 /* The target's threads, with a note if it does not hold them all. */
 KTI_CHECKED struct kti_error *kti_list_threads(struct kti_call *call, kti_threads *threads);
 
+/* Append the threads that each word names by tid, name or address. Fails if a word names none, but
+ * goes on to the rest. */
+KTI_CHECKED struct kti_error *kti_find_threads(struct kti_call *call, const char *const *words,
+					       size_t count, kti_threads *found);
+
+/* The `check` of a command that only reads memory. */
+KTI_CHECKED struct kti_error *kti_check_memory(const struct kti_call *call);
 /* The error for a command that this kernel's adapter cannot serve. */
 KTI_CHECKED struct kti_error *kti_unsupported(const struct kti_call *call);
 
-/* Tell the user, once, if frames will lack names or lines. */
+/* Note that frames lack names or lines: once in a run or a shell, and not after --no-debuginfo. */
 void kti_note_missing_image(struct kti_call *call);
 
 extern const struct kti_command kti_summary_command, kti_panic_command, kti_log_command,
@@ -111,6 +145,7 @@ extern const struct kti_command kti_summary_command, kti_panic_command, kti_log_
 extern const struct kti_command kti_walk_command, kti_whatis_command, kti_translate_command,
 	kti_search_command, kti_report_command, kti_serve_command, kti_gdb_command,
 	kti_stop_command, kti_continue_command, kti_probe_command, kti_triage_command,
-	kti_coverage_command;
+	kti_coverage_command, kti_thread_command, kti_frame_command, kti_up_command,
+	kti_regs_command, kti_dis_command, kti_down_command, kti_why_command, kti_system_command;
 
 #endif

@@ -10,10 +10,12 @@
 
 struct splitter {
 	const char *at;
-	const struct kti_command *command;
+	const struct kti_command *command; /* NULL if there is no such command */
+	enum kti_bars bars;
 	const char *stage; /* where the command, or this stage of its pipeline, begins */
 	int depth;         /* of C's brackets */
-	bool has_printed;  /* the pipeline has had its print */
+	bool has_stages;   /* a | has begun a stage */
+	bool has_rows;     /* rows flow here; in a `walk`, objects do until its print or bt */
 	bool is_unclosed;
 };
 
@@ -44,6 +46,8 @@ const struct kti_command *kti_command_of_line(const char *text)
 	struct kti_arena arena = { 0 };
 
 	text = skip_spaces(text);
+	if (*text == '$')
+		return &kti_print_command;
 
 	const struct kti_command *command =
 		kti_command_find(kti_arena_text(&arena, text, name_len(text)));
@@ -78,28 +82,25 @@ static bool is_at_bar(const struct splitter *splitter)
 	return splitter->depth <= 0 && *splitter->at == '|' && splitter->at[1] != '|';
 }
 
-size_t kti_stage_len(const char *text)
+/* Whether quotes are C's, and so stay in the words. */
+static bool keeps_quotes(const struct splitter *splitter)
 {
-	struct splitter splitter = { .at = text };
-
-	while (*splitter.at && !is_at_bar(&splitter))
-		step(&splitter, true);
-	return (size_t)(splitter.at - text);
+	return splitter->has_stages || (splitter->command && splitter->command->takes_expression);
 }
 
 static bool speaks_c(const struct splitter *splitter)
 {
-	return splitter->command && splitter->command->takes_expression &&
-	       !begins_with_name(splitter->stage, "count") &&
-	       !begins_with_name(splitter->stage, "head");
+	return keeps_quotes(splitter) && !begins_with_name(splitter->stage, "count") &&
+	       !begins_with_name(splitter->stage, "head") &&
+	       !begins_with_name(splitter->stage, "bt");
 }
 
-/* C has no ! between two operands. */
+/* Whether an operand ends here. C has no binary !, so one that follows is for the shell. */
 static bool follows_operand(const struct splitter *splitter)
 {
 	const char *start = skip_spaces(splitter->stage), *end = splitter->at;
 
-	start += name_len(start);
+	start += *start == '$' ? 0 : name_len(start);
 	while (*(start = skip_spaces(start)) == '-' && (start[1] == '-' || start[1] == 'r'))
 		start += name_len(start);
 	while (end > start && is_among(end[-1], SPACES))
@@ -112,8 +113,9 @@ static bool follows_operand(const struct splitter *splitter)
 	return end > start && (kti_is_name_char(end[-1]) || is_among(end[-1], ")]" QUOTES));
 }
 
-/* The shell's sort and head would take an operand for a file, and ignore their input. */
-static bool may_follow_print(const char *stage)
+/* sort and head are ours only with an operand. The shell's would take that for a file, and ignore
+ * their input. */
+static bool is_row_stage(const char *stage)
 {
 	const char *rest = skip_spaces(stage);
 
@@ -121,21 +123,22 @@ static bool may_follow_print(const char *stage)
 	if (begins_with_name(stage, "sort") && kti_after(rest, "-r "))
 		rest = skip_spaces(rest + strlen("-r"));
 	if (begins_with_name(stage, "sort") || begins_with_name(stage, "head"))
-		return kti_is_name_char(*rest) || is_among(*rest, "(*");
-	return begins_with_name(stage, "where") || begins_with_name(stage, "count");
+		return kti_is_name_char(*rest) || is_among(*rest, "(*$!:");
+	return begins_with_name(stage, "where") || begins_with_name(stage, "count") ||
+	       begins_with_name(stage, "bt");
 }
 
 static bool bar_is_for_shell(const struct splitter *splitter)
 {
-	if (splitter->command != &kti_walk_command)
-		return splitter->command != &kti_print_command;
+	if (!splitter->command || splitter->bars == KTI_BARS_ARE_C)
+		return !splitter->command;
 	return begins_with_name(splitter->stage, "count") ||
-	       (splitter->has_printed && !may_follow_print(splitter->at + 1));
+	       (splitter->has_rows && !is_row_stage(splitter->at + 1));
 }
 
 static enum kti_sink sink_at(const struct splitter *splitter, bool begins_word)
 {
-	/* No operand begins like these. */
+	/* No operand of C begins like a path, so a > before one is a redirection. */
 	static const char *const paths[] = { "/", "./", "../", "~/", NULL };
 	const char *at = splitter->at, *rest = at + 1 + (*at == '>' && at[1] == '>');
 	bool is_c = speaks_c(splitter);
@@ -169,28 +172,40 @@ static const char *unquote(char *word)
 	return word;
 }
 
+static void begin_stage(struct splitter *splitter)
+{
+	splitter->stage = splitter->at + 1;
+	splitter->has_stages = true;
+	splitter->has_rows |= begins_with_name(splitter->stage, "print") ||
+			      begins_with_name(splitter->stage, "bt");
+}
+
 static void take_word(struct splitter *splitter, struct kti_arena *arena,
 		      struct kti_statement *statement)
 {
 	const char *start = splitter->at;
-	bool is_c = splitter->command && splitter->command->takes_expression;
 
 	while (*splitter->at && !is_among(*splitter->at, SPACES ENDS) &&
 	       !(statement->sink = sink_at(splitter, splitter->at == start))) {
-		if (is_at_bar(splitter) && splitter->command == &kti_walk_command) {
-			splitter->stage = splitter->at + 1;
-			splitter->has_printed |= begins_with_name(splitter->stage, "print");
+		if (is_at_bar(splitter) && splitter->bars != KTI_BARS_ARE_C) {
+			/* The first stage begins a word, to part it from the command's name or from
+			 * words that lose their quotes. */
+			if (!splitter->has_stages && splitter->at != start &&
+			    (!keeps_quotes(splitter) || !statement->words.count))
+				break;
+			begin_stage(splitter);
 		} else if (is_at_bar(splitter) || (*splitter->at == '>' && !splitter->depth)) {
-			statement->has_c_operator |= splitter->command != &kti_walk_command ||
-						     begins_with_name(splitter->stage, "print");
+			statement->has_c_operator |=
+				splitter->has_stages ? begins_with_name(splitter->stage, "print")
+						     : splitter->bars != KTI_BARS_ARE_OWN;
 		}
-		step(splitter, is_c);
+		step(splitter, keeps_quotes(splitter));
 	}
 
 	char *word = kti_arena_text(arena, start, (size_t)(splitter->at - start));
 
 	if (*word)
-		*KTI_PUSH(arena, &statement->words) = is_c ? word : unquote(word);
+		*KTI_PUSH(arena, &statement->words) = keeps_quotes(splitter) ? word : unquote(word);
 }
 
 static struct kti_error *take_destination(struct splitter *splitter, struct kti_arena *arena,
@@ -226,6 +241,10 @@ struct kti_error *kti_take_statement(const char **script, struct kti_arena *aren
 				     .stage = *script };
 
 	*statement = (struct kti_statement){ 0 };
+	splitter.bars = splitter.command ? splitter.command->bars : KTI_BARS_BEGIN_STAGES;
+	splitter.has_rows = splitter.bars != KTI_BARS_ARE_OWN;
+	if (*skip_spaces(*script) == '$')
+		*KTI_PUSH(arena, &statement->words) = kti_print_command.name;
 	while (!statement->sink && *(splitter.at = skip_spaces(splitter.at)) &&
 	       !is_among(*splitter.at, ENDS))
 		take_word(&splitter, arena, statement);

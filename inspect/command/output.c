@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "inspect/base/match.h"
-#include "inspect/kernel/inputs.h"
+#include "inspect/model/inputs.h"
 
 #define PRIVATE (S_IRUSR | S_IWUSR)
 
@@ -34,14 +34,12 @@ void kti_output_abandon(void)
 	}
 }
 
-struct kti_error *kti_take_output(struct kti_call *call, const char **path)
+const char *kti_output_path(const struct kti_call *call)
 {
 	static const char *const own[] = { "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", NULL };
+	const char *path = kti_option_text(&call->args, "o");
 
-	*path = kti_take_text(call, "-o");
-	if (*path && kti_name_in(*path, own))
-		*path = "-";
-	return !*path || **path ? NULL : kti_error(KTI_EUSAGE, "-o needs a file");
+	return path && kti_name_in(path, own) ? "-" : path;
 }
 
 static struct kti_error *spare_inputs(const struct kti_call *call, const char *path)
@@ -82,14 +80,16 @@ static FILE *stream_of(int fd, const char *mode)
 	return file;
 }
 
-/* A link to the file is followed, so that it is the file that is replaced. The draft is private,
- * since a command may find more inputs as it goes. */
+/* Create the temporary file that is renamed over the output at the end. A symbolic link is
+ * followed, so that its target is replaced. The draft is private, since the command may yet find an
+ * input that is. */
 static FILE *open_draft(struct kti_call *call, struct kti_output *output)
 {
 	output->final = real_path(call, output->path);
 	output->draft =
 		kti_arena_format(&call->arena, "%s.%ld.part", output->final, (long)getpid());
-	/* First, for a signal that comes in between. */
+	/* Record the draft before creating it, so that a signal in between cannot leave it behind.
+	 */
 	swap_draft(NULL, output->draft);
 
 	int fd = open(output->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE);
@@ -109,8 +109,8 @@ static mode_t allowed_mode(struct kti_call *call, const struct kti_output *outpu
 		       : kti_target_permissions(call->target, path, file.st_gid);
 }
 
-/* A file of our own is private while it is written, as a draft is. Another user's will do only if
- * the inputs are open to all. */
+/* Open a file for appending. Our own file is private while it is written, as a draft is. Another
+ * user's file is refused unless everyone can read the inputs. */
 static struct kti_error *open_end(struct kti_call *call, struct kti_output *output,
 				  const struct stat *old)
 {
@@ -145,6 +145,9 @@ static struct kti_error *open_output(struct kti_call *call, const char *path,
 	*output = (struct kti_output){ .file = call->screen->file, .path = path };
 	if (!strcmp(path, "-") && call->json)
 		return kti_error(KTI_EUSAGE, "that is not JSON; name a file with -o");
+	if (!strcmp(path, "-") && kti_rows_are_data(call))
+		return kti_error(KTI_EUSAGE,
+				 "a file has no rows for a stage; send it on with `! COMMAND`");
 	if (!strcmp(path, "-"))
 		return contents != KTI_OUTPUT_TEXT && isatty(STDOUT_FILENO) ? not_for_a_terminal()
 									    : NULL;
@@ -190,7 +193,7 @@ struct kti_error *kti_output_close(struct kti_call *call, struct kti_output *out
 	/* The command may have found more inputs since it began. */
 	if (output->draft)
 		kti_fail(&err, spare_inputs(call, output->path));
-	/* If this fails, the file stays private. */
+	/* If fchmod fails, the file stays private. */
 	if (output->mode)
 		fchmod(fileno(output->file), output->mode & allowed_mode(call, output));
 	if (fclose(output->file) || failed ||
@@ -202,6 +205,17 @@ struct kti_error *kti_output_close(struct kti_call *call, struct kti_output *out
 	return err;
 }
 
+static void show_written(struct kti_screen *screen, const struct kti_value *row, bool is_first)
+{
+	const struct kti_value *count = kti_get(row, "count");
+
+	(void)is_first;
+	kti_print(screen, KTI_PLAIN, "Wrote %" PRIu64 " %s%s to ", count->number, count->remark,
+		  count->number == 1 ? "" : "s");
+	kti_print_scalar(screen, KTI_PATH, kti_get(row, "path"));
+	kti_newline(screen);
+}
+
 struct kti_error *kti_output_finish(struct kti_call *call, struct kti_output *output, size_t count,
 				    const char *things)
 {
@@ -210,20 +224,8 @@ struct kti_error *kti_output_finish(struct kti_call *call, struct kti_output *ou
 	KTI_TRY(kti_output_close(call, output, NULL));
 	kti_put_text(row, "path", output->path);
 	kti_put(row, "count", KTI_UNSIGNED, count)->remark = things;
+	call->show = show_written;
 	return strcmp(output->path, "-") ? kti_emit(call, row) : NULL;
-}
-
-bool kti_show_output(struct kti_screen *screen, const struct kti_value *row)
-{
-	const struct kti_value *count = kti_get(row, "count");
-
-	if (!kti_get(row, "path")->text)
-		return false;
-	kti_print(screen, KTI_PLAIN, "Wrote %" PRIu64 " %s%s to ", count->number, count->remark,
-		  count->number == 1 ? "" : "s");
-	kti_print_scalar(screen, KTI_PATH, kti_get(row, "path"));
-	kti_newline(screen);
-	return true;
 }
 
 struct kti_error *kti_output_bytes(struct kti_call *call, const char *path, struct kti_cursor bytes)

@@ -17,18 +17,18 @@ struct kti_output {
 	const char *path;
 	const char *draft; /* NULL if it is written in place, as a pipe is */
 	const char *final;
-	mode_t mode; /* that it gets on closing, as far as the inputs allow; 0 to leave it alone */
+	mode_t mode; /* given on closing, as far as the inputs allow; 0 to leave it alone */
 };
 
-/* Take -o, and fail if it has no value. *path is NULL if it is absent. */
-KTI_CHECKED struct kti_error *kti_take_output(struct kti_call *call, const char **path);
+/* The value of the option -o, with "-" for any name of standard output. NULL if it is absent. */
+const char *kti_output_path(const struct kti_call *call);
 
 /* "-" is the command's own output, unless that is JSON. An input is refused, here and again on
  * closing. A file that is replaced keeps its permissions, less those that an input lacks. */
 KTI_CHECKED struct kti_error *kti_output_open(struct kti_call *call, const char *path,
 					      enum kti_contents contents,
 					      struct kti_output *output);
-/* Text at the end of a file, which is written in place and loses those permissions too. */
+/* Append text to a file, in place. The file loses any permission that an input lacks. */
 KTI_CHECKED struct kti_error *kti_output_append(struct kti_call *call, const char *path,
 						struct kti_output *output);
 
@@ -36,16 +36,14 @@ KTI_CHECKED struct kti_error *kti_output_append(struct kti_call *call, const cha
 KTI_CHECKED struct kti_error *kti_output_close(struct kti_call *call, struct kti_output *output,
 					       struct kti_error *err);
 
-/* The same with no error, and then a row that says how many things were written where. */
+/* Close the file, and emit a row with its `path` and the `count` of the things in it. */
 KTI_CHECKED struct kti_error *kti_output_finish(struct kti_call *call, struct kti_output *output,
 						size_t count, const char *things);
-/* Show the row and return true, if it is such a one. */
-bool kti_show_output(struct kti_screen *screen, const struct kti_value *row);
 
 /* For the handler of a signal that ends the process: remove what is being written. */
 void kti_output_abandon(void);
 
-/* A whole file of bytes, with no row. */
+/* Write a whole file, and emit no row. */
 KTI_CHECKED struct kti_error *kti_output_bytes(struct kti_call *call, const char *path,
 					       struct kti_cursor bytes);
 

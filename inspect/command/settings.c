@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "inspect/command/command.h"
+#include "inspect/model/options.h"
 
 #define NS_PER_MS 1000000
 

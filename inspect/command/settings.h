@@ -2,7 +2,7 @@
 #ifndef KTI_SETTINGS_H
 #define KTI_SETTINGS_H
 
-#include "inspect/kernel/target.h"
+#include "inspect/model/target.h"
 
 /* Zeroed ones are the usual. */
 struct kti_settings {

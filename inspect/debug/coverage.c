@@ -1,11 +1,10 @@
 #include "inspect/debug/coverage.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/arch/code.h"
 #include "inspect/base/map.h"
-#include "inspect/debug/calls.h"
 
 #define RUNTIME "__sanitizer_cov_trace_pc"
 
@@ -54,17 +53,13 @@ static void add(struct work *work, const char *file, unsigned line, const char *
 		(struct kti_tally){ file, function, line, count, work->symbol->address };
 }
 
-/* A case of a jump table may begin with bti or endbr64, and then its call comes second. */
+/* A case of a jump table may begin with a landing pad, and then its call comes second. */
 static uint64_t past_landing_pad(const struct work *work, const struct kti_arch *arch,
 				 uint64_t address)
 {
 	struct kti_cursor bytes = kti_image_bytes_at(work->kernel->image, address);
-	uint64_t code = kti_take(&bytes, 4);
-	bool is_pad = arch->elf_machine == EM_AARCH64
-			      ? (code & ~0xc0U) == 0xd503241f
-			      : arch->elf_machine == EM_X86_64 && code == 0xfa1e0ff3;
 
-	return is_pad ? address + 4 : address;
+	return address + (arch->isa->landing_pad ? arch->isa->landing_pad(bytes) : 0);
 }
 
 /* A prologue comes before the first call, and is part of its block. gcc can make a bare break or
@@ -77,9 +72,8 @@ static void add_every_line(struct work *work, const struct kti_arch *arch)
 		size_t before = KTI_COUNT_UP_TO(&work->sites, start);
 		const struct kti_call_site *site = &work->sites.items[before - (before > 0)];
 
-		if (row->address <= site->end ||
-		    !kti_only_passes_on(arch,
-					kti_image_bytes_at(work->kernel->image, row->address)))
+		if (row->address <= site->end || !arch->isa->only_passes_on(kti_image_bytes_at(
+							 work->kernel->image, row->address)))
 			add(work, row->file, row->line, NULL, count_of(work, site));
 	}
 }
@@ -182,7 +176,8 @@ struct kti_error *kti_coverage_of(struct kti_program *program, const kti_blocks 
 	KTI_EACH(symbol, &work.kernel->symtab.symbols) {
 		/* Of several names for one function, only one counts. */
 		if (!runtime || err || symbol->kind != KTI_SYMBOL_FUNCTION ||
-		    kti_symtab_at(&work.kernel->symtab, &program->arena, symbol->address) != symbol)
+		    kti_symtab_at(&work.kernel->symtab, &work.kernel->arena, symbol->address) !=
+			    symbol)
 			continue;
 		work.symbol = symbol;
 		err = add_function(&work, program->arch, runtime->address - work.kernel->bias);

@@ -2,7 +2,7 @@
 #ifndef KTI_COVERAGE_H
 #define KTI_COVERAGE_H
 
-#include "inspect/debug/program.h"
+#include "inspect/debug/object/program.h"
 
 struct kti_block {
 	uint64_t pc; /* the return address of its call to the runtime */

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "inspect/base/thread.h"
-#include "inspect/source/live/socket.h"
+#include "inspect/live/socket.h"
 
 #define MAX_SIZE (256 << 20)
 #define INTERRUPT_POLL_MS 50

@@ -3,11 +3,12 @@
 #define KTI_COMPLETE_H
 
 #include "inspect/command/line.h"
+#include "inspect/front/session.h"
 
-/* Append the commands, symbols, types or members that begin with `prefix` and can follow `before`,
- * which is the line up to that word. There may be repeats. Returns true if they are commands,
- * stages or walkers. */
-bool kti_complete(struct kti_target *target, const char *before, const char *prefix,
+/* Append the words that begin with `prefix` and can follow `before`,
+ * which is the line up to that word. There may be repeats. Returns true if a space should follow,
+ * as it should a command, an option, a stage or a walker. */
+bool kti_complete(struct kti_session *session, const char *before, const char *prefix,
 		  struct kti_arena *arena, kti_words *found);
 
 #endif

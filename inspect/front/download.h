@@ -1,7 +1,7 @@
 #ifndef KTI_DOWNLOAD_H
 #define KTI_DOWNLOAD_H
 
-#include "inspect/debug/debuginfod.h"
+#include "inspect/debug/image/debuginfod.h"
 
 /* Say on standard error what is being downloaded and, on a terminal, how much has arrived. */
 void kti_show_download(const struct kti_download *download);

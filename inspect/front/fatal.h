@@ -2,7 +2,7 @@
 #ifndef KTI_FATAL_H
 #define KTI_FATAL_H
 
-/* Call it first. */
+/* Call this before anything else in main. */
 void kti_install_signal_handlers(void);
 
 #endif

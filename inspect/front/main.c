@@ -1,7 +1,6 @@
 /* The command line. */
 #include <errno.h>
 #include <ktinspect.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,9 +9,14 @@
 #include "inspect/command/settings.h"
 #include "inspect/front/download.h"
 #include "inspect/front/fatal.h"
+#include "inspect/front/input.h"
 #include "inspect/front/shell.h"
 #include "inspect/front/terminal.h"
-#include "inspect/source/live/local.h"
+#include "inspect/live/local.h"
+
+/* For the other end of a pipeline to start. A pipe from ssh or a CI runner stays silent for good.
+ */
+#define PIPE_WAIT_MS 100
 
 static const char usage[] =
 	"usage: ktinspect [OPTIONS] TARGET [COMMAND [ARGS]]\n"
@@ -24,6 +28,7 @@ static const char usage[] =
 	"or /dev/kt for libkt's Linux module.\n"
 	"A kernel image may stand before or after it.\n"
 	"With no command, ktinspect prints the summary and, on a terminal, opens a shell.\n"
+	"Commands that are piped to it are run as with -c.\n"
 	"\n"
 	"  -k, --kernel PATH  a kernel image, a module, or a folder of them; may repeat\n"
 	"      --force        use that image even if it does not match the target\n"
@@ -67,7 +72,7 @@ static bool take_flag(struct arguments *args, const char *word)
 	return false;
 }
 
-/* It leaves *argv at the last word that it took. */
+/* Take an option that says how to open the target. *argv is left at the last word taken. */
 static bool take_setting(struct arguments *args, char ***argv, struct kti_error **err)
 {
 	const char *word = strcmp(**argv, "-k") ? **argv : "--kernel", *value = strchr(word, '=');
@@ -160,6 +165,19 @@ static struct kti_error *put_kernel_first(struct arguments *args)
 }
 
 /* As for crash, a kernel image and the target may come in either order. */
+static struct kti_error *take_second_file(struct arguments *args, const char *path)
+{
+	const char *image = path;
+
+	if (kti_path_is_image(args->target)) {
+		image = args->target;
+		take_target(args, path);
+	} else if (access(path, F_OK) && !strchr(path, '/')) {
+		return kti_error(KTI_EUSAGE, "%s is neither a command nor a file", path);
+	}
+	return kti_settings_set(&args->settings, "kernel", image);
+}
+
 static struct kti_error *take_files(struct arguments *args)
 {
 	if (!args->words.count)
@@ -170,21 +188,8 @@ static struct kti_error *take_files(struct arguments *args)
 		return kti_error(KTI_EUSAGE, "name a core or a log before the command %s",
 				 *args->words.items);
 	take_target(args, shift(args));
-	if (!args->words.count || kti_command_of_line(*args->words.items))
-		return args->script && args->words.count
-			       ? kti_error(KTI_EUSAGE, "give either -c or a command")
-			       : NULL;
-
-	const char *other = shift(args);
-
-	if (kti_path_is_image(args->target)) {
-		KTI_TRY(kti_settings_set(&args->settings, "kernel", args->target));
-		take_target(args, other);
-	} else if (!access(other, F_OK) || strchr(other, '/')) {
-		KTI_TRY(kti_settings_set(&args->settings, "kernel", other));
-	} else {
-		return kti_error(KTI_EUSAGE, "%s is neither a command nor a file", other);
-	}
+	if (args->words.count && !kti_command_of_line(*args->words.items))
+		KTI_TRY(take_second_file(args, shift(args)));
 	if (args->words.count && !kti_command_of_line(*args->words.items))
 		return kti_error(KTI_EUSAGE, "there is no command %s", *args->words.items);
 	return args->script && args->words.count
@@ -224,6 +229,10 @@ static enum kti_status run_commands(struct arguments *args, struct kti_session *
 
 	if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && session->target->kernel)
 		kti_shell(session);
+	else if (kti_input_has_commands(args->target, 0, NULL))
+		kti_report_note(
+			&session->report,
+			"commands came late on standard input, and were not run; `-c -` waits");
 	return status;
 }
 
@@ -246,6 +255,12 @@ static enum kti_status run(struct arguments *args, char **argv, struct kti_sessi
 		kti_report_note(&session->report, "%s; see ktinspect --help",
 				kti_error_to_text(&args->arena, err));
 		return KTI_BAD_USAGE;
+	}
+	if (args->script ? !strcmp(args->script, "-")
+			 : !args->words.count && kti_input_has_commands(args->target, PIPE_WAIT_MS,
+									&session->report)) {
+		args->script = kti_read_commands(&args->arena);
+		session->names_commands = true;
 	}
 	options->report = &session->report;
 	options->parts = args->parts.items;
@@ -274,7 +289,9 @@ int main(int argc, char **argv)
 
 	kti_session_tell(&session);
 	kti_target_close(session.target);
+	kti_arena_free(&session.focus.arena);
 	kti_arena_free(&args.settings.arena);
 	kti_arena_free(&args.arena);
+	kti_check_heap();
 	return (int)status;
 }

@@ -1,29 +1,20 @@
 #include "inspect/front/session.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "inspect/command/live.h"
+#include "inspect/base/text.h"
+#include "inspect/command/live/live.h"
 #include "inspect/front/backlog.h"
 #include "inspect/front/sink.h"
-#include "inspect/kernel/inputs.h"
+#include "inspect/model/inputs.h"
 
 #define READER_PATIENCE_MS 2000
 
 void kti_session_tell(struct kti_session *session)
 {
 	kti_print_report(&(struct kti_screen){ .file = stderr }, "ktinspect: ", &session->report);
-}
-
-static const char *join(const char **words, size_t count, struct kti_arena *arena)
-{
-	const char *line = *words;
-
-	for (size_t i = 1; i < count; i++)
-		line = kti_arena_format(arena, "%s %s", line, words[i]);
-	return line;
 }
 
 static enum kti_status refuse(struct kti_session *session, struct kti_error *err)
@@ -41,7 +32,7 @@ static void tell_write_error(struct kti_session *session, const char *path, int 
 			error == ENOBUFS ? "its reader is too far behind" : strerror(error));
 }
 
-/* A shell command that takes its time may be a pager. */
+/* A slow shell command may be a pager, so a stopped kernel is let go while it runs. */
 static void await_reader(struct kti_session *session, struct kti_terminal *terminal)
 {
 	if (session->holds_kernel && !kti_terminal_await_reader(terminal, READER_PATIENCE_MS)) {
@@ -91,12 +82,13 @@ static enum kti_status run(struct kti_session *session, const struct kti_stateme
 	struct kti_call call = {
 		.command = kti_command_find(*words),
 		.report = &session->report,
+		.focus = &session->focus,
 		.words = words + 1,
 		.word_count = count - 1,
 		.screen = &sink.terminal.screen,
 		.json = session->json,
 		.images = &session->images,
-		/* Rows of JSON come as they are ready, and would run into it. */
+		/* No progress line among rows of JSON, which appear as soon as they are ready. */
 		.progress = isatty(STDERR_FILENO) && !(session->json && isatty(STDOUT_FILENO))
 				    ? kti_terminal_progress
 				    : NULL,
@@ -111,7 +103,7 @@ static enum kti_status run(struct kti_session *session, const struct kti_stateme
 	bool lingers = kti_call_lingers(&call);
 
 	call.target = session->target;
-	/* The summary fits a screen, and must stay on it. */
+	/* The summary gets no pager: it fits a screen, and should still be there at the prompt. */
 	if (!err)
 		err = kti_sink_open(&sink, session->target, statement,
 				    !session->no_pager && !session->holds_kernel && !lingers &&
@@ -122,7 +114,7 @@ static enum kti_status run(struct kti_session *session, const struct kti_stateme
 		return refuse(session, err);
 	}
 	if (session->names_commands)
-		call.line = join(words, count, &call.arena);
+		call.line = kti_join(&call.arena, words, count, " ");
 	if (session->has_let_go && call.command->needs) {
 		kti_report_damage(
 			&session->report,

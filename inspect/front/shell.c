@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "inspect/front/complete.h"
+#include "inspect/front/input.h"
 #include "inspect/front/terminal.h"
 
 #define PROMPT "ktinspect> "
@@ -38,9 +39,9 @@ static char **complete(const char *prefix, int start, int end)
 	(void)end;
 	shell.matches = (kti_words){ 0 };
 	rl_attempted_completion_over = true;
-	rl_completion_suppress_append = !kti_complete(
-		shell.session->target, kti_arena_text(&arena, rl_line_buffer, (size_t)start),
-		prefix, &arena, &shell.matches);
+	rl_completion_suppress_append =
+		!kti_complete(shell.session, kti_arena_text(&arena, rl_line_buffer, (size_t)start),
+			      prefix, &arena, &shell.matches);
 
 	char **matches = rl_completion_matches(prefix, next_match);
 
@@ -66,7 +67,8 @@ static void abandon_line(void)
 	rl_callback_handler_install(PROMPT, on_line);
 }
 
-/* Ctrl-C drops the line. It is blocked except while waiting, so it cannot slip in just before. */
+/* Ctrl-C drops the line. SIGINT is blocked except within ppoll, so that it cannot come between the
+ * check and the wait. */
 static char *read_line(void)
 {
 	sigset_t interrupt, usual;
@@ -96,7 +98,7 @@ static char *read_line(void)
 	return shell.line;
 }
 
-/* NULL if the user has no home. Its folders are made if need be. */
+/* Makes the folders that lead to the history file. NULL if the user has no home. */
 static char *history_path(void)
 {
 	const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
@@ -123,17 +125,6 @@ static void remember(const char *line, const char *path)
 		write_history(path);
 }
 
-static bool is_farewell(const char *line)
-{
-	static const char *const words[] = { "quit", "exit", "q" };
-	size_t len = strcspn(line, " \t");
-
-	for (size_t i = 0; i < KTI_COUNT(words); i++)
-		if (len == strlen(words[i]) && !strncmp(line, words[i], len))
-			return true;
-	return false;
-}
-
 void kti_shell(struct kti_session *session)
 {
 	static char word_breaks[] = " \t;.,()[]*&+-<>=!~|^%/";
@@ -154,7 +145,7 @@ void kti_shell(struct kti_session *session)
 	while ((line = session->is_over ? NULL : read_line())) {
 		const char *text = line + strspn(line, " \t");
 
-		if (is_farewell(text))
+		if (kti_is_farewell(text))
 			break;
 		if (*text)
 			remember(text, history);

@@ -16,7 +16,8 @@ struct kti_open_sink {
 KTI_CHECKED struct kti_error *kti_sink_open(struct kti_open_sink *sink, struct kti_target *target,
 					    const struct kti_statement *statement, bool may_page);
 
-/* Call it after kti_terminal_close. Without `keep`, a file that was to be replaced is not. */
+/* Call this after kti_terminal_close. Without `keep`, a file that was to be replaced stays as it
+ * was. */
 KTI_CHECKED struct kti_error *kti_sink_close(struct kti_open_sink *sink, bool keep);
 
 #endif

@@ -134,7 +134,8 @@ static bool start_reader(struct kti_terminal *terminal, const char *command)
 		return false;
 	}
 	terminal->screen.file = kti_backlog_open(ends[1]);
-	/* Dying would leave the reader in charge of the terminal. */
+	/* Catch Ctrl-C: if it killed ktinspect, the pager would be left in charge of the terminal.
+	 */
 	sigaction(SIGINT, NULL, &terminal->on_interrupt);
 	kti_terminal_catch_interrupt();
 	return true;

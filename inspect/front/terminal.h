@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#include "inspect/command/screen.h"
+#include "inspect/render/screen.h"
 
 struct kti_terminal {
 	struct kti_screen screen;
@@ -14,7 +14,8 @@ struct kti_terminal {
 };
 
 void kti_terminal_open(struct kti_terminal *terminal, bool may_page);
-/* These have no colour and no pager. The file stays the caller's; false sets errno. */
+/* Output to a file or a shell command has no colour and no pager. The file stays the caller's. If
+ * the command cannot be started, errno says why. */
 void kti_terminal_open_file(struct kti_terminal *terminal, FILE *file);
 bool kti_terminal_open_pipe(struct kti_terminal *terminal, const char *command);
 
@@ -28,8 +29,8 @@ void kti_terminal_progress(size_t done, size_t total);
 
 /* Make Ctrl-C set kti_interrupted. It also makes a system call that is waiting fail. */
 void kti_terminal_catch_interrupt(void);
-/* The same for SIGTERM and SIGHUP too, around a command that runs until it is ended. The second
- * returns whether one of those came. */
+/* Catch SIGTERM and SIGHUP too, around a command that runs until it is ended.
+ * kti_terminal_restore_endings returns whether either signal came. */
 void kti_terminal_catch_endings(void);
 bool kti_terminal_restore_endings(void);
 /* Write a long answer to a file or a pipe in large pieces. Call it before any output. */

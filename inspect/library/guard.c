@@ -3,11 +3,10 @@
 #include <errno.h>
 #include <pthread.h>
 #include <setjmp.h>
-#include <stdlib.h>
 
 #include "inspect/base/error.h"
 #include "inspect/command/signals.h"
-#include "inspect/kernel/inputs.h"
+#include "inspect/model/inputs.h"
 
 enum mishap {
 	NO_MISHAP,
@@ -35,7 +34,8 @@ static void out_of_memory(void)
 	siglongjmp(way_out, NO_MEMORY);
 }
 
-/* Inputs are mapped, so this is how a failed read of one arrives. Any other is the program's. */
+/* Inputs are mapped, so a failed read of one arrives as SIGBUS. Any other SIGBUS goes to the
+ * program's own handler. */
 static void on_bus_error(int number, siginfo_t *about, void *context)
 {
 	if (is_working && about->si_code == BUS_ADRERR && pthread_equal(pthread_self(), caller))
@@ -66,7 +66,7 @@ void kti_guard_begin(struct kti_guard wanted)
 		  &(struct sigaction){ .sa_sigaction = on_bus_error,
 				       .sa_flags = SA_SIGINFO | SA_ONSTACK },
 		  &usual_bus_error);
-	/* A fault whose signal is blocked kills. */
+	/* Unblock SIGBUS: the kernel kills a process that faults with the signal blocked. */
 	sigemptyset(&bus_error);
 	sigaddset(&bus_error, SIGBUS);
 	pthread_sigmask(SIG_UNBLOCK, &bus_error, &usual_mask);

@@ -16,7 +16,7 @@ const char *kti_guard_run(void (*work)(void *), void *arg);
 /* Deferred signals are delivered now. */
 void kti_guard_end(void);
 
-/* Around a call back into the program, whose faults and errno are its own. */
+/* Call these around a callback into the program, whose faults and errno are its own. */
 void kti_guard_pause(void);
 void kti_guard_resume(void);
 

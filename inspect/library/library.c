@@ -2,11 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/command/focus.h"
 #include "inspect/command/line.h"
 #include "inspect/command/settings.h"
-#include "inspect/kernel/inputs.h"
 #include "inspect/library/guard.h"
 #include "inspect/library/sink.h"
+#include "inspect/model/inputs.h"
 
 #define TEXT_WIDTH 100
 
@@ -14,6 +15,7 @@ struct ktinspect {
 	struct kti_settings settings;
 	struct kti_target *target;
 	struct kti_report report;
+	struct kti_focus focus;
 	char *messages;
 	size_t messages_len;
 	const char *mishap; /* in place of the messages, if the last call was abandoned */
@@ -77,6 +79,8 @@ static void close_target(void *arg)
 
 	kt->target = NULL;
 	kti_target_close(target);
+	kti_arena_free(&kt->focus.arena);
+	kt->focus = (struct kti_focus){ 0 };
 }
 
 void ktinspect_free(struct ktinspect *kt)
@@ -125,6 +129,8 @@ static enum ktinspect_status submit(struct request *request)
 
 	if (!kt)
 		return KTINSPECT_NO_ANSWER;
+	request->call.report = &kt->report;
+	request->call.focus = &kt->focus;
 	kti_guard_begin((struct kti_guard){ .may_leave_work = request->sink.take || !kt->target ||
 							      kt->target->live,
 					    .defers_signals = kt->defers_signals });
@@ -157,7 +163,7 @@ enum ktinspect_status ktinspect_set(struct ktinspect *kt, const char *option, co
 	return submit(&(struct request){ kt, set, .text = option, .value = value });
 }
 
-/* A running kernel is still stopped from being opened. */
+/* Opening leaves a running kernel stopped, so hold and release it to let it run on. */
 static struct kti_error *open_target(struct request *request)
 {
 	struct ktinspect *kt = request->kt;
@@ -233,7 +239,8 @@ static struct kti_error *prepare(struct ktinspect *kt, const char *line, struct 
 	return NULL;
 }
 
-/* These two go on for long with the kernel stopped, and their first row cannot wait. */
+/* Whether the command serves gdb. It keeps the kernel stopped for long, so its first row cannot
+ * wait. */
 static bool is_server(const struct kti_command *command)
 {
 	return command == &kti_serve_command || command == &kti_gdb_command;
@@ -246,7 +253,6 @@ static struct kti_error *run(struct request *request)
 	struct kti_line_sink *sink = &request->sink;
 	struct kti_screen screen = { .file = kti_line_sink_open(sink), .width = TEXT_WIDTH };
 
-	call->report = &kt->report;
 	call->screen = &screen;
 	call->images = &kt->settings.options.images;
 	KTI_TRY(prepare(kt, request->text, call));
@@ -301,14 +307,14 @@ static struct kti_error *with_memory(struct request *request,
 
 static struct kti_error *evaluate_text(struct request *request)
 {
-	struct kti_error *err = NULL;
+	struct kti_query q = kti_query_of(&request->kt->target->program, &request->call.arena);
 	struct kti_object object;
 	struct kti_expr expr;
 
 	KTI_TRY(kti_take_expr(&request->call, &expr));
 	KTI_TRY(kti_expr_evaluate(&expr, request->text, &object));
-	*(uint64_t *)request->result = kti_read(object, "", &err);
-	return err;
+	*(uint64_t *)request->result = kti_read(&q, object, "");
+	return kti_take_error(&q);
 }
 
 static struct kti_error *evaluate(struct request *request)

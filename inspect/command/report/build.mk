@@ -2,7 +2,7 @@
 
 PAGE := inspect/command/report/page
 PAGE_BUILD := $(BUILD)/host/$(PAGE)
-PAGE_SCRIPTS := $(patsubst %,$(PAGE)/%.js,dom format stacks cause waits lanes timeline account flame tables main)
+PAGE_SCRIPTS := $(patsubst %,$(PAGE)/%.js,dom format stacks cause waits memory lanes timeline account flame tables main)
 
 # The hash is of all that is between the tags, which begins with the newline after the first.
 page_hash = $$({ echo; cat $1; } | sha256sum | sed 's/ .*//; s/../\\\\x&/g' | xargs printf | base64)

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "inspect/command/json.h"
+#include "inspect/render/json.h"
 
-/* build.mk makes the file from those in page/. */
+/* build.mk joins the files of page/ into the one that is embedded here. */
 __asm__(".pushsection .rodata\n"
 	".globl kti_page_text\n"
 	".hidden kti_page_text\n"

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "inspect/command/value.h"
+#include "inspect/model/value.h"
 
 enum kti_page_form {
 	KTI_PAGE_JSON,
@@ -14,7 +14,7 @@ enum kti_page_form {
 
 void kti_page_begin(FILE *file);
 
-/* Add what the script finds by that name. Nothing in JSON or in text can become markup. */
+/* Embed data that the page's script looks up by name. No JSON or text can become markup. */
 void kti_page_add(FILE *file, const char *name, enum kti_page_form form, const char *content);
 void kti_page_add_value(FILE *file, const char *name, const struct kti_value *value);
 

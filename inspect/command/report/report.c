@@ -7,13 +7,14 @@
 #include "inspect/command/report/page.h"
 #include "inspect/command/report/secrets.h"
 #include "inspect/command/report/source.h"
+#include "inspect/command/view.h"
 
 #define EVENTS 5000
 #define TEXT_WIDTH 160
 
 struct part {
-	const char *name; /* by which the page knows it */
-	const struct kti_command *command;
+	const char *name;                  /* by which the page knows it */
+	const struct kti_command *command; /* NULL if the page is to make no mention of it */
 	const char *words[2];
 	enum kti_page_form form;
 };
@@ -73,9 +74,7 @@ static char *ask(const struct writer *writer, struct part part, struct kti_repor
 		kti_out_of_memory();
 	target->program.report = report;
 
-	struct kti_error *err = part.command->needs == KTI_NEEDS_PROGRAM && !target->program.arch
-					? kti_unsupported(&call)
-					: part.command->run(&call);
+	struct kti_error *err = kti_command_answer(&call);
 
 	if (err && !call.rows && never_had(&call, err))
 		kti_report_note(report, "%s", kti_error_to_text(&call.arena, err));
@@ -98,11 +97,26 @@ static void add_part(struct writer *writer, struct kti_value *outcomes, struct p
 	free(answer);
 	kti_put(outcome, "partial", KTI_TRUTH, report.damaged);
 	put_notes(outcome, &report);
-	/* The notes of a whole part are for the page's reader alone. */
+	/* A part's notes reach the terminal only if the part is damaged. The page has them all. */
 	call->report->damaged |= report.damaged;
 	for (size_t i = 0; report.damaged && i < report.messages.count; i++)
 		kti_report_note(call->report, "%s", report.messages.items[i]);
 	kti_report_clear(&report);
+}
+
+/* NULL if the target has no view of that name. */
+static const struct kti_command *command_of_view(struct kti_call *call, const char *name)
+{
+	const struct kti_view *view;
+	struct kti_command *command = KTI_NEW(&call->arena, struct kti_command);
+
+	for (size_t i = 0; (view = kti_target_view(call->target, i)); i++) {
+		if (!strcmp(view->name, name)) {
+			*command = kti_command_of_view(view);
+			return command;
+		}
+	}
+	return NULL;
 }
 
 static void add_parts(struct writer *writer, uint64_t events)
@@ -110,15 +124,17 @@ static void add_parts(struct writer *writer, uint64_t events)
 	struct kti_call *call = writer->call;
 	struct kti_value *outcomes = kti_put(writer->about, "parts", KTI_RECORD, 0);
 	const char *count = kti_arena_format(&call->arena, "%" PRIu64, events);
-	/* Only a kernel whose settings have views knows what they were at first. */
-	const char *changed = call->target->ops->view_sysctls ? "--changed" : NULL;
+	/* Only a kernel whose settings have scopes knows what they were at first. */
+	const char *changed = KTI_OFFER(call->target, has_sysctl_scopes) ? "--changed" : NULL;
 	const struct part parts[] = {
 		{ "summary", &kti_summary_command, { NULL }, KTI_PAGE_JSON },
 		{ "text", &kti_summary_command, { NULL }, KTI_PAGE_TEXT },
 		{ "panics", &kti_panic_command, { NULL }, KTI_PAGE_JSON },
-		{ "threads", &kti_threads_command, { NULL }, KTI_PAGE_JSON },
+		/* A process's arguments can hold a password. */
+		{ "threads", &kti_threads_command, { "--brief" }, KTI_PAGE_JSON },
 		{ "stacks", &kti_stacks_command, { NULL }, KTI_PAGE_JSON },
 		{ "waits", &kti_waits_command, { NULL }, KTI_PAGE_JSON },
+		{ "owners", command_of_view(call, "meminfo"), { "--owners" }, KTI_PAGE_JSON },
 		{ "trace", &kti_trace_command, { "-n", count }, KTI_PAGE_JSON },
 		{ "cpu_time", &kti_account_command, { "--by", "cpu" }, KTI_PAGE_JSON },
 		{ "thread_time", &kti_account_command, { NULL }, KTI_PAGE_JSON },
@@ -130,16 +146,17 @@ static void add_parts(struct writer *writer, uint64_t events)
 	kti_put(writer->about, "events", KTI_UNSIGNED, events);
 	kti_put(writer->about, "only_changed", KTI_TRUTH, changed != NULL);
 	for (size_t i = 0; i < KTI_COUNT(parts) && !kti_interrupted; i++)
-		add_part(writer, outcomes, parts[i]);
+		if (parts[i].command)
+			add_part(writer, outcomes, parts[i]);
 }
 
 /* *tree is NULL if no source is wanted. */
 static struct kti_error *take_tree(struct kti_call *call, const char **tree)
 {
-	const char *folder = kti_take_text(call, "--source");
+	const char *folder = kti_option_text(&call->args, "source");
 
 	*tree = NULL;
-	if (kti_take_flag(call, "--no-source"))
+	if (kti_option_given(&call->args, "no-source"))
 		return folder ? kti_error(KTI_EUSAGE, "--source and --no-source do not go together")
 			      : NULL;
 	if (!folder)
@@ -162,8 +179,8 @@ static void add_sources(struct writer *writer, const char *tree)
 		kti_report_note(writer->call->report, "the kernel's source is not in %s", tree);
 }
 
-/* It was said when the target was opened, which in a shell may be long ago. One id may be padded.
- */
+/* Whether the image's build id differs from the target's, either of which may be padded. The
+ * warning from when the target was opened may be long gone in a shell, so the page repeats it. */
 static bool has_wrong_image(const struct kti_target *target)
 {
 	const struct kti_image *image = target->program.kernel.image;
@@ -177,17 +194,12 @@ static struct kti_error *run(struct kti_call *call)
 {
 	struct writer writer = { .call = call, .about = kti_row(&call->arena) };
 	struct kti_value *row = kti_row(&call->arena);
-	uint64_t events = EVENTS;
-	bool keeps_secrets = kti_take_flag(call, "--with-secrets");
+	uint64_t events = kti_option_number(&call->args, "events", EVENTS);
+	bool keeps_secrets = kti_option_given(&call->args, "with-secrets");
 	struct kti_secrets secrets = { 0 };
-	const char *path, *tree;
+	const char *path = kti_output_path(call), *tree;
 
-	KTI_TRY(kti_take_output(call, &path));
 	KTI_TRY(take_tree(call, &tree));
-	KTI_TRY(kti_take_option(call, "--events", &events));
-	KTI_TRY(kti_take_end(call));
-	if (!path)
-		return kti_error(KTI_EUSAGE, "report needs -o FILE");
 	KTI_TRY(kti_output_open(call, path, KTI_OUTPUT_BYTES, &writer.output));
 	kti_program_need_dwarf(&call->target->program);
 	put_notes(writer.about, call->report);
@@ -201,7 +213,8 @@ static struct kti_error *run(struct kti_call *call)
 		kti_secrets_censor(&secrets, writer.about);
 	kti_secrets_free(&secrets);
 	add_sources(&writer, tree);
-	/* Last, so that the page can tell if it has been cut short. */
+	/* This part comes last, so that the page can tell from its absence that the file is cut
+	 * short. */
 	kti_page_add_value(writer.output.file, "about", writer.about);
 	KTI_TRY(kti_output_close(call, &writer.output, NULL));
 	kti_put_text(row, "path", path);
@@ -218,13 +231,21 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 
 const struct kti_command kti_report_command = {
 	.name = "report",
-	.usage = "-o FILE [--source FOLDER | --no-source] [--events COUNT] [--with-secrets]",
 	.summary = "one HTML page to attach to a bug",
 	.details =
-		"The page needs no other file, and loads nothing from the network. It quotes the\n"
-		"source around the crash only from a FOLDER that is named. Its timeline has the last\n"
-		"5000 events unless told. It hides root-only sysctls, passwords, most values of boot\n"
-		"arguments, and processes' arguments, unless given --with-secrets.\n",
+		"The page needs no other file, and loads nothing from the network. It hides root-only\n"
+		"sysctls, passwords, most values of boot arguments, and processes' arguments.\n",
+	.group = KTI_GROUP_TOOLS,
+	.options = KTI_OPTIONS(
+		{ "o", KTI_TAKES_TEXT("FILE"), .is_required = true,
+		  .help = "where to write the page" },
+		{ "source", KTI_TAKES_TEXT("FOLDER"),
+		  .help = "quote the source around the crash from this tree" },
+		{ "no-source", KTI_FLAG, .help = "quote none, as is the default" },
+		{ "events", KTI_TAKES_NUMBER("COUNT"),
+		  .help = "how many of the last events the timeline has; 5000 by default" },
+		{ "with-secrets", KTI_FLAG, .help = "hide nothing" }),
+	.columns = KTI_COLUMNS({ "path", KTI_AS_TEXT }),
 	.needs = KTI_NEEDS_KERNEL,
 	.run = run,
 	.show = show,

@@ -5,7 +5,7 @@
 
 #include "inspect/base/match.h"
 #include "inspect/base/text.h"
-#include "inspect/debug/object.h"
+#include "inspect/debug/object/object.h"
 
 #define HIDDEN "[hidden]"
 #define BLANKS " \t\n"
@@ -24,7 +24,7 @@ static bool is_name_char(char c)
 	return kti_is_name_char(c) || c == '.' || c == '-';
 }
 
-/* These are seldom anything else, whatever text they stand in. */
+/* Whether a name has a word that nearly always means a secret, in any kind of text. */
 static bool names_password(const char *name)
 {
 	static const char *const parts[] = { "passw", "passphrase", "secret",  "credential",
@@ -36,7 +36,7 @@ static bool names_password(const char *name)
 	return false;
 }
 
-/* For the name of a setting, in which "key" is no hash table's. */
+/* The same for a setting's name, where short words such as "key" mean a secret too. */
 static bool names_secret(const char *name)
 {
 	static const char *const words[] = { "*key", "pass", "pw",    "pwd",  "pin",
@@ -81,23 +81,23 @@ static bool is_harmless(const char *name, const char *value)
 /* ---- Finding them in a text */
 
 /* A text, and which of its bytes are to be hidden. */
-struct draft {
+struct redaction {
 	const char *text;
 	bool *is_hidden;
 	struct kti_arena *arena;
 	struct kti_secrets *learner; /* NULL once they have been learnt */
 };
 
-static void hide(struct draft *draft, const char *at, size_t len)
+static void hide(struct redaction *redaction, const char *at, size_t len)
 {
-	if (len && !draft->is_hidden)
-		draft->is_hidden =
-			kti_arena_alloc(draft->arena, strlen(draft->text) + 1, sizeof(bool));
+	if (len && !redaction->is_hidden)
+		redaction->is_hidden = kti_arena_alloc(redaction->arena,
+						       strlen(redaction->text) + 1, sizeof(bool));
 	if (len)
-		memset(draft->is_hidden + (at - draft->text), true, len);
+		memset(redaction->is_hidden + (at - redaction->text), true, len);
 }
 
-/* As the kernel splits its arguments: at blanks that are outside double quotes. */
+/* The length of a boot argument. The kernel splits them at blanks outside double quotes. */
 static size_t word_len(const char *text, bool is_quoted)
 {
 	size_t len = 0;
@@ -123,7 +123,8 @@ static const char *key_of(const char *name, const char *value, struct kti_arena 
 	return kti_arena_format(arena, "%s=%.*s", name, KNOWN_BY, value);
 }
 
-/* Hiding a plain word such as "nouveau" everywhere would spoil the page. */
+/* Remember a secret. Only one that looks random is hidden wherever it stands: hiding a plain word
+ * such as "nouveau" everywhere would spoil the page. */
 static void learn(struct kti_secrets *secrets, const char *name, const char *value)
 {
 	size_t len = strlen(value);
@@ -138,20 +139,21 @@ static void learn(struct kti_secrets *secrets, const char *name, const char *val
 		*KTI_PUSH(secrets->arena, &secrets->values) = value;
 }
 
-/* What follows "--" is init's. */
-static void hide_boot_arguments(struct draft *draft, const char *at)
+/* Hide the values on a boot line, and all that follows "--", which goes to init. */
+static void hide_boot_arguments(struct redaction *redaction, const char *at)
 {
 	bool is_inits = false;
 
 	for (size_t len; (len = word_len(at += strspn(at, BLANKS), false)); at += len) {
 		const char *equals = memchr(at, '=', len), *start = equals ? equals + 1 : at;
-		const char *name = unquoted(at, equals ? (size_t)(equals - at) : 0, draft->arena);
-		const char *value = unquoted(start, (size_t)(at + len - start), draft->arena);
+		const char *name =
+			unquoted(at, equals ? (size_t)(equals - at) : 0, redaction->arena);
+		const char *value = unquoted(start, (size_t)(at + len - start), redaction->arena);
 
 		if (is_inits || (equals && !is_harmless(name, value))) {
-			hide(draft, start, (size_t)(at + len - start));
-			if (draft->learner)
-				learn(draft->learner, name, value);
+			hide(redaction, start, (size_t)(at + len - start));
+			if (redaction->learner)
+				learn(redaction->learner, name, value);
 		}
 		is_inits |= !equals && !strcmp(value, "--");
 	}
@@ -165,7 +167,7 @@ static const char *after_any(const char *text, const char *const *marks)
 	return NULL;
 }
 
-static void hide_command_lines(struct draft *draft)
+static void hide_command_lines(struct redaction *redaction)
 {
 	static const char *const of_kernel[] = { "command line:", "command line parameters:",
 						 "cmdline:",      "boot args:",
@@ -177,79 +179,79 @@ static void hide_command_lines(struct draft *draft)
 						  " cmd=",
 						  " cmdline=",
 						  NULL };
-	const char *rest = after_any(draft->text, of_kernel);
+	const char *rest = after_any(redaction->text, of_kernel);
 
 	if (rest)
-		hide_boot_arguments(draft, rest);
-	if ((rest = after_any(draft->text, of_process)))
-		hide(draft, rest, strlen(rest));
+		hide_boot_arguments(redaction, rest);
+	if ((rest = after_any(redaction->text, of_process)))
+		hide(redaction, rest, strlen(rest));
 }
 
-static void hide_settings(struct draft *draft, const struct kti_secrets *secrets)
+static void hide_settings(struct redaction *redaction, const struct kti_secrets *secrets)
 {
-	for (const char *at = draft->text; (at = strchr(at, '=')); at++) {
+	for (const char *at = redaction->text; (at = strchr(at, '=')); at++) {
 		const char *start = at;
 
-		while (start > draft->text && is_name_char(start[-1]))
+		while (start > redaction->text && is_name_char(start[-1]))
 			start--;
 
-		const char *name = kti_arena_text(draft->arena, start, (size_t)(at - start));
-		const char *head = unquoted(at + 1, KNOWN_BY + 2, draft->arena);
-		const char *word = kti_arena_text(draft->arena, head, strcspn(head, BLANKS));
+		const char *name = kti_arena_text(redaction->arena, start, (size_t)(at - start));
+		const char *head = unquoted(at + 1, KNOWN_BY + 2, redaction->arena);
+		const char *word = kti_arena_text(redaction->arena, head, strcspn(head, BLANKS));
 
 		if (names_password(name) ||
-		    kti_map_get(&secrets->settings, key_of(name, head, draft->arena), 0) ||
-		    kti_map_get(&secrets->settings, key_of(name, word, draft->arena), 0)) {
-			size_t len = word_len(at + 1, start > draft->text && start[-1] == '"');
+		    kti_map_get(&secrets->settings, key_of(name, head, redaction->arena), 0) ||
+		    kti_map_get(&secrets->settings, key_of(name, word, redaction->arena), 0)) {
+			size_t len = word_len(at + 1, start > redaction->text && start[-1] == '"');
 
-			hide(draft, at + 1, len);
+			hide(redaction, at + 1, len);
 			at += len;
 		}
 	}
 }
 
 /* The user and password of a URL. */
-static void hide_logins(struct draft *draft)
+static void hide_logins(struct redaction *redaction)
 {
-	for (const char *at = draft->text; (at = strstr(at, "://"));) {
+	for (const char *at = redaction->text; (at = strstr(at, "://"));) {
 		size_t len = strcspn(at += strlen("://"), "/" BLANKS);
 		const char *end = memrchr(at, '@', len);
 
-		hide(draft, at, end ? (size_t)(end - at) : 0);
+		hide(redaction, at, end ? (size_t)(end - at) : 0);
 	}
 }
 
-static void hide_values(struct draft *draft, const struct kti_secrets *secrets)
+static void hide_values(struct redaction *redaction, const struct kti_secrets *secrets)
 {
 	KTI_EACH(value, &secrets->values) {
 		size_t len = strlen(*value);
 
-		for (const char *at = draft->text; (at = strstr(at, *value)); at += len)
+		for (const char *at = redaction->text; (at = strstr(at, *value)); at += len)
 			if (len >= SHORTEST_RANDOM ||
-			    ((at == draft->text || !kti_is_name_char(at[-1])) &&
+			    ((at == redaction->text || !kti_is_name_char(at[-1])) &&
 			     !kti_is_name_char(at[len])))
-				hide(draft, at, len);
+				hide(redaction, at, len);
 	}
 }
 
 const char *kti_secrets_hide(const struct kti_secrets *secrets, const char *text,
 			     struct kti_arena *arena)
 {
-	struct draft draft = { text, NULL, arena, NULL };
+	struct redaction redaction = { text, NULL, arena, NULL };
 	KTI_VECTOR(char) out = { 0 };
 
 	if (kti_map_get(&secrets->lines, text, 0))
 		return INIT_LINE HIDDEN;
-	hide_command_lines(&draft);
-	hide_settings(&draft, secrets);
-	hide_logins(&draft);
-	hide_values(&draft, secrets);
-	if (!draft.is_hidden)
+	hide_command_lines(&redaction);
+	hide_settings(&redaction, secrets);
+	hide_logins(&redaction);
+	hide_values(&redaction, secrets);
+	if (!redaction.is_hidden)
 		return text;
 	for (size_t i = 0; !i || text[i - 1]; i++) {
-		if (!draft.is_hidden[i])
+		if (!redaction.is_hidden[i])
 			*KTI_PUSH(arena, &out) = text[i];
-		else if (!draft.is_hidden[i + 1])
+		else if (!redaction.is_hidden[i + 1])
 			for (const char *mark = HIDDEN; *mark; mark++)
 				*KTI_PUSH(arena, &out) = *mark;
 	}
@@ -271,7 +273,7 @@ static void learn_from_log(struct kti_secrets *secrets, const kti_lines *lines)
 		if (is_of_init)
 			kti_map_add(&secrets->lines, text, 0, secrets);
 		left = is_of_init || kti_name_in(text, headings) ? MAX_INTERRUPTION : left - !!left;
-		hide_command_lines(&(struct draft){ text, NULL, secrets->arena, secrets });
+		hide_command_lines(&(struct redaction){ text, NULL, secrets->arena, secrets });
 	}
 }
 
@@ -280,24 +282,27 @@ void kti_secrets_find(struct kti_secrets *secrets, struct kti_target *target,
 {
 	struct kti_program *program = &target->program;
 	struct kti_report unheard = { 0 }, *report = program->report;
-	struct kti_error *err = NULL;
+	struct kti_query q = { .program = program, .arena = arena };
 	kti_lines lines = { 0 };
 
 	*secrets = (struct kti_secrets){ .arena = arena };
-	/* What is wrong with the log is told where it is shown. */
+	/* Damage to the log is reported by the part of the page that shows the log. */
 	program->report = &unheard;
 	if (target->ops->log)
-		kti_error_free(target->ops->log(target, arena, &lines));
+		target->ops->log(&q, &lines);
+	kti_worked(&q);
 	learn_from_log(secrets, &lines);
-	/* The log may have lost the boot line, and kept a repeat. */
+	/* Read the boot line from memory too. The log may have lost it, but kept a line that quotes
+	 * it. */
 	if (target->core && !strcmp(target->kernel, "linux")) {
-		uint64_t address =
-			kti_read(kti_variable(program, "saved_command_line", &err), "", &err);
-		const char *line = kti_read_string(program, address, MAX_BOOT_LINE, arena, &err);
+		uint64_t address = kti_read(&q, kti_global(&q, "saved_command_line", "char *"), "");
+		const char *line = kti_read_string(&q, address, MAX_BOOT_LINE);
 
-		if (kti_succeeded(err))
-			hide_boot_arguments(&(struct draft){ line, NULL, arena, secrets }, line);
+		if (kti_worked(&q))
+			hide_boot_arguments(&(struct redaction){ line, NULL, arena, secrets },
+					    line);
 	}
+	kti_error_free(kti_take_error(&q));
 	program->report = report;
 	kti_report_clear(&unheard);
 }
@@ -351,9 +356,9 @@ static bool censor(const struct kti_secrets *secrets, struct kti_value *value,
 
 	if (value->kind == KTI_TEXT)
 		return (value->text = kti_secrets_hide(secrets, old, arena)) != old;
-	if (is_record && kti_get(value, "root_only")->kind)
+	if (is_record && kti_find(value, "root_only"))
 		censor_sysctl(value);
-	if (is_record && kti_get(value, "event")->text)
+	if (is_record && kti_find(value, "event"))
 		censor_event(value);
 	/* An attachment has its text in hex too, and a signature has parts of its message. */
 	for (struct kti_value *child = value->first; child; child = child->next) {

@@ -13,15 +13,15 @@ struct kti_secrets {
 	KTI_VECTOR(const char *) values; /* hidden wherever they stand, even with no name */
 };
 
-/* Learn them from the target's boot line and log, so that a repeat of one is known too. */
+/* Learn the secrets in the target's boot line and log, so that each is known wherever it recurs. */
 void kti_secrets_find(struct kti_secrets *secrets, struct kti_target *target,
 		      struct kti_arena *arena);
 void kti_secrets_free(struct kti_secrets *secrets);
 
-/* The text itself if it has none, and otherwise a copy in the arena with "[hidden]" for each. */
+/* Returns the text if it has no secret, or else a copy with "[hidden]" in place of each. */
 const char *kti_secrets_hide(const struct kti_secrets *secrets, const char *text,
 			     struct kti_arena *arena);
-/* The same for all of a row. It serves as a call's `censor`. */
+/* Hide the secrets in a whole row. This serves as a call's `censor`. */
 void kti_secrets_censor(void *secrets, struct kti_value *row);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "inspect/base/map.h"
 #include "inspect/base/text.h"
+#include "inspect/model/waits.h"
 
 #define LINES_AROUND 5
 #define MAX_LINE 200
@@ -56,7 +57,8 @@ static bool is_from_debug_info(struct kti_program *program, const struct kti_fra
 	return has_position(&stack, frame);
 }
 
-/* Debug information can lie too. The path is a real one, so no link or ".." leads out. */
+/* Keep a path from the debug information within the tree. The path is resolved already, so no link
+ * or ".." leads out. */
 static bool is_source_in(const char *tree, const char *path)
 {
 	static const char *const endings[] = { ".c",   ".h",  ".S",   ".s",  ".asm", ".cc",
@@ -168,19 +170,54 @@ static void quote_stack(struct quoter *quoter, const struct kti_stack *stack)
 			quoter->not_found += !quote(quoter, frame);
 }
 
+static void quote_thread(struct quoter *quoter, const struct kti_thread *thread)
+{
+	struct kti_target *target = quoter->target;
+	struct kti_stack stack = { 0 };
+
+	if (!thread || quoter->seen.count >= MAX_POSITIONS || kti_interrupted)
+		return;
+	kti_error_free(
+		KTI_ASK_QUIETLY(target, quoter->list->arena, target->ops->stack, thread, &stack));
+	quote_stack(quoter, &stack);
+}
+
+/* The positions may run out, so a deadlock's come first. */
+static void quote_waits(struct quoter *quoter)
+{
+	struct kti_target *target = quoter->target;
+	struct kti_arena *arena = quoter->list->arena;
+	void (*find_waits)(struct kti_query *, kti_threads *) = KTI_OFFER(target, find_waits);
+	kti_threads threads = { 0 };
+	kti_waits waits = { 0 };
+
+	kti_error_free(KTI_ASK_QUIETLY(target, arena, target->ops->threads, &threads));
+	if (find_waits)
+		kti_error_free(KTI_ASK_QUIETLY(target, arena, find_waits, &threads));
+	kti_waits_find(&threads, arena, &waits);
+	KTI_EACH(wait, &waits)
+		quote_thread(quoter, wait->is_deadlocked ? wait->thread : NULL);
+	KTI_EACH(wait, &waits) {
+		quote_thread(quoter, wait->next ? NULL : wait->owner);
+		quote_thread(quoter, wait->is_deadlocked ? NULL : wait->thread);
+	}
+}
+
 size_t kti_put_sources(struct kti_value *list, struct kti_target *target, const char *tree)
 {
 	struct quoter quoter = { .target = target, .list = list, .tree = tree };
 	struct kti_report unheard = { 0 }, *report = target->program.report;
 	kti_panics panics = { 0 };
 
-	/* What is wrong with the panics is told where they are shown. */
+	/* Damage to the panics and the threads is reported by the parts that show them. */
 	target->program.report = &unheard;
-	kti_error_free(target->ops->panics(target, list->arena, &panics));
+	kti_error_free(KTI_ASK_QUIETLY(target, list->arena, target->ops->panics, &panics));
 	if (kti_panic_cause(&panics))
 		quote_stack(&quoter, &kti_panic_cause(&panics)->stack);
 	KTI_EACH(panic, &panics)
 		quote_stack(&quoter, &panic->stack);
+	if (target->has_waits && target->has_all_threads)
+		quote_waits(&quoter);
 	target->program.report = report;
 	kti_report_clear(&unheard);
 	kti_map_free(&quoter.seen);

@@ -6,7 +6,8 @@
 #include "inspect/command/command.h"
 
 /* Append a record with `file`, `line`, `first`, `lines` and `newer` for each position in the
- * target's panics that is in the folder `tree`, which is a real path. Returns how many are not. */
+ * target's panics, and in the stacks of threads that wait or are waited for, that is in the folder
+ * `tree`, which is a real path. Returns how many are not. */
 size_t kti_put_sources(struct kti_value *list, struct kti_target *target, const char *tree);
 
 #endif

@@ -29,7 +29,7 @@ static enum kinship kinship(const struct kti_origin *a, const struct kti_origin 
 	return NOT_KNOWN;
 }
 
-/* All of one boot go by the first of them that knows. */
+/* The time of day at boot. Traces of one boot all use that of the first one to know it. */
 static int64_t boot_wall_ns(const struct kti_origins *origins, const struct kti_origin *origin)
 {
 	KTI_EACH(other, &origins->all)
@@ -63,7 +63,7 @@ static void align_ftrace(struct kti_call *call, const struct kti_origins *origin
 		stream->clock);
 }
 
-/* Returns whether any two are known to be of different boots. */
+/* Returns whether any two traces are known to be of different boots. */
 static bool compare_boots(struct kti_call *call, const struct kti_origins *origins, bool has_walls)
 {
 	bool differ = false;

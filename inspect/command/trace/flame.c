@@ -87,7 +87,8 @@ static void put_box(FILE *file, const struct box *box, size_t total, size_t heig
 
 	for (size_t i = 0; i < box->len; i++)
 		shade = (shade * 31 + (unsigned char)box->name[i]) % 61;
-	/* The report zooms by these, which are exact where the width is not. */
+	/* The report's script zooms by these sample counts, which are exact where the width is not.
+	 */
 	fprintf(file, "<g data-start=\"%zu\" data-count=\"%zu\"><title>", box->start, box->count);
 	put_text(file, box->name, box->len);
 	fprintf(file, " (%zu samples, %.1f%%)</title>", box->count,

@@ -4,7 +4,7 @@
 
 #include "inspect/base/map.h"
 #include "inspect/command/trace/timeline.h"
-#include "inspect/source/kdebug.h"
+#include "inspect/format/apple/kdebug.h"
 
 #define MAGIC 0x55aa0200
 #define ARGS 4
@@ -70,7 +70,7 @@ static void put_record(struct writer *writer, const struct kti_event *event, uin
 	writer->records++;
 }
 
-/* Returns the id that stands for it. */
+/* Write a string as events, and return the id by which later events refer to it. */
 static uint64_t put_string(struct writer *writer, const struct kti_event *event, uint32_t owner,
 			   const char *text)
 {
@@ -162,7 +162,7 @@ static void put_plain(struct writer *writer, const struct kti_event *event,
 	put_record(writer, event, debugid, kti_interval_of(event), args);
 }
 
-/* One that was read from a kdebug file has the right arguments already. */
+/* A context switch that was read from a kdebug file has XNU's arguments already. */
 static bool is_xnus_switch(const struct kti_details *details)
 {
 	return details->args.count == ARGS &&
@@ -209,7 +209,7 @@ static void put_origin(FILE *file, const struct kti_target *target)
 	fwrite(spare, 1, sizeof(spare), file);
 }
 
-/* The map has the names of processes, and a thread's own is the nearest that we know. */
+/* kdebug's thread map holds the names of processes. A thread's own name is the nearest we have. */
 static void put_header(struct writer *writer)
 {
 	struct kti_timeline *timeline = writer->timeline;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "inspect/command/trace/timeline.h"
-#include "inspect/kernel/pairs.h"
+#include "inspect/model/pairs.h"
 
 #define WIDTH 12
 
@@ -111,34 +111,7 @@ static struct kti_error *emit(struct kti_call *call, struct tally *tally)
 	return kti_emit(call, row);
 }
 
-struct kti_error *kti_list_latencies(struct kti_timeline *timeline)
-{
-	struct kti_call *call = timeline->call;
-	struct tallies tallies = { .arena = &call->arena, .strands.arena = &call->arena };
-	bool is_selected;
-
-	KTI_TRY(kti_timeline_need_time(timeline, "--latency"));
-	for (const struct kti_event *event;
-	     (event = kti_timeline_next_any(timeline, &is_selected));) {
-		if (kti_event_breaks_pairs(event))
-			forget_all(&tallies, event);
-		else if (event->kind == KTI_EVENT_BEGIN || event->kind == KTI_EVENT_END)
-			count(&tallies, event, is_selected,
-			      kti_merge_can_pair(&timeline->merge, event) &&
-				      !kti_stops_are_forgotten(event->stream, event->time_ns));
-	}
-	forget_all(&tallies, NULL);
-	kti_map_free(&tallies.by_name);
-	kti_map_free(&tallies.strands.by_thread);
-	KTI_SORT(&tallies.all, by_total);
-	if (!tallies.all.count)
-		kti_report_note(call->report, "no begin or end matches");
-	KTI_EACH(tally, &tallies.all)
-		KTI_TRY(emit(call, *tally));
-	return kti_check_interrupt();
-}
-
-void kti_show_latency(struct kti_screen *screen, const struct kti_value *row, bool is_first)
+static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
 {
 	static const char *const times[][2] = { { "total_ns", "TOTAL us" },
 						{ "min_ns", "MIN us" },
@@ -171,4 +144,32 @@ void kti_show_latency(struct kti_screen *screen, const struct kti_value *row, bo
 		kti_print(screen, KTI_FAINT, ", %" PRIu64 " unpaired",
 			  kti_get(row, "unpaired")->number);
 	kti_newline(screen);
+}
+
+struct kti_error *kti_list_latencies(struct kti_timeline *timeline)
+{
+	struct kti_call *call = timeline->call;
+	struct tallies tallies = { .arena = &call->arena, .strands.arena = &call->arena };
+	bool is_selected;
+
+	call->show = show;
+	KTI_TRY(kti_timeline_need_time(timeline, "--latency"));
+	for (const struct kti_event *event;
+	     (event = kti_timeline_next_any(timeline, &is_selected));) {
+		if (kti_event_breaks_pairs(event))
+			forget_all(&tallies, event);
+		else if (event->kind == KTI_EVENT_BEGIN || event->kind == KTI_EVENT_END)
+			count(&tallies, event, is_selected,
+			      kti_merge_can_pair(&timeline->merge, event) &&
+				      !kti_stops_are_forgotten(event->stream, event->time_ns));
+	}
+	forget_all(&tallies, NULL);
+	kti_map_free(&tallies.by_name);
+	kti_map_free(&tallies.strands.by_thread);
+	KTI_SORT(&tallies.all, by_total);
+	if (!tallies.all.count)
+		kti_report_note(call->report, "no begin or end matches");
+	KTI_EACH(tally, &tallies.all)
+		KTI_TRY(emit(call, *tally));
+	return kti_check_interrupt();
 }

@@ -1,11 +1,12 @@
 /* Events, one to a line. A trace can have millions, so the text is not made by way of rows. */
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "inspect/base/buffer.h"
 #include "inspect/base/text.h"
-#include "inspect/command/fields.h"
-#include "inspect/command/live.h"
+#include "inspect/command/crash/fields.h"
+#include "inspect/command/live/live.h"
 #include "inspect/command/trace/timeline.h"
 
 #define NS_PER_SECOND 1000000000
@@ -29,6 +30,9 @@ struct lister {
 	bool was_complete, has_ended;
 	struct kti_buffer pending; /* the start of a line, which is quicker written in one piece */
 	int64_t before_ns;
+	struct kti_screen *screen; /* the call's, or one that writes to `line` */
+	char *line;
+	size_t line_len;
 };
 
 static const char *phase_of(const struct kti_event *event)
@@ -40,10 +44,31 @@ static const char *phase_of(const struct kti_event *event)
 
 static int64_t wall_ns(const struct kti_trace *trace, const struct kti_event *event)
 {
-	return trace->boot_wall_ns < 0 || event->stream->scale != KTI_NS_SINCE_BOOT ||
-			       event->time_ns > INT64_MAX - trace->boot_wall_ns
-		       ? KTI_UNKNOWN
-		       : trace->boot_wall_ns + event->time_ns;
+	const struct kti_stream *stream = event->stream;
+	struct kti_wall_clock shared = { .is_known = true, .lag_ns = trace->boot_wall_ns };
+
+	/* Merged traces share one time of boot, so that their times of day keep their order. But
+	 * one of ftrace's clocks that was not moved to match the others has its own. */
+	bool is_apart = stream->wall && stream->wall->is_known && !stream->shift_ns &&
+			strcmp(stream->clock, "mono") != 0;
+
+	return trace->boot_wall_ns >= 0 && stream->scale == KTI_NS_SINCE_BOOT && !is_apart
+		       ? kti_wall_time(&shared, event->time_ns)
+		       : kti_wall_time(stream->wall, event->time_ns - stream->shift_ns);
+}
+
+static struct kti_error *check_wall(const struct kti_timeline *timeline)
+{
+	bool is_known = timeline->trace.boot_wall_ns >= 0;
+
+	KTI_EACH(stream, &timeline->merge.streams) {
+		if (!(*stream)->wall || !(*stream)->wall->is_known)
+			continue;
+		is_known = true;
+		kti_note_wall_doubts(timeline->call->report, (*stream)->wall);
+	}
+	return is_known ? NULL
+			: kti_error(KTI_ENOTFOUND, "the trace does not have the time of day");
 }
 
 static void put_args(struct kti_value *row, const struct kti_details *details)
@@ -65,7 +90,8 @@ static void put_args(struct kti_value *row, const struct kti_details *details)
 	}
 }
 
-static struct kti_error *emit_row(struct lister *lister, const struct item *item)
+/* `line` is the event as text, for show_row, or NULL. */
+static struct kti_error *emit_row(struct lister *lister, const struct item *item, const char *line)
 {
 	struct kti_timeline *timeline = lister->timeline;
 	const struct kti_event *event = &item->event;
@@ -105,20 +131,20 @@ static struct kti_error *emit_row(struct lister *lister, const struct item *item
 	}
 	if (event->kind == KTI_EVENT_SAMPLE)
 		kti_put_stack(row, &details->stack);
+	row->text = line;
 	return kti_emit(timeline->call, row);
 }
 
 static void flush(struct lister *lister, enum kti_style style)
 {
-	kti_write(lister->timeline->call->screen, style, lister->pending.start,
-		  kti_buffer_len(&lister->pending));
+	kti_write(lister->screen, style, lister->pending.start, kti_buffer_len(&lister->pending));
 	lister->pending.at = lister->pending.start;
 }
 
 static void end_part(struct lister *lister, enum kti_style style)
 {
 	kti_buffer_char(&lister->pending, ' ');
-	if (lister->timeline->call->screen->colour)
+	if (lister->screen->colour)
 		flush(lister, style);
 }
 
@@ -189,7 +215,7 @@ static void show_thread(struct lister *lister, struct kti_screen *screen, int64_
 	flush(lister, KTI_PLAIN);
 }
 
-/* Its later lines are indented, so that none can pass for an event. */
+/* An event's later lines are indented, so that none can pass for another event. */
 static void show_whole_text(struct kti_screen *screen, const char *text)
 {
 	size_t column = screen->column, len = 0;
@@ -208,10 +234,9 @@ static void show_whole_text(struct kti_screen *screen, const char *text)
 	}
 }
 
-static void show_source(struct kti_timeline *timeline, struct kti_target *target,
-			const struct kti_details *details)
+static void show_source(struct kti_timeline *timeline, struct kti_screen *screen,
+			struct kti_target *target, const struct kti_details *details)
 {
-	struct kti_screen *screen = timeline->call->screen;
 	const char *caller = kti_symbol_at(&target->program, details->caller, &timeline->scratch);
 
 	if (details->file)
@@ -241,7 +266,7 @@ static void show_event(struct lister *lister, struct kti_screen *screen, const s
 		kti_print(screen, KTI_PLAIN, ": %s",
 			  details->text ? details->text : "(unreadable)");
 	if (lister->how.lines)
-		show_source(lister->timeline, event->stream->origin->target, details);
+		show_source(lister->timeline, screen, event->stream->origin->target, details);
 }
 
 static void show_gap(struct lister *lister, struct kti_screen *screen, const struct kti_event *gap)
@@ -283,24 +308,42 @@ static void show_stop(struct kti_screen *screen, uint64_t ns)
 	kti_newline(screen);
 }
 
-static struct kti_error *emit(struct lister *lister, const struct item *item)
+static void show_item(struct lister *lister, struct kti_screen *screen, const struct item *item)
 {
-	struct kti_call *call = lister->timeline->call;
-	struct kti_screen *screen = call->screen;
-	const struct kti_event *event = &item->event;
-
-	if (call->json)
-		return emit_row(lister, item);
-	KTI_TRY(kti_check_output(call));
-	show_stop(screen, lister->how.reverse ? 0 : item->stopped_ns);
-	show_mark(lister, screen, item->is_complete);
 	show_time(lister, screen, item);
-	show_ring(lister, screen, event->stream);
-	if (event->kind == KTI_EVENT_LOST)
-		show_gap(lister, screen, event);
+	show_ring(lister, screen, item->event.stream);
+	if (item->event.kind == KTI_EVENT_LOST)
+		show_gap(lister, screen, &item->event);
 	else
 		show_event(lister, screen, item);
 	kti_newline(screen);
+}
+
+/* A row that has come through a pipeline carries its line, which a screen has made safe already. */
+static void show_row(struct kti_screen *screen, const struct kti_value *row, bool is_first)
+{
+	(void)is_first;
+	fputs(row->text, screen->file);
+}
+
+static struct kti_error *emit(struct lister *lister, const struct item *item)
+{
+	struct kti_call *call = lister->timeline->call;
+	struct kti_screen *screen = lister->screen;
+
+	if (call->json)
+		return emit_row(lister, item, NULL);
+	if (screen != call->screen) {
+		rewind(screen->file);
+		show_item(lister, screen, item);
+		if (fputc('\0', screen->file) == EOF || fflush(screen->file))
+			kti_out_of_memory();
+		return emit_row(lister, item, lister->line);
+	}
+	KTI_TRY(kti_check_output(call));
+	show_stop(screen, lister->how.reverse ? 0 : item->stopped_ns);
+	show_mark(lister, screen, item->is_complete);
+	show_item(lister, screen, item);
 	show_stop(screen, lister->how.reverse ? item->stopped_ns : 0);
 	call->rows++;
 	return NULL;
@@ -323,8 +366,8 @@ static struct kti_error *list(struct lister *lister)
 		item->is_complete = kti_merge_is_complete(&timeline->merge, event);
 		lister->before_ns = event->time_ns;
 		kti_arena_reset(&timeline->scratch);
-		kti_describe(event, !call->json, reverse ? &call->arena : &timeline->scratch,
-			     &item->details);
+		kti_describe(event, !kti_rows_are_data(call),
+			     reverse ? &call->arena : &timeline->scratch, &item->details);
 		if (!reverse)
 			KTI_TRY(emit(lister, item));
 	}
@@ -368,6 +411,7 @@ struct kti_error *kti_list_events(struct kti_timeline *timeline, struct kti_list
 		.shows_instances = timeline->instance && !strcmp(timeline->instance, "all"),
 		.pending = KTI_BUFFER(pending),
 		.before_ns = KTI_UNKNOWN,
+		.screen = call->screen,
 	};
 
 	KTI_EACH(stream, &timeline->merge.streams) {
@@ -379,15 +423,27 @@ struct kti_error *kti_list_events(struct kti_timeline *timeline, struct kti_list
 	lister.how.wall |= timeline->origins.paths.count && !how.relative;
 	if (how.follow_ms)
 		KTI_TRY(check_following(&timeline->origins));
-	if (how.wall && timeline->trace.boot_wall_ns < 0)
-		return kti_error(KTI_ENOTFOUND, "the trace does not have the time of day");
+	if (how.wall)
+		KTI_TRY(check_wall(timeline));
 	if (how.relative)
 		KTI_TRY(kti_timeline_need_time(timeline, "--relative"));
-	KTI_TRY(list(&lister));
 
-	struct kti_error *err =
-		how.follow_ms ? kti_follow_target(call, how.follow_ms, list_more, &lister) : NULL;
+	struct kti_screen lines = { .colour = call->screen->colour };
 
+	if (!call->json && kti_rows_are_data(call)) {
+		if (!(lines.file = open_memstream(&lister.line, &lister.line_len)))
+			kti_out_of_memory();
+		lister.screen = &lines;
+		call->show = show_row;
+	}
+
+	struct kti_error *err = list(&lister);
+
+	if (!err && how.follow_ms)
+		err = kti_follow_target(call, how.follow_ms, list_more, &lister);
+	if (lines.file)
+		fclose(lines.file);
+	free(lister.line);
 	if (err && !lister.has_ended)
 		return err;
 	kti_error_free(err);

@@ -30,13 +30,14 @@ static struct kti_error *open_target(struct kti_call *call, const char *path,
 }
 
 static struct kti_error *add_origin(struct kti_call *call, struct kti_origins *origins,
-				    struct kti_origin wanted, kti_trace_fn *read)
+				    struct kti_origin wanted, const struct kti_subject *tracer)
 {
 	struct kti_origin *origin = KTI_NEW(&call->arena, struct kti_origin);
 
 	*origin = wanted;
 
-	struct kti_error *err = read(origin->target, &call->arena, &origin->trace);
+	struct kti_error *err =
+		KTI_ASK(origin->target, &call->arena, tracer->trace, &origin->trace);
 
 	origin->name = origin->trace.origin ? origin->trace.origin : origin->path;
 	if (origin->trace.instances.count)
@@ -49,18 +50,13 @@ static struct kti_error *add_origin(struct kti_call *call, struct kti_origins *o
 static struct kti_error *add_target(struct kti_call *call, struct kti_origins *origins,
 				    struct kti_origin wanted)
 {
-	const struct kti_target_ops *ops = wanted.target->ops;
+	struct kti_error *err = NULL;
 	size_t before = origins->all.count;
 
-	if (!ops->trace || !wanted.target->program.arch)
-		return wanted.target == call->target
-			       ? kti_unsupported(call)
-			       : kti_error(KTI_EFAILED, "%s has no trace", wanted.path);
-
-	struct kti_error *err = add_origin(call, origins, wanted, ops->trace);
-
-	if (ops->second_trace)
-		kti_fail(&err, add_origin(call, origins, wanted, ops->second_trace));
+	if (!KTI_OFFER(wanted.target, trace) || !wanted.target->program.arch)
+		return kti_error(KTI_EFAILED, "%s has no trace", wanted.path);
+	KTI_EACH_SUBJECT(subject, wanted.target, trace)
+		kti_fail(&err, add_origin(call, origins, wanted, *subject));
 	if (origins->paths.count)
 		err = kti_error_wrap(err, "%s", wanted.path);
 	if (origins->all.count == before)

@@ -3,7 +3,7 @@
 #define KTI_ORIGINS_H
 
 #include "inspect/command/command.h"
-#include "inspect/kernel/trace.h"
+#include "inspect/model/trace.h"
 
 /* One tracer of one target. A Linux dump can have two. */
 struct kti_origin {
@@ -23,8 +23,8 @@ struct kti_origins {
 /* Take the words that name further targets. */
 void kti_origins_take(struct kti_call *call, struct kti_origins *origins);
 
-/* Open those, and read each trace, which starts as a copy of `wishes`. Damage goes to the report.
- */
+/* Open the further targets, and read each trace, which starts as a copy of `wishes`. Damage goes to
+ * the report. */
 KTI_CHECKED struct kti_error *kti_origins_open(struct kti_call *call, struct kti_origins *origins,
 					       const struct kti_trace *wishes);
 void kti_origins_close(struct kti_origins *origins);

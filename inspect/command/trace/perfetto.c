@@ -6,7 +6,7 @@
 
 #include "inspect/command/trace/protobuf.h"
 #include "inspect/command/trace/timeline.h"
-#include "inspect/kernel/pairs.h"
+#include "inspect/model/pairs.h"
 
 /* The numbers of the fields, by message. */
 /* clang-format off */

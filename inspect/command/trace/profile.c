@@ -5,7 +5,7 @@
 
 #include "inspect/base/map.h"
 #include "inspect/base/text.h"
-#include "inspect/command/fields.h"
+#include "inspect/command/crash/fields.h"
 #include "inspect/command/trace/timeline.h"
 
 #define TIMER "sample.timer"
@@ -163,22 +163,17 @@ static struct kti_error *export(struct profile *profile, bool as_svg, const char
 
 static struct kti_error *run(struct kti_call *call)
 {
-	const char *format = kti_take_text(call, "--export"), *path;
-	const char *trigger = kti_take_text(call, "--trigger");
+	const char *format = kti_option_text(&call->args, "export"), *path = kti_output_path(call);
+	const char *trigger = kti_option_text(&call->args, "trigger");
 	const char *name = trigger ? kti_arena_format(&call->arena, "sample.%s", trigger) : TIMER;
-	uint64_t top = call->json || format ? UINT64_MAX : STACKS_SHOWN;
-	struct profile profile = { 0 };
+	uint64_t top = kti_option_number(
+		&call->args, "top", kti_rows_are_data(call) || format ? UINT64_MAX : STACKS_SHOWN);
+	struct profile profile = { .timeline = kti_timeline_of(call) };
 
-	KTI_TRY(kti_take_output(call, &path));
-	KTI_TRY(kti_take_option(call, "--top", &top));
-	if (format ? strcmp(format, "svg") != 0 && strcmp(format, "folded") != 0 : path != NULL)
-		return kti_error(KTI_EUSAGE, "--export takes folded or svg, and -o needs it");
+	if (path && !format)
+		return kti_error(KTI_EUSAGE, "-o needs --export");
 	if (format && top != UINT64_MAX)
 		return kti_error(KTI_EUSAGE, "an export has every stack, so it takes no --top");
-	KTI_TRY(kti_timeline_take(call, &profile.timeline));
-	KTI_TRY(kti_take_end(call));
-	if (profile.timeline.patterns.count || profile.timeline.types)
-		return kti_error(KTI_EUSAGE, "choose samples with --trigger");
 	profile.timeline.only_samples = true;
 	*KTI_PUSH(&call->arena, &profile.timeline.patterns) = name;
 	KTI_TRY(kti_timeline_open(&profile.timeline));
@@ -198,8 +193,6 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 {
 	uint64_t count = kti_get(row, "count")->number, total = kti_get(row, "total")->number;
 
-	if (kti_show_output(screen, row))
-		return;
 	if (!is_first)
 		kti_newline(screen);
 	kti_print(screen, KTI_HEADING, "%.1f%%, %" PRIu64 " of %" PRIu64 " samples",
@@ -210,12 +203,21 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 
 const struct kti_command kti_profile_command = {
 	.name = "profile",
-	.usage = "[--trigger EVENT] [--top COUNT | --export folded|svg [-o FILE]]",
 	.summary = "the sampled stacks, the hottest first",
-	.details = "Stacks with the same functions count as one. The text shows ten unless told.\n"
-		   "--trigger EVENT takes the samples of that event, in place of the timer's.\n"
-		   "--export folded gives a line for each stack, and svg a flame graph.\n"
-		   "It also takes trace's --pid, --tid, --cpu, -n, --last and --instance.\n",
+	.details = "Stacks with the same functions count as one.\n",
+	.group = KTI_GROUP_TRACE,
+	.options = KTI_OPTIONS({ "trigger", KTI_TAKES_TEXT("EVENT"),
+				 .help = "the samples of this event, in place of the timer's" },
+			       { "top", KTI_TAKES_NUMBER("COUNT"),
+				 .help = "only the hottest; text has ten unless told" },
+			       { "export", KTI_TAKES_ONE_OF("folded|svg"),
+				 .help = "a line for each stack, or a flame graph" },
+			       { "o", KTI_TAKES_TEXT("FILE"), .help = "the file for --export" },
+			       KTI_TIMELINE_OPTIONS),
+	.columns = KTI_COLUMNS({ "count", KTI_AS_NUMBER }, { "total", KTI_AS_NUMBER },
+			       KTI_STACK_COLUMNS, { "kernel_frames", KTI_AS_NUMBER },
+			       { "path", KTI_AS_TEXT }),
+	.check = kti_check_trace,
 	.needs = KTI_NEEDS_PROGRAM,
 	.run = run,
 	.show = show,

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "inspect/debug/unwind.h"
+#include "inspect/debug/unwind/unwind.h"
 
 struct kti_hot_stack {
 	const char *folded; /* the functions, outermost first, joined by ';' */

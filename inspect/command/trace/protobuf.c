@@ -61,7 +61,7 @@ size_t kti_proto_begin(struct kti_proto *out, unsigned field)
 	return out->len;
 }
 
-/* One byte was left for the length, which is nearly always enough. */
+/* kti_proto_begin left one byte for the length. A longer message is moved to make room. */
 void kti_proto_end(struct kti_proto *out, size_t begun)
 {
 	uint8_t length[MAX_VARINT];

@@ -4,7 +4,7 @@
 
 #include "inspect/base/alloc.h"
 
-/* Zero it to start, and free `bytes` when done. */
+/* A message being written. Zero the structure to start, and free `bytes` when done. */
 struct kti_proto {
 	uint8_t *bytes;
 	size_t len, room;

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "inspect/kernel/trace.h"
+#include "inspect/model/trace.h"
 
 /* A page begins with its time and its length, of 8 bytes each. */
 #define KTI_PAGE_HEADER 16
@@ -17,7 +17,7 @@ struct kti_spool {
 	size_t pages;
 };
 
-/* One stream's. A zeroed one is empty. */
+/* The pages of one stream. A zeroed lane is empty. */
 struct kti_lane {
 	KTI_VECTOR(size_t) pages; /* their numbers in the file */
 	uint8_t *page;
@@ -26,11 +26,11 @@ struct kti_lane {
 	int64_t lost_before, lost_after; /* that page; negative if not known */
 };
 
-/* Add a record, whose length is a multiple of 4, or with none a gap. */
+/* Add a record, whose length is a multiple of 4. An empty record stands for a gap. */
 void kti_spool_add(struct kti_spool *spool, struct kti_lane *lane, const struct kti_event *event,
 		   struct kti_cursor record);
 void kti_spool_flush(struct kti_spool *spool, struct kti_lane *lane);
-/* False if they cannot be read back. */
+/* Copy a lane's pages to a file. Returns false if they cannot be read back. */
 bool kti_spool_copy(struct kti_spool *spool, const struct kti_lane *lane, FILE *to);
 
 #endif

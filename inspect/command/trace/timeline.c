@@ -5,15 +5,45 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "inspect/source/live/local.h"
+#include "inspect/live/local.h"
 
 #define ANY UINT64_MAX
 
-static struct kti_error *take_filter(struct kti_call *call, struct kti_timeline *timeline)
+struct kti_timeline kti_timeline_of(struct kti_call *call)
 {
-	const char *filter = timeline->filter = kti_take_text(call, "-f"),
+	const struct kti_args *args = &call->args;
+	const char *process = kti_option_text(args, "p");
+	uint64_t pid;
+	bool is_named = !process || !kti_parse_number(process, &pid);
+
+	return (struct kti_timeline){
+		.call = call,
+		.instance = kti_option_text(args, "instance"),
+		.origin = kti_option_text(args, "origin"),
+		.process = is_named ? process : NULL,
+		.pid = kti_option_number(args, "pid", is_named ? ANY : pid),
+		.tid = kti_option_number(args, "tid", ANY),
+		.cpu = kti_option_number(args, "cpu", ANY),
+		.last_count = kti_option_number(args, "n", ANY),
+		.last_ns = kti_option_number(args, "last", ANY),
+	};
+}
+
+struct kti_error *kti_timeline_take_events(struct kti_timeline *timeline)
+{
+	struct kti_call *call = timeline->call;
+	const char *filter = timeline->filter = kti_option_text(&call->args, "f"),
 		   *error = filter ? kt_filter_error(filter) : NULL;
 
+	KTI_EACH(given, &call->args.given) {
+		char *names = strcmp(given->option->name, "event")
+				      ? NULL
+				      : kti_arena_text(&call->arena, given->text, SIZE_MAX);
+
+		while (names)
+			*KTI_PUSH(&call->arena, &timeline->patterns) = strsep(&names, ",");
+	}
+	timeline->trace.wants_strings = kti_option_given(&call->args, "S");
 	if (error)
 		return kti_error(
 			KTI_EUSAGE,
@@ -27,40 +57,9 @@ static struct kti_error *take_filter(struct kti_call *call, struct kti_timeline 
 	return NULL;
 }
 
-static struct kti_error *take_process(struct kti_call *call, struct kti_timeline *timeline)
+struct kti_error *kti_check_trace(const struct kti_call *call)
 {
-	const char *text = kti_take_text(call, "-p");
-
-	if (text && !kti_parse_number(text, &timeline->pid)) {
-		timeline->pid = ANY;
-		timeline->process = text;
-	}
-	return !text || *text ? NULL : kti_error(KTI_EUSAGE, "-p needs a pid or a name");
-}
-
-struct kti_error *kti_timeline_take(struct kti_call *call, struct kti_timeline *timeline)
-{
-	*timeline = (struct kti_timeline){
-		.call = call, .pid = ANY, .tid = ANY, .cpu = ANY, .last_count = ANY, .last_ns = ANY
-	};
-	timeline->trace.wants_strings = kti_take_flag(call, "-S");
-	timeline->instance = kti_take_text(call, "--instance");
-	timeline->origin = kti_take_text(call, "--origin");
-	for (const char *list; (list = kti_take_text(call, "--event"));) {
-		char *rest = kti_arena_format(&call->arena, "%s", list);
-
-		if (!*list)
-			return kti_error(KTI_EUSAGE, "--event needs a name");
-		while (rest)
-			*KTI_PUSH(&call->arena, &timeline->patterns) = strsep(&rest, ",");
-	}
-	KTI_TRY(take_filter(call, timeline));
-	KTI_TRY(take_process(call, timeline));
-	KTI_TRY(kti_take_option(call, "--pid", &timeline->pid));
-	KTI_TRY(kti_take_option(call, "--tid", &timeline->tid));
-	KTI_TRY(kti_take_option(call, "--cpu", &timeline->cpu));
-	KTI_TRY(kti_take_option(call, "-n", &timeline->last_count));
-	return kti_take_seconds(call, "--last", &timeline->last_ns);
+	return KTI_OFFER(call->target, trace) ? NULL : kti_unsupported(call);
 }
 
 /* "net" is short for "net.*". */
@@ -341,7 +340,7 @@ static struct kti_error *choose(struct kti_timeline *timeline)
 		       : kti_error(KTI_ENOTFOUND, "the trace has no CPU %" PRIu64, timeline->cpu);
 }
 
-/* Returns whether it still runs. */
+/* Read an origin's new events. Returns whether its target still runs. */
 static bool read_more(struct kti_timeline *timeline, struct kti_origin *origin,
 		      struct kti_stream **streams, size_t count)
 {
@@ -372,7 +371,8 @@ static void read_all(struct kti_timeline *timeline, struct kti_origin *origin)
 	read_more(timeline, origin, all.items, all.count);
 }
 
-/* What is not stopped is read up to one moment, so that no later batch has earlier events. */
+/* Targets that keep running are all read up to one moment, so that no later batch has earlier
+ * events. */
 static bool read_chosen(struct kti_timeline *timeline)
 {
 	int64_t now_ns = kti_local_now_ns();

@@ -4,7 +4,7 @@
 
 #include "inspect/command/output.h"
 #include "inspect/command/trace/origins.h"
-#include "inspect/kernel/merge.h"
+#include "inspect/model/merge.h"
 
 struct kti_timeline {
 	struct kti_call *call;
@@ -26,15 +26,33 @@ struct kti_timeline {
 	struct kti_arena scratch;
 };
 
-/* Take the options that select events. */
-KTI_CHECKED struct kti_error *kti_timeline_take(struct kti_call *call,
-						struct kti_timeline *timeline);
+#define KTI_TIMELINE_OPTIONS                                                                   \
+	{ "pid", KTI_TAKES_NUMBER("PID"), .help = "only this process" },                       \
+		{ "p", KTI_TAKES_TEXT("PID"),                                                  \
+		  .help = "the same, or in a kdebug file a process's name" },                  \
+		{ "tid", KTI_TAKES_NUMBER("TID"), .help = "only this thread" },                \
+		{ "cpu", KTI_TAKES_NUMBER("N"), .help = "only this CPU" },                     \
+		{ "n", KTI_TAKES_NUMBER("COUNT"), .help = "only the last events" },            \
+		{ "last", KTI_TAKES_SECONDS, .help = "only events this close to the newest" }, \
+		{ "instance", KTI_TAKES_TEXT("NAME"),                                          \
+		  .help = "another instance of the tracer, or all" },                          \
+	{                                                                                      \
+		"origin", KTI_TAKES_TEXT("NAME"),                                              \
+			.help = "one trace of a merge: a process, kt or ftrace"                \
+	}
 
-/* Whether they select by more than -f, -n and --instance. */
+/* A timeline that selects as those options say. */
+struct kti_timeline kti_timeline_of(struct kti_call *call);
+/* Apply the options -f, --event and -S too. */
+KTI_CHECKED struct kti_error *kti_timeline_take_events(struct kti_timeline *timeline);
+/* The `check` of a command that reads a timeline. */
+KTI_CHECKED struct kti_error *kti_check_trace(const struct kti_call *call);
+
+/* Whether the options select by more than -f, -n and --instance. */
 bool kti_timeline_picks(const struct kti_timeline *timeline);
 
-/* Read the trace. With no --instance that is the default one, or the first that has the samples.
- * Damage goes to the report. Close it if this succeeds. */
+/* Read the trace: with no --instance the default instance, or the first that has the samples.
+ * Damage goes to the report. If this succeeds, close the timeline afterwards. */
 KTI_CHECKED struct kti_error *kti_timeline_open(struct kti_timeline *timeline);
 void kti_timeline_close(struct kti_timeline *timeline);
 void kti_timeline_rewind(struct kti_timeline *timeline);
@@ -44,7 +62,7 @@ void kti_timeline_note_stops(struct kti_timeline *timeline, bool are_shown);
  * were all processes, and have ended. */
 bool kti_timeline_go_on(struct kti_timeline *timeline);
 
-/* The next selected event, or NULL. A gap is selected if it could have held such a one. */
+/* The next selected event, or NULL. A gap is selected if it could have held a selected event. */
 const struct kti_event *kti_timeline_next(struct kti_timeline *timeline);
 /* The next event, selected or not, for pairing. */
 const struct kti_event *kti_timeline_next_any(struct kti_timeline *timeline, bool *is_selected);
@@ -60,7 +78,7 @@ KTI_CHECKED struct kti_error *kti_timeline_need_cpus(const struct kti_timeline *
 /* Describe an event into that arena, and in full unless only its text is wanted. */
 void kti_describe(const struct kti_event *event, bool only_text, struct kti_arena *arena,
 		  struct kti_details *details);
-/* In full. They last until this is called again. */
+/* Describe an event in full. The details last until the next call. */
 struct kti_details kti_timeline_describe(struct kti_timeline *timeline,
 					 const struct kti_event *event);
 
@@ -75,7 +93,6 @@ KTI_CHECKED struct kti_error *kti_list_events(struct kti_timeline *timeline,
 					      struct kti_listing how);
 
 KTI_CHECKED struct kti_error *kti_list_latencies(struct kti_timeline *timeline);
-void kti_show_latency(struct kti_screen *screen, const struct kti_value *row, bool is_first);
 
 typedef struct kti_error *kti_export_fn(struct kti_timeline *timeline, const char *path);
 

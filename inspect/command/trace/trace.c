@@ -1,34 +1,15 @@
 #include <string.h>
 
-#include "inspect/command/live.h"
+#include "inspect/command/crash/fields.h"
+#include "inspect/command/live/live.h"
+#include "inspect/command/output.h"
 #include "inspect/command/trace/timeline.h"
 
 #define LAST_BEFORE_FOLLOWING 10
 
-static const struct {
-	const char *name;
-	kti_export_fn *write;
-} exports[] = {
-	{ "perfetto", kti_export_perfetto },
-	{ "ftrace", kti_export_ftrace },
-	{ "trace.dat", kti_export_trace_dat },
-	{ "kdebug", kti_export_kdebug },
-};
-
-static struct kti_error *take_export(struct kti_call *call, kti_export_fn **export,
-				     const char **path)
-{
-	const char *format = kti_take_text(call, "--export");
-
-	KTI_TRY(kti_take_output(call, path));
-	for (size_t i = 0; format && i < KTI_COUNT(exports); i++)
-		if (!strcmp(format, exports[i].name))
-			*export = exports[i].write;
-	if (format && !*export)
-		return kti_error(KTI_EUSAGE,
-				 "--export takes perfetto, ftrace, trace.dat or kdebug");
-	return !format == !*path ? NULL : kti_error(KTI_EUSAGE, "--export and -o go together");
-}
+/* In the order of the choices of --export. */
+static kti_export_fn *const exports[] = { kti_export_perfetto, kti_export_ftrace,
+					  kti_export_trace_dat, kti_export_kdebug };
 
 static const struct order {
 	const char *flag, *outcome;
@@ -39,12 +20,17 @@ static const struct order {
 	{ "--release", "released", KT_ORDER_RELEASE },
 };
 
-/* A second one stays among the words, and is refused there. */
-static const struct order *take_order(struct kti_call *call)
+static struct kti_error *take_order(const struct kti_call *call, const struct order **order)
 {
-	for (size_t i = 0; i < KTI_COUNT(orders); i++)
-		if (kti_take_flag(call, orders[i].flag))
-			return &orders[i];
+	*order = NULL;
+	for (size_t i = 0; i < KTI_COUNT(orders); i++) {
+		if (!kti_option_given(&call->args, orders[i].flag + strlen("--")))
+			continue;
+		if (*order)
+			return kti_error(KTI_EUSAGE,
+					 "give only one of --start, --stop and --release");
+		*order = &orders[i];
+	}
 	return NULL;
 }
 
@@ -74,18 +60,22 @@ static bool has_only_filter(const struct kti_timeline *timeline, const struct or
 
 static struct kti_error *run(struct kti_call *call)
 {
-	struct kti_listing how = { .reverse = kti_take_flag(call, "--reverse"),
-				   .relative = kti_take_flag(call, "--relative"),
-				   .wall = kti_take_flag(call, "--wall"),
-				   .lines = kti_take_flag(call, "--lines") };
-	bool latency = kti_take_flag(call, "--latency");
-	const struct order *order = take_order(call);
-	kti_export_fn *export = NULL;
-	struct kti_timeline timeline;
-	const char *path;
+	struct kti_listing how = { .reverse = kti_option_given(&call->args, "reverse"),
+				   .relative = kti_option_given(&call->args, "relative"),
+				   .wall = kti_option_given(&call->args, "wall"),
+				   .lines = kti_option_given(&call->args, "lines") };
+	bool latency = kti_option_given(&call->args, "latency");
+	kti_export_fn *export = kti_option_given(&call->args, "export")
+					? exports[kti_option_number(&call->args, "export", 0)]
+					: NULL;
+	const char *path = kti_output_path(call);
+	struct kti_timeline timeline = kti_timeline_of(call);
+	const struct order *order;
 
-	KTI_TRY(take_export(call, &export, &path));
-	KTI_TRY(kti_timeline_take(call, &timeline));
+	if (!export != !path)
+		return kti_error(KTI_EUSAGE, "--export and -o go together");
+	KTI_TRY(take_order(call, &order));
+	KTI_TRY(kti_timeline_take_events(&timeline));
 	KTI_TRY(kti_take_follow(call, &how.follow_ms));
 	kti_origins_take(call, &timeline.origins);
 	KTI_TRY(kti_take_end(call));
@@ -123,51 +113,69 @@ static struct kti_error *run(struct kti_call *call)
 	return err;
 }
 
-/* A listing shows its own text. */
+/* For --start, --stop and --release. Each other form sets its own. */
 static void show(struct kti_screen *screen, const struct kti_value *row, bool is_first)
 {
-	if (kti_get(row, "state")->text) {
-		kti_print(screen, KTI_PLAIN, "The instance %s is %s",
-			  kti_get(row, "instance")->text, kti_get(row, "state")->text);
-		if (kti_get(row, "filter")->text)
-			kti_print(screen, KTI_PLAIN, ", with the filter %s",
-				  kti_get(row, "filter")->text);
-		kti_newline(screen);
-	} else if (!kti_show_output(screen, row)) {
-		kti_show_latency(screen, row, is_first);
-	}
+	(void)is_first;
+	kti_print(screen, KTI_PLAIN, "The instance %s is %s", kti_get(row, "instance")->text,
+		  kti_get(row, "state")->text);
+	if (kti_get(row, "filter")->text)
+		kti_print(screen, KTI_PLAIN, ", with the filter %s", kti_get(row, "filter")->text);
+	kti_newline(screen);
 }
+
+static const struct kti_option options[] = {
+	{ "f", KTI_TAKES_TEXT("FILTER"),
+	  .help = "only these classes and subclasses, as in C2,S0x040C" },
+	{ "event", KTI_TAKES_TEXT("NAMES"),
+	  .help = "only these events or groups, joined by commas, with * and ?" },
+	KTI_TIMELINE_OPTIONS,
+	{ "S", KTI_FLAG, .help = "show a kdebug file's strings as text" },
+	{ "reverse", KTI_FLAG, .help = "newest first" },
+	{ "relative", KTI_FLAG, .help = "each time as that since the event before" },
+	{ "wall", KTI_FLAG, .help = "each time as the time of day, in UTC" },
+	{ "lines", KTI_FLAG, .help = "each event's file and line, and its caller if recorded" },
+	{ "latency", KTI_FLAG,
+	  .help = "pair each begin with its end, and show how long they took" },
+	{ "export", KTI_TAKES_ONE_OF("perfetto|ftrace|trace.dat|kdebug"),
+	  .help = "write the events in this format" },
+	{ "o", KTI_TAKES_TEXT("FILE"), .help = "the file for --export" },
+	KTI_FOLLOW_OPTIONS,
+	{ "start", KTI_FLAG, .help = "forget the events, and record those that -f lets through" },
+	{ "stop", KTI_FLAG, .help = "stop recording, and keep the events" },
+	{ "release", KTI_FLAG, .help = "go back to what the kernel had set" },
+	{ 0 },
+};
 
 const struct kti_command kti_trace_command = {
 	.name = "trace",
-	.usage = "[SELECTION] [LISTING | --latency | --export FORMAT -o FILE] [TARGET...]",
+	.usage = "[TARGET...]",
 	.summary = "what led up to it: the traced events of all CPUs, oldest first",
 	.details =
 		"Further TARGETs, such as processes and a vmcore, are merged on one clock.\n"
-		"Selection:\n"
-		"  -f FILTER         classes and subclasses, as in C2,S0x040C\n"
-		"  --event NAMES     names or groups, joined by commas, with * and ?\n"
-		"  -p, --pid PID     one process; in a kdebug file, -p also takes a name\n"
-		"  --tid TID         one thread\n"
-		"  --cpu N           one CPU\n"
-		"  -n COUNT          only the last events\n"
-		"  --last SECONDS    only those this close to the newest\n"
-		"  --instance NAME   another instance of the tracer, or all\n"
-		"  --origin NAME     one trace of a merge: a process, kt or ftrace\n"
-		"Listing:\n"
-		"  -S                a kdebug file's strings as text\n"
-		"  --reverse         newest first\n"
-		"  --relative        each time as that since the event before\n"
-		"  --wall            each time as the time of day, in UTC\n"
-		"  --lines           each event's file and line, and its caller if recorded\n"
-		"--latency pairs each begin with its end, and shows how long they took.\n"
-		"--export takes perfetto; ftrace, the text of Linux's trace file; trace.dat, for\n"
-		"trace-cmd; or kdebug, which also writes FILE.codes.\n"
-		"On a running libkt kernel or /dev/kt, and --follow also on pid:PID:\n"
-		"  --follow          the last 10, and then more until Ctrl-C, or --for SECONDS\n"
-		"  --start           forget the events, and record those that -f lets through\n"
-		"  --stop            stop recording, and keep the events\n"
-		"  --release         go back to what the kernel had set\n",
+		"The export ftrace is the text of Linux's trace file, trace.dat is for trace-cmd, and\n"
+		"kdebug also writes FILE.codes.\n"
+		"--start, --stop and --release are for a running libkt kernel or /dev/kt. --follow,\n"
+		"which begins with the last 10 events, is for those and for pid:PID.\n",
+	.group = KTI_GROUP_TRACE,
+	.options = options,
+	.columns = KTI_COLUMNS(
+		{ "time_ns", KTI_AS_DURATION }, { "cpu", KTI_AS_NUMBER }, { "tid", KTI_AS_NUMBER },
+		{ "pid", KTI_AS_NUMBER }, { "name", KTI_AS_TEXT }, { "event", KTI_AS_TEXT },
+		{ "count", KTI_AS_NUMBER }, { "phase", KTI_AS_TEXT }, { "error", KTI_AS_BOOLEAN },
+		{ "text", KTI_AS_TEXT }, { "args", KTI_AS_ANY }, { "debugid", KTI_AS_NUMBER },
+		{ "file", KTI_AS_TEXT }, { "line", KTI_AS_NUMBER }, { "caller", KTI_AS_ADDRESS },
+		{ "wall_ns", KTI_AS_NUMBER }, { "delta_ns", KTI_AS_DURATION },
+		{ "stopped_ns", KTI_AS_DURATION }, { "complete", KTI_AS_BOOLEAN },
+		{ "instance", KTI_AS_TEXT }, { "origin", KTI_AS_TEXT }, { "target", KTI_AS_TEXT },
+		{ "clock", KTI_AS_TEXT }, { "timestamp", KTI_AS_NUMBER },
+		{ "context", KTI_AS_TEXT }, { "reason", KTI_AS_TEXT }, KTI_STACK_COLUMNS,
+		{ "total_ns", KTI_AS_DURATION }, { "mean_ns", KTI_AS_DURATION },
+		{ "min_ns", KTI_AS_DURATION }, { "median_ns", KTI_AS_DURATION },
+		{ "p99_ns", KTI_AS_DURATION }, { "max_ns", KTI_AS_DURATION },
+		{ "open", KTI_AS_NUMBER }, { "unpaired", KTI_AS_NUMBER }, { "state", KTI_AS_TEXT },
+		{ "filter", KTI_AS_TEXT }, { "path", KTI_AS_TEXT }),
+	.check = kti_check_trace,
 	.needs = KTI_NEEDS_PROGRAM,
 	.run = run,
 	.show = show,

@@ -50,7 +50,7 @@ static void put_word(struct writer *writer, const char *word)
 	put_bytes(writer, word, strlen(word) + 1);
 }
 
-/* After its length, of `size` bytes. */
+/* Write a text after its length, which takes `size` bytes. */
 static void put_text(struct writer *writer, const char *text, size_t size)
 {
 	put(writer, strlen(text), size);

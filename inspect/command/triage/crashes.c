@@ -65,7 +65,7 @@ static const char *stamp_before(const char *path, size_t len, struct kti_arena *
 		       : NULL;
 }
 
-/* The same for all the files of one crash. NULL if the name is not a member's. */
+/* A key that all the files of one crash share. NULL if the name fits no known layout. */
 static const char *crash_of(const char *path, size_t *rank, struct kti_arena *arena)
 {
 	const char *name = without_packing(name_of(path), arena), *stamp;
@@ -104,7 +104,7 @@ static void add_file(struct kti_triage_input *crash, struct kti_triage_file file
 	crash->path = crash->files.items->path;
 }
 
-/* What those tools, or people, keep beside crashes. */
+/* Whether a file is of a kind that dump tools, or people, keep beside crashes. */
 static bool is_accessory(const char *path, struct kti_arena *arena)
 {
 	static const char *const names[] = {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "inspect/command/triage/triage.h"
-#include "inspect/source/pstore.h"
+#include "inspect/format/pstore/pstore.h"
 
 #define MAX_DEPTH 64
 

@@ -84,7 +84,7 @@ static void receive(struct run *run, size_t slot)
 	job->output[job->len] = '\0';
 	if (got > 0 || (got < 0 && errno == EINTR))
 		return;
-	/* It may have a long wait behind a slow job. */
+	/* Shrink the output to fit, since it may wait a long time behind a slower job. */
 	job->output = kti_realloc(job->output, job->len + 1);
 	reap(run, slot);
 }

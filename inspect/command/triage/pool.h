@@ -8,9 +8,9 @@
 
 struct kti_pool {
 	size_t jobs, workers;
-	/* In a child. It may set an alarm. */
+	/* Runs in a child process, and may set an alarm. */
 	void (*work)(size_t job, FILE *out, void *arg);
-	/* In the order of the jobs. `failure` is NULL, or says how the child ended. */
+	/* Called in the order of the jobs. `failure` is NULL, or says how the child ended. */
 	struct kti_error *(*collect)(size_t job, char *output, const char *failure, void *arg);
 	void (*progress)(size_t done, size_t total); /* may be NULL */
 	void *arg;

@@ -3,15 +3,15 @@
 #include <sys/utsname.h>
 
 #include "inspect/base/text.h"
-#include "inspect/command/fields.h"
-#include "inspect/command/json.h"
+#include "inspect/command/crash/fields.h"
 #include "inspect/command/triage/triage.h"
-#include "inspect/source/lines.h"
+#include "inspect/io/lines.h"
+#include "inspect/render/json.h"
 
 #define LINES_TO_TELL 20 /* a login's greeting may come before the first row */
 
 /* What one file holds. */
-struct finding {
+struct examined {
 	struct kti_value *row;
 	KTI_VECTOR(const char *) messages; /* of all its reports */
 	int64_t time_ns;                   /* of its cause */
@@ -19,7 +19,7 @@ struct finding {
 	bool is_aside; /* the warnings of the kernel that saved a core are no second crash */
 };
 
-typedef KTI_VECTOR(struct finding) findings;
+typedef KTI_VECTOR(struct examined) examined_files;
 
 static struct kti_value *new_row(const char *path, struct kti_arena *arena)
 {
@@ -98,7 +98,8 @@ static bool look_for_row(char *line, size_t len, size_t number, void *arg)
 	return !*is_found && number < LINES_TO_TELL;
 }
 
-/* Only its start is looked at, so that a pipe can still be read. */
+/* Whether a file has triage's own JSON lines. Only its start is read, so that a pipe is not used
+ * up. */
 static bool holds_rows(struct kti_file file)
 {
 	bool is_found = false;
@@ -126,21 +127,21 @@ static bool is_later_part(const struct kti_target *target)
 	return false;
 }
 
-/* A row outlives its target. */
+/* Copy the text, since a row outlives its target. */
 static void put_copy(struct kti_value *row, const char *key, const char *text)
 {
 	kti_put_text(row, key, text ? kti_arena_format(row->arena, "%s", text) : NULL);
 }
 
 static struct kti_error *describe(struct kti_target *target, const struct kti_report *report,
-				  struct finding *finding)
+				  struct examined *examined)
 {
-	struct kti_value *row = finding->row;
+	struct kti_value *row = examined->row;
 	kti_panics panics = { 0 };
 
 	target->program.names_suffice = true;
 
-	struct kti_error *err = target->ops->panics(target, row->arena, &panics);
+	struct kti_error *err = KTI_ASK(target, row->arena, target->ops->panics, &panics);
 	const struct kti_panic *cause = kti_panic_cause(&panics);
 
 	if (err && !cause)
@@ -162,11 +163,11 @@ static struct kti_error *describe(struct kti_target *target, const struct kti_re
 	put_copy(row, "partial", partial);
 	KTI_EACH(panic, &panics)
 		if (panic->message && !panic->from_earlier_boot)
-			*KTI_PUSH(row->arena, &finding->messages) =
+			*KTI_PUSH(row->arena, &examined->messages) =
 				kti_arena_format(row->arena, "%s", panic->message);
-	finding->time_ns = cause ? cause->time_ns : KTI_UNKNOWN;
-	finding->is_core |= target->core != NULL;
-	finding->is_aside &= !cause || !kti_panic_is_fatal(cause);
+	examined->time_ns = cause ? cause->time_ns : KTI_UNKNOWN;
+	examined->is_core |= target->core != NULL;
+	examined->is_aside &= !cause || !kti_panic_is_fatal(cause);
 	return NULL;
 }
 
@@ -187,14 +188,14 @@ static struct kti_error *open_target(const char *path, struct kti_open_options *
 
 /* Leaves the row NULL if the file has none of its own. */
 static struct kti_error *examine(const char *path, bool was_found, struct kti_open_options options,
-				 FILE *out, struct finding *finding)
+				 FILE *out, struct examined *examined)
 {
-	struct kti_value *fresh = finding->row;
+	struct kti_value *fresh = examined->row;
 	struct kti_target *target;
 	struct kti_error *err = NULL;
 	struct kti_file file;
 
-	finding->row = NULL;
+	examined->row = NULL;
 	if (!kti_path_is_folder(path)) {
 		KTI_TRY(kti_file_open(&file, path));
 		if (holds_rows(file)) {
@@ -206,8 +207,8 @@ static struct kti_error *examine(const char *path, bool was_found, struct kti_op
 	}
 	KTI_TRY(open_target(path, &options, &target));
 	if (!(was_found && is_later_part(target))) {
-		finding->row = fresh;
-		err = describe(target, options.report, finding);
+		examined->row = fresh;
+		err = describe(target, options.report, examined);
 	}
 	kti_target_close(target);
 	return err;
@@ -215,16 +216,16 @@ static struct kti_error *examine(const char *path, bool was_found, struct kti_op
 
 static void read_file(const struct kti_triage_input *input, const char *path,
 		      const struct kti_search_options *images, struct kti_arena *arena, FILE *out,
-		      struct finding *finding)
+		      struct examined *examined)
 {
 	struct kti_report report = { 0 };
 	struct kti_open_options options = { .images = *images, .report = &report };
 
-	finding->row = new_row(path, arena);
+	examined->row = new_row(path, arena);
 
 	struct kti_error *err = input->error
 					? kti_error(KTI_EFAILED, "%s", input->error)
-					: examine(path, input->was_found, options, out, finding);
+					: examine(path, input->was_found, options, out, examined);
 
 	kti_report_clear(&report);
 	if (!err)
@@ -233,10 +234,10 @@ static void read_file(const struct kti_triage_input *input, const char *path,
 	const char *text = kti_error_to_text(arena, err),
 		   *rest = kti_after(text, kti_arena_format(arena, "%s: ", path));
 
-	finding->row = kti_triage_failure(path, rest ? rest : text, arena);
+	examined->row = kti_triage_failure(path, rest ? rest : text, arena);
 }
 
-/* Give a key that is null a text, which may be NULL. */
+/* Replace a null field with a text, unless that is NULL. */
 static void fill(struct kti_value *row, const char *key, const char *text)
 {
 	for (struct kti_value *field = row->first; field && text; field = field->next) {
@@ -247,16 +248,16 @@ static void fill(struct kti_value *row, const char *key, const char *text)
 	}
 }
 
-static bool tells_of(const struct finding *finding, const char *message)
+static bool tells_of(const struct examined *examined, const char *message)
 {
-	KTI_EACH(each, &finding->messages)
+	KTI_EACH(each, &examined->messages)
 		if (!strcmp(*each, message))
 			return true;
 	return false;
 }
 
 /* A log that is cut, or a dump's header, has only some of the reports that a core has. */
-static bool are_distinct(const struct finding *a, const struct finding *b)
+static bool are_distinct(const struct examined *a, const struct examined *b)
 {
 	const char *of_a = kti_get(a->row, "message")->text,
 		   *of_b = kti_get(b->row, "message")->text;
@@ -279,29 +280,29 @@ static bool fails_with(const struct kti_value *row, const char *words)
 	return strstr(kti_get_text(row, "error", ""), words);
 }
 
-static bool belongs(const struct finding *finding, const findings *crash)
+static bool belongs(const struct examined *examined, const examined_files *crash)
 {
 	KTI_EACH(other, crash)
-		if (are_distinct(other, finding) ||
+		if (are_distinct(other, examined) ||
 		    fails_with(other->row, KTI_UNREAD_CRASH " of ") ||
-		    fails_with(finding->row, KTI_UNREAD_CRASH " of "))
+		    fails_with(examined->row, KTI_UNREAD_CRASH " of "))
 			return false;
 	return true;
 }
 
 /* A crash's row is that of the first of its files to show it. The others may know the machine. */
-static void write_crash(const findings *crash, bool is_accessory, FILE *out)
+static void write_crash(const examined_files *crash, bool is_accessory, FILE *out)
 {
 	struct kti_value *first = crash->items->row, *shown = NULL, *unread = NULL;
 
-	KTI_EACH(finding, crash) {
-		if (!unread && fails_with(finding->row, KTI_UNREAD_CRASH))
-			unread = finding->row;
-		if (!kti_triage_is_crash(finding->row))
+	KTI_EACH(examined, crash) {
+		if (!unread && fails_with(examined->row, KTI_UNREAD_CRASH))
+			unread = examined->row;
+		if (!kti_triage_is_crash(examined->row))
 			continue;
-		shown = shown ? shown : finding->row;
-		fill(shown, "release", kti_get(finding->row, "release")->text);
-		fill(shown, "hostname", kti_get(finding->row, "hostname")->text);
+		shown = shown ? shown : examined->row;
+		fill(shown, "release", kti_get(examined->row, "release")->text);
+		fill(shown, "hostname", kti_get(examined->row, "hostname")->text);
 	}
 	if (shown && kti_get(first, "error")->text)
 		fill(shown, "partial",
@@ -316,22 +317,22 @@ void kti_triage_examine(const struct kti_triage_input *input,
 			const struct kti_search_options *images, FILE *out)
 {
 	struct kti_arena arena = { 0 };
-	KTI_VECTOR(findings) crashes = { 0 };
+	KTI_VECTOR(examined_files) crashes = { 0 };
 
 	KTI_EACH(file, &input->files) {
-		struct finding finding = { .is_core = file->role == KTI_ROLE_CORE,
-					   .is_header = file->role == KTI_ROLE_HEADER,
-					   .is_aside = file->role == KTI_ROLE_CAPTURE_LOG };
+		struct examined examined = { .is_core = file->role == KTI_ROLE_CORE,
+					     .is_header = file->role == KTI_ROLE_HEADER,
+					     .is_aside = file->role == KTI_ROLE_CAPTURE_LOG };
 		size_t i = 0;
 
-		read_file(input, file->path, images, &arena, out, &finding);
-		if (!finding.row)
+		read_file(input, file->path, images, &arena, out, &examined);
+		if (!examined.row)
 			continue;
-		while (i < crashes.count && !belongs(&finding, &crashes.items[i]))
+		while (i < crashes.count && !belongs(&examined, &crashes.items[i]))
 			i++;
 		if (i == crashes.count)
-			*KTI_PUSH(&arena, &crashes) = (findings){ 0 };
-		*KTI_PUSH(&arena, &crashes.items[i]) = finding;
+			*KTI_PUSH(&arena, &crashes) = (examined_files){ 0 };
+		*KTI_PUSH(&arena, &crashes.items[i]) = examined;
 	}
 	KTI_EACH(crash, &crashes)
 		write_crash(crash, input->is_accessory, out);

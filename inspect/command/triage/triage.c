@@ -44,7 +44,7 @@ static void work(size_t job, FILE *out, void *arg)
 	const struct kti_triage_input *input = &triage->inputs.items[job];
 	struct stat status;
 
-	/* A pipe takes as long as its writer does. */
+	/* A pipe gets no time limit, since it takes as long as its writer does. */
 	if (strcmp(input->path, "-") != 0 && !stat(input->path, &status) &&
 	    !S_ISFIFO(status.st_mode))
 		alarm((unsigned)KTI_MIN(triage->timeout, UINT32_MAX));
@@ -56,17 +56,6 @@ static enum outcome outcome_of(const struct kti_value *row)
 	if (kti_get(row, "error")->text)
 		return FAILED;
 	return kti_triage_is_crash(row) ? CRASHED : NO_PANIC;
-}
-
-static const struct kti_value *copy_row(const struct kti_value *row, struct kti_arena *arena)
-{
-	struct kti_value *copy = kti_row(arena);
-
-	for (const struct kti_value *field = row->first; field; field = field->next)
-		if (field->text)
-			kti_put_text(copy, kti_arena_format(arena, "%s", field->key),
-				     kti_arena_format(arena, "%s", field->text));
-	return copy;
 }
 
 /* A row of an earlier `triage --groups` stands for many inputs. */
@@ -100,7 +89,7 @@ static void add_to_group(struct triage *triage, const struct kti_value *row)
 	}
 	/* The example is the first that is whole. */
 	if (!group->count || (group->partial == group->count && !is_partial))
-		group->example = copy_row(row, arena);
+		group->example = kti_value_copy(arena, row);
 	group->count += inputs_in(row);
 	group->partial += partial_inputs_in(row);
 }
@@ -181,9 +170,9 @@ static struct kti_error *take_arguments(struct triage *triage, uint64_t *workers
 {
 	struct kti_call *call = triage->call;
 
-	triage->wants_groups = kti_take_flag(call, "--groups") || !call->json;
-	KTI_TRY(kti_take_option(call, "-j", workers));
-	KTI_TRY(kti_take_option(call, "--timeout", &triage->timeout));
+	triage->wants_groups = kti_option_given(&call->args, "groups") || !call->json;
+	triage->timeout = kti_option_number(&call->args, "timeout", DEFAULT_TIMEOUT);
+	*workers = kti_option_number(&call->args, "j", count_cpus());
 	if (!*workers)
 		return kti_error(KTI_EUSAGE, "-j needs a number of at least 1");
 	if (!call->word_count)
@@ -201,8 +190,8 @@ static struct kti_error *take_arguments(struct triage *triage, uint64_t *workers
 
 static struct kti_error *run(struct kti_call *call)
 {
-	struct triage triage = { .call = call, .timeout = DEFAULT_TIMEOUT };
-	uint64_t workers = count_cpus();
+	struct triage triage = { .call = call };
+	uint64_t workers;
 
 	KTI_TRY(take_arguments(&triage, &workers));
 
@@ -270,12 +259,22 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 
 const struct kti_command kti_triage_command = {
 	.name = "triage",
-	.usage = "[--groups] [-j COUNT] [--timeout SECONDS] PATH...",
+	.usage = "PATH...",
 	.summary = "group many cores and logs by their bug; it needs no target",
 	.details =
-		"PATH is a file, a folder to search, or an earlier triage's JSON lines, which are\n"
-		"merged. With --json there is a line for each input or, with --groups, each group.\n"
-		"-j says how many inputs to read at once, and --timeout how long one may take.\n",
+		"PATH is a file, a folder to search, or an earlier triage's JSON lines, which are merged.\n",
+	.group = KTI_GROUP_TOOLS,
+	.options = KTI_OPTIONS(
+		{ "groups", KTI_FLAG,
+		  .help = "with --json, a line for each group and not for each input" },
+		{ "j", KTI_TAKES_NUMBER("COUNT"), .help = "how many inputs to read at once" },
+		{ "timeout", KTI_TAKES_NUMBER("SECONDS"), .help = "how long one input may take" }),
+	.columns = KTI_COLUMNS(
+		{ "path", KTI_AS_TEXT }, { "host", KTI_AS_TEXT }, { "signature", KTI_AS_TEXT },
+		{ "message", KTI_AS_TEXT }, { "hostname", KTI_AS_TEXT }, { "kind", KTI_AS_TEXT },
+		{ "kernel", KTI_AS_TEXT }, { "release", KTI_AS_TEXT }, { "reports", KTI_AS_NUMBER },
+		{ "partial", KTI_AS_ANY }, { "error", KTI_AS_TEXT }, { "count", KTI_AS_NUMBER }),
+	.takes_dashes = true,
 	.run = run,
 	.show = show,
 };

@@ -1,101 +1,132 @@
-/* The stages that choose among objects, or order them. */
+/* The stages that choose among objects, order them or count them. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "inspect/base/text.h"
-#include "inspect/command/walk/pipeline.h"
-#include "inspect/debug/operator.h"
-
-#define DEFAULT_HEAD 10
+#include "inspect/command/focus.h"
+#include "inspect/command/walk/walk.h"
 
 struct keyed {
-	const struct kti_object *object;
+	struct kti_item item;
 	const char *text;
 	uint64_t number; /* with its top bit flipped if it is signed */
+	size_t position;
 	int direction;
 };
 
 struct filter {
-	const char *text;
+	struct kti_step step;
+	const struct kti_syntax *tree;
 	int direction;
-	kti_objects kept;
-	KTI_VECTOR(struct keyed) keys;
+	KTI_VECTOR(struct keyed) held;
+	uint64_t limit;
 };
 
-static struct kti_error *keep_if_true(struct kti_pipeline *pipeline, void *arg)
+/* The first item's members tell the parser which names are not types. */
+static struct kti_object evaluate(struct filter *filter)
 {
-	struct filter *filter = arg;
-	struct kti_evaluator eval = { .program = pipeline->expr.program,
-				      .arena = &pipeline->scratch };
-	struct kti_object result;
+	struct kti_step *step = &filter->step;
 
-	KTI_TRY(kti_expr_evaluate(&pipeline->expr, filter->text, &result));
-	if (kti_op_load(&eval, result).value && !eval.err)
-		*KTI_PUSH(&pipeline->call->arena, &filter->kept) = *pipeline->expr.scope;
-	return eval.err;
+	if (!filter->tree)
+		filter->tree = kti_step_parse(step, step->text, NULL);
+	return kti_expr_run_typed(&step->q, &step->expr, filter->tree);
 }
 
-struct kti_error *kti_where_stage(struct kti_pipeline *pipeline, const char *text)
+static bool pass_if_true(struct kti_step *step)
 {
-	struct filter filter = { .text = text };
+	bool is_true = kti_op_load(&step->q, evaluate((struct filter *)step)).value;
 
-	KTI_TRY(kti_pipeline_each(pipeline, keep_if_true, &filter));
-	pipeline->objects = filter.kept;
-	return NULL;
+	return !is_true || step->q.error || kti_step_put(step->next, step->item);
 }
 
-static struct kti_error *add_key(struct kti_pipeline *pipeline, void *arg)
+const struct kti_step_kind kti_where_step = { "where", sizeof(struct filter), KTI_FILTERS,
+					      .put = pass_if_true };
+
+static void open_sort(struct kti_step *step)
 {
-	struct filter *filter = arg;
-	struct kti_evaluator eval = { .program = pipeline->expr.program,
-				      .arena = &pipeline->call->arena };
-	struct keyed key = { .object = pipeline->expr.scope, .direction = filter->direction };
-	struct kti_object result;
+	((struct filter *)step)->direction = kti_take_direction(&step->text);
+}
 
-	KTI_TRY(kti_expr_evaluate(&pipeline->expr, filter->text, &result));
-
+static bool hold(struct kti_step *step)
+{
+	struct filter *filter = (struct filter *)step;
+	struct kti_arena *arena = &step->walk->call->arena;
+	struct kti_object result = evaluate(filter);
 	const struct kti_type *type = kti_type_strip(result.type);
+	struct keyed held = { *step->item, .position = step->count,
+			      .direction = filter->direction };
 
-	if (type->kind == KTI_ARRAY ||
-	    (type->kind == KTI_POINTER && kti_type_is_char(type->target)))
-		key.text = kti_op_text(&eval, result);
-	else
-		key.number = kti_read(result, "", &eval.err) ^ (uint64_t)type->is_signed << 63;
-	if (!eval.err)
-		*KTI_PUSH(eval.arena, &filter->keys) = key;
-	return eval.err;
+	if (result.text || type->kind == KTI_ARRAY ||
+	    (type->kind == KTI_POINTER && kti_type_is_char(type->target))) {
+		const char *text = kti_op_text(&step->q, result);
+
+		held.text = kti_arena_text(arena, text ? text : "", SIZE_MAX);
+	} else {
+		held.number = kti_read(&step->q, result, "") ^ (uint64_t)type->is_signed << 63;
+	}
+	held.item.object = kti_keep_object(arena, held.item.object);
+	if (!step->q.error)
+		*KTI_PUSH(arena, &filter->held) = held;
+	return true;
 }
 
 /* Equal keys keep their order, so that one sort can follow another. */
 static int by_key(const void *left, const void *right)
 {
 	const struct keyed *a = left, *b = right;
-	int order = a->text || b->text ? strcmp(a->text ? a->text : "", b->text ? b->text : "")
-				       : KTI_COMPARE(a->number, b->number);
+	int order =
+		a->text && b->text ? strcmp(a->text, b->text) : KTI_COMPARE(a->number, b->number);
 
-	return order ? a->direction * KTI_COMPARE(order, 0) : KTI_COMPARE(a->object, b->object);
+	return order ? a->direction * KTI_COMPARE(order, 0) : KTI_COMPARE(a->position, b->position);
 }
 
-struct kti_error *kti_sort_stage(struct kti_pipeline *pipeline, const char *text)
+static void pass_in_order(struct kti_step *step)
 {
-	const char *rest = kti_after(text, "-r ");
-	struct filter filter = { .text = rest ? rest : text, .direction = rest ? -1 : 1 };
+	struct filter *filter = (struct filter *)step;
 
-	KTI_TRY(kti_pipeline_each(pipeline, add_key, &filter));
-	KTI_SORT(&filter.keys, by_key);
-	KTI_EACH(key, &filter.keys)
-		*KTI_PUSH(&pipeline->call->arena, &filter.kept) = *key->object;
-	pipeline->objects = filter.kept;
-	return NULL;
+	KTI_SORT(&filter->held, by_key);
+	KTI_EACH(held, &filter->held)
+		if (!kti_step_put(step->next, &held->item))
+			break;
 }
 
-struct kti_error *kti_head_stage(struct kti_pipeline *pipeline, const char *text)
+const struct kti_step_kind kti_sort_step = { "sort", sizeof(struct filter), KTI_FILTERS, open_sort,
+					     hold,   pass_in_order };
+
+static void open_head(struct kti_step *step)
 {
-	uint64_t count = DEFAULT_HEAD;
-
-	/* As the shell's head takes it, too. */
-	if (*text && !kti_parse_number(text + (*text == '-' ? strspn(text, "-n ") : 0), &count))
-		return kti_error(KTI_EUSAGE, "head takes a number");
-	pipeline->objects.count = KTI_MIN(pipeline->objects.count, count);
-	return NULL;
+	kti_check(&step->q, kti_parse_head(step->text, &((struct filter *)step)->limit));
 }
+
+static bool pass_first(struct kti_step *step)
+{
+	uint64_t limit = ((struct filter *)step)->limit;
+
+	return limit && kti_step_put(step->next, step->item) && step->count < limit;
+}
+
+const struct kti_step_kind kti_head_step = { "head", sizeof(struct filter), KTI_FILTERS,
+					     .open = open_head, .put = pass_first };
+
+static void open_count(struct kti_step *step)
+{
+	if (*step->text)
+		kti_raise(&step->q, KTI_EUSAGE, "count takes no arguments");
+}
+
+static bool accept(struct kti_step *step)
+{
+	(void)step;
+	return true;
+}
+
+static void emit_count(struct kti_step *step)
+{
+	struct kti_value *row = kti_row(step->q.arena);
+
+	kti_put(row, "count", KTI_UNSIGNED, step->count);
+	kti_check(&step->q, kti_emit(step->walk->call, row));
+}
+
+const struct kti_step_kind kti_count_step = { "count",    sizeof(struct kti_step),
+					      KTI_COUNTS, open_count,
+					      accept,     emit_count };

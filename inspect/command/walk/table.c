@@ -1,23 +1,26 @@
-/* The stages that end a pipeline. A row's `remark` is its table's heading, which also says where
- * the columns begin, and its `number` says whether to use hex. Neither is a field. */
+/* The stage `print`. A row's `remark` is its table's heading, which also says where the columns
+ * begin, and its `number` says whether to use hex. Neither is a field. */
 #include <string.h>
 
 #include "inspect/base/text.h"
-#include "inspect/command/object.h"
-#include "inspect/command/walk/pipeline.h"
+#include "inspect/command/data/object.h"
+#include "inspect/command/walk/walk.h"
 
 #define ROWS_MEASURED 1000
 #define MAX_WIDTH 48
 #define GAP 2
 
 struct column {
-	const char *title, *text;
-	size_t width;
+	const char *title;
+	const struct kti_syntax *tree;
 };
 
 struct table {
+	struct kti_step step;
 	KTI_VECTOR(struct column) columns;
 	bool hex;
+	bool is_measuring; /* so rows are held back */
+	KTI_VECTOR(struct kti_value *) held;
 	const char *heading; /* NULL if some values take several lines */
 };
 
@@ -33,70 +36,103 @@ static const char *take_label(const char **text, struct kti_arena *arena)
 	return kti_arena_text(arena, *text - len - 1, len);
 }
 
-/* No memory is read, so a failure is the expression's and not the first object's. */
-static struct kti_error *parse_columns(struct kti_pipeline *pipeline, const char *text,
-				       struct table *table)
+static bool has_column(const struct table *table, const char *title)
 {
-	struct kti_arena *arena = &pipeline->call->arena;
-	struct kti_expr expr = pipeline->expr;
-
-	expr.scope = pipeline->objects.items;
-	expr.only_type = true;
-	while (*text) {
-		const char *label = take_label(&text, arena), *start = text;
-		struct kti_object result;
-
-		KTI_TRY(kti_expr_take(&expr, &text, &result));
-
-		size_t len = (size_t)(text - start);
-
-		while (strchr(" \t\n,", start[len - 1]))
-			len--;
-		start = kti_arena_text(arena, start, len);
-		if (kti_type_strip(result.type)->kind == KTI_VOID)
-			return kti_error(KTI_EFAILED, "%s has no type; cast its address", start);
-		label = label ? label : start;
-		KTI_EACH(column, &table->columns)
-			if (!strcmp(column->title, label))
-				return kti_error(KTI_EUSAGE, "two columns are called %s", label);
-		*KTI_PUSH(arena, &table->columns) = (struct column){ label, start, strlen(label) };
-	}
-	return NULL;
+	KTI_EACH(column, &table->columns)
+		if (!strcmp(column->title, title))
+			return true;
+	return false;
 }
 
-static struct kti_error *put_cell(struct kti_expr *expr, const struct column *column,
+/* No memory is read, so a failure is the expression's and not the first object's. */
+static void add_column(struct table *table, const char **text)
+{
+	struct kti_step *step = &table->step;
+	struct kti_arena *arena = &step->walk->call->arena;
+	const char *title = take_label(text, arena), *start = *text;
+	const struct kti_syntax *tree = kti_step_parse(step, start, text);
+	struct kti_expr dry = step->expr;
+	size_t len = (size_t)(*text - start);
+
+	while (len && strchr(" \t\n,", start[len - 1]))
+		len--;
+	start = kti_arena_text(arena, start, len);
+	title = title ? title : start;
+	dry.only_type = true;
+
+	struct kti_object result = kti_expr_run_typed(&step->q, &dry, tree);
+
+	if (kti_type_strip(result.type)->kind == KTI_VOID && !result.text)
+		kti_raise(&step->q, KTI_EFAILED, "%s has no type; cast its address", start);
+	if (!has_column(table, title))
+		*KTI_PUSH(arena, &table->columns) = (struct column){ title, tree };
+	else if (step->kind != &kti_brief_step)
+		kti_raise(&step->q, KTI_EUSAGE, "two columns are called %s", title);
+}
+
+static const char *brief_members(const struct kti_target *target, struct kti_object object)
+{
+	const char *tag = kti_type_strip(object.type)->name;
+	const struct kti_walker *walker;
+
+	for (size_t i = 0; tag && (walker = kti_target_walker(target, i)); i++)
+		if (walker->brief && walker->yields && !strcmp(walker->yields, tag))
+			return walker->brief;
+	return kti_has(object, "name") ? "name" : "";
+}
+
+/* The columns of a walk that has no `print`. */
+static const char *brief_text(const struct kti_step *step)
+{
+	struct kti_call *call = step->walk->call;
+	struct kti_object object = step->item->object;
+	const char *name = step->item->key_name;
+	const char *key = name ? kti_arena_format(&call->arena, "%s=$key ", name) : "";
+
+	if (kti_type_is_record(object.type) || kti_type_strip(object.type)->kind == KTI_VOID)
+		return kti_arena_format(&call->arena, "address=this %s%s", key,
+					brief_members(call->target, object));
+	return kti_arena_format(&call->arena, "%s%svalue=this",
+				object.is_value || object.bit_size ? "" : "address=(void *)&this ",
+				key);
+}
+
+static bool parse_columns(struct table *table)
+{
+	struct kti_step *step = &table->step;
+	const struct kti_call *call = step->walk->call;
+	const char *text = step->kind == &kti_brief_step ? brief_text(step) : step->text;
+	const char *rest = kti_after(text, "--hex");
+
+	table->hex = rest;
+	table->is_measuring = !kti_rows_are_data(call);
+	text = rest ? rest + strspn(rest, " \t") : text;
+	if (!*text)
+		text = kti_type_is_record(step->item->object.type) ? "*this" : "this";
+	while (*text && !step->q.error)
+		add_column(table, &text);
+	kti_fail(&step->walk->error, kti_take_error(&step->q));
+	return !step->walk->error;
+}
+
+/* A cell that cannot be read is null. */
+static struct kti_error *put_cell(struct kti_step *step, const struct column *column,
 				  struct kti_value *row)
 {
+	struct kti_query *q = &step->q;
+	struct kti_object object = kti_expr_run(q, &step->expr, column->tree);
 	size_t before = row->count;
-	struct kti_object object;
-	struct kti_error *err = kti_expr_evaluate(expr, column->text, &object);
-	bool is_shown;
 
-	if (!err)
-		err = kti_put_object(row, column->title, object, &is_shown);
+	kti_put_object(q, row, column->title, object);
 	if (row->count == before)
 		kti_put(row, column->title, KTI_NULL, 0);
 
 	struct kti_value *cell = row->last;
-	const char *text = !err && kti_type_strip(object.type)->kind == KTI_POINTER
-				   ? kti_pointed_text(object, cell->number, row->arena)
-				   : NULL;
+	const char *text = q->error ? NULL : kti_pointed_text(object, row->arena);
 
 	if (text)
 		*cell = (struct kti_value){ .kind = KTI_TEXT, .key = cell->key, .text = text };
-	return err;
-}
-
-static struct kti_value *make_row(struct kti_pipeline *pipeline, const struct table *table,
-				  struct kti_error **err)
-{
-	struct kti_value *row = kti_row(&pipeline->scratch);
-
-	KTI_EACH(column, &table->columns)
-		kti_fail(err, put_cell(&pipeline->expr, column, row));
-	row->remark = table->heading;
-	row->number = table->hex;
-	return row;
+	return kti_take_error(q);
 }
 
 static void show_cell(struct kti_screen *screen, const struct kti_value *cell, bool hex)
@@ -107,108 +143,88 @@ static void show_cell(struct kti_screen *screen, const struct kti_value *cell, b
 		kti_show_object(screen, cell, 0, hex);
 }
 
-/* False if some value is a record or an array. */
-static bool measure(struct kti_pipeline *pipeline, struct table *table, struct kti_screen *nowhere)
-{
-	for (size_t i = 0; i < KTI_MIN(pipeline->objects.count, ROWS_MEASURED); i++) {
-		struct kti_error *err = NULL;
-
-		kti_arena_reset(&pipeline->scratch);
-		pipeline->expr.scope = &pipeline->objects.items[i];
-
-		const struct kti_value *cell = make_row(pipeline, table, &err)->first;
-
-		kti_error_free(err);
-		KTI_EACH(column, &table->columns) {
-			if (cell->kind == KTI_LIST || cell->kind == KTI_RECORD)
-				return false;
-			nowhere->column = 0;
-			show_cell(nowhere, cell, table->hex);
-			column->width = KTI_MAX(column->width, KTI_MIN(nowhere->column, MAX_WIDTH));
-			cell = cell->next;
-		}
-	}
-	return true;
-}
-
-static void make_heading(struct kti_pipeline *pipeline, struct table *table)
+static void make_heading(struct table *table)
 {
 	struct kti_screen nowhere = { .file = fopencookie(NULL, "w",
 							  (cookie_io_functions_t){ 0 }) };
 
 	if (!nowhere.file)
 		return;
-	if (measure(pipeline, table, &nowhere))
-		KTI_EACH(column, &table->columns)
-			table->heading =
-				kti_arena_format(&pipeline->call->arena, "%s%-*s",
-						 table->heading ? table->heading : "",
-						 (int)(column->width + GAP), column->title);
+	table->heading = "";
+	KTI_EACH(column, &table->columns) {
+		size_t width = strlen(column->title);
+
+		KTI_EACH(row, &table->held) {
+			nowhere.column = 0;
+			show_cell(&nowhere, kti_get(*row, column->title), table->hex);
+			width = KTI_MAX(width, KTI_MIN(nowhere.column, MAX_WIDTH));
+		}
+		table->heading =
+			kti_arena_format(&table->step.walk->call->arena, "%s%-*s", table->heading,
+					 (int)(width + GAP), column->title);
+	}
 	fclose(nowhere.file);
 }
 
-static struct kti_error *emit(struct kti_pipeline *pipeline, void *table)
+static void emit(struct table *table, struct kti_value *row)
 {
+	struct kti_walk *walk = table->step.walk;
+
+	row->remark = table->heading;
+	row->number = table->hex;
+	if (!walk->error)
+		walk->error = kti_emit(walk->call, row);
+}
+
+static void emit_held(struct table *table, bool as_table)
+{
+	if (as_table)
+		make_heading(table);
+	KTI_EACH(row, &table->held)
+		emit(table, *row);
+	table->held.count = 0;
+	table->is_measuring = false;
+}
+
+static bool print(struct kti_step *step)
+{
+	struct table *table = (struct table *)step;
+	struct kti_arena *arena = &step->walk->call->arena;
+	struct kti_value *row = kti_row(step->q.arena);
 	struct kti_error *err = NULL;
-	struct kti_error *closed = kti_emit(pipeline->call, make_row(pipeline, table, &err));
+	bool is_flat = true;
 
-	kti_fail(&closed, err);
-	return closed;
+	if (step->count == 1 && !parse_columns(table))
+		return false;
+	KTI_EACH(column, &table->columns) {
+		kti_fail(&err, put_cell(step, column, row));
+		is_flat &= row->last->kind != KTI_LIST && row->last->kind != KTI_RECORD;
+	}
+	/* These errors are mistakes in the expression, for which the row is no answer. */
+	if (kti_error_is(err, KTI_EUSAGE) || kti_error_is(err, KTI_ENOTFOUND))
+		return kti_check(&step->q, err);
+	if (table->is_measuring && (!is_flat || table->held.count == ROWS_MEASURED))
+		emit_held(table, is_flat);
+	if (table->is_measuring)
+		*KTI_PUSH(arena, &table->held) = kti_value_copy(arena, row);
+	else
+		emit(table, row);
+	kti_check(&step->q, err);
+	return true;
 }
 
-struct kti_error *kti_print_stage(struct kti_pipeline *pipeline, const char *text)
+static void end_table(struct kti_step *step)
 {
-	const char *rest = kti_after(text, "--hex");
-	struct table table = { .hex = rest };
+	struct table *table = (struct table *)step;
 
-	text = rest ? rest + strspn(rest, " \t") : text;
-	if (!pipeline->objects.count)
-		return NULL;
-	if (!*text)
-		text = kti_type_is_record(pipeline->objects.items->type) ? "*this" : "this";
-	KTI_TRY(parse_columns(pipeline, text, &table));
-	if (!pipeline->call->json)
-		make_heading(pipeline, &table);
-	return kti_pipeline_each(pipeline, emit, &table);
+	if (table->held.count)
+		emit_held(table, true);
 }
 
-static const char *brief_of(const struct kti_target *target, struct kti_object object)
-{
-	const char *tag = kti_type_strip(object.type)->name;
-
-	for (const struct kti_walker *walker = kti_walkers_of(target); tag && walker->name;
-	     walker++)
-		if (walker->brief && !strcmp(walker->yields, tag))
-			return walker->brief;
-	return kti_has(object, "name") ? "name" : "";
-}
-
-struct kti_error *kti_print_briefly(struct kti_pipeline *pipeline)
-{
-	if (!pipeline->objects.count)
-		return NULL;
-
-	struct kti_object first = *pipeline->objects.items;
-
-	pipeline->stage = "print";
-	if (kti_type_is_record(first.type) || kti_type_strip(first.type)->kind == KTI_VOID)
-		return kti_print_stage(pipeline,
-				       kti_arena_format(&pipeline->call->arena, "address=this %s",
-							brief_of(pipeline->call->target, first)));
-	return kti_print_stage(pipeline, first.is_value || first.bit_size
-						 ? "value=this"
-						 : "address=(void *)&this value=this");
-}
-
-struct kti_error *kti_count_stage(struct kti_pipeline *pipeline, const char *text)
-{
-	struct kti_value *row = kti_row(&pipeline->call->arena);
-
-	if (*text)
-		return kti_error(KTI_EUSAGE, "count takes no arguments");
-	kti_put(row, "count", KTI_UNSIGNED, pipeline->objects.count);
-	return kti_emit(pipeline->call, row);
-}
+const struct kti_step_kind kti_print_step = { "print", sizeof(struct table), KTI_PRINTS,
+					      .put = print, .end = end_table };
+const struct kti_step_kind kti_brief_step = { "print", sizeof(struct table), KTI_PRINTS,
+					      .put = print, .end = end_table };
 
 static void show_line(struct kti_screen *screen, const struct kti_value *row, bool of_titles)
 {

@@ -24,14 +24,20 @@ struct kti_dwarf *kti_dwarf_window(struct kti_dwarf *dwarf, uint64_t address)
 {
 	uint64_t header;
 
-	if (!kti_unit_header_by_address(dwarf, address, &header))
-		return NULL;
+	return kti_unit_header_by_address(dwarf, address, &header)
+		       ? kti_dwarf_window_at(dwarf, header)
+		       : NULL;
+}
 
+struct kti_dwarf *kti_dwarf_window_at(struct kti_dwarf *dwarf, uint64_t header)
+{
 	struct kti_dwarf *window = kti_map_get(&dwarf->windows, NULL, header);
 
 	if (!window && dwarf->windows.count < MAX_WINDOWS) {
 		window = kti_alloc(1, sizeof(*window));
 		*window = (struct kti_dwarf){ .image = dwarf->image, .is_window = true };
+		window->types = (struct kti_type_source){ .load_members = dwarf->types.load_members,
+							  .fallback = &dwarf->types };
 		memcpy(window->sections, dwarf->sections, sizeof(window->sections));
 		kti_take_bytes(&window->sections[KTI_DEBUG_INFO].bytes, header);
 		kti_error_free(kti_libdwarf_open(window));
@@ -51,6 +57,8 @@ void kti_dwarf_close(struct kti_dwarf *dwarf)
 	if (dwarf->debug)
 		kti_libdwarf_close(dwarf);
 	kti_map_free(&dwarf->names);
+	kti_map_free(&dwarf->placed);
+	free(dwarf->indexed_strings);
 	kti_map_free(&dwarf->indexed_units);
 	kti_map_free(&dwarf->built_types);
 	kti_map_free(&dwarf->unit_tables);
@@ -63,12 +71,6 @@ void kti_dwarf_close(struct kti_dwarf *dwarf)
 struct kti_type_source *kti_dwarf_types(struct kti_dwarf *dwarf)
 {
 	return &dwarf->types;
-}
-
-struct kti_error *kti_dwarf_prefer(struct kti_dwarf *dwarf, uint64_t address)
-{
-	kti_names_index_unit(dwarf, kti_unit_by_address(dwarf, address));
-	return kti_dwarf_status(dwarf);
 }
 
 struct kti_error *kti_dwarf_type_names(struct kti_dwarf *dwarf, enum kti_kind kind,

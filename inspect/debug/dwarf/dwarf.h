@@ -3,19 +3,21 @@
 #ifndef KTI_DWARF_H
 #define KTI_DWARF_H
 
-#include "inspect/debug/image.h"
-#include "inspect/debug/type.h"
+#include "inspect/debug/image/image.h"
+#include "inspect/debug/types/type.h"
 
 struct kti_dwarf;
 
-/* The image must outlive it. */
+/* The image must outlive the reader. */
 KTI_CHECKED struct kti_error *kti_dwarf_open(struct kti_image *image, struct kti_dwarf **dwarf);
 void kti_dwarf_close(struct kti_dwarf *dwarf);
 
 struct kti_type_source *kti_dwarf_types(struct kti_dwarf *dwarf);
 
-/* Look for names in the unit that has this code before searching all the others. */
-KTI_CHECKED struct kti_error *kti_dwarf_prefer(struct kti_dwarf *dwarf, uint64_t address);
+/* Index the names of the first unit, and of the one that has the code at an address unless that is
+ * 0. Returns whether the type can now be found with no further search. */
+bool kti_dwarf_has_near(struct kti_dwarf *dwarf, uint64_t address, enum kti_kind kind,
+			const char *name);
 
 /* Call `visit` with the name of each type of that kind. This reads every unit. */
 KTI_CHECKED struct kti_error *kti_dwarf_type_names(struct kti_dwarf *dwarf, enum kti_kind kind,
@@ -51,7 +53,8 @@ KTI_CHECKED struct kti_error *kti_dwarf_source(struct kti_dwarf *dwarf, uint64_t
 					       uint64_t size, struct kti_arena *arena,
 					       struct kti_source *source);
 
-/* An argument or a local variable. It is gone unless it is static, constant or has a location. */
+/* An argument or a local variable. Its value is lost unless it is static, constant or has a
+ * location. */
 struct kti_declared {
 	const char *name;
 	struct kti_type *type;
@@ -70,5 +73,31 @@ typedef KTI_VECTOR(struct kti_scope) kti_scopes;
 /* The function at an address, and then each call that is inlined there, outermost first. */
 KTI_CHECKED struct kti_error *kti_dwarf_scopes(struct kti_dwarf *dwarf, uint64_t address,
 					       struct kti_arena *arena, kti_scopes *scopes);
+
+/* What a call passes. Both are DWARF expressions, and `value` holds even after the call. */
+struct kti_passed {
+	struct kti_cursor location, value;
+};
+
+struct kti_declared_call {
+	uint64_t return_address;
+	bool is_tail;
+	/* A direct call has the callee's name, and its entry if that is in the same unit. An
+	 * indirect one may have an expression for its target. */
+	const char *callee_name;
+	uint64_t callee;
+	struct kti_cursor target;
+	KTI_VECTOR(struct kti_passed) arguments;
+};
+
+struct kti_calls {
+	uint64_t entry; /* of the function that makes them; 0 if DWARF has none at the address */
+	bool has_all_tail_calls;
+	KTI_VECTOR(struct kti_declared_call) list;
+};
+
+/* The calls of the function at an address, with those of all that was inlined into it. */
+KTI_CHECKED struct kti_error *kti_dwarf_calls(struct kti_dwarf *dwarf, uint64_t address,
+					      struct kti_arena *arena, struct kti_calls *calls);
 
 #endif

@@ -79,7 +79,7 @@ static Dwarf_Unsigned get_section_count(void *arg)
 }
 
 #if NEW_API
-/* It serves as a sanity limit, and sections may have grown by decompression. */
+/* libdwarf uses the size only as a sanity limit, and sections may have grown by decompression. */
 static Dwarf_Unsigned get_file_size(void *arg)
 {
 	Dwarf_Unsigned size = 0;

@@ -13,7 +13,7 @@ struct unit {
 	KTI_VECTOR(const char *) files; /* by the number that rows and calls use */
 };
 
-/* As the compiler was given it, without the folder that it ran in. */
+/* A path as the compiler was given it, without the folder that the compiler ran in. */
 static const char *shorten(const char *path, const char *folder)
 {
 	for (const char *rest;

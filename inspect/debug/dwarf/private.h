@@ -54,9 +54,12 @@ struct kti_dwarf {
 	bool units_ended, aranges_read, unit_ranges_read;
 
 	/* names.c */
-	struct kti_map names;
-	struct kti_map indexed_units;
-	size_t units_searched;
+	struct kti_map names;         /* entries' offsets, by name and tag */
+	struct kti_map placed;        /* variables, by address */
+	struct kti_map indexed_units; /* from a header's offset to that of the next */
+	uint8_t *indexed_strings;     /* for each byte of .debug_str, a bit for each tag */
+	KTI_VECTOR(struct kti_span) closed_units; /* those that refer to no other */
+	uint64_t next_to_index; /* every unit before this header has been indexed */
 
 	struct kti_map built_types;                   /* types.c */
 	struct kti_map unit_tables, positions;        /* lines.c */
@@ -66,9 +69,11 @@ struct kti_dwarf {
 /* ---- dwarf.c */
 
 /* To reach a unit, libdwarf opens all those before it. A window is a reader that starts at the unit
- * with this address, and so has offsets of its own. It may be NULL, and is once the unit has been
- * found to refer to another, as it does after link-time optimisation. */
+ * with this address, and so has offsets of its own. Returns NULL if there are too many, or the unit
+ * has been found to refer to another, as it does after link-time optimisation. */
 struct kti_dwarf *kti_dwarf_window(struct kti_dwarf *dwarf, uint64_t address);
+/* The same, by the offset of the unit's header. */
+struct kti_dwarf *kti_dwarf_window_at(struct kti_dwarf *dwarf, uint64_t header);
 
 /* ---- libdwarf.c: all that differs between libdwarf's versions */
 
@@ -79,7 +84,7 @@ void kti_libdwarf_free_ranges(struct kti_dwarf *dwarf, Dwarf_Ranges *ranges, Dwa
 
 /* ---- die.c: entries. NULL stands for none, and every function takes it. */
 
-/* Take the failure, or an interruption. */
+/* Hand over the recorded failure, or an interruption. */
 KTI_CHECKED struct kti_error *kti_dwarf_status(struct kti_dwarf *dwarf);
 void kti_dwarf_fail(struct kti_dwarf *dwarf, struct kti_error *err);
 
@@ -94,11 +99,11 @@ unsigned kti_die_tag(Dwarf_Die die);
 bool kti_die_has(Dwarf_Die die, Dwarf_Half name);
 bool kti_die_number(Dwarf_Die die, Dwarf_Half name, uint64_t *value);
 const char *kti_die_string(Dwarf_Die die, Dwarf_Half name);
-/* The offset of the entry that it refers to, or 0. */
+/* The offset of the entry that an attribute refers to, or 0. */
 uint64_t kti_die_reference(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Half name);
 /* The entry that this one is an instance or the definition of, or 0. */
 uint64_t kti_die_origin(struct kti_dwarf *dwarf, Dwarf_Die die);
-/* Its name, or its origin's. */
+/* An entry's name, or its origin's. */
 const char *kti_die_name(struct kti_dwarf *dwarf, Dwarf_Die die);
 /* The same, but with the scopes and parameters of a C++ or Rust function. */
 const char *kti_die_full_name(struct kti_dwarf *dwarf, Dwarf_Die die);
@@ -108,7 +113,7 @@ struct kti_cursor kti_die_expression(struct kti_dwarf *dwarf, Dwarf_Die die, Dwa
 bool kti_die_list(Dwarf_Die die, Dwarf_Half name, uint64_t *where, bool *is_index);
 /* The address of a variable that has a fixed one. */
 bool kti_die_address(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t *address);
-/* Append the code that it covers. `base` is its unit's low pc. */
+/* Append the code that an entry covers. `base` is its unit's low pc. */
 void kti_die_ranges(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t base, struct kti_arena *arena,
 		    kti_ranges *ranges);
 bool kti_die_covers(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t base, uint64_t address);
@@ -125,13 +130,14 @@ uint64_t kti_unit_by_address(struct kti_dwarf *dwarf, uint64_t address);
 /* In sorted ranges, the entry that covers an address, or 0. */
 uint64_t kti_ranges_find(const kti_ranges *ranges, uint64_t address);
 
-/* ---- names.c: top-level entries by name. Each returns an offset, or 0. */
+/* ---- names.c: entries by name. A look-up returns an offset, or 0. */
 
 /* For an enumerator, the entry is that of its enum. */
 uint64_t kti_names_find(struct kti_dwarf *dwarf, unsigned tag, const char *name);
 uint64_t kti_names_find_variable(struct kti_dwarf *dwarf, const struct kti_symbol *symbol);
-void kti_names_index_unit(struct kti_dwarf *dwarf, uint64_t unit);
 void kti_names_index_all(struct kti_dwarf *dwarf);
+/* The cheapest reader of an entry that the index found. *offset becomes that reader's own. */
+struct kti_dwarf *kti_names_reader(struct kti_dwarf *dwarf, uint64_t *offset);
 
 /* ---- line_program.c */
 
@@ -148,7 +154,7 @@ struct kti_line_table {
 };
 
 void kti_line_table_read(struct kti_dwarf *dwarf, uint64_t offset, struct kti_line_table *table);
-/* Its line is 0 if no row covers the address. */
+/* The row for an address. Its line is 0 if no row covers the address. */
 struct kti_line_row kti_line_table_find(const struct kti_line_table *table, uint64_t address);
 
 /* ---- lines.c */

@@ -97,7 +97,8 @@ static void fill(struct kti_dwarf *dwarf, Dwarf_Die die, struct kti_type *type, 
 		type->kind = KTI_TYPEDEF;
 		break;
 	default:
-		/* One that we cannot use, such as an assembler's unspecified type, stays void. */
+		/* A type that we cannot use, such as an assembler's unspecified type, stays void.
+		 */
 		if (!(type->name = qualifier_of(tag))) {
 			*type = kti_void;
 			return;
@@ -209,18 +210,27 @@ unsigned kti_tag_of_kind(enum kti_kind kind)
 				   : DW_TAG_typedef;
 }
 
+static struct kti_error *yield_named(struct kti_dwarf *dwarf, unsigned tag, const char *name,
+				     struct kti_type **type)
+{
+	uint64_t offset = kti_names_find(dwarf, tag, name);
+
+	*type = NULL;
+	KTI_TRY(kti_dwarf_status(dwarf));
+	dwarf = kti_names_reader(dwarf, &offset);
+	return yield(dwarf, offset, type);
+}
+
 static struct kti_error *find(struct kti_type_source *source, enum kti_kind kind, const char *name,
 			      struct kti_type **type)
 {
-	return yield(dwarf_of(source),
-		     kti_names_find(dwarf_of(source), kti_tag_of_kind(kind), name), type);
+	return yield_named(dwarf_of(source), kti_tag_of_kind(kind), name, type);
 }
 
 static struct kti_error *enum_of(struct kti_type_source *source, const char *enumerator,
 				 struct kti_type **type)
 {
-	return yield(dwarf_of(source),
-		     kti_names_find(dwarf_of(source), DW_TAG_enumerator, enumerator), type);
+	return yield_named(dwarf_of(source), DW_TAG_enumerator, enumerator, type);
 }
 
 static struct kti_error *type_of(struct kti_type_source *source, const struct kti_symbol *symbol,
@@ -232,6 +242,9 @@ static struct kti_error *type_of(struct kti_type_source *source, const struct kt
 			  : symbol->is_code ? 0
 					    : kti_names_find_variable(dwarf, symbol);
 
+	*type = NULL;
+	KTI_TRY(kti_dwarf_status(dwarf));
+	dwarf = kti_names_reader(dwarf, &offset);
 	/* A definition may leave its type to its declaration, and a function to its abstract form.
 	 */
 	for (int depth = 0; offset && depth < KTI_MAX_TYPE_DEPTH; depth++) {
@@ -250,4 +263,4 @@ static struct kti_error *type_of(struct kti_type_source *source, const struct kt
 	return yield(dwarf, 0, type);
 }
 
-const struct kti_type_source kti_dwarf_type_source = { find, type_of, enum_of, load_members };
+const struct kti_type_source kti_dwarf_type_source = { find, type_of, enum_of, load_members, NULL };

@@ -133,7 +133,8 @@ static void add_variable(const struct reader *reader, Dwarf_Die die, size_t scop
 		*KTI_PUSH(reader->arena, &reader->scopes->items[scope].variables) = variable;
 }
 
-/* It finds the same calls as lines.c: gcc's blocks need not cover the calls in them. */
+/* The search finds the same calls as that of lines.c: gcc's blocks need not cover the calls in
+ * them. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static void read_block(const struct reader *reader, Dwarf_Die block, size_t scope, bool is_entered,
 		       int depth)

@@ -31,18 +31,27 @@ function whereOf(panic) {
 	].filter(Boolean).join(", ");
 }
 
-function hintView(hint) {
-	return el("li", el("b", "Suspect: "), hint.text, el("span.faint",
-		known(hint.time_ns) && ` at ${seconds(hint.time_ns, 3)} s`, hint.count > 1 && ` (1 of ${hint.count})`));
+// A finding's next commands become links to the sections that have their answers.
+function findingView(finding, index, shown) {
+	const ids = { panic: "cause", bt: "stacks", threads: "stacks", meminfo: "memory", trace: "timeline" };
+	const wanted = finding.next.map(command => command.split(" ")[0]).map(name => or(ids[name], name));
+	const links = shown.filter(section => wanted.includes(section.id));
+	const head = [el("b", finding.title), tag(finding.certainty), el("span.text", finding.text)];
+	return el(index ? "li.later" : "li", disclosure(head, () => [
+		finding.evidence.map(line => el("div.evidence", line)),
+		links.length > 0 && el("div.see", links.map((section, i) => [i ? ", " : "See ", linkTo(section)]))], !index));
 }
 
-function header({ summary }) {
+function header({ summary }, shown) {
 	const panic = summary.first_panic, mib = bytes => number(Math.floor(bytes / 2 ** 20));
 	const isFatal = panic && ["panic", "oops"].includes(panic.kind);
 	return el("header",
 		panic && el("p.kicker", tag(or(panic.kind, "report"), isFatal ? "bad" : "warn"), whereOf(panic)),
 		el(headline(summary).length > 90 ? "h1.long" : "h1", headline(summary)),
+		el("ul.findings", summary.findings.map((finding, index) => findingView(finding, index, shown))),
 		facts([
+			["Host", summary.hostname],
+			[summary.panics === 0 ? "Stopped" : "Crashed", known(summary.crashed_at) && date(summary.crashed_at)],
 			["Kernel", titled(el("span", kernelName(summary)), or(summary.release, ""))],
 			["Architecture", summary.arch],
 			["CPUs", summary.cpus],
@@ -53,11 +62,7 @@ function header({ summary }) {
 				`${mib(summary.memory_free)} of ${mib(summary.memory_total)} MiB`],
 			["Taint", summary.taint === "" ? "none" : summary.taint],
 			["Read from", summary.format + (summary.image ? `, with ${summary.image.split("/").pop()}` : "")],
-		]),
-		el("ul.hints",
-			or(summary.deadlock, []).length > 0 && el("li", linkTo({ id: "waits", title: "Deadlock" }),
-				`: ${plural(summary.deadlock.length, "thread")} on a cycle of waits`),
-			summary.hints.map(hintView)));
+		]));
 }
 
 function attachmentView(data) {
@@ -70,6 +75,8 @@ function panicView(panic, sources) {
 	const registers = Object.entries(or(panic.registers, {})).filter(([, value]) => known(value));
 	return [
 		messageOf(panic).includes("\n") && el("pre.message", panic.message),
+		panic.instruction && panic.instruction.text &&
+			el("p.instruction", el("span.faint", "Executing "), el("code", panic.instruction.text)),
 		stackView(panic, sources),
 		el("div.extras",
 			registers.length > 0 && disclosure("Registers", () => el("div.registers",
@@ -80,8 +87,9 @@ function panicView(panic, sources) {
 }
 
 function causeSection({ summary, about }) {
-	const panics = rowsOf("panics"), cause = JSON.stringify(summary.first_panic);
-	const at = panics.findIndex(panic => JSON.stringify(panic) === cause);
+	const panics = rowsOf("panics"), cause = Object.entries(or(summary.first_panic, {}));
+	const at = panics.findIndex(panic =>
+		cause.every(([key, value]) => JSON.stringify(panic[key]) === JSON.stringify(value)));
 	const others = panics.filter((panic, i) => i !== at);
 	return summary.first_panic && [
 		panicView(summary.first_panic, about.sources),

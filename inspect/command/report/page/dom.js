@@ -40,6 +40,35 @@ function button(what, label, onclick) {
 	return Object.assign(el(`button.${what}`, label), { type: "button", onclick });
 }
 
+// Unlike a button's, its text can be selected.
+function clickable(element, title, act) {
+	element.setAttribute("role", "button");
+	element.onkeydown = event => {
+		if (event.key !== "Enter" && event.key !== " ")
+			return;
+		event.preventDefault();
+		act();
+	};
+	return Object.assign(titled(element, title), { onclick: act, tabIndex: 0 });
+}
+
+// A drag that selects a control's text ends in a click on the control.
+function ignoreSelecting(click) {
+	const control = click.target.closest("summary, [role=button]"), selection = getSelection();
+	if (click.detail === 1 && control && !selection.isCollapsed && control.contains(selection.anchorNode)) {
+		click.preventDefault();
+		click.stopPropagation();
+	}
+}
+
+// For when the control that had the focus is gone, or has moved far away.
+function moveFocus(element) {
+	const control = element.querySelector(":scope > summary") || element;
+	if (control.tabIndex < 0)
+		control.tabIndex = -1;
+	control.focus({ preventScroll: true });
+}
+
 // Its body is built when it is first opened.
 function disclosure(head, makeBody, isOpen = false) {
 	const details = el("details", el("summary", head));
@@ -55,7 +84,11 @@ function disclosure(head, makeBody, isOpen = false) {
 // Shows a few items, and more on request, so that the page stays small whatever the target's size.
 function paged(list, items, first, render) {
 	let shown = 0;
-	const more = button("more", "", () => show(Math.min(4 * shown, 500)));
+	const more = button("more", "", () => {
+		const before = list.children.length;
+		show(Math.min(4 * shown, 500));
+		moveFocus(list.children[before]);
+	});
 	function show(count) {
 		add(list, items.slice(shown, shown + count).map(render));
 		shown += count;
@@ -75,18 +108,23 @@ function table(titles, items, first, render) {
 	return [el("div.scroll", el("table", el("thead", head), body)), more];
 }
 
-// Calls back with the query in lower case.
+// The form in which queries and texts are compared. Copying from a page adds and changes blanks.
+function folded(text) {
+	return text.toLowerCase().replace(/\s+/g, " ").trim();
+}
+
+// Calls back with the folded query.
 function searchBox(placeholder, search) {
 	const input = Object.assign(el("input"), { type: "search", placeholder, spellcheck: false });
 	input.setAttribute("aria-label", placeholder);
-	input.oninput = () => search(input.value.toLowerCase());
+	input.oninput = () => search(folded(input.value));
 	return input;
 }
 
 function marked(text, query) {
 	if (!query)
 		return text;
-	const pattern = new RegExp(`(${query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i");
+	const pattern = new RegExp(`(${query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/ /g, "\\s+")})`, "i");
 	return text.split(pattern).map((piece, i) => i % 2 ? el("mark", piece) : piece);
 }
 

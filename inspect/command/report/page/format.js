@@ -53,6 +53,25 @@ function duration(ns) {
 	return `${+(ns / size).toPrecision(4)} ${unit}`;
 }
 
+function sizeText(bytes) {
+	const units = [[2 ** 40, "TiB"], [2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"]];
+	const [scale, unit] = units.find(([least]) => bytes >= least) || [];
+	return unit ? `${(bytes / scale).toFixed(1)} ${unit}` : `${bytes} B`;
+}
+
+// Null if a damaged clock has put it beyond the calendar.
+function date(unixSeconds) {
+	const text = new Date(unixSeconds * 1000).toJSON();
+	return text && text.replace("T", " ").replace(/\.\d+Z/, " UTC");
+}
+
 function threadName(tid, name) {
 	return [name, known(tid) ? `(${tid})` : null].filter(Boolean).join(" ") || "unknown thread";
+}
+
+// A command's note may go on to advise an option or another command, which a page's reader cannot use.
+function withoutAdvice(note) {
+	return note.replace(/ with -k(?= matches| is)|, for --[a-z]+/g, "").replace(/of --(?=[a-z])/g, "of the ")
+		.replace("--no-debuginfo rules out", "this report was made without")
+		.replace(/([;:]|, so) ([^;:]* )?(--[a-z]|-[a-z]\b|`)[^;]*/g, "").replace(/`/g, "");
 }

@@ -2,23 +2,24 @@
 
 // `parts` are the answers that a section is made from. `make` gives nothing if they are empty.
 function sectionsOf(about) {
-	const settings = about.only_changed ? "Changed sysctls" : "Sysctls";
 	return [
 		{ id: "cause", title: "Backtrace", parts: ["panics"], make: causeSection },
 		{ id: "cpus", title: "CPUs", parts: [], make: cpusSection },
 		{ id: "waits", title: "Waits", parts: ["waits"], make: waitsSection },
+		{ id: "memory", title: "Memory", parts: ["owners"], make: memorySection },
 		{ id: "timeline", title: "Timeline", parts: ["trace"], make: timelineSection },
 		{ id: "stacks", title: "Stacks", parts: ["threads", "stacks"], make: stacksSection },
 		{ id: "account", title: "CPU time", parts: ["cpu_time", "thread_time"], make: accountSection },
 		{ id: "flame", title: "Flame graph", parts: ["flame"], make: flameSection },
-		{ id: "sysctls", title: settings, parts: ["sysctls"], make: sysctlsSection },
+		{ id: "sysctls", title: "Sysctls", parts: ["sysctls"], make: sysctlsSection },
 		{ id: "log", title: "Log", parts: ["log"], make: logSection },
-	];
+	].filter(({ parts }) => parts.every(part => part in about.parts));
 }
 
 function outcomeOf(parts, about) {
 	const outcomes = parts.map(part => about.parts[part]);
-	return { partial: outcomes.some(each => each.partial), notes: [...new Set(outcomes.flatMap(each => each.notes))] };
+	const notes = outcomes.flatMap(each => each.notes).map(withoutAdvice);
+	return { partial: outcomes.some(each => each.partial), notes: [...new Set(notes)] };
 }
 
 // One section that a strange target breaks must not take the others with it.
@@ -48,7 +49,7 @@ function sectionView({ id, title, body, notes, partial }) {
 // What bears on the whole report, and so comes before all of it.
 function warnings(about, shown) {
 	const whole = outcomeOf(["summary"], about), damaged = shown.filter(section => section.partial);
-	const notes = [...new Set([...about.notes, ...whole.partial ? whole.notes : []])];
+	const notes = [...new Set([...about.notes.map(withoutAdvice), ...whole.partial ? whole.notes : []])];
 	const isPartial = whole.partial || damaged.length > 0;
 	return (isPartial || about.wrong_image || notes.length > 0) && Object.assign(el("div.notice",
 		about.wrong_image &&
@@ -71,14 +72,16 @@ function main() {
 	if (!dataOf("about"))
 		return;
 	const [about] = rowsOf("about"), [summary] = rowsOf("summary");
-	const report = { about, summary, threads: new Map(rowsOf("threads").map(thread => [thread.thread, thread])) };
+	const threads = new Map(rowsOf("threads").map(thread => [thread.thread, thread]));
+	const report = { about, summary, threads, stacks: rowsOf("stacks"), waits: rowsOf("waits") };
 	const sections = sectionsOf(about).map(section => buildSection(section, report));
 	const shown = sections.filter(section => section.body || section.partial);
 
+	document.addEventListener("click", ignoreSelecting, true);
 	document.title = visible(`${headline(summary)} – ktinspect`);
 	document.body.prepend(
 		el("nav", el("b", "ktinspect"), shown.map(linkTo)),
-		el("main", header(report), warnings(about, shown), shown.map(sectionView),
+		el("main", header(report, shown), warnings(about, shown), shown.map(sectionView),
 			footer(report, sections.filter(section => !shown.includes(section)))));
 	document.getElementById("fallback").hidden = dataOf("text").hidden = true;
 }

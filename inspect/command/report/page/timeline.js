@@ -124,7 +124,7 @@ function timelineSection({ summary, about }) {
 	};
 	function search(query) {
 		for (const event of events)
-			event.matches = `${threadName(event.tid, event.name)} ${event.words}`.toLowerCase().includes(query);
+			event.matches = folded(`${threadName(event.tid, event.name)} ${event.words}`).includes(query);
 		view.query = query;
 		view.show();
 	}

@@ -2,13 +2,29 @@
 
 const OPEN_DEPTH = 4;
 
-function threadNode(tid, name) {
-	return el("span.node", threadName(tid, name));
+// A line that begins with a thread. A click on the thread unfolds its stack below the line.
+function threadLine(graph, tid, name, ...rest) {
+	const node = el("span.node", threadName(tid, name)), stack = graph.stacks.get(tid), below = el("div.below");
+	function toggle() {
+		const isOpen = !below.firstChild, wait = graph.waits.get(tid);
+		fill(below, isOpen && stackView(stack, graph.sources, blockedAt(stack, wait && wait.function)));
+		node.setAttribute("aria-expanded", isOpen);
+	}
+	return [stack ? clickable(node, "Show its stack", toggle) : node, rest, below];
+}
+
+function objectName(wait) {
+	const words = [wait.kind !== "unknown" && wait.kind, or(wait.symbol, wait.object), wait.label && `"${wait.label}"`];
+	return words.filter(Boolean).join(" ") || "something";
 }
 
 function objectNode(wait) {
-	const words = [wait.kind, or(wait.symbol, wait.object), wait.label && `"${wait.label}"`];
-	return titled(el("span.node.object", words.filter(Boolean).join(" ") || "something"), or(wait.object, ""));
+	return titled(el("span.node.object", objectName(wait)), or(wait.object, ""));
+}
+
+function circumstances(wait) {
+	return el("span.faint", wait.function && ` in ${wait.function}`,
+		known(wait.waited_ns) && ` for ${duration(+wait.waited_ns)}`, wait.detail && ` (${wait.detail})`);
 }
 
 // What XNU knows of the far end of a wait.
@@ -19,23 +35,31 @@ function beyond(wait) {
 		known(wait.last_pid) && ` in the end for pid ${wait.last_pid}`);
 }
 
-// Equal only for waits on one object. XNU's include user addresses, which two processes can both have.
+// Equal only for waits on one object, or on one label, such as a disk's, where there is no address.
+// Objects include user addresses, which two processes can both have.
 function objectKey(wait, thread) {
-	const isUsers = wait.kind && wait.object < 2 ** 48;
-	return JSON.stringify([or(wait.object, wait.thread), isUsers && thread.pid,
+	const isUsers = wait.kind && known(wait.object) && wait.object < 2 ** 48;
+	return JSON.stringify([or(wait.object, wait.label || wait.thread), isUsers && thread.pid,
 		wait.kind, wait.label, wait.owner_pid, wait.last_tid, wait.last_pid]);
 }
 
+// How many threads these waits hold up, theirs included.
+function weight(waits, graph) {
+	return waits.reduce((sum, wait) => sum + 1 + or(graph.behind.get(wait.tid), 0), 0);
+}
+
 // A branch for each object that these waits are for, and under it the waiters and what they hold.
-function branches(waits, byOwner, depth) {
-	const objects = [...groupBy(waits, wait => wait.key).values()].sort((a, b) => b.length - a.length);
+function branches(waits, graph, depth) {
+	const { byOwner } = graph;
+	const objects = [...groupBy(waits, wait => wait.key).values()].sort((a, b) => weight(b, graph) - weight(a, graph));
 	const holdsAny = wait => byOwner.has(wait.tid);
 
 	// Only the start of one chain is unfolded, since a convoy has thousands.
 	function waiterView(wait) {
-		const held = () => branches(byOwner.get(wait.tid), byOwner, depth + 1);
+		const held = () => branches(byOwner.get(wait.tid), graph, depth + 1);
 		const isOpen = wait === objects[0][0] && (depth + 1) % OPEN_DEPTH;
-		return el("li", el("span.edge", "blocks"), threadNode(wait.tid, wait.name), holdsAny(wait) &&
+		return el("li", el("span.edge", "blocks"), threadLine(graph, wait.tid, wait.name, circumstances(wait)),
+			holdsAny(wait) &&
 			(isOpen ? held() : disclosure(`and it blocks ${plural(byOwner.get(wait.tid).length, "thread")}`, held)));
 	}
 	return paged(el("ul.tree"), objects, 6, waiters =>
@@ -57,33 +81,64 @@ function cyclesOf(waits) {
 	return cycles;
 }
 
-function holderView(tid, name, byOwner) {
-	return el("div.graph", threadNode(tid, name), branches(byOwner.get(tid), byOwner, 0));
+function holderView(tid, name, graph, remark) {
+	return el("div.graph", threadLine(graph, tid, name, el("span.faint", remark)),
+		branches(graph.byOwner.get(tid), graph, 0));
 }
 
-function cycleView(cycle, byOwner) {
-	const steps = paged(el("ol"), cycle, 20, wait => el("li",
-		threadNode(wait.tid, wait.name), el("span.edge", "waits for"), objectNode(wait), el("span.edge", "held by"),
-		el("span.faint", threadName(wait.owner, wait.owner_name))));
+function rootView(waits, graph) {
+	const [{ owner, owner_name, root }] = waits;
+	const doing = { running: " is running or runnable, and", asleep: " is asleep or stopped, and" }[root];
+	return holderView(owner, owner_name, graph, [doing, ` holds up ${plural(weight(waits, graph), "thread")}`]);
+}
+
+function cycleView(cycle, graph) {
+	const steps = paged(el("ol"), cycle, 20, wait => el("li", threadLine(graph, wait.tid, wait.name,
+		el("span.edge", "waits for"), objectNode(wait), circumstances(wait), el("span.edge", "held by"),
+		el("span.faint", threadName(wait.owner, wait.owner_name)))));
 	return [
 		el("div.graph", el("p", tag("deadlock", "bad"), plural(cycle.length, "thread")), el("div.cycle", steps)),
-		paged(el("div"), cycle.filter(wait => byOwner.has(wait.tid)), 4,
-			wait => holderView(wait.tid, wait.name, byOwner)),
+		paged(el("div"), cycle.filter(wait => graph.byOwner.has(wait.tid)), 4,
+			wait => holderView(wait.tid, wait.name, graph)),
 	];
 }
 
-function waitsSection({ threads }) {
-	const waits = rowsOf("waits").map(wait => ({ ...wait, key: objectKey(wait, threads.get(wait.thread)) }));
-	const waiting = new Set(waits.map(wait => wait.tid));
+// For each thread, how many others wait for it, directly or not. A chain may be too long for recursion.
+function countBehind(waits, byOwner) {
+	const order = waits.filter(wait => !byOwner.has(wait.tid)), behind = new Map(), left = new Map();
+	const byTid = new Map(waits.map(wait => [wait.tid, wait]));
+	for (const { tid, owner, deadlock } of order) {
+		if (deadlock || !known(owner))
+			continue;
+		behind.set(owner, or(behind.get(owner), 0) + or(behind.get(tid), 0) + 1);
+		left.set(owner, or(left.get(owner), byOwner.get(owner).length) - 1);
+		if (!left.get(owner) && byTid.has(owner))
+			order.push(byTid.get(owner));
+	}
+	return behind;
+}
+
+function graphOf(waits, stacks, sources) {
 	const byOwner = groupBy(waits.filter(wait => known(wait.owner) && !wait.deadlock), wait => wait.owner);
-	const roots = [...byOwner.values()].filter(([wait]) => !waiting.has(wait.owner))
-		.sort((a, b) => b.length - a.length);
+	return {
+		sources, byOwner, behind: countBehind(waits, byOwner),
+		waits: new Map(waits.map(wait => [wait.tid, wait])),
+		stacks: new Map(stacks.flatMap(stack => stack.tids.map(tid => [tid, stack]))),
+	};
+}
+
+function waitsSection(report) {
+	const waits = report.waits.map(wait => ({ ...wait, key: objectKey(wait, report.threads.get(wait.thread)) }));
+	const graph = graphOf(waits, report.stacks, report.about.sources);
+	const roots = [...graph.byOwner.values()].filter(([wait]) => !graph.waits.has(wait.owner))
+		.sort((a, b) => weight(b, graph) - weight(a, graph));
 	const unowned = waits.filter(wait => !known(wait.owner));
 	return waits.length > 0 && [
-		paged(el("div"), cyclesOf(waits), 4, cycle => cycleView(cycle, byOwner)),
-		paged(el("div"), roots, 6, ([wait]) => holderView(wait.owner, wait.owner_name, byOwner)),
+		paged(el("div"), cyclesOf(waits), 4, cycle => cycleView(cycle, graph)),
+		paged(el("div"), roots, 6, held => rootView(held, graph)),
 		unowned.length > 0 && el("div.graph",
 			el("p.faint", `${plural(unowned.length, "wait")} for which no holding thread is known`),
-			branches(unowned, byOwner, 0)),
+			branches(unowned, graph, 0)),
+		el("p.legend", "Click a thread for its stack. Each time is the least that the wait has lasted."),
 	];
 }

@@ -1,0 +1,68 @@
+/* What only Linux knows of an architecture. To add one, write NAME.c and list it in registry.c. */
+#ifndef KTI_LINUX_ARCH_H
+#define KTI_LINUX_ARCH_H
+
+#include "inspect/debug/object/object.h"
+#include "inspect/debug/unwind/unwind.h"
+#include "inspect/os/linux/arch/irqs.h"
+
+struct kti_linux;
+struct kti_system;
+
+/* What a thread saved when it last entered the kernel. */
+struct kti_linux_user_state {
+	struct kti_regs regs;
+	int64_t call; /* the system call's number; negative if it is in none */
+	uint64_t arguments[6];
+	bool is_compat;         /* the call is of a 32-bit ABI */
+	const char *call_table; /* the symbol of that ABI's handlers, or NULL */
+};
+
+struct kti_linux_arch {
+	const struct kti_arch *arch;
+
+	/* Set up the kernel's `paging` from VMCOREINFO. */
+	struct kti_error *(*map_memory)(struct kti_linux *kernel);
+	/* The address at which the direct map has physical address 0. */
+	uint64_t (*direct_map)(struct kti_query *q);
+	/* Whether a dumped CPU's own page tables agree with the kernel's on an address. NULL where
+	 * dumps lack the CPUs' tables. */
+	bool (*is_in_cpu_tables)(const struct kti_linux *kernel, uint64_t address);
+	/* As kti_mmu's `reveal`, for user pages that PROT_NONE or NUMA balancing has hidden. */
+	uint64_t (*reveal_entry)(uint64_t entry);
+	bool has_wide_kaslr; /* two boots with a KASLR slide never share their addresses */
+
+	/* The registers with which a task that is off the CPUs will resume. */
+	struct kti_error *(*switched_regs)(struct kti_object task, struct kti_regs *regs);
+	/* `stack_end` is just above the task's kernel stack. */
+	void (*user_state)(struct kti_query *q, struct kti_object task, uint64_t stack_end,
+			   struct kti_linux_user_state *state);
+	bool (*is_user_mode)(const struct kti_regs *regs);
+	/* Whether a status register has bits that no CPU sets. */
+	bool (*is_impossible)(const struct kti_regs *regs);
+	/* Step by the kernel's own means, or leave the step undecided for the generic ones. */
+	struct kti_error *(*unwind)(struct kti_unwinder *unwinder);
+	/* Whether the generic unwinder may follow frame pointers. NULL if it never may. */
+	bool (*keeps_frame_pointers)(struct kti_program *program);
+
+	/* The vm_area_struct that /proc/PID/maps adds to those of an mm, and its name. Its address
+	 * is 0 if that mm has none. NULL if none ever has. */
+	struct kti_object (*gate_area)(struct kti_query *q, struct kti_object mm);
+	const char *gate_name;
+
+	/* Append its own lines of /proc/interrupts. May be NULL. */
+	void (*irq_lines)(struct kti_query *q, kti_linux_irq_lines *lines);
+	/* Set the CPU's model, and the hypervisor where the kernel knows better. May be NULL. */
+	void (*describe_cpu)(struct kti_query *q, struct kti_system *system);
+
+	/* ftrace's clock of this architecture, if it has one: the function, and tracefs's name. */
+	const char *trace_clock_function, *trace_clock_name;
+};
+
+/* NULL if we do not read Linux on that architecture. */
+const struct kti_linux_arch *kti_linux_arch_of(const struct kti_arch *arch);
+
+/* Set the `arch`, `page_size` and `paging` of a kernel that has its `core` and `info`. */
+KTI_CHECKED struct kti_error *kti_linux_map_memory(struct kti_linux *kernel);
+
+#endif

@@ -1,0 +1,131 @@
+/* The BTF that the kernel keeps in memory, for itself and for each module. */
+#include <string.h>
+
+#include "inspect/debug/object/list.h"
+#include "inspect/os/linux/boot/boot.h"
+#include "inspect/os/linux/lib/wiped.h"
+
+#define MAX_BTF_SIZE ((uint64_t)256 << 20)
+
+/* BTF has no types for ordinary variables. Code declares those that it reads with kti_global; these
+ * are for users to print. Only a variable that has had one type in every kernel belongs here. */
+static const char *const declarations[][2] = {
+	{ "char *", "saved_command_line" },
+	{ "char []", "linux_banner" },
+	{ "unsigned long", "jiffies" },
+	{ "u64", "jiffies_64 tainted_mask" },
+	{ "u64 [3]", "avenrun" },
+	{ "u64 []", "__per_cpu_offset" },
+	{ "atomic_t", "panic_cpu" },
+	{ "atomic_long_t", "_totalram_pages" },
+	{ "atomic_long_t []", "vm_node_stat vm_zone_stat" },
+	{ "ktime_t", "last_jiffies_update" },
+	{ "struct clocksource", "clocksource_jiffies" },
+	{ "struct cpumask",
+	  "__cpu_active_mask __cpu_online_mask __cpu_possible_mask __cpu_present_mask" },
+	{ "struct ctl_table_root", "sysctl_table_root" },
+	{ "struct ipc_namespace", "init_ipc_ns" },
+	{ "struct list_head",
+	  "modules net_namespace_list slab_caches super_blocks vmap_area_list" },
+	{ "struct mm_struct", "init_mm" },
+	{ "struct net", "init_net" },
+	{ "struct pid_namespace", "init_pid_ns" },
+	{ "struct rb_root", "vmap_area_root" },
+	{ "struct task_struct", "init_task" },
+	{ "struct user_namespace", "init_user_ns" },
+	{ "struct uts_namespace", "init_uts_ns" },
+	{ "struct vmap_node *", "vmap_nodes" },
+};
+
+const char *kti_linux_declaration_of(const char *variable)
+{
+	for (size_t i = 0; i < KTI_COUNT(declarations); i++) {
+		const char *names = declarations[i][1];
+
+		for (size_t len; *names; names += len + (names[len] == ' ')) {
+			len = strcspn(names, " ");
+			if (!strncmp(names, variable, len) && !variable[len])
+				return declarations[i][0];
+		}
+	}
+	return NULL;
+}
+
+static struct kti_cursor read_btf(struct kti_query *q, struct kti_span span)
+{
+	if (span.size > MAX_BTF_SIZE)
+		kti_raise(q, KTI_ECORRUPT, "BTF claims %" PRIu64 " bytes", span.size);
+
+	struct kti_cursor bytes = kti_read_bytes(q, span.start, span.size);
+
+	kti_linux_check_table(q, span.start, bytes, "BTF");
+	return bytes;
+}
+
+/* The image's copy costs nothing to read. */
+static struct kti_cursor kernel_btf(struct kti_query *q)
+{
+	struct kti_program *program = q->program;
+	struct kti_span span = kti_linux_span(program, "__start_BTF", "__stop_BTF");
+	struct kti_image *image = program->kernel.image;
+	struct kti_section section;
+
+	if (image && kti_succeeded(kti_image_section(image, ".BTF", &section)))
+		return section.bytes;
+	if (!kti_program_symbol(program, "init_task"))
+		kti_raise(q, KTI_ENOTFOUND,
+			  "the kernel was built without CONFIG_KALLSYMS_ALL, so the dump has "
+			  "the names of its functions but not of its variables");
+	if (!span.size || span.size > MAX_BTF_SIZE || program->kernel.dwarf)
+		kti_raise(q, KTI_ENOTFOUND,
+			  "the kernel was built without BTF, so the dump has "
+			  "its symbols but not its types");
+	if (q->error)
+		return (struct kti_cursor){ 0 };
+
+	struct kti_cursor bytes = read_btf(q, span);
+
+	kti_explain(q, "the kernel's own types");
+	return bytes;
+}
+
+struct kti_error *kti_linux_read_btf(struct kti_program *program)
+{
+	struct kti_query q = kti_query_of(program, &program->kernel.arena);
+	struct kti_cursor bytes = kernel_btf(&q);
+
+	KTI_TRY(q.error);
+	KTI_TRY(kti_btf_open(bytes, program->arch->word_size, NULL, &program->kernel.btf));
+	kti_program_use_types(program, &program->kernel);
+	return NULL;
+}
+
+/* Since 5.11 the kernel lists a copy of each module's BTF. */
+struct kti_error *kti_linux_load_btf(struct kti_program *program, struct kti_module *module)
+{
+	struct kti_error *damage = NULL;
+	struct kti_query q = { program, &module->arena, .first_damage = &damage };
+	struct kti_span span = { 0 };
+
+	if (!kti_program_symbol(program, "btf_modules"))
+		return NULL;
+	KTI_FOR(&q, entry,
+		kti_list(&q, kti_global(&q, "btf_modules", "struct list_head"), "btf_module",
+			 "list")) {
+		if (kti_read(&q, entry, "module") == module->address) {
+			span = (struct kti_span){ kti_read(&q, entry, "btf.data"),
+						  kti_read(&q, entry, "btf.data_size") };
+			break;
+		}
+	}
+	if (span.size)
+		kti_error_free(damage);
+	else
+		kti_check(&q, damage);
+
+	struct kti_cursor bytes = read_btf(&q, span);
+
+	if (q.error || !span.size)
+		return q.error;
+	return kti_btf_open(bytes, program->arch->word_size, program->kernel.btf, &module->btf);
+}

@@ -1,0 +1,78 @@
+/* A task's backtrace, from the registers that its CPU or its last switch saved. */
+#include "inspect/base/text.h"
+#include "inspect/os/linux/lib/cpus.h"
+#include "inspect/os/linux/lib/wiped.h"
+#include "inspect/os/linux/sched/tasks.h"
+#include "inspect/os/linux/sched/threads.h"
+
+/* Without kdump, the other CPUs are stopped by an interrupt whose handler never returns. */
+static void skip_stopping(struct kti_stack *stack)
+{
+	static const char *const stoppers[] = { "stop_this_cpu", "local_cpu_stop", "ipi_cpu_stop",
+						NULL };
+	bool stopping = false;
+
+	for (size_t i = 0; i < stack->frames.count; i++) {
+		const struct kti_frame *frame = &stack->frames.items[i];
+
+		if (stopping && frame->interrupted) {
+			stack->own_from = i;
+			return;
+		}
+		stopping |= frame->function && kti_starts_with_any(frame->function, stoppers);
+	}
+	if (stopping && stack->from_user)
+		stack->own_from = stack->frames.count;
+}
+
+/* The stack pointer has reached the guard page below the stack, or the kernel has found so. */
+static bool has_overflowed(struct kti_program *program, const struct kti_stack *stack,
+			   uint64_t base)
+{
+	static const char *const handlers[] = { "handle_stack_overflow", "handle_bad_stack", NULL };
+
+	KTI_EACH(frame, &stack->frames)
+		if ((frame->regs && kti_regs_has(frame->regs, program->arch->sp) && base &&
+		     base - frame->regs->value[program->arch->sp] <
+			     kti_linux_of(program)->page_size / 2) ||
+		    (frame->function && kti_starts_with_any(frame->function, handlers)))
+			return true;
+	return false;
+}
+
+void kti_linux_stack(struct kti_query *q, const struct kti_thread *thread, struct kti_stack *stack)
+{
+	if (thread->stack) {
+		*stack = *thread->stack;
+		return;
+	}
+
+	struct kti_program *program = q->program;
+	const struct kti_linux_arch *arch = kti_linux_of(program)->arch;
+	struct kti_object task = kti_linux_task_of(q, thread);
+	uint64_t base = kti_linux_read_intact(q, task, "stack");
+	struct kti_regs regs;
+
+	*stack = (struct kti_stack){ 0 };
+	if (thread->is_offline)
+		stack->note = "its CPU is offline";
+	else if (thread->on_cpu && !kti_linux_cpu_regs(program, (unsigned)thread->cpu, &regs))
+		stack->note = "it was running, and the dump has no registers for its CPU";
+	else if (!thread->on_cpu && !base)
+		stack->note = "it has exited, and its stack has been freed";
+	else if (!thread->on_cpu && kti_linux_claims_cpu(q, task))
+		stack->note = "its CPU was switching tasks, so it may not have saved its registers";
+	else if (!thread->on_cpu && !q->error)
+		kti_check(q, arch->switched_regs(task, &regs));
+	if (q->error)
+		stack->note = kti_arena_format(q->arena, "its stack cannot be read: %s",
+					       q->error->message);
+	if (stack->note)
+		return;
+	kti_check(q, kti_unwind_task(program, thread->address, &regs, thread->on_cpu, q->arena,
+				     stack));
+	if (arch->is_user_mode(&regs))
+		stack->own_from = stack->frames.count;
+	skip_stopping(stack);
+	stack->overflowed = thread->on_cpu && has_overflowed(program, stack, base);
+}

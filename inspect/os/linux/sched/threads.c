@@ -1,0 +1,135 @@
+#include "inspect/os/linux/sched/threads.h"
+
+#include "inspect/os/linux/lib/cpus.h"
+#include "inspect/os/linux/lib/wiped.h"
+#include "inspect/os/linux/sched/runqueues.h"
+#include "inspect/os/linux/sched/tasks.h"
+
+/* These are macros, which no debug information has. They have not changed since 4.14. */
+enum {
+	TASK_UNINTERRUPTIBLE = 0x2,
+	TASK_REPORT = 0x7f,
+	TASK_IDLE = 0x402,
+	TASK_RTLOCK_WAIT = 0x1000,
+	TASK_FROZEN = 0x8000,
+};
+
+/* The highest reported bit decides, as in /proc. */
+static const char *state_letter(uint64_t state, uint64_t exit_state)
+{
+	static const char letters[][2] = { "R", "S", "D", "T", "t", "X", "Z", "P" };
+	size_t index = 0;
+
+	if ((state & TASK_IDLE) == TASK_IDLE)
+		return "I";
+	if (state & (TASK_RTLOCK_WAIT | TASK_FROZEN))
+		state = TASK_UNINTERRUPTIBLE;
+	for (uint64_t bits = (state | exit_state) & TASK_REPORT; bits; bits >>= 1)
+		index++;
+	return letters[index];
+}
+
+/* With KTI_UNKNOWN for `cpu`, the task says which CPU it last ran on. */
+static void add_task(struct kti_query *q, struct kti_object task, int cpu, kti_threads *threads)
+{
+	/* RHEL 9 has both, and its thread_info.cpu stays 0. */
+	const char *cpu_path = kti_has(task, "cpu") ? "cpu" : "thread_info.cpu";
+	uint64_t state =
+		kti_linux_read_intact(q, task, kti_has(task, "__state") ? "__state" : "state");
+	struct kti_thread thread = {
+		.id = kti_arena_format(q->arena, "0x%" PRIx64, task.address),
+		.tid = (int64_t)kti_linux_read_intact(q, task, "pid"),
+		.pid = (int64_t)kti_read(q, task, "tgid"),
+		.name = kti_read_text(q, task, "comm"),
+		.state = state_letter(state, kti_read(q, task, "exit_state")),
+		.cpu = cpu < 0 && kti_has(task, cpu_path) ? (int)kti_read(q, task, cpu_path) : cpu,
+		.address = task.address,
+	};
+
+	thread.is_offline =
+		cpu >= 0 && !thread.tid && kti_linux_is_offline(q->program, (unsigned)cpu);
+	if (!*thread.name)
+		kti_linux_check_page(q, kti_member(q, task, "comm").address, "comm");
+	if (!q->error)
+		*KTI_PUSH(q->arena, threads) = thread;
+}
+
+/* Add each CPU's "curr" or "idle" task. */
+static void add_cpu_tasks(struct kti_query *q, const char *member, kti_threads *threads)
+{
+	KTI_FOR(q, queue, kti_linux_run_queues(q)) {
+		unsigned cpu = (unsigned)KTI_KEY(queue);
+		struct kti_object task = kti_linux_queued_task(q, queue, cpu, member);
+
+		if (task.address) {
+			add_task(q, task, (int)cpu, threads);
+			kti_explain(q, "the task at 0x%" PRIx64, task.address);
+		}
+		kti_survive(q, "the run queue of CPU %u", cpu);
+	}
+}
+
+void kti_linux_running(struct kti_query *q, kti_threads *threads)
+{
+	add_cpu_tasks(q, "curr", threads);
+	KTI_EACH(thread, threads)
+		thread->on_cpu = !thread->is_offline;
+}
+
+static void add_process(struct kti_query *q, struct kti_object leader, kti_threads *threads)
+{
+	add_task(q, leader, KTI_UNKNOWN, threads);
+	KTI_FOR(q, task, kti_linux_thread_group(q, leader)) {
+		if (task.address != leader.address)
+			add_task(q, task, KTI_UNKNOWN, threads);
+		kti_survive(q, "the task at 0x%" PRIx64, task.address);
+	}
+	kti_survive(q, "the task at 0x%" PRIx64, leader.address);
+}
+
+static void mark_running(struct kti_query *q, const struct kti_thread *running,
+			 kti_threads *threads)
+{
+	KTI_EACH(thread, threads) {
+		if (thread->address == running->address) {
+			*thread = *running;
+			return;
+		}
+	}
+	/* The task has left the lists on its way out, or the lists are broken. */
+	*KTI_PUSH(q->arena, threads) = *running;
+}
+
+/* Where a run queue is lost, its running task must not pass for a sleeping one. */
+static void ask_tasks(struct kti_query *q, kti_threads *threads)
+{
+	KTI_EACH(thread, threads) {
+		thread->on_cpu |= !thread->is_offline &&
+				  kti_linux_claims_cpu(q, kti_linux_task_of(q, thread));
+		kti_worked(q);
+	}
+}
+
+void kti_linux_threads(struct kti_query *q, kti_threads *threads)
+{
+	kti_threads running = { 0 };
+
+	/* With no types there is no answer. After that, each source of tasks may fail alone. */
+	kti_global(q, "init_task", "struct task_struct");
+	if (q->error)
+		return;
+	add_cpu_tasks(q, "idle", threads);
+	kti_survive(q, "the CPUs");
+	KTI_FOR(q, leader, kti_linux_processes(q))
+		add_process(q, leader, threads);
+	kti_survive(q, "the list of processes");
+
+	size_t damage = q->damage;
+
+	kti_linux_running(q, &running);
+	kti_survive(q, "the CPUs");
+	KTI_EACH(thread, &running)
+		mark_running(q, thread, threads);
+	if (q->damage > damage)
+		ask_tasks(q, threads);
+}
