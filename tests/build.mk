@@ -1,17 +1,17 @@
-# Each tests/unit/test_*.c is a program. They link libkt built for the host, over a fake machine.
+# Each test_*.c under tests/unit is a program. They link libkt built for the host, over a fake machine.
 
-UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(sort $(shell find tests/unit -name 'test_*.c')))
 # The sanitizers' entry points would displace those of a sanitized build of the tests.
 HOSTED_LIBKT := $(filter-out stub/sanitize/entry_% stub/arch/x86_64/cpu.c stub/base/port.c,$(KT_SOURCES)) \
-	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+	$(wildcard tests/unit/*.c)
 
 .PHONY: unit-test-programs
 unit-test-programs: $(UNIT_TESTS)
 
 # Some tests read their own DWARF.
 $(BUILD)/host/tests/%.o $(BUILD)/host/stub/probe/%.o: INCLUDES := -g
-$(BUILD)/host/tests/unit/test_lto.o: INCLUDES := -g -flto
-$(BUILD)/tests/test_lto: LDFLAGS += -flto
+$(BUILD)/host/tests/unit/libkt/test_lto.o: INCLUDES := -g -flto
+$(BUILD)/tests/libkt/test_lto: LDFLAGS += -flto
 
 $(BUILD)/tests/libhosted.a: $(HOSTED_LIBKT:%.c=$(BUILD)/host/%.o)
 	$(call say,AR)
@@ -21,8 +21,9 @@ $(BUILD)/tests/libhosted.a: $(HOSTED_LIBKT:%.c=$(BUILD)/host/%.o)
 
 TESTED_INSPECT ?= $(BUILD)/libktinspect.a
 
-$(BUILD)/tests/test_%: $(BUILD)/host/tests/unit/test_%.o $(BUILD)/tests/libhosted.a $(TESTED_INSPECT)
+$(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/host/tests/unit/%.o $(BUILD)/tests/libhosted.a $(TESTED_INSPECT)
 	$(call say,LD)
+	mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(HOST_LIBS) -lcmocka -pthread -o $@
 
 unit-test: $(UNIT_TESTS)
@@ -32,14 +33,25 @@ unit-test: $(UNIT_TESTS)
 # Each may run a machine of four CPUs.
 TEST_JOBS ?= 2
 
+PYTEST = KT_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider
+
 system-test: all kernel
-	KT_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider -ra -n $(TEST_JOBS) --dist loadfile \
-		tests/system $(PYTEST_FLAGS)
+	$(PYTEST) -ra -n $(TEST_JOBS) --dist loadfile tests/system $(PYTEST_FLAGS)
+
+# The inspector's tests, but for the files that drive a live kernel, gdb or a browser, or sweep many inputs.
+UNCHECKED := live debug/test_images.py command/test_serve.py command/test_report.py logs/test_log_cuts.py \
+	$(patsubst %,os/linux/test_%.py,linux linux_history linux_damage linux_dumps linux_stacks ftrace members) \
+	$(patsubst %,os/linux/test_state_%.py,disks cpus files tasks wiped)
+
+.PHONY: check
+check:
+	$(MAKE) -j$(JOBS) all kernel unit-test UNIT_TESTS='$(filter $(BUILD)/tests/inspect/%,$(UNIT_TESTS))'
+	$(PYTEST) -q -n $(JOBS) --host-only tests/system/inspect $(UNCHECKED:%=--ignore tests/system/inspect/%) $(PYTEST_FLAGS)
 
 # SOAK_BOOTS and SOAK_SECONDS say for how long. CI does not run it.
 .PHONY: soak
 soak: all kernels
-	KT_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider -q tests/system/soak.py $(PYTEST_FLAGS)
+	$(PYTEST) -q tests/system/libkt/soak.py $(PYTEST_FLAGS)
 
 # The tracer's own objects, over a port that is as quick as a kernel's.
 BENCH_SOURCES := $(wildcard tests/bench/*.c stub/base/*.c) $(addprefix stub/trace/,emit.c sites.c control.c service.c)
@@ -72,7 +84,7 @@ SCRIPT_FUZZ_FLAGS := $(if $(findstring -runs=,$(FUZZ_FLAGS)),-runs=1500)
 $(BUILD)/fuzz/packets: $(wildcard remote/*.[ch]) tests/unit/toy.c
 $(BUILD)/fuzz/vm: stub/vm/vm.c
 # Its rig has the rest of ktinspect and of libkt as they were built for the unit tests.
-$(BUILD)/fuzz/script: $(wildcard inspect/probe/*.[ch] stub/probe/*.[ch]) stub/vm/vm.c \
+$(BUILD)/fuzz/script: $(wildcard inspect/dtrace/*.[ch] stub/probe/*.[ch]) stub/vm/vm.c \
 	$(BUILD)/tests/libhosted.a $(BUILD)/libktinspect.a
 $(BUILD)/fuzz/script: FUZZ_EXTRA := -O0 $(HOST_LIBS) -lcmocka
 $(BUILD)/fuzz/%: tests/fuzz/%.c

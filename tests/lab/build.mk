@@ -13,7 +13,7 @@ linux-matrix:
 	KT_LINUX_MATRIX=1 $(MAKE) system-test PYTEST_FLAGS='-k linux $(PYTEST_FLAGS)'
 
 LAB_usual :=
-LAB_large := --mem 2048 --tasks 5000 --trace-kb 32768
+LAB_large := --mem 2048 --tasks 5000 --trace-kb 32768 --crowd 10000
 LAB_tenfold := --mem 5120 --ballast 200
 
 $(BUILD)/lab/%/manifest:

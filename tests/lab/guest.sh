@@ -117,24 +117,46 @@ build_modules() {
 	[[ -d $tree ]] || merge_headers "$tree" "$headers"
 	# Their BTF would need pahole, and another suite's headers name a gcc that this one lacks.
 	make -C "$tree/usr/src/$headers" M="$1" CROSS_COMPILE="$target-linux-gnu-" \
-		CC="$target-linux-gnu-gcc" CONFIG_DEBUG_INFO_BTF_MODULES= modules
+		CC="$target-linux-gnu-gcc" CONFIG_DEBUG_INFO_BTF_MODULES= CONFIG_CC_HAS_MIN_FUNCTION_ALIGNMENT= modules
+}
+
+# usage: merge_package TREE PACKAGE
+merge_package() {
+	local dir
+	dir=$(unpack "$2")
+	cp -al "$dir/." "$1" 2>/dev/null || cp -a --remove-destination "$dir/." "$1"
+}
+
+# usage: lend_libraries TREE
+# A later suite's modpost and objtool need that suite's libraries, so each gets a wrapper.
+lend_libraries() {
+	local root=$1/libraries program
+	[[ -n $suite ]] || return 0
+	mkdir -p "$root/lib"
+	use_packages_of "$arch" "${suite%-backports}"
+	add_libraries libdw-dev '^(lib(c6|elf1t64|elf1|zstd1)|zlib1g)$'
+	for program in "$1"/usr/lib/linux-kbuild-*/{scripts/mod/modpost,tools/objtool/objtool}.real*; do
+		mv "$program" "$program.elf"
+		echo "#!/bin/sh"$'\n'"exec $root/lib/ld-linux* --library-path $root/lib $program.elf \"\$@\"" >"$program"
+		chmod +x "$program"
+	done
 }
 
 merge_headers() {
-	local tree=$1 headers=$2 package dir
+	local tree=$1 headers=$2 package
 	mkdir "$tree"
 	# The packages refer to one another by relative links: merge them.
 	for package in "$headers" $(depends "$headers" '^linux-(headers|kbuild)-'); do
 		# The build's own programs run on the host.
 		if [[ $package == linux-kbuild-* ]]; then
-			dir=$(refresh=0 use_packages_of "$(dpkg --print-architecture)" "$suite" && unpack "$package")
+			(refresh=0 use_packages_of "$(dpkg --print-architecture)" "$suite" &&
+				merge_package "$tree" "$package" && lend_libraries "$tree")
 		else
-			dir=$(unpack "$package")
+			merge_package "$tree" "$package"
 		fi
-		cp -al "$dir/." "$tree" 2>/dev/null || cp -a --remove-destination "$dir/." "$tree"
 	done
 	# The top Makefile names the shared headers by their installed path.
-	sed -i "s| /usr/src/| $tree/usr/src/|" "$tree/usr/src/$headers/Makefile"
+	sed -i -E "s|([ =])/usr/src/|\1$tree/usr/src/|" "$tree/usr/src/$headers/Makefile"
 }
 
 # ---------------------------------------------------------------- initramfs
@@ -155,17 +177,21 @@ add_module() {
 
 pack() { (cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$1"; }
 
-# add_program PACKAGE NAME FOLDER: copy a program and the libraries it links to.
-add_program() {
+# add_libraries PACKAGE REGEX: copy the libraries of those of its dependencies that match.
+add_libraries() {
 	local package dir
+	for package in $(ask_apt depends --recurse --important "$1" | grep -E "$2"); do
+		dir=$(unpack "$package")
+		find "$dir/" -xtype f -regex '.*-linux-gnu/[^/]*\.so[0-9.]*' -exec cp -P {} "$root/lib" \;
+	done
+}
+
+# add_program PACKAGE NAME FOLDER [REGEX]: copy a program and the libraries it links to.
+add_program() {
+	local dir
 	dir=$(unpack "$1")
 	find "$dir/" -type f -path "*bin/$2" -exec cp {} "$root/$3" \;
-	for package in $(ask_apt depends --recurse --important "$1" |
-		grep -E '^(libc6$|libxen|zlib|liblzma|libzstd)'); do
-		dir=$(unpack "$package")
-		find "$dir/" -xtype f -regex '.*-linux-gnu/[^/]*\.so\.[0-9.]*' \
-			-exec cp -P {} "$root/lib" \;
-	done
+	add_libraries "$1" "${4:-^(libc6$|libxen|zlib|liblzma|libzstd)}"
 }
 
 # --------------------------------------------------------------------- QEMU

@@ -10,9 +10,23 @@ struct Socket {
 long Socket::opened = 7;
 Socket listener = { 443 };
 int retries = 3;
+
+enum class State { closed, open = 5 };
+
+class Timer {
+public:
+	struct Tick {
+		short count;
+	} last;
+	State state;
+} timer = { { 9 }, State::open };
 } // namespace tcp
 
 int retries = 4;
+
+struct Socket {
+	long family, port;
+} raw;
 
 namespace {
 volatile short hidden = 5;

@@ -86,10 +86,17 @@ class Browser:
             it.scrollIntoView({{ block: "center" }}); it.getBoundingClientRect().toJSON() }}""")
         for kind, share in ("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end):
             self.call("Input.dispatchMouseEvent", type=kind, x=box["x"] + share * box["width"], y=box["y"] + box["height"] / 2,
-                      button="left", clickCount=1)
+                      button="left", buttons=int(kind != "mouseReleased"), clickCount=1)
+        self.evaluate(DRAWN)
 
     def click(self, selector):
         self.drag(selector, 0.5, 0.5)
+
+    def press(self, *keys):
+        for key in keys:
+            text = {"text": "\r"} if key == "Enter" else {}
+            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, **text)
+            self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
 
     def requests(self):
         return [event["request"]["url"] for event in self.seen("Network.requestWillBeSent")]

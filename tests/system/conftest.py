@@ -1,31 +1,62 @@
+import fcntl
+import hashlib
 import shutil
 import signal
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import ARCHES, Kernel, build_kernel, crash
+from harness import ARCHES, BUILD, RUN, Kernel, build_kernel, crash
+from incidents import incident_of, ways
 
 # A shell's background job starts with SIGINT ignored, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def pytest_collection_modifyitems(items):
-    """Each worker takes whole files, so they end together only if the longest go first."""
+def pytest_addoption(parser):
+    parser.addoption("--host-only", action="store_true", help="leave out what boots a kernel, and keep the example's cores")
+
+
+def has_no_parameters(item):
+    """Its list of cores is empty unless more are asked for, which is no skip."""
+    return any(mark.kwargs.get("reason", "").startswith("got empty parameter set") for mark in item.iter_markers("skip"))
+
+
+def pytest_collection_modifyitems(config, items):
+    items[:] = [item for item in items if not has_no_parameters(item)]
+    if config.getoption("host_only"):
+        items[:] = [item for item in items if "boot" not in item.fixturenames]
+    # Each worker takes whole files, so they end together only if the longest go first.
     longest = ["test_linux", "test_protocol", "test_linux_module", "test_sanitize", "test_core", "test_gdb",
                "test_linux_dumps", "test_live", "test_panics", "test_probe", "test_monitor", "test_serve"]
     items.sort(key=lambda item: (longest + [item.path.stem]).index(item.path.stem))
 
 
+def kept_crash(arch, scenario, options):
+    """A crash in build/lab, which is made again only if the kernel or its script has changed."""
+    name = hashlib.sha1(repr((scenario, options)).encode()).hexdigest()[:12]
+    version = hashlib.sha1((BUILD / arch / "kernel.elf").read_bytes() + RUN.read_bytes()).hexdigest()
+    folder = BUILD / "lab/example" / f"{scenario}-{name}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / version).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            (crash(folder, scenario, "--no-build", *options) / version).touch()
+    return folder
+
+
 @pytest.fixture(scope="session")
-def crashed(tmp_path_factory):
+def crashed(pytestconfig, tmp_path_factory):
     """The folder of a scenario's kernel.elf, console.log and core.vmcore. Tests must not change it."""
     folders = {}
 
     def folder_of(scenario, *options):
         if (scenario, options) not in folders:
-            build_kernel(options[options.index("--arch") + 1] if "--arch" in options else "x86_64")
-            folders[scenario, options] = crash(tmp_path_factory.mktemp(scenario), scenario, "--no-build", *options)
+            arch = options[options.index("--arch") + 1] if "--arch" in options else "x86_64"
+            build_kernel(arch)
+            folders[scenario, options] = (kept_crash(arch, scenario, options) if pytestconfig.getoption("host_only") else
+                                          crash(tmp_path_factory.mktemp(scenario), scenario, "--no-build", *options))
         return folders[scenario, options]
 
     return folder_of
@@ -49,6 +80,11 @@ def image(crashed):
 @pytest.fixture
 def tour(crashed):
     return crashed("recorder") / "core.vmcore"
+
+
+@pytest.fixture(params=list(ways()))
+def incident(request):
+    return incident_of(request.param)
 
 
 @pytest.fixture(params=ARCHES)

@@ -83,6 +83,13 @@ def patched(core, folder, words):
     return folder / "patched.vmcore"
 
 
+def with_code_from_image(report):
+    """A core's report, as a file that has no memory gives it."""
+    instruction = report["instruction"]
+    assert not instruction or instruction["origin"] == "memory"
+    return {**report, "instruction": instruction and {**instruction, "origin": "image"}}
+
+
 def functions(stack):
     return [frame["function"] for frame in stack["frames"]]
 

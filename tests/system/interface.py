@@ -12,8 +12,8 @@ HEADERS = {*ROOT.glob("stub/include/kt/*.h"), *ROOT.glob("stub/include/kt/arch/*
 FUNCTION = r"^(?:static inline |typedef )?([a-zA-Z][^#;(){}=]*?)\b((?:kt|ktinspect)_\w*[^_\W])\(([^;{]*?)\)\s*[;{K]"
 OPTION = r"(?<![\w-])(?:--[a-z][a-z-]*|-[a-zA-Z]\b)"
 
-COMMON = ["summary", "panic --locals", "log", "threads", "bt --locals", "stacks", "waits", "account", "account --by cpu",
-          "sysctl", "print 1", "walk", "help bt"]
+COMMON = ["summary", "panic --locals --full", "log", "threads", "bt --locals --full", "stacks", "waits", "account",
+          "account --by cpu", "sysctl", "print 1", "walk", "help bt", "frame"]
 ON_LIBKT = [*COMMON, "trace", "trace --latency", "profile", "stackshot", "corpses", "sym kt_tracing", "memory kt_tracing",
             "memory --words kt_tracing", "type struct kt_ring", "whatis kt_tracing", "search -n 1 0", "save -o /dev/null",
             "report -o /dev/null"]
@@ -33,16 +33,20 @@ def declarations():
         for tag, body in re.findall(r"^struct (kt_\w+) {(.*?)^}", text, re.S | re.M):
             for names in re.findall(r"\(\*(\w+)\)\([^;]*;|(\w+)(?:\[[^]]*\])?[,;]", body):
                 yield f"member {tag}.{''.join(names)}"
+        # What a macro expands to is not shown to its user.
+        text = re.sub(r"(?m)^(#define \w+)(?:.*\\\n)*.*", r"\1", text)
         for name in re.findall(r"\b(?:KT|KTINSPECT|kt_command)_\w*[^_\W]\b(?<!_H)", text):
             yield f"name {name}"
 
 
 def commands():
-    yield from (f"option {option}" for option in re.findall(OPTION, must(KTINSPECT, "--help").split("Commands")[0]))
+    yield from (f"option {option}" for option in re.findall(OPTION, must(KTINSPECT, "--help").split("Exit status")[0]))
     for listed in rows("help"):
         (command,) = rows("help", listed["name"])
         yield from (f"command {name}" for name in (command["name"], command["alias"]) if name)
-        yield from (f"option {command['name']} {option}" for option in re.findall(OPTION, command["usage"] + command["details"]))
+        yield from (f"key {command['name']}.{column['name']}" for column in command["columns"] or [])
+        words = [command["usage"], command["details"], *(text for each in command["options"] for text in each.values())]
+        yield from (f"option {command['name']} {option}" for option in re.findall(OPTION, " ".join(map(str, words))))
 
 
 def keys(found, path):
@@ -65,7 +69,11 @@ def answers():
 
 
 def interface():
-    return {*declarations(), *commands(), *answers()}
+    """A key is public only once the manual shows it."""
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    shown = set(re.findall(r'[`"](\w+)[`"]', manual))
+    return {line for line in (*declarations(), *commands(), *answers())
+            if not line.startswith("key ") or line.rpartition(".")[2] in shown}
 
 
 if __name__ == "__main__":

@@ -31,6 +31,12 @@ VARIANTS = {
     "tracers": "--tracers",
     "history": "--history --cpus 3",
     "pauth": "--cpu max,pauth-impdef=on",
+    "incidents": "--incidents --tasks 10 --mem 640",
+    "waits": "--waits --tasks 5 --cpus 4 --mem 384",
+    "cgroup1": "--cgroups 1",
+    "sid": "--filter sid",
+    "small": "--tasks 5",
+    "poison": "--slub-debug FZPU",
 }
 
 FEW = ["amd64-6.1-qemu-irq", "amd64-6.1-kdump-oops", "amd64-6.1-qemu-oom+history"]
@@ -65,9 +71,34 @@ if os.environ.get("KT_LINUX_MATRIX"):
 # Their /proc/PID/stack has the kretprobe's trampoline for a caller, so they are not scored like the rest.
 OLD_KRETPROBES = [f"{arch}-5.10-qemu-sysrq+history" for arch in ("amd64", "arm64") if os.environ.get("KT_LINUX_MATRIX")]
 
+# The machine's state is scored on these. Debian 12's makedumpfile filters only its own architecture, and only up to 6.1.
+INCIDENTS = ["amd64-6.1-kdump-sysrq+incidents"]
+if os.environ.get("KT_LINUX_MATRIX"):
+    INCIDENTS += [
+        "amd64-5.10-kdump-sysrq+incidents+cgroup1",
+        "amd64-6.12-kdump-sysrq+bare+incidents+sid",
+        "amd64-latest-qemu-sysrq+bare+incidents",
+        "arm64-6.12-qemu-sysrq+bare+incidents",
+    ]
+elif os.environ.get("KT_LINUX_MORE"):
+    INCIDENTS += ["arm64-6.12-qemu-sysrq+bare+incidents"]
+WAITS = [f"{build}-qemu-sysrq+bare+waits" for build in ("amd64-6.1", "arm64-6.12") if os.environ.get("KT_LINUX_MATRIX")]
+
+# Crashes that only `why` is scored on.
+PLANTED = [
+    "amd64-6.1-qemu-freed+bare+small+poison",
+    "amd64-6.12-qemu-freed+bare+small",
+    "amd64-6.1-qemu-list+bare+small",
+    "amd64-6.12-qemu-wild+bare+small",
+    "arm64-6.12-qemu-freed+bare+small+poison",
+    "amd64-6.12-qemu-mce+bare+small",
+    "amd64-6.1-qemu-live+bare+small",
+    "arm64-6.12-qemu-list+bare+small",
+] if os.environ.get("KT_LINUX_MATRIX") else []
+
 
 def lab(name: str) -> Path:
-    if name not in CORES + OLD_KRETPROBES:
+    if name not in CORES + OLD_KRETPROBES + INCIDENTS + PLANTED + WAITS:
         pytest.skip(f"KT_LINUX_MORE=1 makes {name}")
     (BUILD / "lab").mkdir(exist_ok=True)
     with open(BUILD / "lab" / f"{name}.lock", "w") as lock:  # Tests run side by side.
@@ -82,8 +113,8 @@ def made(folder: Path) -> Path:
         return folder
     if "ID=debian" not in Path("/etc/os-release").read_text().split() and not os.environ.get("CI"):
         pytest.skip("the kernel is fetched from this machine's package sources, which must be Debian's")
-    options = [f"--arch {arch} --scenario {scenario}", KERNELS[kernel].format(arch), *map(VARIANTS.__getitem__, variants)]
-    options += ["--kdump" if dumper == "kdump" else "--mem 256"]
+    options = [f"--arch {arch} --scenario {scenario}", "--kdump" if dumper == "kdump" else "--mem 256"]
+    options += [KERNELS[kernel].format(arch), *map(VARIANTS.__getitem__, variants)]
     shutil.rmtree(folder, ignore_errors=True)
     must(LAB / "make-linux-core", folder, "--timeout", "300", *" ".join(options).split(), timeout=900)
     return folder

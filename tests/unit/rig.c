@@ -3,8 +3,8 @@
 #include <kt/probe.h>
 #include <sys/mman.h>
 
-#include "inspect/probe/compile.h"
-#include "inspect/probe/control.h"
+#include "inspect/dtrace/compile.h"
+#include "inspect/dtrace/control.h"
 #include "stub/base/service.h"
 #include "tests/unit/machine.h"
 #include "tests/unit/self.h"
@@ -68,11 +68,12 @@ static struct kti_error *run(struct kti_d_source source, void (*work)(void),
 	struct kti_live live = { .ops = &ops };
 	struct kti_d_input input = { .sources = { &source, 1, 1 } };
 	struct kti_catalog catalog;
-	struct kti_error *err = NULL;
+	struct kti_query q = kti_query_of(self_program(), arena);
+	struct kti_error *err;
 
 	self_program()->is_live = true;
-	consumer->probing.root = kti_variable(self_program(), "kt_probing", &err);
-	KTI_TRY(err);
+	consumer->probing.root = kti_variable(&q, "kt_probing");
+	KTI_TRY(q.error);
 	*KTI_PUSH(arena, &input.arguments) = "42";
 	KTI_TRY(kti_catalog_read(&live, self_program(), arena, &catalog));
 	KTI_TRY(kti_d_compile(&input, self_program(), &catalog, arena, &consumer->script));

@@ -38,7 +38,7 @@ struct kti_program *self_program(void)
 
 	if (program.arch)
 		return &program;
-	program.arch = kti_arch_of_elf_machine(EM_X86_64);
+	program.arch = kti_arch_named("x86_64");
 	assert_ok(kti_image_open("/proc/self/exe", &image));
 	kti_image_symbols(image, 0, &scratch, &unmoved);
 	kti_program_use_image(

@@ -2,7 +2,7 @@
 #ifndef SELF_H
 #define SELF_H
 
-#include "inspect/debug/program.h"
+#include "inspect/debug/object/program.h"
 
 #define SELF_PERCPU_STRIDE 64
 

@@ -1,4 +1,5 @@
-/* The protocol server over a made-up target, for tests/unit/test_remote.c and tests/fuzz/packets.c.
+/* The protocol server over a made-up target, for tests/unit/libkt/test_remote.c and
+ * tests/fuzz/packets.c.
  */
 #ifndef TOY_H
 #define TOY_H

@@ -1,5 +1,5 @@
 /* BTF, with every named type loaded, sized and spelled. */
-#include "inspect/debug/btf.h"
+#include "inspect/debug/types/btf.h"
 #include "tests/fuzz/host/harness.h"
 
 struct visit {
@@ -39,22 +39,31 @@ static void ignore(struct kti_enumerator enumerator, void *arg)
 	(void)enumerator, (void)arg;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void use_all(struct kti_btf *btf)
 {
 	static const enum kti_kind kinds[] = { KTI_STRUCT, KTI_UNION, KTI_ENUM, KTI_TYPEDEF };
-	struct kti_cursor bytes = { .at = data, .left = size };
-	struct kti_btf *btf;
 
-	if (!kti_succeeded(kti_btf_open(bytes, 8, &btf)))
-		return 0;
 	for (size_t i = 0; i < KTI_COUNT(kinds); i++) {
 		struct visit visit = { .types = kti_btf_types(btf), .kind = kinds[i] };
 
 		kti_btf_type_names(btf, kinds[i], look_up, &visit);
 		kti_arena_free(&visit.arena);
 	}
-	kti_error_free(kti_btf_enumerators(btf, NULL, ignore, NULL));
-	kti_error_free(kti_btf_enumerators(btf, &bytes, ignore, NULL));
+	kti_btf_enumerators(btf, ignore, NULL);
+}
+
+/* The bytes are read as a kernel's BTF, and again as that of a module which adds to it. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct kti_cursor bytes = { .at = data, .left = size };
+	struct kti_btf *btf, *added;
+
+	if (!kti_succeeded(kti_btf_open(bytes, 8, NULL, &btf)))
+		return 0;
+	use_all(btf);
+	if (kti_succeeded(kti_btf_open(bytes, 8, btf, &added)))
+		use_all(added);
+	kti_btf_close(added);
 	kti_btf_close(btf);
 	return 0;
 }

@@ -2,7 +2,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "inspect/debug/unwind.h"
+#include "inspect/arch/x86_64/x86_64.h"
+#include "inspect/debug/unwind/unwind.h"
 #include "tests/fuzz/host/harness.h"
 
 #define MAX_FUNCTIONS 8

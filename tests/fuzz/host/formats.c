@@ -2,8 +2,8 @@
  * record. */
 #include <string.h>
 
-#include "inspect/kernel/kt/ring.h"
-#include "inspect/kernel/linux/ftrace/format.h"
+#include "inspect/os/kt/ring.h"
+#include "inspect/os/linux/ftrace/format.h"
 #include "tests/fuzz/host/harness.h"
 
 static struct kti_ftrace_field fields[] = {
@@ -36,7 +36,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				       .spare = KTI_BUFFER(spare) };
 	kti_print_format pieces = { 0 };
 
-	kti_unpack(format, printer.record, size % 8, 8, &program.arena, &(struct kti_details){ 0 });
+	kti_expand_format(format, printer.record, size % 8, 8, &program.arena,
+			  &(struct kti_details){ 0 });
 	if (kti_succeeded(kti_format_compile(
 		    format, (struct kti_format_scope){ &all, &all, &constants, NULL }, &pieces)))
 		kti_format_print(&printer, &pieces, 0);

@@ -227,7 +227,7 @@ void bare_program(struct bare *bare, const uint8_t *data, size_t size, struct kt
 	*bare = (struct bare){ .memory.read_some = read_bare,
 			       .bytes = { .at = data, .left = size } };
 	*program = (struct kti_program){ .ops = &ops,
-					 .arch = kti_arch_of_elf_machine(EM_X86_64),
+					 .arch = kti_arch_named("x86_64"),
 					 .memory = &bare->memory,
 					 .report = &report };
 }

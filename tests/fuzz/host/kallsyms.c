@@ -1,5 +1,5 @@
 /* Linux's table of symbols. The input is memory, with the tables at fixed places. */
-#include "inspect/kernel/linux/linux.h"
+#include "inspect/os/linux/boot/boot.h"
 #include "tests/fuzz/host/harness.h"
 
 static const char info[] = "SYMBOL(kallsyms_num_syms)=0\nSYMBOL(kallsyms_relative_base)=8\n"

@@ -1,5 +1,5 @@
 /* Linux's unwind tables, its modules' and the stacks that they describe, in a dump. */
-#include "inspect/kernel/linux/linux.h"
+#include "inspect/os/linux/unwind/unwind.h"
 #include "tests/fuzz/host/harness.h"
 
 static void forget(struct kti_target *target)

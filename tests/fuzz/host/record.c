@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "inspect/source/record.h"
-#include "inspect/source/save.h"
+#include "inspect/format/elfcore/save.h"
+#include "inspect/format/kt/record.h"
 #include "tests/fuzz/host/harness.h"
 
 static void mend(uint8_t *bytes, size_t size)
@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 						"bt --all", "waits",   "sysctl",
 						"trace",    "account", "print kt_tracing",
 						NULL };
-	struct kti_core core = { .arch = kti_arch_of_elf_machine(EM_X86_64) };
+	struct kti_core core = { .arch = kti_arch_named("x86_64") };
 	struct kti_arena arena = { 0 };
 	struct kti_cursor record = { .left = size };
 	uint8_t *copy = memcpy(kti_arena_alloc(&arena, size, 1), data, size);

@@ -1,0 +1,89 @@
+"""`why`, on libkt's cores and on logs. test_linux_why.py has Linux's cores."""
+import pytest
+from harness import ROOT, rows
+
+
+@pytest.mark.parametrize("scenario, kind, word", [
+    ("null-deref", "null_pointer", "demo_null_deref"),
+    ("null-call", "null_pointer", "jump to 0x0"),
+    ("stack-overflow", "stack_overflow", "times"),
+    ("deadlock", "deadlock", "demo_first_lock"),
+    ("panic", "panic", "demo_panic"),
+])
+def test_libkts_cores_are_explained_too(crashed, scenario, kind, word):
+    (finding,) = rows(crashed(scenario) / "core.vmcore", "why")
+    assert (finding["kind"], finding["certainty"]) == (kind, "proved") and word in str(finding)
+
+
+@pytest.mark.parametrize("name, kind", [
+    ("linux-x86_64.log", "null_pointer"), ("linux-aarch64.log", "null_pointer"), ("linux-i386.log", "use_after_free"),
+    ("linux-kasan.log", "use_after_free"), ("linux-kfence.log", "out_of_bounds"), ("linux-hung.log", "blocked"),
+    ("linux-stall.log", "lockup"), ("linux-riscv64.log", "assertion"), ("linux-panic.log", "panic"),
+    ("posted/machine-check.log", "machine_check"), ("posted/mail-wrapped.txt", "list_corruption"),
+    ("others/illumos.log", "null_pointer"), ("others/xen-aarch64.log", "assertion"),
+])
+def test_a_log_tells_what_its_words_do(name, kind):
+    assert rows(ROOT / "tests/logs" / name, "why")[0]["kind"] == kind
+
+
+@pytest.mark.parametrize("message, kind", [
+    ("watchdog: BUG: soft lockup - CPU#0 stuck for 22s! [use-after-free:12]", "lockup"),
+    ("BUG: unable to handle page fault for address: fffffffffffffff4", "wild_pointer"),
+    ("general protection fault, probably for non-canonical address 0xdffffc0000000003: 0000 [#1] SMP KASAN", "null_pointer"),
+    ("general protection fault: 0000 [#1] SMP", "bad_access"),
+])
+def test_a_message_is_not_taken_for_more_than_it_says(tmp_path, message, kind):
+    lines = [message, "CPU: 0 PID: 12 Comm: pump Not tainted 6.1.0 #1", "RIP: 0010:valve_read+0x8/0x20", "Call Trace:",
+             " valve_poll+0x10/0x40", "---[ end trace 0000000000000000 ]---"]
+    (tmp_path / "log").write_text("".join(f"[   10.000000] {line}\n" for line in lines))
+    (finding,) = rows(tmp_path / "log", "why")
+    assert (finding["kind"], finding["certainty"] == "proved") == (kind, kind == "lockup")
+
+
+def test_a_lockup_of_another_cpu_is_not_laid_on_the_thread_that_saw_it(tmp_path):
+    lines = ["watchdog: Watchdog detected hard LOCKUP on cpu 3", "CPU: 2 PID: 12 Comm: pump Not tainted 6.6.0 #1", "Call Trace:",
+             " valve_poll+0x10/0x40", "---[ end trace 0000000000000000 ]---"]
+    (tmp_path / "log").write_text("".join(f"[   10.000000] {line}\n" for line in lines))
+    (finding,) = rows(tmp_path / "log", "why")
+    assert finding["kind"] == "lockup" and finding["text"].startswith("CPU 3 ") and "pump" not in str(finding)
+
+
+def code(instruction):
+    return "Code: " + "90 " * 42 + f"<{instruction[:2]}>{instruction[2:]}" + " 90" * 16
+
+
+GUARD_HIT = "BUG: TASK stack guard page was hit at 000000006a309645 (stack is 00000000f0f0ffe8..00000000e01fe44e)"
+NULL_READ = "BUG: kernel NULL pointer dereference, address: 0000000000000010"
+SOFT_LOCKUP = "watchdog: BUG: soft lockup - CPU#0 stuck for 22s! [pump:12]"
+RSP = "RSP: 0018:ffffc90000a17d40 EFLAGS: 00010246"
+RAX = "RAX: 0000000000000000 RBX: 0000000000000010 RCX: 0000000000000007"
+
+
+@pytest.mark.parametrize("message, function, state, kind, certainty", [
+    ("UBSAN: shift-out-of-bounds in drivers/valve.c:71:9", "valve_read", [], "sanitizer", "proved"),
+    ("UBSAN: array-index-out-of-bounds in drivers/valve.c:71:9", "valve_read", [], "out_of_bounds", "likely"),
+    ("BUG: KASAN: null-ptr-deref in valve_read+0x8/0x20", "valve_read", [], "null_pointer", "likely"),
+    ("pump invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0", "valve_read", [], "out_of_memory", "likely"),
+    ("WARNING: CPU: 0 PID: 12 at kernel/watchdog.c:20 softlockup_fn+0x8/0x20", "softlockup_fn", [], "assertion", "proved"),
+    (SOFT_LOCKUP, "smp_call_function_many_cond", [], "lockup", "proved"),
+    (SOFT_LOCKUP, "native_safe_halt", [], "lockup", "likely"),
+    (GUARD_HIT, "valve_read", [RSP, "CR2: ffffc90000a18000 CR3: 0000000004a10000"], "out_of_bounds", "likely"),
+    (GUARD_HIT, "valve_read", [RSP, "CR2: ffffc90000a17d38 CR3: 0000000004a10000"], "stack_overflow", "proved"),
+    (NULL_READ, "valve_read", [code("8b 48 10"), RSP, RAX], "null_pointer", "proved"),  # mov 0x10(%rax),%ecx
+    (NULL_READ, "valve_read", [code("8b 0c 18"), RSP, RAX], "null_pointer", "likely"),  # mov (%rax,%rbx,1),%ecx
+    ("int3: 0000 [#1] SMP", "valve_read", [code("8b 48 10"), RSP, RAX], "null_pointer", "likely"),
+])
+def test_a_report_with_another_reading_is_not_proof(tmp_path, message, function, state, kind, certainty):
+    lines = [message, "CPU: 0 PID: 12 Comm: pump Not tainted 6.1.0 #1", f"RIP: 0010:{function}+0x8/0x20", *state, "Call Trace:",
+             " valve_poll+0x10/0x40", "---[ end trace 0000000000000000 ]---"]
+    (tmp_path / "log").write_text("".join(f"[   10.000000] {line}\n" for line in lines))
+    (finding,) = rows(tmp_path / "log", "why")
+    assert (finding["kind"], finding["certainty"]) == (kind, certainty)
+    assert ("waits for other CPUs" in str(finding)) == function.startswith("smp_call_function")
+
+
+def test_freebsds_fault_address_is_used(tmp_path):
+    text = (ROOT / "tests/logs/freebsd.log").read_text()
+    (tmp_path / "log").write_text(text.replace("instruction pointer", "fault virtual address\t= 0x18\ninstruction pointer"))
+    (finding,) = rows(tmp_path / "log", "why")
+    assert finding["kind"] == "null_pointer" and "the address 0x18" in finding["text"]
