@@ -117,7 +117,7 @@ static void write_header(struct core *core)
 	bool many = segments >= KT_PN_XNUM;
 	struct kt_elf_section section = { .size = 1, .info = (uint32_t)segments };
 	struct kt_elf_header header = {
-		.ident = { 0x7f, 'E', 'L', 'F', KT_ELFCLASS64, KT_ELFDATA, 1, KT_ELFOSABI_LINUX },
+		.ident = { 0x7f, 'E', 'L', 'F', KT_ELFCLASS, KT_ELFDATA, 1, KT_ELFOSABI_LINUX },
 		.type = KT_ET_CORE,
 		.machine = KT_ARCH_ELF_MACHINE,
 		.version = 1,

@@ -1,13 +1,11 @@
-/* As much of 64-bit ELF as a core needs; a kernel has no <elf.h>. */
+/* As much of ELF as a core needs, in the class of this CPU's pointers; a kernel has no <elf.h>. */
 #ifndef KT_PANIC_ELF_H
 #define KT_PANIC_ELF_H
 
 #include "stub/arch/arch.h"
 
-_Static_assert(sizeof(uintptr_t) == 8, "a 32-bit port needs ELFCLASS32 versions of these");
-
 enum {
-	KT_ELFCLASS64 = 2,
+	KT_ELFCLASS = sizeof(uintptr_t) / 4,
 	KT_ELFDATA = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 2 : 1,
 	KT_ELFOSABI_LINUX = 3, /* lldb opens no core without it */
 	KT_ET_CORE = 4,
@@ -26,21 +24,25 @@ struct kt_elf_header {
 	uint8_t ident[16];
 	uint16_t type, machine;
 	uint32_t version;
-	uint64_t entry, segments_at, sections_at;
+	uintptr_t entry, segments_at, sections_at;
 	uint32_t flags;
 	uint16_t header_size, segment_size, segments, section_size, sections, names_section;
 };
 
 struct kt_elf_segment {
+#if __SIZEOF_POINTER__ == 8
 	uint32_t type, flags;
 	uint64_t offset, address, physical, file_size, memory_size, align;
+#else
+	uint32_t type, offset, address, physical, file_size, memory_size, flags, align;
+#endif
 };
 
 struct kt_elf_section {
 	uint32_t name, type;
-	uint64_t flags, address, offset, size;
+	uintptr_t flags, address, offset, size;
 	uint32_t link, info;
-	uint64_t align, entry_size;
+	uintptr_t align, entry_size;
 };
 
 struct kt_elf_note {
@@ -51,11 +53,11 @@ struct kt_elf_note {
 struct kt_elf_prstatus {
 	uint32_t signal_info[3];
 	uint16_t signal, padding;
-	uint64_t signal_sets[2];
+	uintptr_t signal_sets[2];
 	uint32_t tid, other_ids[3];
-	uint64_t times[8];
+	uintptr_t times[8];
 	uintptr_t regs[KT_ARCH_CORE_REGS];
-	uint64_t has_fp_regs;
+	uintptr_t has_fp_regs;
 };
 
 #endif

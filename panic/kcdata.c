@@ -2,7 +2,9 @@
 
 #include <kt/account.h>
 
+#include "stub/base/atomic.h"
 #include "stub/base/clock.h"
+#include "stub/base/divide.h"
 
 enum field_type {
 	CHAR = 1,
@@ -101,7 +103,7 @@ static void define(struct kt_kcdata *out, const struct definition *definition)
 void kt_kcdata_begin(struct kt_kcdata *out, uint32_t kind, uint64_t now)
 {
 	static const uint32_t ticks_are_ns[] = { 1, 1 };
-	uint64_t boot_wall_ns = __atomic_load_n(&kt_clock.boot_wall_ns, __ATOMIC_RELAXED);
+	uint64_t boot_wall_ns = KT_LOAD64(kt_clock.boot_wall_ns);
 
 	kt_kcdata_mark(out, kind, 0);
 	define(out, &place);
@@ -113,8 +115,8 @@ void kt_kcdata_begin(struct kt_kcdata *out, uint32_t kind, uint64_t now)
 		return;
 	kt_kcdata_put(out, KT_KCDATA_TIME, &now, sizeof(now));
 	if (boot_wall_ns)
-		kt_kcdata_put(out, KT_KCDATA_WALL_US, &(uint64_t){ (boot_wall_ns + now) / 1000 },
-			      8);
+		kt_kcdata_put(out, KT_KCDATA_WALL_US,
+			      &(uint64_t){ kt_divide(boot_wall_ns + now, 1000) }, 8);
 }
 
 bool kt_kcdata_stack(struct kt_kcdata *out, const struct kt_stack *stack)
@@ -132,7 +134,8 @@ bool kt_kcdata_stack(struct kt_kcdata *out, const struct kt_stack *stack)
 
 void kt_kcdata_usage(struct kt_kcdata *out, const struct kt_usage *usage, unsigned metrics)
 {
-	const uint64_t us[] = { usage->of[KT_USER_NS] / 1000, usage->of[KT_SYSTEM_NS] / 1000 };
+	const uint64_t us[] = { kt_divide(usage->of[KT_USER_NS], 1000),
+				kt_divide(usage->of[KT_SYSTEM_NS], 1000) };
 	const uint64_t counters[] = { usage->of[KT_INSTRUCTIONS], usage->of[KT_CYCLES] };
 
 	if (metrics)

@@ -16,10 +16,10 @@ static void put_char(struct kt_window *window, char c)
 	}
 }
 
-void kt_window_put(struct kt_window *window, const char *text, uint64_t number)
+void kt_window_put(struct kt_window *window, const char *text, unsigned long number)
 {
 	for (; *text; text++) {
-		uint64_t base = (uint8_t)*text, unit = 1;
+		unsigned long base = (uint8_t)*text, unit = 1;
 
 		if (base != 10 && base != 16) {
 			put_char(window, *text);
@@ -61,7 +61,8 @@ static const char *next_name(const char *name)
 	return name;
 }
 
-static void put_after(struct kt_window *window, const char *text, uint64_t number, const char *name)
+static void put_after(struct kt_window *window, const char *text, unsigned long number,
+		      const char *name)
 {
 	kt_window_put(window, text, number);
 	kt_window_put(window, name, 0);
@@ -89,8 +90,8 @@ static void describe_machine(struct kt_remote *server, struct kt_window *window)
 			closing = "</feature>";
 		}
 		do {
-			put_after(window, "<reg bitsize='" KT_DECIMAL "' name='",
-				  (uint64_t)row->size * 8, name);
+			put_after(window, "<reg bitsize='" KT_DECIMAL "' name='", row->size * 8UL,
+				  name);
 			kt_window_put(window, row->count ? KT_DECIMAL : "", row->first + index);
 			put_after(window, "' type='", 0, type);
 			kt_window_put(window, "'/>", 0);

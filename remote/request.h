@@ -87,7 +87,7 @@ typedef void kt_describe_fn(struct kt_remote *server, struct kt_window *window);
 /* Append text that needs no escapes, with `number` in place of one of these, which is its base. */
 #define KT_DECIMAL "\x0a"
 #define KT_HEX "\x10"
-void kt_window_put(struct kt_window *window, const char *text, uint64_t number);
+void kt_window_put(struct kt_window *window, const char *text, unsigned long number);
 enum kt_request_result kt_request_window(struct kt_remote *server, struct kt_scan *args,
 					 kt_describe_fn *describe);
 

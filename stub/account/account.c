@@ -2,6 +2,7 @@
  * tracks. So each set of tracks has one writer at a time, and a sequence lock is enough. */
 #include "stub/account/account.h"
 
+#include "stub/base/atomic.h"
 #include "stub/base/clock.h"
 #include "stub/base/layout.h"
 #include "stub/base/lock.h"
@@ -16,7 +17,7 @@ struct kt_cpu_account {
 	size_t track;
 	struct kt_usage usage;
 	struct kt_account *thread;
-	uint64_t charged_at;
+	_Alignas(8) uint64_t charged_at;
 	struct kt_usage counters; /* as they were then */
 };
 
@@ -64,7 +65,7 @@ static struct kt_layouts layouts = KT_LAYOUTS(kt_accounts, rows);
 static void forgive_stop(uint64_t ns)
 {
 	for (unsigned cpu = 0; cpu < kt_accounts.cpu_count; cpu++)
-		__atomic_fetch_add(&kt_accounts.cpus[cpu].charged_at, ns, __ATOMIC_RELAXED);
+		KT_ADD64(kt_accounts.cpus[cpu].charged_at, ns);
 }
 
 int kt_account_init(const struct kt_account_config *config)
@@ -113,9 +114,7 @@ static void advance(unsigned *sequence)
 static void add(struct kt_usage *to, const struct kt_usage *from)
 {
 	for (size_t i = 0; i < KT_METRICS; i++)
-		__atomic_store_n(&to->of[i],
-				 to->of[i] + __atomic_load_n(&from->of[i], __ATOMIC_RELAXED),
-				 __ATOMIC_RELAXED);
+		KT_STORE_GUARDED(to->of[i], to->of[i] + KT_LOAD_GUARDED(from->of[i]));
 }
 
 static void add_consistently(struct kt_usage *sum, const unsigned *sequence,
@@ -178,11 +177,11 @@ int kt_account_close(struct kt_account *account)
  * instruction. */
 static uint64_t catch_up(struct kt_cpu_account *cpu, uint64_t now)
 {
-	uint64_t was = __atomic_load_n(&cpu->charged_at, __ATOMIC_RELAXED);
+	uint64_t was;
 
-	while (was < now && !__atomic_compare_exchange_n(&cpu->charged_at, &was, now, true,
-							 __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-		continue;
+	do
+		was = KT_LOAD64(cpu->charged_at);
+	while (was < now && !kt_swap64(&cpu->charged_at, was, now));
 	return was < now ? now - was : 0;
 }
 

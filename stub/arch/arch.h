@@ -42,9 +42,19 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
  *	bool kt_arch_signs(void);
  *		Whether the signing of return addresses is on.
  *	bool kt_arch_trap_steps(bool on);
- *		Set or clear this CPU's part of a KT_STEP_BY_TRAP, and return whether it was set. */
+ *		Set or clear this CPU's part of a KT_STEP_BY_TRAP, and return whether it was set.
+ *
+ * With 32-bit pointers it also defines these, for stub/base/atomic.h. Each is atomic against other
+ * CPUs and against whatever can interrupt it. A load acquires, a store releases, and a swap does
+ * both. The word is aligned to 8, and is in writable memory.
+ *
+ *	uint64_t kt_arch_load64(const uint64_t *word);
+ *	void kt_arch_store64(uint64_t *word, uint64_t value);
+ *	bool kt_arch_swap64(uint64_t *word, uint64_t old, uint64_t new); */
 #if defined(__x86_64__)
 #include "stub/arch/x86_64/inline.h"
+#elif defined(__i386__)
+#include "stub/arch/i386/inline.h"
 #elif defined(__aarch64__)
 #include "stub/arch/aarch64/inline.h"
 #else
@@ -55,7 +65,7 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
  * cannot sign. */
 static inline uint64_t kt_signature_mask(bool upper_half)
 {
-	const uint64_t half = (uint64_t)1 << 55, address = upper_half ? half : ~half;
+	const uintptr_t half = (uintptr_t)((uint64_t)1 << 55), address = upper_half ? half : ~half;
 
 	return address ^ kt_arch_strip(address);
 }
@@ -166,10 +176,10 @@ struct kt_debug_causes {
 /* Call this after kt_arch_point_hit. It clears the status of the step, and keeps the kernel's. */
 struct kt_debug_causes kt_arch_debug_causes(const struct kt_arch_step *step);
 
-/* ---- debug.c, on x86-64 alone. Elsewhere a trap reports its own instruction, and masks every
+/* ---- debug.c, on x86 alone. Elsewhere a trap reports its own instruction, and masks every
  * other trap until the port has offered it. */
 
-#if defined(__x86_64__)
+#ifdef KT_ARCH_X86
 /* The address of the instruction that raised a breakpoint trap. */
 uintptr_t kt_arch_breakpoint_address(const struct kt_regs *regs);
 

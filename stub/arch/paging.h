@@ -8,7 +8,8 @@
 struct kt_level {
 	uint64_t physical;
 	unsigned bits;      /* all below this one */
-	unsigned page_bits; /* A table fills at most a page, with entries of 8 bytes. */
+	unsigned page_bits; /* A table fills at most a page. */
+	bool is_narrow;     /* Its entries have 4 bytes, and not 8. */
 };
 
 enum kt_entry_kind {

@@ -18,6 +18,11 @@
 #define KT_ARCH_SAVED 9
 #define KT_ARCH_RESULT 6
 #define KT_ARCH_GATE_SIZE 5
+#elif defined(__i386__)
+#define KT_ARCH_ARGS 0
+#define KT_ARCH_SAVED 3
+#define KT_ARCH_RESULT 0
+#define KT_ARCH_GATE_SIZE 5
 #else
 #define KT_ARCH_ARGS 8
 #define KT_ARCH_SAVED (KT_ARCH_FRAME_RECORD ? 15 : 17)
@@ -28,9 +33,9 @@
 /* What a trampoline keeps just below the stack pointer of the function's caller. It saves all that
  * C may change, since a compiler can know that the function itself changes less. */
 struct kt_call_frame {
-	uint64_t saved[KT_ARCH_SAVED]; /* the arguments come first */
-	uintptr_t from;                /* the sled's first instruction, or what follows a gate */
-	uintptr_t fp, link;            /* a frame record; the function returns to `link` */
+	uintptr_t saved[KT_ARCH_SAVED]; /* the arguments come first */
+	uintptr_t from;                 /* the sled's first instruction, or what follows a gate */
+	uintptr_t fp, link;             /* a frame record; the function returns to `link` */
 };
 
 /* The trampolines call these. */

@@ -1,4 +1,5 @@
 #include "stub/base/clock.h"
+#include "stub/base/atomic.h"
 #include "stub/base/layout.h"
 
 struct kt_clock kt_clock;
@@ -16,8 +17,7 @@ int kt_clock_set(uint64_t wall_ns)
 
 	if (now == KT_NO_TIME)
 		return KT_ENODEV;
-	__atomic_store_n(&kt_clock.boot_wall_ns, wall_ns > now ? wall_ns - now : 0,
-			 __ATOMIC_RELAXED);
+	KT_STORE64(kt_clock.boot_wall_ns, wall_ns > now ? wall_ns - now : 0);
 	kt_layouts_publish(&layouts);
 	return 0;
 }

@@ -6,7 +6,7 @@
 #define KT_NS_PER_SECOND 1000000000
 
 struct kt_clock {
-	uint64_t boot_wall_ns; /* 0 until it is set */
+	_Alignas(8) uint64_t boot_wall_ns; /* 0 until it is set */
 };
 
 extern struct kt_clock kt_clock;

@@ -1,5 +1,6 @@
 #include "stub/base/format.h"
 #include "stub/base/base.h"
+#include "stub/base/divide.h"
 #include "stub/base/guard.h"
 
 struct output {
@@ -64,8 +65,10 @@ static void put_number(struct output *out, struct kt_spec *spec, const char *pre
 
 	if (spec->prefix && value && base != 10)
 		prefix = base == 8 ? "0" : conversion == 'X' ? "0X" : "0x";
-	for (; value; value /= base)
-		*(end - ++len) = alphabet[value % base];
+	for (uint64_t rest; value; value = rest) {
+		rest = kt_divide(value, base);
+		*(end - ++len) = alphabet[value - rest * base];
+	}
 	spec->zeros &= spec->precision < 0;
 	put_field(out, spec, prefix, least > len ? least - len : 0, end - len, len);
 }

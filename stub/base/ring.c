@@ -47,7 +47,7 @@ bool kt_ring_init(struct kt_ring *ring, void *buffer, size_t size)
 
 void kt_ring_restart(struct kt_ring *ring)
 {
-	KT_STORE(ring->start, KT_LOAD(ring->head));
+	KT_STORE64(ring->start, KT_LOAD64(ring->head));
 	KT_STORE(ring->start_epochs, KT_LOAD(ring->epochs));
 }
 
@@ -63,7 +63,7 @@ static bool reserve(struct kt_ring *ring, enum kt_sharing sharing, uint32_t slot
 	bool fits;
 
 	do {
-		*head = KT_LOAD(ring->head);
+		*head = KT_LOAD64(ring->head);
 		number = KT_RING_NUMBER(*head) + 1;
 		end = KT_RING_POSITION(*head) + slots;
 		fits = kt_ring_has_room(ring, end);
@@ -104,7 +104,7 @@ void kt_ring_write(struct kt_ring *ring, enum kt_sharing sharing, const uint64_t
 			return;
 		}
 		for (size_t i = 0; i < KT_SLOT_WORDS && count; i++, count--)
-			KT_STORE(slot->words[i], *words++);
+			KT_STORE_GUARDED(slot->words[i], *words++);
 		kt_ring_publish(slot, stamp);
 	}
 }
@@ -121,12 +121,12 @@ static bool fetch(const struct kt_ring *ring, uint32_t position, uint64_t first,
 		const struct kt_slot *slot = slot_at(ring, position + part);
 		uint64_t stamp = kt_stamp_of_part(first, position, part);
 
-		if (__atomic_load_n(&slot->stamp, __ATOMIC_ACQUIRE) != stamp)
+		if (KT_ACQUIRE64(slot->stamp) != stamp)
 			return false;
 		for (size_t i = 0; i < KT_SLOT_WORDS && room; i++, room--)
-			*words++ = KT_LOAD(slot->words[i]);
+			*words++ = KT_LOAD_GUARDED(slot->words[i]);
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
-		if (KT_LOAD(slot->stamp) != stamp)
+		if (KT_LOAD64(slot->stamp) != stamp)
 			return false;
 	}
 	return true;
@@ -145,12 +145,12 @@ static bool is_pending(const struct kt_ring *ring, uint32_t position, uint64_t s
 bool kt_ring_read(const struct kt_ring *ring, struct kt_ring_reader *reader, bool stopped,
 		  uint64_t *words, size_t room, uint32_t *lost)
 {
-	uint32_t end = KT_RING_POSITION(KT_LOAD(ring->head));
+	uint32_t end = KT_RING_POSITION(KT_LOAD64(ring->head));
 
 	if (end - reader->position > ring->count)
 		reader->position = end - ring->count;
 	for (; reader->position != end; reader->position++) {
-		uint64_t stamp = KT_LOAD(slot_at(ring, reader->position)->stamp);
+		uint64_t stamp = KT_LOAD64(slot_at(ring, reader->position)->stamp);
 
 		if (fetch(ring, reader->position, stamp, words, room)) {
 			*lost = KT_RING_NUMBER(stamp) - reader->number;

@@ -8,26 +8,23 @@
 
 #include <kt/abi/ring.h>
 
-#include "stub/arch/arch.h"
+#include "stub/base/atomic.h"
 #include "stub/base/layout.h"
 
 #define KT_SLOT_WORDS 7
 #define KT_WORDS_FOR(bytes) (((bytes) + 7) / 8)
 
-#define KT_LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
-#define KT_STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
-
 struct kt_slot {
-	uint64_t stamp;
+	_Alignas(8) uint64_t stamp;
 	uint64_t words[KT_SLOT_WORDS];
 };
 
 struct kt_ring {
-	uint64_t head;
+	_Alignas(8) uint64_t head;
 	struct kt_slot *slots;
-	uint32_t count; /* of slots: a power of two, or 0 while it has none */
-	uint32_t room;  /* how far the head may go from `start`: `count`, or no limit */
-	uint64_t start; /* the head when the ring was last emptied */
+	uint32_t count;             /* of slots: a power of two, or 0 while it has none */
+	uint32_t room;              /* how far the head may go from `start`: `count`, or no limit */
+	_Alignas(8) uint64_t start; /* the head when the ring was last emptied */
 	uint32_t epochs, start_epochs; /* how often the head's number has wrapped */
 	uint32_t given_up;             /* the position after the last record that was given up */
 };
@@ -73,13 +70,12 @@ static inline bool kt_ring_swap(enum kt_sharing sharing, uint64_t *word, uint64_
 		return kt_arch_local_swap(word, old, new);
 #endif
 	(void)sharing;
-	return __atomic_compare_exchange_n(word, &old, new, false, __ATOMIC_ACQ_REL,
-					   __ATOMIC_RELAXED);
+	return kt_swap64(word, old, new);
 }
 
 static inline bool kt_ring_has_room(const struct kt_ring *ring, uint32_t end)
 {
-	return end - KT_RING_POSITION(KT_LOAD(ring->start)) <= KT_LOAD(ring->room);
+	return end - KT_RING_POSITION(KT_LOAD64(ring->start)) <= KT_LOAD(ring->room);
 }
 
 /* Give a record of one slot its number and its position, which are *head. False, with nothing
@@ -87,7 +83,7 @@ static inline bool kt_ring_has_room(const struct kt_ring *ring, uint32_t end)
 static inline bool kt_ring_reserve_one(struct kt_ring *ring, enum kt_sharing sharing,
 				       uint64_t *head)
 {
-	uint64_t next = (*head = KT_LOAD(ring->head)) + ((uint64_t)1 << 32 | 1);
+	uint64_t next = (*head = KT_LOAD64(ring->head)) + ((uint64_t)1 << 32 | 1);
 
 	return KT_RING_POSITION(next) && KT_RING_NUMBER(next) &&
 	       kt_ring_has_room(ring, KT_RING_POSITION(next)) &&
@@ -96,7 +92,7 @@ static inline bool kt_ring_reserve_one(struct kt_ring *ring, enum kt_sharing sha
 
 static inline bool kt_ring_has_lapped(const struct kt_ring *ring, uint32_t position)
 {
-	return KT_RING_POSITION(KT_LOAD(ring->head)) - position > ring->count;
+	return KT_RING_POSITION(KT_LOAD64(ring->head)) - position > ring->count;
 }
 
 /* NULL if the record has to be given up. */
@@ -107,7 +103,7 @@ static inline struct kt_slot *kt_ring_claim(struct kt_ring *ring, enum kt_sharin
 	uint64_t old;
 
 	do {
-		old = __atomic_load_n(&slot->stamp, __ATOMIC_ACQUIRE);
+		old = KT_ACQUIRE64(slot->stamp);
 		if (__builtin_expect(old & KT_STAMP_BUSY || kt_ring_has_lapped(ring, position), 0))
 			return NULL;
 	} while (!kt_ring_swap(sharing, &slot->stamp, old, stamp | KT_STAMP_BUSY));
@@ -118,7 +114,7 @@ static inline struct kt_slot *kt_ring_claim(struct kt_ring *ring, enum kt_sharin
 
 static inline void kt_ring_publish(struct kt_slot *slot, uint64_t stamp)
 {
-	__atomic_store_n(&slot->stamp, stamp, __ATOMIC_RELEASE);
+	KT_RELEASE64(slot->stamp, stamp);
 }
 
 #endif

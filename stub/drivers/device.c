@@ -8,7 +8,7 @@ uint32_t kt_device_read(const struct kt_device *device, size_t offset, size_t si
 	uintptr_t at = device->base + offset;
 	uint32_t value = 0;
 
-#if defined(__x86_64__)
+#ifdef KT_ARCH_X86
 	if (device->is_port && size == 1)
 		__asm__ volatile("inb %w1, %b0" : "+a"(value) : "d"(at));
 	else if (device->is_port && size == 2)
@@ -29,7 +29,7 @@ void kt_device_write(const struct kt_device *device, size_t offset, size_t size,
 	uintptr_t at = device->base + offset;
 
 	kt_device_barrier();
-#if defined(__x86_64__)
+#ifdef KT_ARCH_X86
 	if (device->is_port && size == 1)
 		__asm__ volatile("outb %b0, %w1" : : "a"(value), "d"(at));
 	else if (device->is_port && size == 2)

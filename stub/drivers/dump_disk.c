@@ -5,14 +5,16 @@
 
 /* Many formats leave their first blocks empty: btrfs starts at 64 KiB, and UFS2 as late as 256. */
 #define BLANK_SIZE (1 << 20)
-#define FIRST_NOTE_TYPE_AT 72 /* after the ELF header and the note's two sizes */
+/* After the ELF header, whose size depends on its class, and the note's two sizes. */
+#define FIRST_NOTE_TYPE_AT(file) (((const uint8_t *)(file))[4] == 1 ? 60 : 72)
 
 #define STARTS_WITH(bytes, text) (!__builtin_memcmp(bytes, text, sizeof(text) - 1))
 
 static bool is_ours(const uint32_t *start)
 {
 	return STARTS_WITH(start, KT_DUMP_DISK_MARK) || STARTS_WITH(start, KT_FRAME_MAGIC) ||
-	       (STARTS_WITH(start, "\177ELF") && start[FIRST_NOTE_TYPE_AT / 4] == KT_NOTE_PROGRESS);
+	       (STARTS_WITH(start, "\177ELF") &&
+		start[FIRST_NOTE_TYPE_AT(start) / 4] == KT_NOTE_PROGRESS);
 }
 
 static int check_contents(struct kt_virtio_disk *disk)

@@ -1,5 +1,6 @@
 #include "remote/code.h"
 #include "stub/base/deadline.h"
+#include "stub/base/divide.h"
 #include "stub/drivers/device.h"
 
 KT_STUB_CODE;
@@ -39,7 +40,7 @@ static bool drain(const struct kt_device *uart, transmitter_fn *state_of)
 /* The divisor of the clock, in units of 1/`scale`, kept within what 16 bits hold. */
 static uint32_t divisor_of(const struct kt_device *uart, uint32_t scale)
 {
-	uint64_t divisor = ((uint64_t)uart->clock_hz * scale / 8 / uart->baud + 1) / 2;
+	uint64_t divisor = (kt_divide((uint64_t)uart->clock_hz * scale / 8, uart->baud) + 1) / 2;
 	uint32_t most = UINT16_MAX * scale;
 
 	return divisor < scale ? scale : divisor > most ? most : (uint32_t)divisor;

@@ -4,8 +4,6 @@
 
 KT_STUB_CODE;
 
-#define WIDEST 8
-
 static struct kt_point points[KT_ARCH_MAX_POINTS];
 static struct kt_range asked[KT_ARCH_MAX_POINTS]; /* of which each point is a piece */
 static unsigned used;                             /* a bit for each */
@@ -77,11 +75,11 @@ static bool take_slots(enum kt_point_type type, struct kt_range range, uint64_t 
 	for (unsigned cpu = 0; cpu < KT_MAX_CPUS; cpu++)
 		taken |= kt_stop_is_online(cpu) ? cpus[cpu].kernels : 0;
 	for (unsigned slot = KT_COUNT(points); slot-- && rest.len;) {
-		uint8_t size = WIDEST;
+		uint8_t size = sizeof(uintptr_t);
 
 		if (taken >> slot & 1 || !kt_arch_slot_takes(slot, type))
 			continue;
-		while (size > rest.len || rest.address % size)
+		while (size > rest.len || rest.address & (size - 1U))
 			size /= 2;
 		points[slot] = (struct kt_point){ rest.address, size, (uint8_t)type };
 		asked[slot] = range;

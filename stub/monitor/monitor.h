@@ -5,6 +5,7 @@
 #include <kt/monitor.h>
 
 #include "stub/base/base.h"
+#include "stub/base/divide.h"
 
 #define KT_MONITOR_LINE_MAX 255
 
@@ -23,8 +24,9 @@ size_t kt_monitor_count(const char *args, size_t usual);
 
 /* Seconds and microseconds. */
 #define KT_TIME_FORMAT "%5llu.%06llu"
-#define KT_TIME_ARGS(ns) \
-	(unsigned long long)((ns) / 1000000000), (unsigned long long)((ns) / 1000 % 1000000)
+#define KT_TIME_ARGS(ns)                               \
+	(unsigned long long)kt_divide(ns, 1000000000), \
+		(unsigned long long)kt_remainder(kt_divide(ns, 1000), 1000000)
 
 /* ---- table.c: those that are always there */
 

@@ -19,34 +19,43 @@ static const struct kt_ram *range_of(const struct kt_ram *ram, uint64_t physical
 static uintptr_t alias_of(const struct kt_ram *ram, uint64_t physical)
 {
 	ram = range_of(ram, physical);
-	return ram ? ram->mapped_at + (physical - ram->physical) : 0;
+	return ram ? ram->mapped_at + (uintptr_t)(physical - ram->physical) : 0;
 }
 
 struct mapping {
 	uintptr_t alias; /* 0 if the address leads to no RAM */
-	volatile uint64_t *entry;
+	uintptr_t entry; /* its address, or 0 if paging is off */
+	bool is_narrow;
 };
+
+static uint64_t entry_at(uintptr_t address, bool is_narrow)
+{
+	return is_narrow ? *(volatile uint32_t *)address : *(volatile uint64_t *)address;
+}
 
 static struct mapping look_up(const struct kt_ram *ram, uint64_t address)
 {
 	enum kt_entry_kind kind = KT_ENTRY_TABLE;
-	volatile uint64_t *entry = NULL;
+	uintptr_t entry = 0;
 	struct kt_level level;
 
 	if (!kt_arch_paging_is_on())
-		return (struct mapping){ range_of(ram, address) ? address : 0, NULL };
+		return (struct mapping){ range_of(ram, address) ? (uintptr_t)address : 0, 0,
+					 false };
 	if (!kt_arch_top_table(address, &level))
 		return (struct mapping){ 0 };
 	while (kind == KT_ENTRY_TABLE && level.bits > level.page_bits) {
+		unsigned entry_bits = level.is_narrow ? 2 : 3;
 		/* The top table has the bits that are left over. */
 		unsigned index_bits =
-			(level.bits - level.page_bits - 1) % (level.page_bits - 3) + 1;
+			(level.bits - level.page_bits - 1) % (level.page_bits - entry_bits) + 1;
 
 		level.bits -= index_bits;
-		entry = (volatile uint64_t *)alias_of(
-			ram,
-			level.physical + (address >> level.bits & ((1U << index_bits) - 1)) * 8);
-		kind = entry ? kt_arch_follow_entry(*entry, &level) : KT_ENTRY_NONE;
+		entry = alias_of(ram, level.physical +
+					      ((address >> level.bits & ((1U << index_bits) - 1))
+					       << entry_bits));
+		kind = entry ? kt_arch_follow_entry(entry_at(entry, level.is_narrow), &level)
+			     : KT_ENTRY_NONE;
 	}
 
 	uint64_t within = ((uint64_t)1 << level.bits) - 1;
@@ -54,7 +63,7 @@ static struct mapping look_up(const struct kt_ram *ram, uint64_t address)
 	return (struct mapping){ kind == KT_ENTRY_PAGE ? alias_of(ram, (level.physical & ~within) |
 									       (address & within))
 						       : 0,
-				 entry };
+				 entry, level.is_narrow };
 }
 
 static size_t piece_at(uintptr_t alias, size_t rest)
@@ -68,7 +77,7 @@ static size_t piece_at(uintptr_t alias, size_t rest)
  * whole core comes through this one, so it takes words where it can. */
 static void load(uint8_t *to, uintptr_t from, size_t len)
 {
-	typedef uint64_t __attribute__((may_alias)) word;
+	typedef uintptr_t __attribute__((may_alias)) word;
 	size_t done = 0;
 
 	if (((uintptr_t)to | from) % sizeof(word) == 0)
@@ -113,7 +122,10 @@ static void store(uintptr_t to, const uint8_t *from, size_t len)
 
 static void set_entry(struct mapping mapping, uint64_t entry)
 {
-	*mapping.entry = entry;
+	if (mapping.is_narrow)
+		*(volatile uint32_t *)mapping.entry = (uint32_t)entry;
+	else
+		*(volatile uint64_t *)mapping.entry = entry;
 	kt_arch_flush_entry(mapping.alias);
 }
 
@@ -127,7 +139,7 @@ size_t kt_paging_write(const struct kt_ram *ram, uint64_t dst, const void *src, 
 		kt_arch_relax();
 	for (uintptr_t to; done < len && (to = look_up(ram, dst + done).alias);) {
 		struct mapping mapping = look_up(ram, to);
-		uint64_t entry = mapping.entry ? *mapping.entry : 0;
+		uint64_t entry = mapping.entry ? entry_at(mapping.entry, mapping.is_narrow) : 0;
 		bool is_read_only = entry && kt_arch_writable_entry(entry) != entry;
 		size_t size = piece_at(to, len - done);
 

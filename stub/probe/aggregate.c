@@ -2,6 +2,7 @@
  *
  * clear() and trunc() only begin a new generation. What came before stays as it was until ktinspect
  * has read it, so an interval's figures are exact however late that is. */
+#include "stub/base/divide.h"
 #include "stub/probe/probe.h"
 
 KT_STUB_CODE;
@@ -24,7 +25,7 @@ static uint32_t power_bucket(int64_t value)
 static uint32_t linear_bucket(const struct kt_script_map *map, int64_t value)
 {
 	int64_t base = (int32_t)map->base;
-	uint64_t level = ((uint64_t)value - (uint64_t)base) / map->step;
+	uint64_t level = kt_divide((uint64_t)value - (uint64_t)base, map->step);
 
 	return value < base ? 0 : 1 + (level < map->levels ? (uint32_t)level : map->levels);
 }

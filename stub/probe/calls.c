@@ -6,14 +6,14 @@ KT_STUB_CODE;
 static bool get_global(struct kt_vm *vm, unsigned index, uint64_t *words)
 {
 	(void)vm;
-	*words = KT_LOAD(kt_probing.globals[index]);
+	*words = KT_LOAD64(kt_probing.globals[index]);
 	return true;
 }
 
 static bool set_global(struct kt_vm *vm, unsigned index, uint64_t *words)
 {
 	(void)vm;
-	KT_STORE(kt_probing.globals[index], *words);
+	KT_STORE64(kt_probing.globals[index], *words);
 	return true;
 }
 

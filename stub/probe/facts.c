@@ -11,21 +11,21 @@ uint64_t kt_probe_now(void)
 	uint64_t stopped, now;
 
 	do {
-		stopped = __atomic_load_n(&kt_probing.stopped_ns, __ATOMIC_ACQUIRE);
-		now = KT_LOAD(kt_probing.stopped_at);
+		stopped = KT_ACQUIRE64(kt_probing.stopped_ns);
+		now = KT_LOAD64(kt_probing.stopped_at);
 		now = now ? now : kt_port_time_ns();
-	} while (stopped != __atomic_load_n(&kt_probing.stopped_ns, __ATOMIC_ACQUIRE));
+	} while (stopped != KT_ACQUIRE64(kt_probing.stopped_ns));
 	return now - stopped;
 }
 
 bool kt_call_argument(struct kt_vm *vm, unsigned index, uint64_t *words)
 {
 	const struct kt_hit *hit = &kt_cpu_of(vm)->hit;
-	uintptr_t address = hit->more_args + (index - hit->arg_count) * sizeof(*words);
+	uintptr_t address = hit->more_args + (index - hit->arg_count) * sizeof(uintptr_t);
 
 	*words = index < hit->arg_count ? hit->args[index] : 0;
 	return index < hit->arg_count || !hit->more_args ||
-	       kt_port_read(words, address, sizeof(*words)) == sizeof(*words) ||
+	       kt_port_read(words, address, sizeof(uintptr_t)) == sizeof(uintptr_t) ||
 	       kt_probe_fault(vm, KT_FAULT_ADDRESS, address);
 }
 

@@ -112,7 +112,7 @@ static inline __attribute__((always_inline)) void run_probe(struct kt_probe_cpu 
 	cpu->scratch_used = 0;
 	cpu->knows_time = cpu->knows_thread = false;
 	for (uint32_t i = kt_probing.script->locals; i--;)
-		KT_STORE(cpu->locals[i], 0);
+		*(volatile uint64_t *)&cpu->locals[i] = 0;
 	for (uint32_t i = probe->first, end = i + probe->count; i < end; i++) {
 		const uint8_t *at = run_clause(cpu, i);
 
@@ -129,6 +129,17 @@ void kt_probe_run(struct kt_probe_cpu *cpu, const struct kt_script_probe *probe)
 }
 
 /* The commonest firing has its own copy of the loop, and so saves registers once. */
+/* The arguments in registers, as words of a script. With 64-bit registers nothing is copied. */
+static const uint64_t *register_args(const struct kt_call_frame *frame,
+				     uint64_t copy[KT_ARCH_SAVED])
+{
+	if (sizeof(*frame->saved) == sizeof(*copy))
+		return (const void *)frame->saved;
+	for (size_t i = 0; i < KT_ARCH_SAVED; i++)
+		copy[i] = frame->saved[i];
+	return copy;
+}
+
 void kt_function_entered(struct kt_call_frame *frame)
 {
 	if (!kt_point_is_live(frame->from))
@@ -141,9 +152,14 @@ void kt_function_entered(struct kt_call_frame *frame)
 		const struct kt_point_of_probes *point = kt_point_for(frame->from);
 
 		if (point->probes[0]) {
-			cpu->hit =
-				(struct kt_hit){ frame->saved, KT_ARCH_ARGS, (uintptr_t)(frame + 1),
-						 frame->link,  frame->fp,    NULL };
+			uint64_t copy[KT_ARCH_SAVED];
+
+			cpu->hit = (struct kt_hit){ register_args(frame, copy),
+						    KT_ARCH_ARGS,
+						    (uintptr_t)(frame + 1),
+						    frame->link,
+						    frame->fp,
+						    NULL };
 			run_probe(cpu, point->probes[0]);
 		}
 		if (point->probes[1])

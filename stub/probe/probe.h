@@ -53,7 +53,7 @@ struct kt_probe_cpu {
 	uint32_t tid, pid;
 
 	uint32_t next_return;
-	uint64_t due[KT_PROBE_MAX_TIMERS];
+	_Alignas(8) uint64_t due[KT_PROBE_MAX_TIMERS];
 	uint64_t locals[KT_PROBE_MAX_LOCALS];
 	uint64_t key[KT_KEY_WORDS];
 	uint64_t record[KT_RECORD_WORDS];
@@ -72,7 +72,7 @@ struct kt_point_of_probes {
 
 struct kt_probe_timer {
 	const struct kt_script_probe *probe;
-	uint64_t period, due;
+	_Alignas(8) uint64_t period, due;
 	bool is_per_cpu;
 };
 
@@ -86,7 +86,7 @@ struct kt_probing {
 	uint32_t state, cpu_count;
 	struct kt_probe_cpu *cpus;
 	int64_t exit_status;
-	uint64_t drops[KT_DROPS];
+	_Alignas(8) uint64_t drops[KT_DROPS];
 	uint64_t nested; /* firings on a CPU that was in a probe already */
 	uint32_t buffer_size, variable_size,
 		speculation_size; /* what the script's wishes came to */
@@ -116,7 +116,7 @@ struct kt_probing {
 	unsigned lock; /* for those three */
 
 	/* The clock leaves stops out. It stands at `stopped_at` unless that is 0. */
-	uint64_t stopped_at, stopped_ns, lease_end;
+	_Alignas(8) uint64_t stopped_at, stopped_ns, lease_end;
 	bool is_armed;
 	uintptr_t trial_frame;
 
@@ -148,7 +148,7 @@ static inline bool kt_probe_fault(struct kt_vm *vm, enum kt_fault fault, uint64_
 
 static inline void kt_probe_drop(enum kt_probe_drop what)
 {
-	__atomic_fetch_add(&kt_probing.drops[what], 1, __ATOMIC_RELAXED);
+	KT_ADD64(kt_probing.drops[what], 1);
 }
 
 /* The high bits are the good ones. */
@@ -207,7 +207,7 @@ static inline struct kt_probe_cpu *kt_probe_claim(void)
 	struct kt_probe_cpu *cpu = &kt_probing.cpus[number];
 
 	if (cpu->busy) {
-		__atomic_fetch_add(&kt_probing.nested, 1, __ATOMIC_RELAXED);
+		KT_ADD64(kt_probing.nested, 1);
 		return NULL;
 	}
 	if (cpu->is_stopping)

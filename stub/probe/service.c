@@ -113,7 +113,7 @@ static void halt_script(enum kt_probe_state state)
 
 static bool has_expired(void)
 {
-	return KT_LOAD(kt_probing.is_armed) && kt_probe_now() > KT_LOAD(kt_probing.lease_end);
+	return KT_LOAD(kt_probing.is_armed) && kt_probe_now() > KT_LOAD64(kt_probing.lease_end);
 }
 
 static void expire(void *unused)

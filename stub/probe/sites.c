@@ -70,7 +70,7 @@ static const struct kt_script_probe *take_due(struct kt_probe_cpu *cpu, uint64_t
 	for (uint32_t i = 0; i < kt_probing.timer_count; i++) {
 		struct kt_probe_timer *timer = &kt_probing.timers[i];
 		uint64_t *due = timer->is_per_cpu ? &cpu->due[i] : &timer->due,
-			 when = KT_LOAD(*due);
+			 when = KT_LOAD64(*due);
 
 		/* One CPU fires all ticks, so that they never overlap or pass each other. */
 		if (when < at && (timer->is_per_cpu || !cpu->number)) {
@@ -81,7 +81,7 @@ static const struct kt_script_probe *take_due(struct kt_probe_cpu *cpu, uint64_t
 	}
 	if (!first)
 		return NULL;
-	KT_STORE(*first_due, at + first->period);
+	KT_STORE64(*first_due, at + first->period);
 	return first->probe;
 }
 

@@ -94,7 +94,7 @@ static void sample(struct kt_tracer *tracer, const struct kt_pin *pin, union act
 
 static union action action_of(const struct kt_trigger *trigger)
 {
-	return (union action){ __atomic_load_n(&trigger->action, __ATOMIC_ACQUIRE) };
+	return (union action){ KT_ACQUIRE64(trigger->action) };
 }
 
 /* A timer that has fallen behind starts afresh, half a period off so that jitter skips no tick. */
@@ -115,7 +115,7 @@ void kt_sample_timer(const struct kt_regs *regs)
 	     tracer; tracer = __atomic_load_n(&tracer->next, __ATOMIC_ACQUIRE)) {
 		for (size_t i = 0; i < KT_SAMPLE_MAX_TRIGGERS && pin.cpu < tracer->cpu_count; i++) {
 			union action action = action_of(&tracer->triggers[i]);
-			uint64_t period_ns = KT_LOAD(tracer->triggers[i].period_ns);
+			uint64_t period_ns = KT_LOAD64(tracer->triggers[i].period_ns);
 
 			if (action.word && period_ns && KT_LOAD(tracer->instance->recording) &&
 			    is_due(&tracer->cpus[pin.cpu].timer_due_ns[i], period_ns,
@@ -137,7 +137,7 @@ static void fire(const struct kt_recorded *event)
 		const struct kt_trigger *trigger = &event->tracer->triggers[i];
 		union action action = action_of(trigger);
 
-		if (action.word && !KT_LOAD(trigger->period_ns) &&
+		if (action.word && !KT_LOAD64(trigger->period_ns) &&
 		    (KT_LOAD(trigger->debugid) ^ event->debugid) <= KT_DEBUGID_BEGIN)
 			sample(event->tracer, event->pin, action, event->debugid, &regs,
 			       (uint64_t)1 << KT_ARCH_FP | (uint64_t)1 << KT_ARCH_PC);

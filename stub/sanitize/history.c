@@ -1,12 +1,13 @@
 #include "stub/sanitize/history.h"
 
+#include "stub/base/atomic.h"
 #include "stub/base/layout.h"
 
 #define MAX_FRAMES 14
 #define MAX_PROBES 32
 
 struct kt_past_stack {
-	_Atomic uint64_t hash;
+	_Alignas(8) uint64_t hash;
 	atomic_uint count; /* 0 until the rest is written */
 	uint32_t is_cut;
 	uint64_t pcs[MAX_FRAMES];
@@ -50,14 +51,14 @@ static uint32_t store(uintptr_t pc)
 	for (uint32_t i = 0; i < MAX_PROBES; i++) {
 		uint32_t index = ((uint32_t)hash + i) % kt_history.count;
 		struct kt_past_stack *stack = &kt_history.stacks[index];
-		uint64_t found = 0;
+		bool is_new = kt_swap64(&stack->hash, 0, hash);
 
-		if (atomic_compare_exchange_strong(&stack->hash, &found, hash)) {
+		if (is_new) {
 			__builtin_memcpy(stack->pcs, pcs, count * sizeof(*pcs));
 			stack->is_cut = cut;
 			stack->count = (unsigned)count;
 		}
-		if (!found || found == hash)
+		if (KT_ACQUIRE64(stack->hash) == hash)
 			return index + 1;
 	}
 	return 0;

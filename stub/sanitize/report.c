@@ -82,14 +82,15 @@ static void each_report(kt_report_visitor *visit, void *arg)
 /* Once the table is full, every site that is not in it counts as new. */
 static bool is_new(uint64_t site)
 {
-	static _Atomic uint64_t seen[MAX_SITES];
+	static _Alignas(8) uint64_t seen[MAX_SITES];
 
 	for (size_t i = 0; site && i < MAX_SITES; i++) {
-		uint64_t found = 0;
+		uint64_t *entry = &seen[((size_t)site + i) % MAX_SITES];
 
-		if (atomic_compare_exchange_strong(&seen[(site + i) % MAX_SITES], &found, site) ||
-		    found == site)
-			return !found;
+		if (kt_swap64(entry, 0, site))
+			return true;
+		if (KT_LOAD64(*entry) == site)
+			return false;
 	}
 	return true;
 }

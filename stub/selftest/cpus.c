@@ -104,7 +104,7 @@ enum kt_verdict kt_check_threads(void)
 		     !is_readable(&thread->regs, KT_ARCH_SP)))
 			return kt_verdict(
 				KT_FAILED,
-				"thread %u would resume at %#lx with its stack at %#lx, which "
+				"thread %u would resume at %#zx with its stack at %#zx, which "
 				"cannot be. Look at the registers in kt_port_thread_describe",
 				thread->tid, *kt_reg(&thread->regs, KT_ARCH_PC),
 				*kt_reg(&thread->regs, KT_ARCH_SP));

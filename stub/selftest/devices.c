@@ -97,7 +97,7 @@ enum kt_verdict kt_check_regions(void)
 	if (!regions_holding((uintptr_t)&kt_dump_buffer))
 		return kt_verdict(
 			KT_FAILED,
-			"no region of kt_port_dump_region holds the kernel's data at %#lx. "
+			"no region of kt_port_dump_region holds the kernel's data at %#zx. "
 			"The addresses must be virtual",
 			(uintptr_t)&kt_dump_buffer);
 	while (kt_threads_next(&walk)) {
@@ -111,7 +111,7 @@ enum kt_verdict kt_check_regions(void)
 			return kt_verdict(
 				KT_FAILED,
 				"no region of kt_port_dump_region holds the stack of thread "
-				"%u at %#lx, so a core would have no backtrace of it",
+				"%u at %#zx, so a core would have no backtrace of it",
 				walk.thread.tid, sp + 1);
 	}
 	return kt_verdict(KT_PASSED, "they hold the kernel's data and each thread's stack");

@@ -11,19 +11,19 @@ static bool reads(const char *what, uintptr_t address)
 	uint8_t copy[PIECE + 8];
 
 	__builtin_memset(copy, UNTOUCHED, sizeof(copy));
-	kt_if_it_faults("kt_port_read faulted on %s at %#lx", what, address);
+	kt_if_it_faults("kt_port_read faulted on %s at %#zx", what, address);
 
 	size_t count = kt_port_read(copy, address, PIECE);
 
 	if (count != PIECE)
 		kt_verdict(
 			KT_FAILED,
-			"kt_port_read returned %zu for %d bytes of %s at %#lx. It must return how "
+			"kt_port_read returned %zu for %d bytes of %s at %#zx. It must return how "
 			"many it copied. With kt/paging.h, look at struct kt_ram",
 			count, PIECE, what, address);
 	else if (__builtin_memcmp(copy, (const void *)address, PIECE) != 0)
 		kt_verdict(KT_FAILED,
-			   "kt_port_read gave the wrong bytes of %s at %#lx. Look at how it "
+			   "kt_port_read gave the wrong bytes of %s at %#zx. Look at how it "
 			   "translates addresses",
 			   what, address);
 	else if (copy[PIECE] != UNTOUCHED)
@@ -49,9 +49,10 @@ enum kt_verdict kt_check_read(void)
 	kt_if_it_faults("kt_port_read faulted on an address that is not mapped. It must return 0 "
 			"there. kt/paging.h has one that does");
 	kt_port_read(&byte, 0, 1);
+	kt_port_read(&byte, (uintptr_t)KT_BAD_ADDRESS, 1);
 	if (kt_port_read(&byte, KT_BAD_ADDRESS, 1))
 		return kt_verdict(KT_FAILED,
-				  "kt_port_read claims to have read %#lx, which cannot "
+				  "kt_port_read claims to have read %#llx, which cannot "
 				  "be mapped. It must return 0 there",
 				  KT_BAD_ADDRESS);
 	return kt_verdict(KT_PASSED,
@@ -62,7 +63,7 @@ static bool patches(const uint8_t code[KT_TRIAL_PATCH], uint8_t answer)
 {
 	uintptr_t address = (uintptr_t)kt_trial_one;
 
-	kt_if_it_faults("kt_port_write faulted on text at %#lx. It must also write pages that are "
+	kt_if_it_faults("kt_port_write faulted on text at %#zx. It must also write pages that are "
 			"read-only. kt/paging.h has one that does",
 			address);
 
@@ -71,13 +72,13 @@ static bool patches(const uint8_t code[KT_TRIAL_PATCH], uint8_t answer)
 	kt_arch_sync_code();
 	if (count != KT_TRIAL_PATCH)
 		kt_verdict(KT_FAILED,
-			   "kt_port_write returned %zu for %d bytes of text at %#lx. It must write "
+			   "kt_port_write returned %zu for %d bytes of text at %#zx. It must write "
 			   "read-only pages too, and return how many bytes it wrote",
 			   count, KT_TRIAL_PATCH, address);
 	else if (__builtin_memcmp(code, (const void *)address, KT_TRIAL_PATCH) != 0)
 		kt_verdict(
 			KT_FAILED,
-			"kt_port_write returned success, but the text at %#lx is not what it was "
+			"kt_port_write returned success, but the text at %#zx is not what it was "
 			"given. Look at how it translates addresses",
 			address);
 	else if (kt_trial_one() != answer)
@@ -104,7 +105,7 @@ enum kt_verdict kt_check_patch(void)
 			"there");
 	if (kt_port_write(KT_BAD_ADDRESS, original, 1))
 		return kt_verdict(KT_FAILED,
-				  "kt_port_write claims to have written %#lx, which "
+				  "kt_port_write claims to have written %#llx, which "
 				  "cannot be mapped. It must return 0 there",
 				  KT_BAD_ADDRESS);
 	return kt_verdict(KT_PASSED, "a changed instruction ran, and was changed back");
@@ -117,7 +118,8 @@ static void load(void *address)
 
 enum kt_verdict kt_check_fault(void)
 {
-	if (kt_stop_try(load, (void *)KT_BAD_ADDRESS))
-		return kt_verdict(KT_NOT_TRIED, "a load from %#lx did not fault", KT_BAD_ADDRESS);
+	if (kt_stop_try(load, (void *)(uintptr_t)KT_BAD_ADDRESS))
+		return kt_verdict(KT_NOT_TRIED, "a load from %#zx did not fault",
+				  (uintptr_t)KT_BAD_ADDRESS);
 	return kt_verdict(KT_PASSED, "libkt got control back");
 }

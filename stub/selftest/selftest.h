@@ -11,8 +11,8 @@
 #pragma weak kt_port_console_write
 #pragma weak kt_port_debug_trap
 
-/* No architecture can map this. */
-#define KT_BAD_ADDRESS 0x5a5a5a5a5a5a5000UL
+/* No architecture can map this. A 32-bit one may map its low half. */
+#define KT_BAD_ADDRESS 0x5a5a5a5a5a5a5000ULL
 
 enum kt_verdict {
 	KT_PASSED,

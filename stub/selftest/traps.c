@@ -5,8 +5,9 @@
 
 KT_STUB_CODE;
 
-#define BEFORE(slot) (0x6b74000000000100UL + (slot))
-#define AFTER(slot) (0x6b74000000000200UL + (slot))
+#define PATTERN ((uintptr_t)0x6b74 << (8 * sizeof(uintptr_t) - 16))
+#define BEFORE(slot) (PATTERN + 0x100 + (slot))
+#define AFTER(slot) (PATTERN + 0x200 + (slot))
 #define MAX_TRAPS 8
 
 #define NOT_PASSED(trap, what) \
@@ -124,7 +125,7 @@ enum kt_verdict kt_check_breakpoint(void)
 	for (size_t slot = 0; slot < KT_ARCH_SLOTS; slot++)
 		if (known >> slot & 1 && *kt_reg(&trial.seen, slot) != true_value(slot))
 			return kt_verdict(KT_FAILED,
-					  "%s was %#lx, but kt_trap was told %#lx. Look at how the "
+					  "%s was %#zx, but kt_trap was told %#zx. Look at how the "
 					  "handler fills in struct kt_regs",
 					  kt_arch_reg_name(slot), true_value(slot),
 					  *kt_reg(&trial.seen, slot));
@@ -247,7 +248,7 @@ static void on_watchpoint(enum kt_trap trap, struct kt_regs *regs)
 
 enum kt_verdict kt_check_watchpoint(void)
 {
-	static volatile uint64_t watched;
+	static volatile uintptr_t watched;
 	unsigned slot = KT_ARCH_MAX_POINTS, taken = kt_arch_enabled_slots();
 
 	do {

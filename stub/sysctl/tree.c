@@ -126,8 +126,8 @@ static bool is_good_value(const struct kt_sysctl *node)
 		return true;
 	if (node->type == KT_SYSCTL_TEXT)
 		return size && size <= KT_SYSCTL_TEXT_MAX + 1;
-	return size && size <= sizeof(void *) && !(size & (size - 1)) &&
-	       (uintptr_t)node->data % size == 0;
+	return size && size <= sizeof(uint64_t) && !(size & (size - 1)) &&
+	       (uintptr_t)node->data % (size < 8 ? size : _Alignof(uint64_t)) == 0;
 }
 
 static int link(struct kt_sysctl *node)

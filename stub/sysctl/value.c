@@ -1,8 +1,21 @@
 /* Getting and setting a sysctl's value. */
+#include "stub/base/atomic.h"
+#include "stub/base/divide.h"
 #include "stub/base/format.h"
 #include "stub/sysctl/tree.h"
 
 #define ATOMIC(type, data) ((_Atomic(type) *)(data))
+
+/* The variable may be const, which a 32-bit CPU's atomic load does not allow. */
+static uint64_t load_wide(const uint64_t *data)
+{
+	uint64_t value;
+
+	do
+		value = KT_LOAD_GUARDED(*data);
+	while (sizeof(uintptr_t) < sizeof(value) && value != KT_LOAD_GUARDED(*data));
+	return value;
+}
 
 static uint64_t load_number(const struct kt_sysctl *node)
 {
@@ -10,7 +23,7 @@ static uint64_t load_number(const struct kt_sysctl *node)
 	uint64_t bits = node->size == 1   ? *ATOMIC(uint8_t, node->data)
 			: node->size == 2 ? *ATOMIC(uint16_t, node->data)
 			: node->size == 4 ? *ATOMIC(uint32_t, node->data)
-					  : *ATOMIC(uintptr_t, node->data);
+					  : load_wide(node->data);
 
 	return (bits ^ sign) - sign;
 }
@@ -24,7 +37,7 @@ static void store_number(const struct kt_sysctl *node, uint64_t number)
 	else if (node->size == 4)
 		*ATOMIC(uint32_t, node->data) = (uint32_t)number;
 	else
-		*ATOMIC(uintptr_t, node->data) = (uintptr_t)number;
+		KT_RELEASE64(*(uint64_t *)node->data, number);
 }
 
 static void copy_text(struct kt_sysctl *node, char *to, const char *from)
@@ -73,7 +86,7 @@ static int parse_magnitude(const char *text, uint64_t *magnitude)
 		digit = digit < 10 ? digit : letter < 6 ? letter + 10 : base;
 		if (digit >= base)
 			return KT_EINVAL;
-		if (*magnitude > (UINT64_MAX - digit) / base)
+		if (*magnitude > kt_divide(UINT64_MAX - digit, base))
 			error = KT_ERANGE;
 		*magnitude = *magnitude * base + digit;
 	} while (*++text);

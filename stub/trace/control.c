@@ -86,10 +86,10 @@ static void set_triggers(struct kt_tracer *tracer, const struct kt_trigger *trig
 	bool has_event_triggers = false;
 
 	for (size_t i = 0; i < KT_SAMPLE_MAX_TRIGGERS; i++) {
-		KT_STORE(tracer->triggers[i].action, 0);
-		KT_STORE(tracer->triggers[i].period_ns, triggers[i].period_ns);
+		KT_STORE64(tracer->triggers[i].action, 0);
+		KT_STORE64(tracer->triggers[i].period_ns, triggers[i].period_ns);
 		KT_STORE(tracer->triggers[i].debugid, triggers[i].debugid);
-		__atomic_store_n(&tracer->triggers[i].action, triggers[i].action, __ATOMIC_RELEASE);
+		KT_RELEASE64(tracer->triggers[i].action, triggers[i].action);
 		has_event_triggers |= triggers[i].action && !triggers[i].period_ns;
 	}
 	__atomic_store_n(&tracer->has_event_triggers, has_event_triggers, __ATOMIC_RELEASE);

@@ -1,5 +1,6 @@
 /* Recording an event. */
 #include "stub/base/clock.h"
+#include "stub/base/divide.h"
 #include "stub/base/format.h"
 #include "stub/base/probed.h"
 #include "stub/trace/tracer.h"
@@ -26,8 +27,7 @@ uint64_t kt_trace_ticks(void)
 static void narrow_offset(struct kt_trace_cpu *cpu, uint64_t rate)
 {
 	uint64_t before = kt_trace_ticks(), ns = kt_port_time_ns(), after = kt_trace_ticks();
-	uint64_t now =
-		ns / KT_NS_PER_SECOND * rate + ns % KT_NS_PER_SECOND * rate / KT_NS_PER_SECOND;
+	uint64_t now = kt_scale(ns, rate, KT_NS_PER_SECOND);
 
 	if (ns == KT_NO_TIME)
 		return;
@@ -45,7 +45,7 @@ static void synchronize(struct kt_trace_cpu *cpu, uint64_t ticks)
 	for (int i = 0; i < 3 && (!cpu->sync_span || KT_LOAD(kt_tracing.resynchronize)); i++)
 		narrow_offset(cpu, rate);
 	cpu->synced_at = ticks;
-	cpu->sync_span = rate / KT_SYNCS_PER_SECOND + 1;
+	cpu->sync_span = kt_divide(rate, KT_SYNCS_PER_SECOND) + 1;
 }
 
 static inline bool is_in_sync(const struct kt_trace_cpu *cpu, uint64_t ticks)
@@ -97,8 +97,8 @@ void kt_trace_mark(struct kt_tracer *tracer, uint32_t change, const char *text, 
 	struct kt_pin pin;
 
 	for (unsigned cpu = 0; cpu < tracer->cpu_count; cpu++)
-		is_empty &= KT_LOAD(tracer->cpus[cpu].ring.head) ==
-			    KT_LOAD(tracer->cpus[cpu].ring.start);
+		is_empty &= KT_LOAD64(tracer->cpus[cpu].ring.head) ==
+			    KT_LOAD64(tracer->cpus[cpu].ring.start);
 	if (is_empty)
 		return;
 	kt_port_pin(&pin);
@@ -129,12 +129,12 @@ static inline bool write_quickly(const struct kt_trace_site *site, const struct 
 		kt_ring_give_up(&cpu->ring, position + 1);
 		return true;
 	}
-	KT_STORE(slot->words[KT_EVENT_TICKS], ticks + cpu->offset);
-	KT_STORE(slot->words[KT_EVENT_WHO], who(pin));
-	KT_STORE(slot->words[KT_EVENT_WHAT], (uintptr_t)site);
+	KT_STORE_GUARDED(slot->words[KT_EVENT_TICKS], ticks + cpu->offset);
+	KT_STORE_GUARDED(slot->words[KT_EVENT_WHO], who(pin));
+	KT_STORE_GUARDED(slot->words[KT_EVENT_WHAT], (uintptr_t)site);
 #pragma GCC unroll 4
 	for (size_t i = 0; i < QUICK_ARGS; i++)
-		KT_STORE(slot->words[KT_EVENT_HEADER_WORDS + i], args[i]);
+		KT_STORE_GUARDED(slot->words[KT_EVENT_HEADER_WORDS + i], args[i]);
 	kt_ring_publish(slot, stamp);
 	return true;
 }

@@ -1,5 +1,6 @@
 /* The last events, merged from the rings themselves. */
 #include "stub/base/clock.h"
+#include "stub/base/divide.h"
 #include "stub/base/format.h"
 #include "stub/trace/tracer.h"
 
@@ -13,8 +14,8 @@ static uint32_t positions[KT_MAX_CPUS];
 static bool peek(const struct kt_ring *ring, uint32_t *position, bool backwards,
 		 uint64_t words[MAX_WORDS])
 {
-	uint32_t head = KT_RING_POSITION(KT_LOAD(ring->head)),
-		 used = head - KT_RING_POSITION(KT_LOAD(ring->start));
+	uint32_t head = KT_RING_POSITION(KT_LOAD64(ring->head)),
+		 used = head - KT_RING_POSITION(KT_LOAD64(ring->start));
 	struct kt_ring_reader reader = { .position = *position };
 
 	while (backwards && head - *position < (used < ring->count ? used : ring->count)) {
@@ -67,7 +68,7 @@ static bool spell(uint32_t cpu, const uint64_t *words, bool with_place, kt_show_
 {
 	uint64_t rate = kt_tracing.ticks_per_second, ticks = words[KT_EVENT_TICKS],
 		 what = words[KT_EVENT_WHAT];
-	uint64_t ns = ticks / rate * KT_NS_PER_SECOND + ticks % rate * KT_NS_PER_SECOND / rate;
+	uint64_t ns = kt_scale(ticks, KT_NS_PER_SECOND, rate);
 	struct kt_recorded event = {
 		.debugid = (uint32_t)(what >> 32),
 		.payload = &words[KT_EVENT_HEADER_WORDS + !!(what & KT_WHAT_CALLER)]
@@ -93,7 +94,7 @@ size_t kt_trace_list(const struct kt_tracer *tracer, size_t count, bool backward
 	uint32_t cpu;
 
 	for (cpu = 0; cpu < tracer->cpu_count; cpu++)
-		positions[cpu] = KT_RING_POSITION(KT_LOAD(tracer->cpus[cpu].ring.head));
+		positions[cpu] = KT_RING_POSITION(KT_LOAD64(tracer->cpus[cpu].ring.head));
 	while (passed < count && (cpu = pass(tracer, true, words)) != KT_NO_CPU) {
 		passed++;
 		if (backwards && !spell(cpu, words, with_place, show))

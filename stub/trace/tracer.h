@@ -27,7 +27,7 @@ struct kt_trace_cpu {
 
 /* Each is one word, so that an interrupt can read it while it is being set. */
 struct kt_trigger {
-	uint64_t action; /* 0 if the trigger is unused */
+	_Alignas(8) uint64_t action; /* 0 if the trigger is unused */
 	uint64_t period_ns;
 	uint32_t debugid;
 };

@@ -2,6 +2,7 @@
 
 #include "remote/code.h"
 #include "stub/base/base.h"
+#include "stub/base/divide.h"
 
 KT_STUB_CODE;
 
@@ -109,7 +110,18 @@ static uint64_t shift_right_signed(uint64_t value, uint64_t count)
 	return (uint64_t)((int64_t)value >> (count < 63 ? count : 63));
 }
 
-/* The divisor is not 0. One of -1 could overflow. */
+static uint64_t negate_if(bool is_negative, uint64_t value)
+{
+	return is_negative ? 0 - value : value;
+}
+
+static uint64_t divide_signed(uint64_t left, uint64_t right)
+{
+	return negate_if((left ^ right) >> 63,
+			 kt_divide(negate_if(left >> 63, left), negate_if(right >> 63, right)));
+}
+
+/* The divisor is not 0. */
 static uint64_t combine(enum kt_op op, uint64_t left, uint64_t right)
 {
 	switch (op) {
@@ -120,13 +132,13 @@ static uint64_t combine(enum kt_op op, uint64_t left, uint64_t right)
 	case KT_OP_MULTIPLY:
 		return left * right;
 	case KT_OP_DIVIDE_SIGNED:
-		return right == UINT64_MAX ? 0 - left : (uint64_t)((int64_t)left / (int64_t)right);
+		return divide_signed(left, right);
 	case KT_OP_DIVIDE:
-		return left / right;
+		return kt_divide(left, right);
 	case KT_OP_REMAINDER_SIGNED:
-		return right == UINT64_MAX ? 0 : (uint64_t)((int64_t)left % (int64_t)right);
+		return left - divide_signed(left, right) * right;
 	case KT_OP_REMAINDER:
-		return left % right;
+		return kt_remainder(left, right);
 	case KT_OP_SHIFT_LEFT:
 		return right < 64 ? left << right : 0;
 	case KT_OP_SHIFT_RIGHT_SIGNED:

@@ -38,7 +38,7 @@ bool kt_arch_top_table(uint64_t address, struct kt_level *top)
 		address = kt_arch_untag(address);
 	control >>= 16 * upper;
 	*top = (struct kt_level){ table & TABLE_ADDRESS, 64 - (unsigned)UNUSED_BITS(control),
-				  page_bits[upper][GRANULE(control)] };
+				  page_bits[upper][GRANULE(control)], false };
 	return !(control & NO_WALKS) && top->bits <= 48 &&
 	       !((upper ? ~address : address) >> top->bits);
 }

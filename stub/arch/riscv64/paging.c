@@ -30,7 +30,7 @@ bool kt_arch_top_table(uint64_t address, struct kt_level *top)
 	uint64_t satp = read_satp();
 
 	*top = (struct kt_level){ (satp & PAGE_NUMBER) << 12,
-				  39 + 9 * (unsigned)((satp >> 60) - SV39), 12 };
+				  39 + 9 * (unsigned)((satp >> 60) - SV39), 12, false };
 	return top->bits <= 57 && kt_is_canonical(address, top->bits);
 }
 

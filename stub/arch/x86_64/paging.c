@@ -19,7 +19,7 @@ bool kt_arch_top_table(uint64_t address, struct kt_level *top)
 	uint64_t table, control;
 
 	__asm__ volatile("mov %%cr3, %0; mov %%cr4, %1" : "=r"(table), "=r"(control));
-	*top = (struct kt_level){ table & ADDRESS, control & FIVE_LEVELS ? 57 : 48, 12 };
+	*top = (struct kt_level){ table & ADDRESS, control & FIVE_LEVELS ? 57 : 48, 12, false };
 	return kt_is_canonical(address, top->bits);
 }
 

@@ -23,7 +23,18 @@ static inline KT_PRINTF(1, 2) void kt_check_format_(const char *format, ...)
 #define KT_PASTE_(left, right) left##right
 
 /* Floating point, whose class is 8, is refused. */
-#define KT_WORD_(a) ((uint64_t)(a) * sizeof(char[__builtin_classify_type(a) == 8 ? -1 : 1]))
+#define KT_WORD_(a) (KT_WIDEN_(a) * sizeof(char[__builtin_classify_type(a) == 8 ? -1 : 1]))
+
+/* gcc would extend the sign of a 32-bit pointer, whose class is 5. */
+#if __SIZEOF_POINTER__ == 8
+#define KT_WIDEN_(a) ((uint64_t)(a))
+#elif defined(__cplusplus)
+#define KT_WIDEN_(a) (__builtin_classify_type(a) == 5 ? (uint64_t)(uintptr_t)(a) : (uint64_t)(a))
+#else
+#define KT_WIDEN_(a) \
+	((uint64_t)__builtin_choose_expr(__builtin_classify_type(a) == 5, (uintptr_t)(a), (a)))
+#endif
+
 #define KT_WORDS_0(f) 0
 #define KT_WORDS_1(f, a) KT_WORD_(a)
 #define KT_WORDS_2(f, a, ...) KT_WORD_(a), KT_WORDS_1(f, __VA_ARGS__)
@@ -38,5 +49,12 @@ static inline KT_PRINTF(1, 2) void kt_check_format_(const char *format, ...)
 #define KT_WORDS_11(f, a, ...) KT_WORD_(a), KT_WORDS_10(f, __VA_ARGS__)
 #define KT_WORDS_12(f, a, ...) KT_WORD_(a), KT_WORDS_11(f, __VA_ARGS__)
 /* clang-format on */
+
+/* In assembly, begins a list of pointers. */
+#if __SIZEOF_POINTER__ == 8
+#define KT_POINTERS_ ".balign 8; .quad "
+#else
+#define KT_POINTERS_ ".balign 4; .long "
+#endif
 
 #endif

@@ -19,7 +19,7 @@ KT_BEGIN_DECLS
 /* ---- Memory: for gdb and panics */
 
 /* Copy up to len bytes from kernel address src, and return how many were copied before the first
- * bad one. Must not fault or read a device. */
+ * bad one. Must not fault or read a device. An address that is too wide for a pointer is bad. */
 size_t kt_port_read(void *dst, uint64_t src, size_t len);
 
 /* ---- The debugger's line: for gdb */

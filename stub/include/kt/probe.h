@@ -94,7 +94,7 @@ static inline int kt_probe_init(const struct kt_probe_config *config)
 	return kt_probe_init_(config, sections);
 }
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) || defined(__i386__)
 #define KT_PROBE_NOP_ "1: .byte 0x0f, 0x1f, 0x44, 0, 0\n"
 #elif defined(__aarch64__)
 #define KT_PROBE_NOP_ "1: nop\n"
@@ -112,8 +112,8 @@ static inline int kt_probe_init(const struct kt_probe_config *config)
 	__label__ kt_enabled_; \
 	static const struct kt_probe_site kt_site_ __asm__(KT_SITE_LABEL_(number)) \
 		__attribute__((used)) = { name, __func__, role, KT_ARG_COUNT_(__VA_ARGS__) }; \
-	__asm__ goto(KT_PROBE_NOP_ ".pushsection kt_probe_jumps, \"aw\"\n.balign 8\n" \
-		     ".quad 1b, %l[kt_enabled_], " KT_SITE_LABEL_(number) "\n.popsection" \
+	__asm__ goto(KT_PROBE_NOP_ ".pushsection kt_probe_jumps, \"aw\"\n" \
+		     KT_POINTERS_ "1b, %l[kt_enabled_], " KT_SITE_LABEL_(number) "\n.popsection" \
 		     : : : : kt_enabled_); \
 	if (0) { \
 kt_enabled_:; \

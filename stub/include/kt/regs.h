@@ -12,6 +12,8 @@
  * callee-saved registers. */
 #if defined(__x86_64__)
 #include <kt/arch/x86_64.h>
+#elif defined(__i386__)
+#include <kt/arch/i386.h>
 #elif defined(__aarch64__)
 #include <kt/arch/aarch64.h>
 #elif defined(__riscv) && __riscv_xlen == 64

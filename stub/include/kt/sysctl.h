@@ -24,8 +24,9 @@ struct kt_sysctl {
 	uint32_t number; /* unique among its siblings, and below 256; 0 takes one from 256 up */
 	uint8_t type;    /* enum kt_sysctl_type */
 
-	/* Where the value is stored: an aligned integer no wider than a pointer, which is accessed
-	 * atomically, or an array of char. With `get`, `size` only limits what can be set. */
+	/* Where the value is stored: an aligned integer of up to 64 bits, or an array of char. An
+	 * integer no wider than a pointer is accessed atomically. With `get`, `size` only limits
+	 * what can be set. */
 	void *data;
 	size_t size;
 	uint8_t flags;

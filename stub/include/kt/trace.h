@@ -282,12 +282,12 @@ KT_END_DECLS
 /* g++ refuses the variables of an inline function a section that others have, and ignores that of a
  * template's. */
 #if defined(__cplusplus) && !defined(__PIC__)
-#define KT_LIST_LOCAL_SITE_(site, group)                                                           \
-	__asm__ volatile(".pushsection kt_trace_sites, \"aw\"; .balign 8; .quad " KT_BARE_OPERAND_ \
-			 "; .popsection"                                                           \
-			 :                                                                         \
+#define KT_LIST_LOCAL_SITE_(site, group)                                                       \
+	__asm__ volatile(".pushsection kt_trace_sites, \"aw\"; " KT_POINTERS_ KT_BARE_OPERAND_ \
+			 "; .popsection"                                                       \
+			 :                                                                     \
 			 : "i"(KT_IF_COMPILED_(site, group)))
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__i386__)
 #define KT_BARE_OPERAND_ "%c0"
 #else
 #define KT_BARE_OPERAND_ "%0"
