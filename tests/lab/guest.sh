@@ -25,7 +25,7 @@ trap cleanup EXIT
 use_packages_of() {
 	local sources=() uri
 	if [[ -n ${2-} ]]; then
-		use_packages_of "$1"
+		use_packages_of "$(dpkg --print-architecture)"
 		# shellcheck disable=SC2016 # apt expands it
 		uri=$(apt-get "${apt_options[@]}" indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
 		echo "deb $uri $2 main" >"$work/sources.list"
@@ -107,7 +107,7 @@ fetch_kernel() {
 	for package in "$image" $(depends "$image" "^linux-(base|binary|modules)-[0-9]"); do
 		image_dirs+=("$(unpack "$package")/")
 	done
-	vmlinuz=$(find "${image_dirs[@]}" -type f -name 'vmlinuz*' -print -quit)
+	vmlinuz=$(find "${image_dirs[@]}" -type f -name 'vmlinu[xz]*' -print -quit)
 	[[ -f $vmlinuz ]] || die "$image holds no kernel"
 }
 

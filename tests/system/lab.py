@@ -13,15 +13,19 @@ from harness import BUILD, ROOT, must
 
 LAB = ROOT / "tests/lab"
 SCENARIOS = ["sysrq", "live", "oops", "irq", "null-call", "overflow", "nmi", "hang", "spin", "oom"]
+# Debian has cloud kernels for two architectures. The others have these.
+FLAVOURS = {"riscv64": "riscv64", "ppc64el": "powerpc64le", "s390x": "s390x"}
 KERNELS = {
-    "6.1": "--kernel linux-image-cloud-{}",
+    "6.1": "--kernel linux-image-{flavour}",
     "6.1generic": "--kernel linux-image-{}",
     "6.1rt": "--kernel linux-image-rt-{}",
-    "6.12": "--kernel linux-image-6.12-cloud-{}",
+    "6.12": "--kernel linux-image-6.12-{flavour}",
+    "6.12page64k": "--kernel linux-image-6.12-{flavour}-64k",
+    "trixie": "--suite trixie --kernel linux-image-{flavour}",
     "6.12generic": "--kernel linux-image-6.12-{}",
     "6.12rt": "--kernel linux-image-6.12-rt-{}",
-    "5.10": "--suite bullseye --kernel linux-image-cloud-{}",
-    "latest": "--suite trixie-backports --kernel linux-image-cloud-{}",
+    "5.10": "--suite bullseye --kernel linux-image-{flavour}",
+    "latest": "--suite trixie-backports --kernel linux-image-{flavour}",
 }
 VARIANTS = {
     "bare": "--no-debuginfo",
@@ -31,6 +35,7 @@ VARIANTS = {
     "tracers": "--tracers",
     "history": "--history --cpus 3",
     "pauth": "--cpu max,pauth-impdef=on",
+    "hash": "--cpu power8",
     "incidents": "--incidents --tasks 10 --mem 640",
     "waits": "--waits --tasks 5 --cpus 4 --mem 384",
     "cgroup1": "--cgroups 1",
@@ -114,7 +119,7 @@ def made(folder: Path) -> Path:
     if "ID=debian" not in Path("/etc/os-release").read_text().split() and not os.environ.get("CI"):
         pytest.skip("the kernel is fetched from this machine's package sources, which must be Debian's")
     options = [f"--arch {arch} --scenario {scenario}", "--kdump" if dumper == "kdump" else "--mem 256"]
-    options += [KERNELS[kernel].format(arch), *map(VARIANTS.__getitem__, variants)]
+    options += [KERNELS[kernel].format(arch, flavour=FLAVOURS.get(arch, f"cloud-{arch}")), *map(VARIANTS.__getitem__, variants)]
     shutil.rmtree(folder, ignore_errors=True)
     must(LAB / "make-linux-core", folder, "--timeout", "300", *" ".join(options).split(), timeout=900)
     return folder
