@@ -1,16 +1,13 @@
-/* The kernel's own table of symbols, to which VMCOREINFO has pointed since 6.0. Each name is a
- * letter for its kind and then the name itself, spelled in up to 256 tokens. */
-#include <ctype.h>
+/* The kernel's own table of symbols. Each name is a letter for its kind and then the name itself,
+ * spelled in up to 256 tokens. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "inspect/base/text.h"
 #include "inspect/os/linux/boot/boot.h"
+#include "inspect/os/linux/boot/kallsyms.h"
 #include "inspect/os/linux/boot/vmcoreinfo.h"
 #include "inspect/os/linux/lib/wiped.h"
 
-#define TOKENS 256
-#define MAX_SYMBOLS (1 << 22)
 #define MAX_NAME 1024
 #define MAX_TOKEN 64
 #define CHUNK_SIZE 65536
@@ -25,23 +22,21 @@ enum form {
 
 struct tables {
 	struct kti_program *program;
-	uint64_t names, offsets_at, base;
-	struct kti_cursor offsets;
+	uint64_t names, base;
+	struct kti_kallsyms_addresses addresses;
+	struct kti_cursor entries;
 	struct {
 		char text[MAX_TOKEN];
 		size_t len;
-	} tokens[TOKENS];
+	} tokens[KTI_KALLSYMS_TOKENS];
 
 	uint8_t chunk[CHUNK_SIZE]; /* of the names, whose length is not known */
 	struct kti_cursor unread;
 };
 
-static void read_tokens(struct kti_query *q, struct tables *tables)
+static void read_tokens(struct kti_query *q, uint64_t table, uint64_t index, struct tables *tables)
 {
-	uint64_t table = kti_vmcoreinfo_symbol(q, "kallsyms_token_table"),
-		 index = kti_vmcoreinfo_symbol(q, "kallsyms_token_index");
-
-	for (size_t i = 0; i < TOKENS; i++) {
+	for (size_t i = 0; i < KTI_KALLSYMS_TOKENS; i++) {
 		const char *text =
 			kti_read_string(q, table + kti_read_at(q, index + 2 * i, 2), MAX_TOKEN);
 
@@ -82,23 +77,12 @@ static struct kti_error *take_name(struct tables *tables, char *name, size_t *le
 	return *len && *len < MAX_NAME ? NULL : kti_error(KTI_ECORRUPT, "a name is corrupt");
 }
 
-/* The linker's marks, such as __sched_text_start, share addresses with functions. */
-static bool is_mark(const char *name, size_t len)
-{
-	static const char *const marks[] = { "__start_",   "__stop_", "__end_",     "_stext",
-					     "_sinittext", "_etext",  "_einittext", NULL };
-
-	return *name == '_' && (kti_starts_with_any(name, marks) || !strcmp(name, "_text") ||
-				(len > 11 && !strcmp(name + len - 11, "_text_start")) ||
-				(len > 9 && !strcmp(name + len - 9, "_text_end")));
-}
-
-static struct kti_error *read_names(struct tables *tables, struct kti_symtab *symtab)
+static struct kti_error *read_names(struct tables *tables, size_t count, struct kti_symtab *symtab)
 {
 	struct kti_arena *arena = &tables->program->kernel.arena;
 	char name[MAX_NAME + MAX_TOKEN] = "";
 
-	symtab->symbols.room = tables->offsets.left / 4;
+	symtab->symbols.room = count;
 	symtab->symbols.items =
 		kti_arena_alloc(arena, symtab->symbols.room, sizeof(struct kti_symbol));
 	for (size_t len = 0; symtab->symbols.count < symtab->symbols.room;) {
@@ -106,27 +90,29 @@ static struct kti_error *read_names(struct tables *tables, struct kti_symtab *sy
 
 		const char *text = kti_arena_text(arena, name + 1, len - 1);
 
-		symtab->symbols.items[symtab->symbols.count++] = (struct kti_symbol){
-			.name = text,
-			.kind = is_mark(text, len - 1) ? KTI_SYMBOL_LABEL : KTI_SYMBOL_OBJECT,
-			.is_global = isupper((unsigned char)*name),
-		};
+		symtab->symbols.items[symtab->symbols.count++] =
+			kti_linux_symbol(*name, text, len - 1);
 	}
 	return NULL;
 }
 
 static uint64_t address_of(const struct tables *tables, enum form form, size_t index)
 {
-	uint64_t raw = kti_decode(tables->offsets.at + 4 * index, 4, tables->offsets.big_endian),
+	size_t size = tables->addresses.entry_size;
+	uint64_t raw = kti_decode(tables->entries.at + size * index, size,
+				  tables->entries.big_endian),
 		 offset = kti_sign_extend(raw, 32);
 
+	if (size > 4)
+		return raw;
 	if (form == ABSOLUTE_PERCPU)
 		return raw == offset ? raw : tables->base + ~offset;
-	return form == FROM_BASE ? tables->base + raw : tables->offsets_at + 4 * index + offset;
+	return form == FROM_BASE ? tables->base + raw
+				 : tables->addresses.start + 4 * index + offset;
 }
 
-static struct kti_error *read_addresses(struct tables *tables, uint64_t stext,
-					struct kti_symtab *symtab)
+static struct kti_error *place_symbols(struct tables *tables, uint64_t stext,
+				       struct kti_symtab *symtab)
 {
 	const struct kti_symbol *start = kti_symtab_find(symtab, "_stext", &(size_t){ 0 });
 	enum form form = 0;
@@ -144,71 +130,85 @@ static struct kti_error *read_addresses(struct tables *tables, uint64_t stext,
 		if (i && symbol->address < symbol[-1].address)
 			return kti_error(KTI_ECORRUPT, "its addresses are out of order");
 	}
-	return NULL;
+
+	const char *misplaced = kti_linux_misplaced_symbol(tables->program, symtab);
+
+	return misplaced ? kti_error(KTI_ECORRUPT, "it does not agree with VMCOREINFO on %s",
+				     misplaced)
+			 : NULL;
 }
 
-/* The letter does not tell code from data, since some kernels mark .data as executable. Symbols
- * have no sizes here, so a function reaches to the next, but not past the end of the code. */
-static void mark_code(struct kti_symtab *symtab, const char *first, const char *last)
+static void read_addresses(struct kti_query *q, struct tables *tables, struct kti_symtab *symtab)
 {
-	const struct kti_symbol *start = kti_symtab_find(symtab, first, &(size_t){ 0 }),
-				*end = kti_symtab_find(symtab, last, &(size_t){ 0 });
+	struct kti_kallsyms_addresses at = tables->addresses;
+	uint64_t stext = kti_vmcoreinfo_symbol(q, "_stext");
 
-	KTI_EACH(symbol, &symtab->symbols) {
-		if (!start || !end || symbol->address < start->address ||
-		    symbol->address >= end->address)
-			continue;
-		symbol->is_code = true;
-		symbol->kind =
-			symbol->kind == KTI_SYMBOL_LABEL ? KTI_SYMBOL_LABEL : KTI_SYMBOL_FUNCTION;
-		symbol->limit = end->address;
+	tables->base = at.base_at ? kti_read_at(q, at.base_at, q->program->arch->word_size) : 0;
+	tables->entries = kti_read_bytes(q, at.start, at.entry_size * symtab->symbols.count);
+	kti_linux_check_table(q, at.start, tables->entries, "addresses");
+	if (!q->error)
+		kti_check(q, place_symbols(tables, stext, symtab));
+}
+
+static void read_tables(struct kti_query *q, const struct kti_kallsyms *at, struct tables *tables,
+			struct kti_symtab *symtab)
+{
+	tables->names = at->names;
+	read_tokens(q, at->token_table, at->token_index, tables);
+	if (at->count > KTI_KALLSYMS_MAX)
+		kti_raise(q, KTI_ECORRUPT, "it claims %" PRIu64 " symbols", at->count);
+	if (q->error || !kti_check(q, read_names(tables, at->count, symtab)))
+		return;
+	kti_symtab_index(symtab, &q->program->kernel.arena);
+	for (const struct kti_kallsyms_addresses *guess = at->guesses; guess->entry_size; guess++) {
+		tables->addresses = *guess;
+		read_addresses(q, tables, symtab);
+		if (!guess[1].entry_size || kti_worked(q))
+			break;
+	}
+	if (q->error && at->guesses[1].entry_size) {
+		kti_worked(q);
+		kti_raise(q, KTI_ECORRUPT, "its addresses are damaged, or in an unknown form");
 	}
 }
 
-static void read_tables(struct kti_query *q, struct tables *tables, struct kti_symtab *symtab)
+/* VMCOREINFO has pointed to the tables since 6.0. */
+static bool is_pointed_to(struct kti_query *q, struct kti_kallsyms *at)
 {
-	uint64_t count = kti_read_at(q, kti_vmcoreinfo_symbol(q, "kallsyms_num_syms"), 4);
-	uint64_t stext = kti_vmcoreinfo_symbol(q, "_stext"), base_at = 0;
+	struct kti_cursor info = kti_linux_of(q->program)->info;
+	struct kti_kallsyms_addresses *addresses = at->guesses;
 
-	tables->names = kti_vmcoreinfo_symbol(q, "kallsyms_names");
-	tables->offsets_at = kti_vmcoreinfo_symbol(q, "kallsyms_offsets");
-	if (kti_vmcoreinfo_number(kti_linux_of(q->program)->info, "SYMBOL(kallsyms_relative_base)",
-				  16, &base_at))
-		tables->base = kti_read_at(q, base_at, q->program->arch->word_size);
-	read_tokens(q, tables);
-	if (count > MAX_SYMBOLS)
-		kti_raise(q, KTI_ECORRUPT, "it claims %" PRIu64 " symbols", count);
-	tables->offsets = kti_read_bytes(q, tables->offsets_at, 4 * count);
-	kti_linux_check_table(q, tables->offsets_at, tables->offsets, "addresses");
-	if (q->error || !kti_check(q, read_names(tables, symtab)))
-		return;
-	kti_symtab_index(symtab, &q->program->kernel.arena);
-	if (!kti_check(q, read_addresses(tables, stext, symtab)))
-		return;
-	mark_code(symtab, "_stext", "_etext");
-	mark_code(symtab, "_sinittext", "_einittext");
+	if (!kti_vmcoreinfo_number(info, "SYMBOL(kallsyms_names)", 16, &at->names) ||
+	    !kti_vmcoreinfo_number(info, "SYMBOL(kallsyms_offsets)", 16, &addresses->start))
+		return false;
+	addresses->entry_size = 4;
+	kti_vmcoreinfo_number(info, "SYMBOL(kallsyms_relative_base)", 16, &addresses->base_at);
+	at->count = kti_read_at(q, kti_vmcoreinfo_symbol(q, "kallsyms_num_syms"), 4);
+	at->token_table = kti_vmcoreinfo_symbol(q, "kallsyms_token_table");
+	at->token_index = kti_vmcoreinfo_symbol(q, "kallsyms_token_index");
+	return true;
 }
 
 struct kti_error *kti_linux_read_kallsyms(struct kti_program *program, struct kti_symtab *found)
 {
+	struct kti_linux_rodata rodata = { .program = program };
 	struct kti_symtab symtab = { 0 };
-
-	if (!kti_vmcoreinfo_number(kti_linux_of(program)->info, "SYMBOL(kallsyms_names)", 16,
-				   &(uint64_t){ 0 }))
-		return kti_error(
-			KTI_ENOTFOUND,
-			"the dump does not say where the kernel's own symbols are, as none "
-			"from before Linux 6.0 does");
-
+	struct kti_kallsyms at = { 0 };
 	struct tables *tables = kti_alloc(1, sizeof(*tables));
 	struct kti_arena scratch = { 0 };
 	struct kti_query q = kti_query_of(program, &scratch);
 
 	tables->program = program;
-	read_tables(&q, tables, &symtab);
-	if (!q.error)
+	if (is_pointed_to(&q, &at) || kti_check(&q, kti_linux_seek_kallsyms(&rodata, &at)))
+		read_tables(&q, &at, tables, &symtab);
+	if (!q.error) {
+		kti_linux_mark_code(&symtab);
 		*found = symtab;
+	}
 	kti_arena_free(&scratch);
+	kti_linux_rodata_free(&rodata);
 	free(tables);
-	return kti_error_wrap(q.error, "the kernel's own table of symbols");
+	return q.error && q.error->code == KTI_ENOTFOUND
+		       ? q.error
+		       : kti_error_wrap(q.error, "the kernel's own table of symbols");
 }

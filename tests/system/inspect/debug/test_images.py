@@ -166,6 +166,7 @@ def test_only_a_command_that_needs_the_image_downloads_it_and_says_so(server, al
 def test_a_dump_with_no_symbols_of_its_own_downloads_them_for_any_command(server, scratch, halves):
     copy = Copy(KDUMP, scratch / "core")
     copy.edit_notes(rb"SYMBOL\(kallsyms_.*", b"")
+    copy.write(copy.address("&kallsyms_token_table"), bytes(512))
     server.offer(halves[1])
     assert server.run(copy.path, "log").returncode == 0 and server.asked == []
     assert server.run(copy.path, "threads").stdout == must(KTINSPECT, copy.original, "threads")

@@ -16,7 +16,7 @@ from lab import CORES, LAB, lab, manifest, truth
 CHECKS = ["log", "panic", "threads", "stacks", "account", "modules", "sysctl", "trace"]
 TICK_NS = 10_000_000
 # These dumps do not lead to the kernel's variables, and the message says why.
-NEED_VMLINUX = {"arm64-6.1-": "CONFIG_KALLSYMS_ALL", "amd64-5.10-": "before Linux 6.0"}
+NEED_VMLINUX = {"arm64-6.1-": "CONFIG_KALLSYMS_ALL"}
 
 
 def why_it_needs_vmlinux(name: str) -> str | None:

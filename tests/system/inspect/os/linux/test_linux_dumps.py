@@ -233,10 +233,11 @@ def test_a_dump_with_no_build_id_is_matched_by_its_release(copy: Copy) -> None:
     assert done.stdout == must(KTINSPECT, copy.original, "bt", "1") and "matched by its release" in done.stderr
 
 
-def test_a_dump_that_does_not_lead_to_kallsyms_asks_for_its_vmlinux(copy: Copy) -> None:
+def test_a_dump_of_a_kernel_without_kallsyms_asks_for_its_vmlinux(copy: Copy) -> None:
     copy.edit_notes(rb"SYMBOL\(kallsyms_.*", b"")
+    copy.write(copy.address("&kallsyms_token_table"), bytes(512))
     done = ktinspect(copy.path, "threads")
-    assert done.returncode == 1 and "needs the kernel's vmlinux" in done.stderr and "before Linux 6.0" in done.stderr
+    assert done.returncode == 1 and "needs the kernel's vmlinux" in done.stderr and "was not found in the dump" in done.stderr
     assert functions(rows(copy.path, "panic", status=3)[0])[0].startswith("ktlab_complete")
     assert rows(copy.folder / "vmlinux", copy.path, "threads") == rows(copy.original, "threads")
 

@@ -1,0 +1,73 @@
+/* What the tables that have only a letter, a name and an address for each symbol have in common. */
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "inspect/base/text.h"
+#include "inspect/os/linux/boot/kallsyms.h"
+#include "inspect/os/linux/boot/vmcoreinfo.h"
+
+/* The linker's marks, such as __sched_text_start, share addresses with functions. */
+static bool is_mark(const char *name, size_t len)
+{
+	static const char *const marks[] = { "__start_",   "__stop_", "__end_",     "_stext",
+					     "_sinittext", "_etext",  "_einittext", NULL };
+
+	return *name == '_' && (kti_starts_with_any(name, marks) || !strcmp(name, "_text") ||
+				(len > 11 && !strcmp(name + len - 11, "_text_start")) ||
+				(len > 9 && !strcmp(name + len - 9, "_text_end")));
+}
+
+struct kti_symbol kti_linux_symbol(char letter, const char *name, size_t len)
+{
+	return (struct kti_symbol){ .name = name,
+				    .kind = is_mark(name, len) ? KTI_SYMBOL_LABEL
+							       : KTI_SYMBOL_OBJECT,
+				    .is_global = isupper((unsigned char)letter) };
+}
+
+/* The letter does not tell code from data, since some kernels mark .data as executable. Symbols
+ * have no sizes here, so a function reaches to the next, but not past the end of the code. */
+static void mark_code(struct kti_symtab *symtab, const char *first, const char *last)
+{
+	const struct kti_symbol *start = kti_symtab_find(symtab, first, &(size_t){ 0 }),
+				*end = kti_symtab_find(symtab, last, &(size_t){ 0 });
+
+	KTI_EACH(symbol, &symtab->symbols) {
+		if (!start || !end || symbol->address < start->address ||
+		    symbol->address >= end->address)
+			continue;
+		symbol->is_code = true;
+		symbol->kind =
+			symbol->kind == KTI_SYMBOL_LABEL ? KTI_SYMBOL_LABEL : KTI_SYMBOL_FUNCTION;
+		symbol->limit = end->address;
+	}
+}
+
+void kti_linux_mark_code(struct kti_symtab *symtab)
+{
+	mark_code(symtab, "_stext", "_etext");
+	mark_code(symtab, "_sinittext", "_einittext");
+}
+
+const char *kti_linux_misplaced_symbol(struct kti_program *program, const struct kti_symtab *symtab)
+{
+	/* For some of its other names, VMCOREINFO has what a macro or a pointer yields. */
+	static const char *const names[] = { "_stext",      "init_uts_ns",    "init_top_pgt",
+					     "node_data",   "vmap_area_list", "prb",
+					     "log_buf_len", "log_first_idx" };
+
+	for (size_t i = 0; i < KTI_COUNT(names); i++) {
+		size_t count = 0;
+		const struct kti_symbol *symbol = kti_symtab_find(symtab, names[i], &count);
+		uint64_t address;
+		char key[64];
+
+		snprintf(key, sizeof(key), "SYMBOL(%s)", names[i]);
+		if (count == 1 &&
+		    kti_vmcoreinfo_number(kti_linux_of(program)->info, key, 16, &address) &&
+		    address != symbol->address)
+			return names[i];
+	}
+	return NULL;
+}
