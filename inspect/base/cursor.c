@@ -1,16 +1,5 @@
 #include "inspect/base/cursor.h"
 
-#include <string.h>
-
-uint64_t kti_decode(const void *bytes, size_t size, bool big_endian)
-{
-	uint64_t value = 0;
-
-	for (size_t i = 0; i < size; i++)
-		value = value << 8 | ((const uint8_t *)bytes)[big_endian ? i : size - 1 - i];
-	return value;
-}
-
 uint8_t *kti_encode(uint8_t *bytes, uint64_t number, size_t size, bool big_endian)
 {
 	for (size_t i = 0; i < size; i++)
@@ -26,6 +15,18 @@ uint64_t kti_sign_extend(uint64_t value, unsigned bits)
 	uint64_t sign = (uint64_t)1 << (bits - 1);
 
 	return ((value & (2 * sign - 1)) ^ sign) - sign;
+}
+
+bool kti_bitmap_has(struct kti_cursor bitmap, size_t word_size, uint64_t bit)
+{
+	uint64_t at = bit / 8 ^ (bitmap.big_endian ? word_size - 1 : 0);
+
+	return at < bitmap.left && bitmap.at[at] >> bit % 8 & 1;
+}
+
+size_t kti_bitmap_size(uint64_t bits, size_t word_size)
+{
+	return (bits + 8 * word_size - 1) / (8 * word_size) * word_size;
 }
 
 struct kti_cursor kti_take_bytes(struct kti_cursor *cursor, uint64_t len)

@@ -3,6 +3,9 @@
 #ifndef KTI_CURSOR_H
 #define KTI_CURSOR_H
 
+#include <endian.h>
+#include <string.h>
+
 #include "inspect/base/alloc.h"
 
 struct kti_cursor {
@@ -13,10 +16,40 @@ struct kti_cursor {
 };
 
 /* A number of up to 8 bytes. */
-uint64_t kti_decode(const void *bytes, size_t size, bool big_endian);
+static inline uint64_t kti_decode(const void *bytes, size_t size, bool big_endian)
+{
+	uint64_t value = 0;
+	uint32_t half;
+
+	if (size == sizeof(value)) {
+		memcpy(&value, bytes, sizeof(value));
+		return big_endian ? be64toh(value) : le64toh(value);
+	}
+	if (size == sizeof(half)) {
+		memcpy(&half, bytes, sizeof(half));
+		return big_endian ? be32toh(half) : le32toh(half);
+	}
+	for (size_t i = 0; i < size; i++)
+		value = value << 8 | ((const uint8_t *)bytes)[big_endian ? i : size - 1 - i];
+	return value;
+}
+
 /* The reverse. Returns where the bytes end. */
 uint8_t *kti_encode(uint8_t *bytes, uint64_t number, size_t size, bool big_endian);
 uint64_t kti_sign_extend(uint64_t value, unsigned bits);
+
+/* Where a C bit-field lies in a unit of `size` bytes: how far to shift it. `before` is the width of
+ * the fields that are declared before it, which big-endian ABIs put at the top. */
+static inline unsigned kti_bit_field_shift(size_t size, unsigned before, unsigned width,
+					   bool big_endian)
+{
+	return big_endian ? 8 * (unsigned)size - before - width : before;
+}
+
+/* A bit of a bitmap that is an array of words, as Linux's are. False past the end. */
+bool kti_bitmap_has(struct kti_cursor bitmap, size_t word_size, uint64_t bit);
+/* The bytes that such a bitmap takes. */
+size_t kti_bitmap_size(uint64_t bits, size_t word_size);
 
 uint64_t kti_take(struct kti_cursor *cursor, size_t size);
 uint64_t kti_take_uleb(struct kti_cursor *cursor);

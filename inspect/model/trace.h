@@ -121,6 +121,7 @@ struct kti_stream {
 	const char *clock; /* the clock's name, if the kernel has several */
 	enum kti_time_scale scale;
 	size_t page_size;     /* of ftrace's ring; 0 for other kernels */
+	bool big_endian;      /* of ftrace's records */
 	int64_t filled_at_ns; /* when it stopped taking events for lack of room, or negative */
 	bool is_damaged;      /* the stream may lack events at any time */
 	const struct kti_stops *stops;     /* on its own clock, unshifted; may be NULL */
@@ -158,9 +159,23 @@ struct kti_instance {
 enum {
 	KTI_FTRACE_PADDING = 29,
 	KTI_FTRACE_TIME_EXTEND = 30,
+	KTI_FTRACE_KIND_BITS = 5,
+	KTI_FTRACE_KIND_MASK = (1 << KTI_FTRACE_KIND_BITS) - 1,
 	KTI_FTRACE_DELTA_BITS = 27,
+	KTI_FTRACE_DELTA_MASK = (1 << KTI_FTRACE_DELTA_BITS) - 1,
 	KTI_FTRACE_LEAST_RECORD = 8,
 };
+
+/* A record's first word is two bit-fields: the kind, and the time since the record before. */
+static inline unsigned kti_ftrace_kind_shift(bool big_endian)
+{
+	return kti_bit_field_shift(4, 0, KTI_FTRACE_KIND_BITS, big_endian);
+}
+
+static inline unsigned kti_ftrace_delta_shift(bool big_endian)
+{
+	return kti_bit_field_shift(4, KTI_FTRACE_KIND_BITS, KTI_FTRACE_DELTA_BITS, big_endian);
+}
 
 /* The files of ftrace that explain its records. */
 struct kti_tracefs {

@@ -8,16 +8,25 @@
 #define EXTEND_SIZE 8
 #define COUNT_SIZE 8
 
-static void put_at(struct kti_lane *lane, size_t offset, uint64_t number, size_t size)
+static void put_at(const struct kti_spool *spool, struct kti_lane *lane, size_t offset,
+		   uint64_t number, size_t size)
 {
-	for (size_t i = 0; i < size; i++)
-		lane->page[offset + i] = (uint8_t)(number >> 8 * i);
+	kti_encode(lane->page + offset, number, size, spool->big_endian);
 }
 
-static void put_word(struct kti_lane *lane, uint64_t word)
+static void put_word(const struct kti_spool *spool, struct kti_lane *lane, uint64_t word)
 {
-	put_at(lane, lane->used, word, 4);
+	put_at(spool, lane, lane->used, word, 4);
 	lane->used += 4;
+}
+
+static void put_header(const struct kti_spool *spool, struct kti_lane *lane, uint64_t kind,
+		       uint64_t delta)
+{
+	put_word(spool, lane,
+		 kind << kti_ftrace_kind_shift(spool->big_endian) |
+			 (delta & KTI_FTRACE_DELTA_MASK)
+				 << kti_ftrace_delta_shift(spool->big_endian));
 }
 
 void kti_spool_flush(struct kti_spool *spool, struct kti_lane *lane)
@@ -26,12 +35,12 @@ void kti_spool_flush(struct kti_spool *spool, struct kti_lane *lane)
 
 	if (!lane->used)
 		return;
-	put_at(lane, 8,
+	put_at(spool, lane, 8,
 	       (lane->used - KTI_PAGE_HEADER) | (lane->lost_before ? FOLLOWS_GAP : 0) |
 		       (has_count ? HAS_COUNT : 0),
 	       8);
 	if (has_count)
-		put_at(lane, lane->used, (uint64_t)lane->lost_before, COUNT_SIZE);
+		put_at(spool, lane, lane->used, (uint64_t)lane->lost_before, COUNT_SIZE);
 	fwrite(lane->page, spool->page_size, 1, spool->file);
 	memset(lane->page, 0, spool->page_size);
 	*KTI_PUSH(spool->arena, &lane->pages) = spool->pages++;
@@ -43,7 +52,7 @@ static void begin_page(struct kti_spool *spool, struct kti_lane *lane, int64_t t
 	kti_spool_flush(spool, lane);
 	if (!lane->page)
 		lane->page = kti_arena_alloc(spool->arena, spool->page_size, 1);
-	put_at(lane, 0, (uint64_t)time, 8);
+	put_at(spool, lane, 0, (uint64_t)time, 8);
 	lane->used = KTI_PAGE_HEADER;
 	lane->time = time;
 	lane->lost_before = lane->lost_after;
@@ -68,13 +77,13 @@ void kti_spool_add(struct kti_spool *spool, struct kti_lane *lane, const struct 
 	uint64_t delta = (uint64_t)(event->time_ns - lane->time);
 
 	if (delta >> KTI_FTRACE_DELTA_BITS) {
-		put_word(lane, delta * 32 + KTI_FTRACE_TIME_EXTEND);
-		put_word(lane, delta >> KTI_FTRACE_DELTA_BITS);
+		put_header(spool, lane, KTI_FTRACE_TIME_EXTEND, delta);
+		put_word(spool, lane, delta >> KTI_FTRACE_DELTA_BITS);
 		delta = 0;
 	}
-	put_word(lane, delta * 32 + (is_long ? 0 : record.left / 4));
+	put_header(spool, lane, is_long ? 0 : record.left / 4, delta);
 	if (is_long)
-		put_word(lane, record.left + 4);
+		put_word(spool, lane, record.left + 4);
 	memcpy(lane->page + lane->used, record.at, record.left);
 	lane->used += record.left;
 	lane->time = event->time_ns;

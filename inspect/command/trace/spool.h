@@ -14,6 +14,7 @@ struct kti_spool {
 	FILE *file;
 	struct kti_arena *arena;
 	size_t page_size;
+	bool big_endian; /* as the records are */
 	size_t pages;
 };
 

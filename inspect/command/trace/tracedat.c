@@ -41,8 +41,10 @@ static void put_bytes(struct writer *writer, const void *bytes, size_t len)
 
 static void put(struct writer *writer, uint64_t number, size_t size)
 {
-	for (; size--; number >>= 8)
-		put_bytes(writer, &(uint8_t){ (uint8_t)number }, 1);
+	uint8_t bytes[sizeof(number)];
+
+	kti_encode(bytes, number, size, writer->spool.big_endian);
+	put_bytes(writer, bytes, size);
 }
 
 static void put_word(struct writer *writer, const char *word)
@@ -64,6 +66,7 @@ static void list_buffers(struct writer *writer)
 	KTI_EACH(stream, &writer->timeline->merge.streams) {
 		writer->cpus = KTI_MAX(writer->cpus, (size_t)(*stream)->cpu + 1);
 		writer->spool.page_size = KTI_MAX(writer->spool.page_size, (*stream)->page_size);
+		writer->spool.big_endian = (*stream)->big_endian;
 		if (!writer->buffers.count ||
 		    KTI_LAST(&writer->buffers)->first->instance != (*stream)->instance)
 			KTI_PUSH(arena, &writer->buffers)->first = *stream;
@@ -107,7 +110,7 @@ static void put_layouts(struct writer *writer)
 {
 	put_bytes(writer, "\x17\x08\x44", 3);
 	put_word(writer, "tracing6");
-	put(writer, 0, 1); /* little-endian */
+	put(writer, writer->spool.big_endian, 1);
 	put(writer, 8, 1); /* the size of a long */
 	put(writer, writer->spool.page_size, 4);
 	put_word(writer, "header_page");
@@ -215,7 +218,8 @@ static void put_tables(struct writer *writer, uint64_t end)
 		}
 		put_text(writer, clock_of(writer, buffer), 8);
 	}
-	put(writer, 0, (page_size - end % page_size) % page_size);
+	for (; end % page_size; end++)
+		put(writer, 0, 1);
 }
 
 static struct kti_error *spool_failure(void)

@@ -40,9 +40,8 @@ static bool add_piece(struct kti_query *q, struct assembled *whole, struct kti_l
 		kti_check(q, kti_memory_read(whole->rest, where.number, bytes, size, NULL));
 	else if (size > q->program->arch->word_size)
 		kti_raise(q, KTI_ENOTFOUND, "optimised out");
-	for (size_t i = 0; where.is_value && !q->error && i < size; i++)
-		bytes[q->program->arch->big_endian ? size - 1 - i : i] =
-			(uint8_t)(where.number >> 8 * i);
+	if (where.is_value && !q->error)
+		kti_encode(bytes, where.number, size, q->program->arch->big_endian);
 
 	bool is_known = kti_worked(q);
 

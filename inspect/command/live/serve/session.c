@@ -67,7 +67,8 @@ static bool copy_reg(void *context, const struct kt_remote_reg *reg, uint8_t *va
 	const struct kti_regs *regs = stack->frames.count ? stack->frames.items->regs : NULL;
 
 	if (!write && reg->bank == KT_REMOTE_SIGNATURE_MASK) {
-		kti_encode(value, server->remote.signature_mask, reg->size, false);
+		kti_encode(value, server->remote.signature_mask, reg->size,
+			   server->call->target->program.arch->big_endian);
 		return true;
 	}
 	if (write || !reg->bank || !regs || !kti_regs_has(regs, reg->offset / 8U))

@@ -18,7 +18,7 @@ static struct kti_format_value load(const struct kti_node *node, struct kti_prin
 {
 	const uint8_t *bytes = kti_printer_bytes(printer, pointer, node->size);
 
-	return number(node, bytes ? kti_little(bytes, node->size) : 0);
+	return number(node, bytes ? kti_printer_number(printer, bytes, node->size) : 0);
 }
 
 static bool is_true(const struct kti_node *node, struct kti_printer *printer)
@@ -128,12 +128,15 @@ static struct kti_format_value name_bits(const struct kti_node *node, struct kti
 	return made(printer, first);
 }
 
-static void put_array(struct kti_buffer *out, const uint8_t *bytes, size_t count, size_t size)
+static void put_array(struct kti_printer *printer, const uint8_t *bytes, size_t count, size_t size)
 {
+	struct kti_buffer *out = &printer->spare;
+
 	kti_buffer_char(out, '{');
 	for (size_t i = 0; i < count; i++) {
 		kti_buffer_text(out, i ? ",0x" : "0x");
-		kti_buffer_number(out, kti_little(bytes + i * size, size), 16, 0, 0);
+		kti_buffer_number(out, kti_printer_number(printer, bytes + i * size, size), 16, 0,
+				  0);
 	}
 	kti_buffer_char(out, '}');
 }
@@ -149,9 +152,9 @@ static struct kti_format_value show_bytes(const struct kti_node *node, struct kt
 	const char *first = printer->spare.at;
 
 	if (bytes && node->op == KTI_OP_ARRAY)
-		put_array(&printer->spare, bytes, count, size);
+		put_array(printer, bytes, count, size);
 	else if (bytes && node->op == KTI_OP_BITMASK)
-		kti_put_bitmap(&printer->spare, bytes, 8 * count);
+		kti_put_bitmap(printer, &printer->spare, pointer, 8 * count, false);
 	else if (bytes)
 		kti_put_hex(&printer->spare, bytes, count, node->op == KTI_OP_HEX ? ' ' : '\0');
 	return made(printer, first);

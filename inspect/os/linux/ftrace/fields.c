@@ -21,7 +21,7 @@ uint64_t kti_ftrace_number(const struct kti_ftrace_type *type, const char *name,
 {
 	struct kti_cursor bytes = kti_ftrace_bytes(type, name, printer);
 
-	return kti_little(bytes.at, KTI_MIN(bytes.left, 8));
+	return kti_take(&bytes, KTI_MIN(bytes.left, 8));
 }
 
 struct kti_argument kti_ftrace_argument(const struct kti_ftrace_field *field,
@@ -38,7 +38,8 @@ struct kti_argument kti_ftrace_argument(const struct kti_ftrace_field *field,
 					: kti_arena_hex(arena, bytes.at, bytes.left);
 		return argument;
 	}
-	argument.number = kti_fit(kti_little(bytes.at, bytes.left), bytes.left, field->is_signed);
+	argument.number = kti_fit(kti_decode(bytes.at, bytes.left, bytes.big_endian), bytes.left,
+				  field->is_signed);
 	argument.type = field->shape == KTI_FIELD_POINTER ? KTI_ARG_ADDRESS
 			: field->is_signed                ? KTI_ARG_SIGNED
 							  : KTI_ARG_UNSIGNED;

@@ -6,6 +6,7 @@
 #define MAX_HEX_BYTES 64
 #define MAX_ERRNO 4095
 #define MAX_TEXT 1024
+#define LONG_SIZE 8
 #define FAMILY_IP4 2
 #define FAMILY_IP6 10
 
@@ -18,25 +19,26 @@ void kti_put_hex(struct kti_buffer *out, const uint8_t *bytes, size_t len, char 
 	}
 }
 
-void kti_put_bitmap(struct kti_buffer *out, const uint8_t *bytes, size_t bits)
+static void put_groups(struct kti_buffer *out, struct kti_cursor bitmap, size_t bits)
 {
 	for (size_t len; bits; bits -= len) {
+		uint64_t group = 0;
+
 		len = (bits - 1) % 32 + 1;
-		kti_buffer_number(out,
-				  kti_little(bytes + (bits - len) / 8, (len + 7) / 8) &
-					  (((uint64_t)1 << len) - 1),
-				  16, (int)(len + 3) / 4, '0');
+		for (size_t i = 1; i <= len; i++)
+			group = group << 1 | kti_bitmap_has(bitmap, LONG_SIZE, bits - i);
+		kti_buffer_number(out, group, 16, (int)(len + 3) / 4, '0');
 		if (bits > len)
 			kti_buffer_char(out, ',');
 	}
 }
 
-static void put_ranges(struct kti_buffer *out, const uint8_t *bytes, size_t bits)
+static void put_ranges(struct kti_buffer *out, struct kti_cursor bitmap, size_t bits)
 {
 	const char *separator = "";
 
 	for (size_t first = 0, end; first < bits; first = end + 1) {
-		for (end = first; end < bits && bytes[end / 8] >> end % 8 & 1;)
+		for (end = first; end < bits && kti_bitmap_has(bitmap, LONG_SIZE, end);)
 			end++;
 		if (end == first)
 			continue;
@@ -50,9 +52,20 @@ static void put_ranges(struct kti_buffer *out, const uint8_t *bytes, size_t bits
 	}
 }
 
+void kti_put_bitmap(struct kti_printer *printer, struct kti_buffer *out,
+		    struct kti_format_value pointer, size_t bits, bool as_list)
+{
+	struct kti_cursor bitmap = printer->record;
+
+	/* The low bits of a big-endian word are at its end. */
+	bitmap.left = kti_bitmap_size(bits, bitmap.big_endian ? LONG_SIZE : 1);
+	if ((bitmap.at = kti_printer_bytes(printer, pointer, bitmap.left)))
+		(as_list ? put_ranges : put_groups)(out, bitmap, bits);
+}
+
 static void put_ip4(struct kti_buffer *out, const uint8_t *bytes, const char *kind)
 {
-	bool is_reversed = strpbrk(kind, "hl");
+	bool is_reversed = strchr(kind, 'l');
 
 	for (size_t i = 0; i < 4; i++) {
 		kti_buffer_fill(out, '.', i > 0);
@@ -70,7 +83,7 @@ static void put_short_ip6(struct kti_buffer *out, const uint8_t *bytes)
 	bool needs_colon = false;
 
 	for (size_t i = 0, run = 0; i < words; i++) {
-		run = kti_little(bytes + 2 * i, 2) ? 0 : run + 1;
+		run = kti_decode(bytes + 2 * i, 2, true) ? 0 : run + 1;
 		if (run > gap_len) {
 			gap = i + 1 - run;
 			gap_len = run;
@@ -111,7 +124,7 @@ static void put_socket(struct kti_printer *printer, struct kti_buffer *out, cons
 		       struct kti_format_value pointer)
 {
 	const uint8_t *bytes = kti_printer_bytes(printer, pointer, 2);
-	uint64_t family = bytes ? kti_little(bytes, 2) : 0;
+	uint64_t family = bytes ? kti_printer_number(printer, bytes, 2) : 0;
 	bool is_ip6 = family == FAMILY_IP6, has_brackets = is_ip6 && strpbrk(kind, "pfs");
 
 	if (family != FAMILY_IP4 && !is_ip6) {
@@ -126,7 +139,7 @@ static void put_socket(struct kti_printer *printer, struct kti_buffer *out, cons
 	put_part(out, strchr(kind, 'p'), ':', kti_decode(bytes + 2, 2, true));
 	if (is_ip6) {
 		put_part(out, strchr(kind, 'f'), '/', kti_decode(bytes + 4, 4, true) & 0xfffffff);
-		put_part(out, strchr(kind, 's'), '%', kti_little(bytes + 24, 4));
+		put_part(out, strchr(kind, 's'), '%', kti_printer_number(printer, bytes + 24, 4));
 	}
 }
 
@@ -153,11 +166,14 @@ static void put_uuid(struct kti_buffer *out, const uint8_t *bytes, const char *k
 		*first = (char)toupper(*first);
 }
 
-static void put_physical(struct kti_buffer *out, const uint8_t *bytes, const char *kind)
+static void put_physical(struct kti_printer *printer, struct kti_buffer *out,
+			 struct kti_format_value pointer)
 {
-	(void)kind;
+	const uint8_t *bytes = kti_printer_bytes(printer, pointer, LONG_SIZE);
+
 	kti_buffer_text(out, "0x");
-	kti_buffer_number(out, kti_little(bytes, 8), 16, 16, '0');
+	kti_buffer_number(out, bytes ? kti_printer_number(printer, bytes, LONG_SIZE) : 0, 16, 16,
+			  '0');
 }
 
 /* The kinds of %p that show a fixed number of bytes. False for any other. */
@@ -169,9 +185,9 @@ static bool put_fixed(struct kti_printer *printer, struct kti_buffer *out, const
 		size_t size;
 		void (*put)(struct kti_buffer *out, const uint8_t *bytes, const char *kind);
 	} kinds[] = {
-		{ "I4", 4, put_ip4 },  { "i4", 4, put_ip4 },     { "I6", 16, put_ip6 },
-		{ "i6", 16, put_ip6 }, { "M", 6, put_mac },      { "m", 6, put_mac },
-		{ "U", 16, put_uuid }, { "a", 8, put_physical },
+		{ "I4", 4, put_ip4 },  { "i4", 4, put_ip4 }, { "I6", 16, put_ip6 },
+		{ "i6", 16, put_ip6 }, { "M", 6, put_mac },  { "m", 6, put_mac },
+		{ "U", 16, put_uuid },
 	};
 
 	for (size_t i = 0; i < KTI_COUNT(kinds); i++) {
@@ -193,17 +209,21 @@ static void put_counted(struct kti_printer *printer, const struct kti_conversion
 {
 	const char *kind = conversion->kind;
 	size_t count = conversion->spec.width < 0 ? *kind == 'h' : (size_t)conversion->spec.width;
-	size_t len = *kind == 'h' ? KTI_MIN(count, MAX_HEX_BYTES) : (count + 7) / 8;
+
+	if (*kind == 'b') {
+		kti_put_bitmap(printer, &printer->out, pointer, count, kind[1] == 'l');
+		return;
+	}
+
+	size_t len = KTI_MIN(count, MAX_HEX_BYTES);
 	const uint8_t *bytes = kti_printer_bytes(printer, pointer, len);
 
-	if (bytes && *kind == 'h')
+	if (bytes)
 		kti_put_hex(&printer->out, bytes, len,
 			    *(kind[1] == 'C'   ? ":"
 			      : kind[1] == 'D' ? "-"
 			      : kind[1] == 'N' ? ""
 					       : " "));
-	else if (bytes)
-		(kind[1] == 'l' ? put_ranges : kti_put_bitmap)(&printer->out, bytes, count);
 }
 
 static void put_address(struct kti_buffer *out, struct kt_spec spec, uint64_t address)
@@ -230,10 +250,13 @@ static void put_error(struct kti_buffer *out, uint64_t number)
 void kti_printer_pointer(struct kti_printer *printer, const struct kti_conversion *conversion,
 			 struct kti_format_value pointer)
 {
-	const char *kind = conversion->kind;
-	char text[MAX_TEXT];
+	char text[MAX_TEXT], kind[sizeof(conversion->kind)];
 	struct kti_buffer out = KTI_BUFFER(text);
 
+	memcpy(kind, conversion->kind, sizeof(kind));
+	/* An IP address in host order is in big-endian order or in little. */
+	if (tolower(*kind) == 'i' && strchr(kind, 'h'))
+		*strchr(kind, 'h') = printer->record.big_endian ? 'b' : 'l';
 	if (*kind == 'e' && pointer.number >= (uint64_t)-MAX_ERRNO) {
 		put_error(&out, -pointer.number);
 	} else if (!pointer.start && (!*kind || strchr("xKe", *kind))) {
@@ -244,6 +267,8 @@ void kti_printer_pointer(struct kti_printer *printer, const struct kti_conversio
 	} else if (*kind == 'h' || *kind == 'b') {
 		put_counted(printer, conversion, pointer);
 		return;
+	} else if (*kind == 'a') {
+		put_physical(printer, &out, pointer);
 	} else if (tolower(*kind) == 'i' && kind[1] == 'S') {
 		put_socket(printer, &out, kind, pointer);
 	} else if (!put_fixed(printer, &out, kind, pointer)) {

@@ -3,8 +3,6 @@
 #ifndef KTI_FTRACE_PRINTF_H
 #define KTI_FTRACE_PRINTF_H
 
-#include <endian.h>
-
 #include "inspect/lang/printf.h"
 #include "inspect/os/linux/ftrace/symbols.h"
 
@@ -42,18 +40,11 @@ static inline struct kti_format_value kti_printer_fail(struct kti_printer *print
 	return (struct kti_format_value){ 0 };
 }
 
-/* As kti_decode, for the little-endian machines that the adapter knows, and much faster. */
-static inline uint64_t kti_little(const uint8_t *bytes, size_t size)
+/* A number in the record's byte order. */
+static inline uint64_t kti_printer_number(const struct kti_printer *printer, const uint8_t *bytes,
+					  size_t size)
 {
-	uint64_t number = 0;
-
-	if (size == 8)
-		memcpy(&number, bytes, 8);
-	else if (size == 4)
-		memcpy(&number, bytes, 4);
-	else
-		return kti_decode(bytes, size, false);
-	return le64toh(number);
+	return kti_decode(bytes, size, printer->record.big_endian);
 }
 
 /* Scan up to the end of the next conversion. False if that is not valid. */
@@ -78,6 +69,8 @@ void kti_printer_pointer(struct kti_printer *printer, const struct kti_conversio
 			 struct kti_format_value pointer);
 /* Two digits for each byte, with the separator between them unless it is NUL. */
 void kti_put_hex(struct kti_buffer *out, const uint8_t *bytes, size_t len, char separator);
-void kti_put_bitmap(struct kti_buffer *out, const uint8_t *bytes, size_t bits);
+/* A bitmap of `bits` as groups of hex digits or, if `as_list`, as ranges. */
+void kti_put_bitmap(struct kti_printer *printer, struct kti_buffer *out,
+		    struct kti_format_value pointer, size_t bits, bool as_list);
 
 #endif

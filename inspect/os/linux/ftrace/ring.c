@@ -4,7 +4,6 @@
 
 #include "inspect/model/target.h"
 #include "inspect/model/trace.h"
-#include "inspect/os/linux/ftrace/printf.h"
 
 #define COMMIT_BITS 0x3fffffff
 #define STAMP_BITS 59
@@ -21,14 +20,16 @@ static uint64_t take_word(struct kti_cursor *left)
 {
 	struct kti_cursor word = kti_take_bytes(left, 4);
 
-	return word.bad ? 0 : kti_little(word.at, 4);
+	return word.bad ? 0 : kti_decode(word.at, 4, word.big_endian);
 }
 
 /* False if the record is corrupt. */
 static bool take_record(struct decoder *decoder)
 {
 	struct kti_cursor *left = &decoder->left;
-	uint64_t header = take_word(left), kind = header % 32, delta = header / 32;
+	uint64_t header = take_word(left);
+	uint64_t kind = header >> kti_ftrace_kind_shift(left->big_endian) & KTI_FTRACE_KIND_MASK,
+		 delta = header >> kti_ftrace_delta_shift(left->big_endian) & KTI_FTRACE_DELTA_MASK;
 
 	if (kind == KTI_FTRACE_PADDING) {
 		kti_take_bytes(left, delta ? take_word(left) - 4 : left->left);
@@ -81,7 +82,9 @@ static void keep_sound(struct kti_ftrace_ring *ring)
 static struct kti_error *decode(struct kti_ftrace_ring *ring, size_t index)
 {
 	const struct kti_ftrace_page *page = &ring->pages.items[index];
-	struct kti_cursor whole = { .at = ring->page, .left = ring->page_size };
+	struct kti_cursor whole = { .at = ring->page,
+				    .left = ring->page_size,
+				    .big_endian = ring->program->arch->big_endian };
 	struct kti_cursor time = kti_cursor_slice(whole, ring->time_at, 8),
 			  commit = kti_cursor_slice(whole, ring->commit_at, 8);
 	uint64_t len = kti_take(&commit, 8) & COMMIT_BITS;

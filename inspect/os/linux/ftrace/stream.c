@@ -11,7 +11,7 @@ static struct kti_ftrace_stream *stream_of(struct kti_stream *public)
 
 static unsigned id_of(const struct kti_ftrace *ftrace, struct kti_cursor record)
 {
-	return record.at[ftrace->header.type] | (unsigned)record.at[ftrace->header.type + 1] << 8;
+	return (unsigned)kti_decode(record.at + ftrace->header.type, 2, record.big_endian);
 }
 
 static bool is_known(const struct kti_ftrace_ring *ring, struct kti_cursor record)
@@ -52,7 +52,7 @@ static void identify(struct kti_ftrace_stream *stream, struct kti_event *event)
 {
 	struct kti_ftrace *ftrace = stream->ftrace;
 	struct kti_cursor bytes = stream->record.bytes;
-	uint64_t tid = kti_little(bytes.at + ftrace->header.pid, 4);
+	uint64_t tid = kti_decode(bytes.at + ftrace->header.pid, 4, bytes.big_endian);
 
 	if (!stream->thread || stream->thread->tid != tid)
 		stream->thread = kti_ftrace_thread(ftrace, tid);
@@ -195,6 +195,7 @@ void kti_ftrace_stream_open(struct kti_query *q, struct kti_ftrace_stream *strea
 	ring->arena = stream->ftrace->arena;
 	ring->name = kti_arena_format(ring->arena, "instance %s: the ring of CPU %d",
 				      stream->public.instance, stream->public.cpu);
+	stream->public.big_endian = ring->program->arch->big_endian;
 	ring->page_size = stream->public.page_size;
 	ring->is_known = is_known;
 	kti_ftrace_ring_open(q, ring, cpu);

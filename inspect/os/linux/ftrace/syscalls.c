@@ -20,7 +20,7 @@ static uint64_t value_of(const struct kti_ftrace_field *field, struct kti_printe
 							     printer->record.left },
 				  8);
 
-	return bytes ? kti_little(bytes, 8) : 0;
+	return bytes ? kti_printer_number(printer, bytes, 8) : 0;
 }
 
 /* What the kernel copied from where the argument NAME points is in the field __NAME_val. */

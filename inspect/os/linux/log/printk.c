@@ -7,6 +7,8 @@
 #include "inspect/os/linux/boot/vmcoreinfo.h"
 
 #define MAX_RING_BITS 31
+#define FLAG_BITS 5
+#define LEVEL_BITS 3
 #define WORD_SIZE ((uint64_t)q->program->arch->word_size)
 #define ID_BITS                                                                          \
 	(8 * WORD_SIZE - 2) /* of a descriptor's state_var. The other two are its state. \
@@ -50,10 +52,13 @@ static uint64_t read_variable(struct kti_query *q, const char *name, size_t size
  * flags and the level. VMCOREINFO has no way to describe bit-fields. */
 static struct kti_line read_heading(struct kti_query *q, uint64_t time, uint64_t last_len)
 {
+	unsigned shift =
+		kti_bit_field_shift(1, FLAG_BITS, LEVEL_BITS, q->program->arch->big_endian);
+
 	return (struct kti_line){
 		.time_ns = (int64_t)kti_read_at(q, time, 8),
 		.from_user = kti_read_at(q, last_len + 2, 1),
-		.level = (unsigned)kti_read_at(q, last_len + 3, 1) >> 5,
+		.level = kti_read_at(q, last_len + 3, 1) >> shift & kti_low_bits(LEVEL_BITS),
 		.cpu = KTI_UNKNOWN,
 	};
 }

@@ -121,24 +121,19 @@ static const char *string(struct kti_leaf *leaf)
 	return kti_arena_text(leaf->q->arena, (const char *)bytes.at, bytes.left);
 }
 
-static bool has_bit(struct kti_cursor bits, uint64_t bit)
-{
-	return bit / 8 < bits.left && bits.at[bit / 8] >> bit % 8 & 1;
-}
-
 /* A bitmap of `count` bits, as in "8080,9000-9010". */
 static const char *bitmap(struct kti_leaf *leaf, uint64_t count)
 {
 	struct kti_cursor bits =
-		fetch(leaf, kti_read_at(leaf->q, leaf->data, LONG), (count + 7) / 8);
+		fetch(leaf, kti_read_at(leaf->q, leaf->data, LONG), kti_bitmap_size(count, LONG));
 	char *text = kti_arena_alloc(leaf->q->arena, 8 * bits.left + 1, sizeof("8388608,")),
 	     *end = text;
 
 	for (uint64_t bit = 0; bit < count && !leaf->q->error; bit++) {
-		bool starts = !bit || !has_bit(bits, bit - 1),
-		     ends = bit + 1 == count || !has_bit(bits, bit + 1);
+		bool starts = !bit || !kti_bitmap_has(bits, LONG, bit - 1),
+		     ends = bit + 1 == count || !kti_bitmap_has(bits, LONG, bit + 1);
 
-		if (has_bit(bits, bit) && (starts || ends))
+		if (kti_bitmap_has(bits, LONG, bit) && (starts || ends))
 			end += sprintf(end, "%s%" PRIu64,
 				       end == text ? ""
 				       : starts    ? ","
@@ -218,6 +213,17 @@ static const char *watchdog(struct kti_leaf *leaf, const char *what)
 	return is_set ? "1" : "0";
 }
 
+/* Two numbers of `size` bytes each: an array, or the low and high halves of one number. */
+static const char *pair(struct kti_leaf *leaf, uint64_t address, size_t size, bool are_halves)
+{
+	struct kti_cursor bytes = fetch(leaf, address, 2 * size);
+	uint64_t first = kti_take(&bytes, size), second = kti_take(&bytes, size);
+	bool is_swapped = are_halves && bytes.big_endian;
+
+	return kti_arena_format(leaf->q->arena, "%" PRIu64 "\t%" PRIu64,
+				is_swapped ? second : first, is_swapped ? first : second);
+}
+
 /* Older kernels number the two sets of capabilities, where newer ones point to them. */
 static const char *capabilities(struct kti_leaf *leaf, const char *what)
 {
@@ -225,8 +231,7 @@ static const char *capabilities(struct kti_leaf *leaf, const char *what)
 	if (leaf->data == 1 || leaf->data == 2)
 		leaf->data = address_of(leaf, leaf->data == 1 ? "usermodehelper_bset"
 							      : "usermodehelper_inheritable");
-	leaf->size = 8;
-	return numbers(leaf, KTI_AS_UINTS);
+	return pair(leaf, leaf->data, 4, kti_has(leaf->task, "cred.cap_bset.val"));
 }
 
 static const char *kexec_limit(struct kti_leaf *leaf, const char *what)
@@ -323,11 +328,9 @@ static const char *net_number(struct kti_leaf *leaf, const char *what)
 static const char *port_range(struct kti_leaf *leaf, const char *what)
 {
 	struct kti_object range = net_member(leaf, what);
-	size_t half = kti_sizeof(leaf->q, range) == 4 ? 2 : 4;
+	uint64_t size = kti_sizeof(leaf->q, range);
 
-	return kti_arena_format(leaf->q->arena, "%" PRIu64 "\t%" PRIu64,
-				fetch_number(leaf, range.address, half),
-				fetch_number(leaf, range.address + half, half));
+	return pair(leaf, range.address, size == 4 ? 2 : 4, size == 4);
 }
 
 static const char *group_range(struct kti_leaf *leaf, const char *what)
