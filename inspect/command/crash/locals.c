@@ -20,7 +20,9 @@ static void put_local(struct kti_value *list, const struct kti_local *local)
 	struct kti_query q = { .program = local->object.program, .arena = list->arena };
 
 	kti_put_text(out, "name", local->name);
-	kti_put_text(out, "type", kti_type_declare(list->arena, local->object.type, ""));
+	kti_put_text(out, "type",
+		     local->type_name ? local->type_name
+				      : kti_type_declare(list->arena, local->object.type, ""));
 	if (!local->reason)
 		kti_put_object(&q, out, "value", local->object);
 	if (out->count == 2)

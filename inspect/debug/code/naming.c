@@ -72,8 +72,7 @@ struct kti_named_access kti_name_access(struct kti_program *program,
 
 	if (!module || !module->dwarf || access->is_partial || access->base == KTI_NO_REG ||
 	    access->index != KTI_NO_REG || access->displacement < 0 ||
-	    !kti_succeeded(
-		    kti_dwarf_scopes(module->dwarf, place->pc - module->bias, arena, &scopes)))
+	    !kti_succeeded(kti_dwarf_scopes(module->dwarf, place->pc - module->bias, &scopes)))
 		return named;
 
 	/* An inlined helper's `*v` says less than its caller's `conn->count`, so the outermost

@@ -3,7 +3,6 @@
 
 struct reader {
 	struct kti_dwarf *dwarf;
-	struct kti_arena *arena;
 	struct kti_calls *calls;
 };
 
@@ -32,7 +31,7 @@ static uint64_t entry_of(const struct reader *reader, Dwarf_Die function, uint64
 	kti_ranges ranges = { 0 };
 
 	if (function)
-		kti_die_ranges(reader->dwarf, function, base, reader->arena, &ranges);
+		kti_die_ranges(reader->dwarf, function, base, &reader->dwarf->arena, &ranges);
 	return ranges.count ? ranges.items->start : 0;
 }
 
@@ -52,11 +51,11 @@ static void add_call(const struct reader *reader, Dwarf_Die site, uint64_t base)
 
 	kti_die_free(callee);
 	for (Dwarf_Die die = kti_die_child(site); die; die = kti_die_next(dwarf, die))
-		*KTI_PUSH(reader->arena, &call.arguments) =
+		*KTI_PUSH(&reader->dwarf->arena, &call.arguments) =
 			(struct kti_passed){ kti_die_expression(dwarf, die, DW_AT_location),
 					     expression(dwarf, die, DW_AT_call_value,
 							DW_AT_GNU_call_site_value) };
-	*KTI_PUSH(reader->arena, &reader->calls->list) = call;
+	*KTI_PUSH(&reader->dwarf->arena, &reader->calls->list) = call;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
@@ -74,15 +73,15 @@ static void read_block(const struct reader *reader, Dwarf_Die block, uint64_t ba
 	}
 }
 
-struct kti_error *kti_dwarf_calls(struct kti_dwarf *dwarf, uint64_t address,
-				  struct kti_arena *arena, struct kti_calls *calls)
+static struct kti_error *read_calls(struct kti_dwarf *dwarf, uint64_t address,
+				    struct kti_calls *calls)
 {
 	static const Dwarf_Half promises[] = { DW_AT_call_all_calls, DW_AT_call_all_tail_calls,
 					       DW_AT_GNU_all_call_sites,
 					       DW_AT_GNU_all_tail_call_sites };
 	Dwarf_Die unit = kti_die_at(dwarf, kti_unit_by_address(dwarf, address));
 	Dwarf_Die function = kti_die_at(dwarf, kti_function_by_address(dwarf, address));
-	struct reader reader = { dwarf, arena, calls };
+	struct reader reader = { dwarf, calls };
 
 	*calls = (struct kti_calls){ .entry = entry_of(&reader, function, kti_die_low_pc(unit)) };
 	for (size_t i = 0; i < KTI_COUNT(promises); i++)
@@ -91,4 +90,19 @@ struct kti_error *kti_dwarf_calls(struct kti_dwarf *dwarf, uint64_t address,
 	kti_die_free(function);
 	kti_die_free(unit);
 	return kti_dwarf_status(dwarf);
+}
+
+struct kti_error *kti_dwarf_calls(struct kti_dwarf *dwarf, uint64_t address,
+				  struct kti_calls *calls)
+{
+	struct kti_calls *found = kti_map_get(&dwarf->calls, NULL, address);
+
+	*calls = (struct kti_calls){ 0 };
+	if (!found) {
+		found = KTI_NEW(&dwarf->arena, struct kti_calls);
+		KTI_TRY(read_calls(kti_names_reader_at(dwarf, address), address, found));
+		kti_map_add(&dwarf->calls, NULL, address, found);
+	}
+	*calls = *found;
+	return NULL;
 }

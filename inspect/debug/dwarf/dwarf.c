@@ -63,6 +63,8 @@ void kti_dwarf_close(struct kti_dwarf *dwarf)
 	kti_map_free(&dwarf->built_types);
 	kti_map_free(&dwarf->unit_tables);
 	kti_map_free(&dwarf->positions);
+	kti_map_free(&dwarf->scopes);
+	kti_map_free(&dwarf->calls);
 	kti_error_free(dwarf->failure);
 	kti_arena_free(&dwarf->arena);
 	free(dwarf);

@@ -58,6 +58,7 @@ KTI_CHECKED struct kti_error *kti_dwarf_source(struct kti_dwarf *dwarf, uint64_t
 struct kti_declared {
 	const char *name;
 	struct kti_type *type;
+	const char *type_name; /* as C declares it */
 	bool is_argument, is_static, is_constant;
 	uint64_t number;            /* a static one's address, or a constant one's value */
 	struct kti_cursor location; /* a DWARF expression */
@@ -70,9 +71,10 @@ struct kti_scope {
 
 typedef KTI_VECTOR(struct kti_scope) kti_scopes;
 
-/* The function at an address, and then each call that is inlined there, outermost first. */
+/* The function at an address, and then each call that is inlined there, outermost first. The
+ * items last as long as `dwarf`, and must not be changed. */
 KTI_CHECKED struct kti_error *kti_dwarf_scopes(struct kti_dwarf *dwarf, uint64_t address,
-					       struct kti_arena *arena, kti_scopes *scopes);
+					       kti_scopes *scopes);
 
 /* What a call passes. Both are DWARF expressions, and `value` holds even after the call. */
 struct kti_passed {
@@ -96,8 +98,9 @@ struct kti_calls {
 	KTI_VECTOR(struct kti_declared_call) list;
 };
 
-/* The calls of the function at an address, with those of all that was inlined into it. */
+/* The calls of the function at an address, with those of all that was inlined into it. The
+ * items last as long as `dwarf`, and must not be changed. */
 KTI_CHECKED struct kti_error *kti_dwarf_calls(struct kti_dwarf *dwarf, uint64_t address,
-					      struct kti_arena *arena, struct kti_calls *calls);
+					      struct kti_calls *calls);
 
 #endif

@@ -188,6 +188,22 @@ struct kti_dwarf *kti_names_reader(struct kti_dwarf *dwarf, uint64_t *offset)
 	return dwarf;
 }
 
+struct kti_dwarf *kti_names_reader_at(struct kti_dwarf *dwarf, uint64_t address)
+{
+	struct kti_skimmer unit;
+	uint64_t header;
+
+	if (!kti_unit_header_by_address(dwarf, address, &header))
+		return dwarf;
+	kti_skim_unit(&unit, dwarf, header, &(struct kti_skimmed){ 0 });
+	kti_arena_free(&unit.arena);
+
+	struct kti_dwarf *window =
+		unit.refers_outside || unit.rest.bad ? NULL : kti_dwarf_window_at(dwarf, header);
+
+	return window ? window : dwarf;
+}
+
 uint64_t kti_names_find(struct kti_dwarf *dwarf, unsigned tag, const char *name)
 {
 	while (!get(dwarf, name, tag) && index_unit(dwarf, &dwarf->next_to_index))

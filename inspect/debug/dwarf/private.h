@@ -64,6 +64,7 @@ struct kti_dwarf {
 	struct kti_map built_types;                   /* types.c */
 	struct kti_map unit_tables, positions;        /* lines.c */
 	struct kti_section locations, location_lists; /* variables.c */
+	struct kti_map scopes, calls;                 /* variables.c and calls.c, by address */
 };
 
 /* ---- dwarf.c */
@@ -138,6 +139,8 @@ uint64_t kti_names_find_variable(struct kti_dwarf *dwarf, const struct kti_symbo
 void kti_names_index_all(struct kti_dwarf *dwarf);
 /* The cheapest reader of an entry that the index found. *offset becomes that reader's own. */
 struct kti_dwarf *kti_names_reader(struct kti_dwarf *dwarf, uint64_t *offset);
+/* The cheapest reader of all the entries of the unit that has this address. */
+struct kti_dwarf *kti_names_reader_at(struct kti_dwarf *dwarf, uint64_t address);
 
 /* ---- line_program.c */
 

@@ -6,7 +6,6 @@
 
 struct reader {
 	struct kti_dwarf *dwarf;
-	struct kti_arena *arena;
 	uint64_t address;
 	uint64_t base, lists_base; /* of the unit */
 	kti_scopes *scopes;
@@ -130,7 +129,8 @@ static void add_variable(const struct reader *reader, Dwarf_Die die, size_t scop
 	variable.is_static = !variable.is_constant && kti_die_address(dwarf, die, &variable.number);
 	if (variable.name && !kti_die_has(die, DW_AT_declaration) &&
 	    !kti_die_has(die, DW_AT_artificial))
-		*KTI_PUSH(reader->arena, &reader->scopes->items[scope].variables) = variable;
+		*KTI_PUSH(&reader->dwarf->arena, &reader->scopes->items[scope].variables) =
+			variable;
 }
 
 /* The search finds the same calls as that of lines.c: gcc's blocks need not cover the calls in
@@ -155,26 +155,43 @@ static void read_block(const struct reader *reader, Dwarf_Die block, size_t scop
 			   kti_die_covers(dwarf, die, reader->base, reader->address)) {
 			struct kti_cursor frame_base = reader->scopes->items->frame_base;
 
-			KTI_PUSH(reader->arena, reader->scopes)->frame_base = frame_base;
+			KTI_PUSH(&reader->dwarf->arena, reader->scopes)->frame_base = frame_base;
 			read_block(reader, die, scope + 1, true, depth + 1);
 		}
 	}
 }
 
-struct kti_error *kti_dwarf_scopes(struct kti_dwarf *dwarf, uint64_t address,
-				   struct kti_arena *arena, kti_scopes *scopes)
+static struct kti_error *read_scopes(struct kti_dwarf *dwarf, uint64_t address, kti_scopes *scopes)
 {
 	Dwarf_Die unit = kti_die_at(dwarf, kti_unit_by_address(dwarf, address));
 	Dwarf_Die function = kti_die_at(dwarf, kti_function_by_address(dwarf, address));
-	struct reader reader = { dwarf, arena, address, kti_die_low_pc(unit), 0, scopes };
+	struct reader reader = { dwarf, address, kti_die_low_pc(unit), 0, scopes };
 
 	kti_die_list(unit, DW_AT_loclists_base, &reader.lists_base, &(bool){ false });
 	if (function) {
-		KTI_PUSH(arena, scopes)->frame_base =
+		KTI_PUSH(&dwarf->arena, scopes)->frame_base =
 			location_of(&reader, function, DW_AT_frame_base);
 		read_block(&reader, function, 0, true, 0);
 	}
 	kti_die_free(function);
 	kti_die_free(unit);
+	KTI_TRY(kti_dwarf_status(dwarf));
+	KTI_EACH(scope, scopes)
+		KTI_EACH(variable, &scope->variables)
+			variable->type_name = kti_type_declare(&dwarf->arena, variable->type, "");
 	return kti_dwarf_status(dwarf);
+}
+
+struct kti_error *kti_dwarf_scopes(struct kti_dwarf *dwarf, uint64_t address, kti_scopes *scopes)
+{
+	kti_scopes *found = kti_map_get(&dwarf->scopes, NULL, address);
+
+	*scopes = (kti_scopes){ 0 };
+	if (!found) {
+		found = KTI_NEW(&dwarf->arena, kti_scopes);
+		KTI_TRY(read_scopes(kti_names_reader_at(dwarf, address), address, found));
+		kti_map_add(&dwarf->scopes, NULL, address, found);
+	}
+	*scopes = *found;
+	return NULL;
 }

@@ -46,8 +46,7 @@ static struct kti_calls calls_at(struct kti_query *q, uint64_t address, struct k
 
 	*module = kti_code_place(q->program, address).module;
 	if (*module && (*module)->dwarf && !q->error)
-		kti_check(q, kti_dwarf_calls((*module)->dwarf, address - (*module)->bias, q->arena,
-					     &calls));
+		kti_check(q, kti_dwarf_calls((*module)->dwarf, address - (*module)->bias, &calls));
 	if (calls.entry)
 		calls.entry += (*module)->bias;
 	return calls;
@@ -235,7 +234,7 @@ struct kti_described *kti_describe_activation(struct kti_query *q,
 		kti_check(q, kti_program_place(q->program, address, &place));
 	if (place.module && place.module->dwarf)
 		kti_check(q, kti_dwarf_scopes(place.module->dwarf, address - place.module->bias,
-					      q->arena, &self->scopes));
+					      &self->scopes));
 	if (!self->scopes.count || !place.module || q->error) {
 		kti_raise(q, KTI_ENOTFOUND, "the variables of this frame are not known");
 		return NULL;
@@ -259,7 +258,6 @@ struct kti_scope kti_scope_at_entry(struct kti_query *q, const struct kti_descri
 	kti_scopes scopes = { 0 };
 
 	if (entry)
-		kti_check(q,
-			  kti_dwarf_scopes(module->dwarf, entry - module->bias, q->arena, &scopes));
+		kti_check(q, kti_dwarf_scopes(module->dwarf, entry - module->bias, &scopes));
 	return scopes.count && !q->error ? *scopes.items : (struct kti_scope){ 0 };
 }

@@ -120,10 +120,11 @@ static void ask_caller(struct kti_query *q, const struct kti_described *describe
 		uint64_t value = described->context.entry_value(q, &described->context, reg);
 
 		if (kti_worked(q))
-			*local = (struct kti_local){ local->name, true,
-						     kti_object_value(q->program, variable->type,
-								      value),
-						     .is_at_entry = true };
+			*local = (struct kti_local){
+				local->name, true,
+				kti_object_value(q->program, variable->type, value),
+				.is_at_entry = true, .type_name = variable->type_name
+			};
 	}
 }
 
@@ -142,7 +143,8 @@ struct kti_error *kti_frame_locals(struct kti_program *program, const struct kti
 		frame->depth ? (struct kti_scope){ 0 } : kti_scope_at_entry(&q, described);
 
 	KTI_EACH(variable, &described->scopes.items[frame->depth].variables) {
-		struct kti_local local = { variable->name, .is_argument = variable->is_argument };
+		struct kti_local local = { variable->name, .is_argument = variable->is_argument,
+					   .type_name = variable->type_name };
 
 		evaluate(&q, &described->context, variable, &local);
 		local.reason = q.error ? kti_error_to_text(arena, kti_take_error(&q)) : NULL;

@@ -12,7 +12,8 @@ struct kti_local {
 	const char *reason;       /* why it has no value, or NULL */
 	bool is_at_entry; /* it is what the caller passed, which the function may have changed since
 			   */
-	bool is_assembled; /* it was gathered from registers, so its address means nothing */
+	bool is_assembled;     /* it was gathered from registers, so its address means nothing */
+	const char *type_name; /* NULL unless it is at hand */
 };
 
 typedef KTI_VECTOR(struct kti_local) kti_locals;
