@@ -14,8 +14,9 @@ void kti_dwarf_close(struct kti_dwarf *dwarf);
 
 struct kti_type_source *kti_dwarf_types(struct kti_dwarf *dwarf);
 
-/* Index the names of the first unit, and of the one that has the code at an address unless that is
- * 0. Returns whether the type can now be found with no further search. */
+/* Index the names of the first unit, and of those at and just before the code at an address unless
+ * that is 0. Returns whether the type can now be found with no further search. KTI_VOID stands for
+ * an enumerator. */
 bool kti_dwarf_has_near(struct kti_dwarf *dwarf, uint64_t address, enum kti_kind kind,
 			const char *name);
 

@@ -6,7 +6,7 @@
 
 #include "inspect/debug/dwarf/skim.h"
 
-/* How many units to try from that of a variable's neighbour, before starting from the first. */
+/* How many units to try from that of a variable's neighbour, before also trying from the first. */
 #define NEARBY_UNITS 16
 
 /* Empty variables share an address with the next, so an address may have several. */
@@ -165,12 +165,18 @@ void kti_names_index_all(struct kti_dwarf *dwarf)
 bool kti_dwarf_has_near(struct kti_dwarf *dwarf, uint64_t address, enum kti_kind kind,
 			const char *name)
 {
-	uint64_t header = 0;
+	unsigned tag = kind == KTI_VOID ? DW_TAG_enumerator : kti_tag_of_kind(kind);
+	uint64_t header;
 
-	index_unit(dwarf, &header);
-	if (address && kti_unit_header_by_address(dwarf, address, &header))
-		index_unit(dwarf, &header);
-	return get(dwarf, name, kti_tag_of_kind(kind));
+	index_unit(dwarf, &(uint64_t){ 0 });
+	if (address && kti_unit_header_by_address(dwarf, address, &header)) {
+		index_unit(dwarf, &(uint64_t){ header });
+		/* No address leads to a unit that has only data. */
+		for (uint64_t earlier = kti_unit_with_code_before(dwarf, header);
+		     !get(dwarf, name, tag) && earlier < header && index_unit(dwarf, &earlier);)
+			continue;
+	}
+	return get(dwarf, name, tag);
 }
 
 struct kti_dwarf *kti_names_reader(struct kti_dwarf *dwarf, uint64_t *offset)
@@ -235,11 +241,13 @@ uint64_t kti_names_find_variable(struct kti_dwarf *dwarf, const struct kti_symbo
 	bool has_neighbour = !found && symbol->neighbour &&
 			     kti_unit_header_by_address(dwarf, symbol->neighbour, &header);
 
-	for (int i = 0; has_neighbour && !found && i < NEARBY_UNITS && index_unit(dwarf, &header);
-	     i++)
+	for (size_t i = 0; !found; i++) {
+		has_neighbour = has_neighbour && index_unit(dwarf, &header);
+		if ((!has_neighbour || i >= NEARBY_UNITS) &&
+		    !index_unit(dwarf, &dwarf->next_to_index))
+			break;
 		found = get_variable(dwarf, symbol);
-	while (!found && index_unit(dwarf, &dwarf->next_to_index))
-		found = get_variable(dwarf, symbol);
+	}
 	/* The linker makes hidden symbols local, and their declarations still say "external". */
 	return found ? found : get(dwarf, symbol->name, DW_TAG_variable);
 }

@@ -126,6 +126,8 @@ uint64_t kti_die_low_pc(Dwarf_Die die);
 struct kti_cursor kti_take_unit(struct kti_cursor *section, size_t *offset_size);
 /* By .debug_aranges, where the header of the unit with this address is. */
 bool kti_unit_header_by_address(struct kti_dwarf *dwarf, uint64_t address, uint64_t *header);
+/* After that, the header of the last unit with code before this header; or 0, the first's. */
+uint64_t kti_unit_with_code_before(const struct kti_dwarf *dwarf, uint64_t header);
 uint64_t kti_unit_by_index(struct kti_dwarf *dwarf, size_t index);
 uint64_t kti_unit_by_address(struct kti_dwarf *dwarf, uint64_t address);
 /* In sorted ranges, the entry that covers an address, or 0. */

@@ -76,6 +76,16 @@ bool kti_unit_header_by_address(struct kti_dwarf *dwarf, uint64_t address, uint6
 	return *header < dwarf->sections[KTI_DEBUG_INFO].bytes.left;
 }
 
+uint64_t kti_unit_with_code_before(const struct kti_dwarf *dwarf, uint64_t header)
+{
+	uint64_t last = 0;
+
+	KTI_EACH(range, &dwarf->aranges)
+		if (range->die - 1 < header)
+			last = KTI_MAX(last, range->die - 1);
+	return last;
+}
+
 /* clang writes no .debug_aranges unless asked to. */
 static void read_unit_ranges(struct kti_dwarf *dwarf)
 {

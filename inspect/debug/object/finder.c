@@ -6,7 +6,7 @@
 #include "inspect/base/text.h"
 
 #define ENUMERATOR KTI_VOID /* in place of the kind of a type */
-#define MAX_USERS 16
+#define MAX_GUESSES 16      /* of each sort, at the unit that defines a type */
 
 struct search {
 	struct kti_program *program;
@@ -47,22 +47,30 @@ static bool ask_dwarf(struct search *search, struct kti_module *module)
 	return ask(search, dwarf_of(module));
 }
 
-/* The DWARF of a function that takes a pointer to a structure is likely to define that structure,
- * so its unit is indexed before all others. */
-static void index_users(const struct search *search, struct kti_module *module)
+/* Index the unit that has this function. Returns whether the name has now been found. */
+static bool try_unit(const struct search *search, struct kti_module *module, const char *name)
 {
-	uint64_t position = 0, address = 0;
+	const struct kti_symbol *function =
+		name ? kti_symtab_find(&module->symtab, name, &(size_t){ 0 }) : NULL;
 
-	for (int i = 0; i < MAX_USERS &&
-			!kti_dwarf_has_near(module->dwarf, address, search->kind, search->name);
-	     i++) {
-		const char *name = kti_btf_next_user(module->btf, search->type, &position);
-		const struct kti_symbol *function =
-			name ? kti_symtab_find(&module->symtab, name, &(size_t){ 0 }) : NULL;
+	return kti_dwarf_has_near(module->dwarf, function ? function->link_address : 0,
+				  search->kind, search->name);
+}
 
-		if (!name)
-			return;
-		address = function ? function->link_address : 0;
+/* BTF suggests which units of DWARF to index before all others. pahole may have put each unit's
+ * functions after its types; and a function that takes a pointer to a structure is likely to be in
+ * a unit that defines it. */
+static void index_likely_units(const struct search *search, struct kti_module *module)
+{
+	uint64_t follower = search->type->id, user = 0;
+	bool is_found = try_unit(search, module, NULL);
+
+	for (int i = 0; i < MAX_GUESSES && !is_found; i++)
+		is_found = try_unit(search, module, kti_btf_next_function(module->btf, &follower));
+	for (int i = 0; i < MAX_GUESSES && !is_found && search->kind == KTI_STRUCT; i++) {
+		const char *name = kti_btf_next_user(module->btf, search->type, &user);
+
+		is_found = !name || try_unit(search, module, name);
 	}
 }
 
@@ -73,8 +81,8 @@ static bool ask_btf(struct search *search, struct kti_module *module)
 		return false;
 	if (search->effort == KTI_QUICK || search->err)
 		return true;
-	if (module->dwarf && search->kind == KTI_STRUCT)
-		index_users(search, module);
+	if (module->dwarf)
+		index_likely_units(search, module);
 	ask_dwarf(search, module);
 	return true;
 }

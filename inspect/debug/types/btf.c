@@ -423,6 +423,14 @@ const char *kti_btf_next_user(struct kti_btf *btf, const struct kti_type *type, 
 	return NULL;
 }
 
+const char *kti_btf_next_function(struct kti_btf *btf, uint64_t *position)
+{
+	for (*position = KTI_MAX(*position, btf->base_ids); ++*position < end_of(btf);)
+		if (kind_of(btf, *position) == FUNCTION)
+			return record_of(btf, *position).name;
+	return NULL;
+}
+
 void kti_btf_type_names(struct kti_btf *btf, enum kti_kind kind,
 			void (*visit)(const char *name, void *arg), void *arg)
 {

@@ -22,6 +22,9 @@ struct kti_type_source *kti_btf_types(struct kti_btf *btf);
  * starts as 0. */
 const char *kti_btf_next_user(struct kti_btf *btf, const struct kti_type *type, uint64_t *position);
 
+/* The name of the next function after *position, which starts as a type's id; or NULL. */
+const char *kti_btf_next_function(struct kti_btf *btf, uint64_t *position);
+
 /* Call `visit` with the name of each type of that kind. */
 void kti_btf_type_names(struct kti_btf *btf, enum kti_kind kind,
 			void (*visit)(const char *name, void *arg), void *arg);
