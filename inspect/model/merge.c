@@ -56,7 +56,7 @@ void kti_merge_rewind(struct kti_merge *merge, struct kti_arena *arena)
 		if (stream->filled_at_ns >= 0)
 			merge->complete_until_ns = KTI_MIN(merge->complete_until_ns,
 							   shifted(stream, stream->filled_at_ns));
-		stream->ops->rewind(stream);
+		stream->ops->seek(stream, 0);
 		if (advance(merge, stream, &first.event))
 			*KTI_PUSH(arena, &merge->heap) = first;
 	}
@@ -64,11 +64,38 @@ void kti_merge_rewind(struct kti_merge *merge, struct kti_arena *arena)
 		sift_down(merge, i);
 }
 
+struct kti_merge_mark kti_merge_mark(const struct kti_merge *merge, struct kti_arena *arena)
+{
+	struct kti_merge_mark mark = { .complete_from_ns = merge->complete_from_ns };
+
+	KTI_EACH(waiting, &merge->heap)
+		*KTI_PUSH(arena, &mark.places) =
+			(struct kti_merge_place){ waiting->order, waiting->number };
+	return mark;
+}
+
+/* The places are in the heap's order, and the heap has had room for them. */
+void kti_merge_seek(struct kti_merge *merge, const struct kti_merge_mark *mark)
+{
+	merge->heap.count = 0;
+	merge->started = false;
+	merge->complete_from_ns = mark->complete_from_ns;
+	KTI_EACH(place, &mark->places) {
+		struct kti_stream *stream = merge->streams.items[place->order];
+		struct kti_waiting waiting = { .order = place->order, .number = place->number };
+
+		stream->ops->seek(stream, place->number);
+		if (advance(merge, stream, &waiting.event))
+			merge->heap.items[merge->heap.count++] = waiting;
+	}
+}
+
 const struct kti_event *kti_merge_next(struct kti_merge *merge)
 {
 	struct kti_waiting *top = merge->heap.items;
 
 	if (merge->started && merge->heap.count) {
+		top->number++;
 		if (!advance(merge, top->event.stream, &top->event))
 			*top = top[--merge->heap.count];
 		sift_down(merge, 0);

@@ -11,7 +11,8 @@ struct kti_merge {
 
 	KTI_VECTOR(struct kti_waiting {
 		struct kti_event event;
-		size_t order;
+		size_t order;    /* of its stream, in `streams` */
+		uint64_t number; /* within that stream */
 	})
 	heap;
 	bool started;
@@ -19,6 +20,20 @@ struct kti_merge {
 
 /* Go to the oldest event, once `streams` is filled in. */
 void kti_merge_rewind(struct kti_merge *merge, struct kti_arena *arena);
+
+/* A place in a merge: the event that each stream had waiting, unless it had ended. */
+struct kti_merge_mark {
+	KTI_VECTOR(struct kti_merge_place {
+		size_t order;
+		uint64_t number;
+	})
+	places;
+	int64_t complete_from_ns;
+};
+
+/* Mark the event just yielded, and go back so that it is yielded next. */
+struct kti_merge_mark kti_merge_mark(const struct kti_merge *merge, struct kti_arena *arena);
+void kti_merge_seek(struct kti_merge *merge, const struct kti_merge_mark *mark);
 
 /* NULL at the end, and after Ctrl-C. The event lasts until the next call. */
 const struct kti_event *kti_merge_next(struct kti_merge *merge);

@@ -92,8 +92,8 @@ struct kti_details {
 };
 
 struct kti_stream_ops {
-	/* Go back to the oldest event. */
-	void (*rewind)(struct kti_stream *stream);
+	/* Go back to an event that has been yielded. The oldest has the number 0. */
+	void (*seek)(struct kti_stream *stream, uint64_t number);
 	/* Yield the next event, whose time is no earlier than the last one's. False at the end.
 	 * What cannot be read goes to the program's report. */
 	bool (*next)(struct kti_stream *stream, struct kti_event *event);

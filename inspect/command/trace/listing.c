@@ -12,6 +12,9 @@
 #define NS_PER_SECOND 1000000000
 #define THREAD_WIDTH 22
 #define MAX_PENDING 128
+/* --reverse holds this many events at once, or this many for each stream if that is more. */
+#define LEAST_BATCH 1024
+#define BATCH_FOR_EACH 256
 
 struct item {
 	struct kti_event event;
@@ -349,32 +352,80 @@ static struct kti_error *emit(struct lister *lister, const struct item *item)
 	return NULL;
 }
 
+static void fill_item(struct lister *lister, const struct kti_event *event, struct kti_arena *arena,
+		      struct item *item)
+{
+	item->event = *event;
+	item->delta_ns = lister->before_ns < 0 ? KTI_UNKNOWN : event->time_ns - lister->before_ns;
+	item->stopped_ns = kti_stopped_since(lister->before_ns, event);
+	item->is_complete = kti_merge_is_complete(&lister->timeline->merge, event);
+	lister->before_ns = event->time_ns;
+	kti_describe(event, !kti_rows_are_data(lister->timeline->call), arena, &item->details);
+}
+
 static struct kti_error *list(struct lister *lister)
 {
 	struct kti_timeline *timeline = lister->timeline;
-	struct kti_call *call = timeline->call;
-	bool reverse = lister->how.reverse;
-	KTI_VECTOR(struct item) held = { 0 };
+	struct item item;
 
 	for (const struct kti_event *event; (event = kti_timeline_next(timeline));) {
-		struct item one, *item = reverse ? KTI_PUSH(&call->arena, &held) : &one;
+		kti_arena_reset(&timeline->scratch);
+		fill_item(lister, event, &timeline->scratch, &item);
+		KTI_TRY(emit(lister, &item));
+	}
+	return kti_check_interrupt();
+}
 
-		item->event = *event;
-		item->delta_ns =
-			lister->before_ns < 0 ? KTI_UNKNOWN : event->time_ns - lister->before_ns;
-		item->stopped_ns = kti_stopped_since(lister->before_ns, event);
-		item->is_complete = kti_merge_is_complete(&timeline->merge, event);
+struct batch {
+	struct kti_merge_mark first;
+	int64_t before_ns;
+	size_t count;
+};
+
+static struct kti_error *reverse_batch(struct lister *lister, const struct batch *batch,
+				       struct item *items)
+{
+	struct kti_timeline *timeline = lister->timeline;
+	struct kti_arena texts = { 0 };
+	struct kti_error *err = NULL;
+	size_t count = 0;
+
+	kti_merge_seek(&timeline->merge, &batch->first);
+	lister->before_ns = batch->before_ns;
+	for (const struct kti_event *event;
+	     count < batch->count && (event = kti_timeline_next(timeline));)
+		fill_item(lister, event, &texts, &items[count++]);
+	while (count && !err) {
+		kti_arena_reset(&timeline->scratch);
+		err = emit(lister, &items[--count]);
+	}
+	kti_arena_free(&texts);
+	return err;
+}
+
+/* Rings can only be read forwards. One pass marks where each batch begins, and the batches are then
+ * read again, from the last to the first. */
+static struct kti_error *list_reversed(struct lister *lister)
+{
+	struct kti_timeline *timeline = lister->timeline;
+	struct kti_arena *arena = &timeline->call->arena;
+	size_t most = KTI_MAX(LEAST_BATCH, BATCH_FOR_EACH * timeline->merge.streams.count);
+	KTI_VECTOR(struct batch) batches = { 0 };
+
+	for (const struct kti_event *event; (event = kti_timeline_next(timeline));) {
+		if (!batches.count || KTI_LAST(&batches)->count == most)
+			*KTI_PUSH(arena, &batches) =
+				(struct batch){ kti_merge_mark(&timeline->merge, arena),
+						lister->before_ns, 0 };
+		KTI_LAST(&batches)->count++;
 		lister->before_ns = event->time_ns;
-		kti_arena_reset(&timeline->scratch);
-		kti_describe(event, !kti_rows_are_data(call),
-			     reverse ? &call->arena : &timeline->scratch, &item->details);
-		if (!reverse)
-			KTI_TRY(emit(lister, item));
 	}
-	while (held.count) {
-		kti_arena_reset(&timeline->scratch);
-		KTI_TRY(emit(lister, &held.items[--held.count]));
-	}
+
+	struct item *items =
+		kti_arena_alloc(arena, batches.count ? batches.items->count : 0, sizeof(*items));
+
+	while (batches.count && !kti_interrupted)
+		KTI_TRY(reverse_batch(lister, &batches.items[--batches.count], items));
 	return kti_check_interrupt();
 }
 
@@ -437,7 +488,7 @@ struct kti_error *kti_list_events(struct kti_timeline *timeline, struct kti_list
 		call->show = show_row;
 	}
 
-	struct kti_error *err = list(&lister);
+	struct kti_error *err = how.reverse ? list_reversed(&lister) : list(&lister);
 
 	if (!err && how.follow_ms)
 		err = kti_follow_target(call, how.follow_ms, list_more, &lister);

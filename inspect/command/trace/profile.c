@@ -114,7 +114,7 @@ static void note_other_triggers(struct kti_timeline *timeline, const char *name)
 
 	KTI_EACH(instance, &timeline->trace.instances) {
 		KTI_EACH(stream, &instance->streams) {
-			(*stream)->ops->rewind(*stream);
+			(*stream)->ops->seek(*stream, 0);
 			for (struct kti_event event; (*stream)->ops->next(*stream, &event);)
 				if (event.kind == KTI_EVENT_SAMPLE &&
 				    strcmp(event.name, name) != 0 &&

@@ -261,7 +261,7 @@ static void add_instance(struct kti_timeline *timeline, struct kti_origin *origi
 static bool has_samples(const struct kti_timeline *timeline, const struct kti_instance *instance)
 {
 	KTI_EACH(stream, &instance->streams) {
-		(*stream)->ops->rewind(*stream);
+		(*stream)->ops->seek(*stream, 0);
 		for (struct kti_event event; (*stream)->ops->next(*stream, &event);)
 			if (event.kind == KTI_EVENT_SAMPLE && has_name(timeline, event.name))
 				return true;

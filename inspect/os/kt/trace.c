@@ -42,9 +42,9 @@ struct stream {
 	int64_t now_ns;
 };
 
-static void rewind_stream(struct kti_stream *stream)
+static void seek(struct kti_stream *stream, uint64_t number)
 {
-	((struct stream *)stream)->done = 0;
+	((struct stream *)stream)->done = number;
 }
 
 static bool next(struct kti_stream *public, struct kti_event *event)
@@ -68,7 +68,7 @@ static void describe(const struct kti_event *event, struct kti_arena *arena,
 		details->thread_name = entry->thread->text;
 }
 
-static const struct kti_stream_ops stream_ops = { rewind_stream, next, describe, NULL };
+static const struct kti_stream_ops stream_ops = { seek, next, describe, NULL };
 
 /* ---- Opening */
 

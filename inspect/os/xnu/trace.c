@@ -65,9 +65,9 @@ static int64_t time_of(const struct kti_kdebug *file, uint64_t ticks)
 						     : (int64_t)ticks;
 }
 
-static void rewind_stream(struct kti_stream *base)
+static void seek(struct kti_stream *base, uint64_t number)
 {
-	KTI_CONTAINER(base, struct stream, stream)->next = 0;
+	KTI_CONTAINER(base, struct stream, stream)->next = number;
 }
 
 static bool next(struct kti_stream *base, struct kti_event *event)
@@ -182,7 +182,7 @@ struct builder {
 
 static struct stream *stream_of(struct builder *builder, uint32_t cpu)
 {
-	static const struct kti_stream_ops ops = { .rewind = rewind_stream,
+	static const struct kti_stream_ops ops = { .seek = seek,
 						   .next = next,
 						   .describe = describe };
 	struct stream *stream = kti_map_get(&builder->by_cpu, NULL, cpu);

@@ -140,11 +140,42 @@ static void load(struct kti_ftrace_ring *ring, size_t index)
 	ring->has_complained = true;
 }
 
-void kti_ftrace_ring_seek(struct kti_ftrace_ring *ring, size_t page)
+static void go_to_page(struct kti_ftrace_ring *ring, size_t page, struct kti_ftrace_arrival state)
 {
 	ring->next_page = page;
-	ring->records.count = ring->next_record = ring->time = 0;
-	ring->lost = 0;
+	ring->records.count = ring->next_record = 0;
+	ring->yielded = state.yielded;
+	ring->time = state.time;
+	ring->lost = state.lost;
+}
+
+void kti_ftrace_ring_seek(struct kti_ftrace_ring *ring, uint64_t number)
+{
+	size_t count = KTI_COUNT_UP_TO(&ring->arrivals, number);
+	struct kti_ftrace_record record;
+
+	if (count)
+		go_to_page(ring, count - 1, ring->arrivals.items[count - 1]);
+	else
+		go_to_page(ring, 0, (struct kti_ftrace_arrival){ 0 });
+	while (ring->yielded < number && kti_ftrace_ring_next(ring, &record))
+		continue;
+}
+
+uint64_t kti_ftrace_ring_last_time(struct kti_ftrace_ring *ring)
+{
+	struct kti_ftrace_record record;
+
+	/* Damage is reported when the ring is read, which it may never be. */
+	ring->has_complained = true;
+	/* The last page can be empty. */
+	go_to_page(ring, ring->pages.count - KTI_MIN(ring->pages.count, 2),
+		   (struct kti_ftrace_arrival){ 0 });
+	while (kti_ftrace_ring_next(ring, &record))
+		continue;
+	ring->has_complained = false;
+	ring->arrivals.count = 0;
+	return ring->time;
 }
 
 /* The next record that has bytes, or NULL. The gaps on the way are added up. */
@@ -162,6 +193,10 @@ static const struct kti_ftrace_record *peek(struct kti_ftrace_ring *ring)
 		if (ring->next_page > ring->pages.count || kti_interrupted)
 			return NULL;
 		ring->records.count = ring->next_record = 0;
+		if (ring->next_page == ring->arrivals.count)
+			*KTI_PUSH(ring->arena, &ring->arrivals) =
+				(struct kti_ftrace_arrival){ ring->yielded, ring->time,
+							     ring->lost };
 		if (ring->next_page < ring->pages.count)
 			load(ring, ring->next_page);
 		else
@@ -182,5 +217,6 @@ bool kti_ftrace_ring_next(struct kti_ftrace_ring *ring, struct kti_ftrace_record
 		record->bytes = next->bytes;
 		ring->next_record++;
 	}
+	ring->yielded += next || record->lost;
 	return next || record->lost;
 }

@@ -34,6 +34,14 @@ struct kti_ftrace_ring {
 	uint8_t *page;
 	KTI_VECTOR(struct kti_ftrace_record) records; /* of that page */
 	size_t next_page, next_record;
+	uint64_t yielded;
+	/* The state in which each page was reached, as far as the ring has been read. */
+	KTI_VECTOR(struct kti_ftrace_arrival {
+		uint64_t yielded;
+		uint64_t time;
+		int64_t lost;
+	})
+	arrivals;
 	uint64_t time;
 	int64_t lost;
 	bool has_complained;
@@ -42,8 +50,10 @@ struct kti_ftrace_ring {
 /* List the pages of a struct ring_buffer_per_cpu: after a failure, those that could be found. */
 void kti_ftrace_ring_open(struct kti_query *q, struct kti_ftrace_ring *ring, struct kti_object cpu);
 
-/* Go to the start of a page. */
-void kti_ftrace_ring_seek(struct kti_ftrace_ring *ring, size_t page);
+/* Go back to a record or a gap that has been yielded. The oldest has the number 0. */
+void kti_ftrace_ring_seek(struct kti_ftrace_ring *ring, uint64_t number);
+/* The time of the newest record. Seek before reading on. */
+uint64_t kti_ftrace_ring_last_time(struct kti_ftrace_ring *ring);
 /* A record's time is no earlier than the last one's, and its bytes last until the next call. Damage
  * goes to the report, and leaves a gap. False at the end. */
 bool kti_ftrace_ring_next(struct kti_ftrace_ring *ring, struct kti_ftrace_record *record);

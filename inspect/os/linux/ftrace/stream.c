@@ -35,9 +35,9 @@ static struct kti_printer *start_printing(const struct kti_ftrace_stream *stream
 	return printer;
 }
 
-static void rewind_stream(struct kti_stream *public)
+static void seek(struct kti_stream *public, uint64_t number)
 {
-	kti_ftrace_ring_seek(&stream_of(public)->ring, 0);
+	kti_ftrace_ring_seek(&stream_of(public)->ring, number);
 }
 
 static const char *function_of(const struct kti_ftrace_stream *stream)
@@ -171,24 +171,10 @@ static void elaborate(const struct kti_event *event, struct kti_arena *arena,
 		describe_switch(arena, details);
 }
 
-static int64_t last_time(struct kti_ftrace_ring *ring)
-{
-	struct kti_ftrace_record record;
-
-	/* Damage is reported when the stream is read, which it may never be. */
-	ring->has_complained = true;
-	/* The last page can be empty. */
-	kti_ftrace_ring_seek(ring, ring->pages.count - KTI_MIN(ring->pages.count, 2));
-	while (kti_ftrace_ring_next(ring, &record))
-		continue;
-	ring->has_complained = false;
-	return (int64_t)ring->time;
-}
-
 void kti_ftrace_stream_open(struct kti_query *q, struct kti_ftrace_stream *stream,
 			    struct kti_object cpu)
 {
-	static const struct kti_stream_ops ops = { rewind_stream, next, describe, elaborate };
+	static const struct kti_stream_ops ops = { seek, next, describe, elaborate };
 	struct kti_ftrace_ring *ring = &stream->ring;
 
 	ring->program = stream->ftrace->program;
@@ -201,6 +187,7 @@ void kti_ftrace_stream_open(struct kti_query *q, struct kti_ftrace_stream *strea
 	kti_ftrace_ring_open(q, ring, cpu);
 	stream->public.ops = &ops;
 	stream->public.is_damaged = q->error;
-	stream->public.filled_at_ns = ring->dropped ? last_time(ring) : KTI_UNKNOWN;
+	stream->public.filled_at_ns =
+		ring->dropped ? (int64_t)kti_ftrace_ring_last_time(ring) : KTI_UNKNOWN;
 	kti_explain(q, "the ring of CPU %d", stream->public.cpu);
 }

@@ -86,6 +86,26 @@ static bool is_known(const struct kti_ftrace_ring *ring, struct kti_cursor bytes
 static uint64_t times[128];
 static bool is_damaged;
 
+/* Going back to any record or gap must yield it again, and the one after it. */
+static void check_seeks(struct kti_ftrace_ring *ring)
+{
+	KTI_VECTOR(struct kti_ftrace_record) all = { 0 };
+	struct kti_ftrace_record record;
+
+	kti_ftrace_ring_seek(ring, 0);
+	while (kti_ftrace_ring_next(ring, &record))
+		*KTI_PUSH(ring->arena, &all) = record;
+	for (size_t first = all.count; first--;) {
+		kti_ftrace_ring_seek(ring, first);
+		for (size_t i = first; i < KTI_MIN(first + 2, all.count); i++) {
+			assert_true(kti_ftrace_ring_next(ring, &record));
+			assert_int_equal(record.time, all.items[i].time);
+			assert_int_equal(record.lost, all.items[i].lost);
+			assert_ptr_equal(record.bytes.at, all.items[i].bytes.at);
+		}
+	}
+}
+
 /* Each record's name, and each gap's size in brackets. */
 static const char *read_all(void)
 {
@@ -116,6 +136,7 @@ static const char *read_all(void)
 		}
 	}
 	is_damaged = program->report->damaged;
+	check_seeks(&ring);
 	kti_report_clear(program->report);
 	kti_arena_free(&arena);
 	return kti_buffer_string(&out);

@@ -84,6 +84,12 @@ def test_overwritten_and_dropped_events_are_counted_where_they_were(folder: Path
     assert "events were lost here" in must(KTINSPECT, core, "trace", "--instance", "full")
 
 
+def test_reverse_gives_the_same_events_and_gaps_across_its_batches(core: Path) -> None:
+    forwards = trace(core, "--instance", "all", "-n", "10000")
+    assert len(forwards) >= 10000
+    assert trace(core, "--instance", "all", "-n", "10000", "--reverse") == forwards[::-1]
+
+
 def test_a_clock_that_only_counts_gives_no_times(folder: Path, core: Path, tmp_path: Path) -> None:
     found = trace(core, "--instance", "counted")
     assert {(event["time_ns"], event["clock"]) for event in found} == {(None, "counter")}
