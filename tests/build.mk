@@ -69,8 +69,8 @@ $(BUILD)/bench/process-events: tests/bench/events.c $(BUILD)/process/$(PROCESS_L
 
 .PHONY: bench-events
 bench-events: $(BUILD)/bench/events $(BUILD)/bench/process-events
-	tests/bench/events 'a kernel' $(BUILD)/bench/events
-	tests/bench/events 'a process' $(BUILD)/bench/process-events $(BUILD)/process/$(PROCESS_LIBRARY)
+	tests/bench/events 'a kernel' 1.5 $(BUILD)/bench/events
+	tests/bench/events 'a process' 1.25 $(BUILD)/bench/process-events $(BUILD)/process/$(PROCESS_LIBRARY)
 
 .PHONY: bench-probes
 bench-probes: all kernels

@@ -52,6 +52,15 @@ def bt() -> Rows:
     yield (prog.crashed_thread().stack_trace(),)
 
 
+def lookup() -> Rows:
+    yield (prog.type("struct tcp_sock"),)
+
+
+def stacks() -> Rows:
+    for thread in prog.threads():
+        yield text(thread.object.comm), thread.stack_trace()
+
+
 def system() -> Rows:
     name = prog["init_uts_ns"].name
     yield text(name.nodename), text(name.release), text(name.version), text(prog["saved_command_line"])

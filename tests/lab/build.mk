@@ -20,10 +20,16 @@ $(BUILD)/lab/%/manifest:
 	rm -rf $(@D)
 	tests/lab/make-linux-core $(@D) --kdump $(LAB_$*)
 
+$(BUILD)/lab/peers/versions:
+	rm -rf $(@D)
+	tests/bench/peers $(@D)
+
+# PARTS chooses among those that tests/bench/linux lists.
 bench-linux:
 	tools/packages build bench
-	$(MAKE) -j1 all $(patsubst %,$(BUILD)/lab/%/manifest,usual large tenfold)
-	$(PYTHON) tests/bench/linux $(BUILD)/ktinspect $(BUILD)/lab
+	$(MAKE) -j1 all $(BUILD)/lab/peers/versions \
+		$(patsubst %,$(BUILD)/lab/%/manifest,usual large $(if $(filter size,$(or $(PARTS),size)),tenfold))
+	$(PYTHON) tests/bench/linux $(BUILD)/ktinspect $(BUILD)/lab $(PARTS)
 
 bench-trace:
 	tools/packages build bench
