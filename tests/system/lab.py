@@ -99,6 +99,15 @@ PLANTED = [
     "amd64-6.12-qemu-mce+bare+small",
     "amd64-6.1-qemu-live+bare+small",
     "arm64-6.12-qemu-list+bare+small",
+    "amd64-6.1-qemu-abba+bare+small",
+    "arm64-6.12-qemu-abba+bare+small",
+    "amd64-6.12-qemu-hog+bare+small",
+    "amd64-6.1-qemu-rcu-stall+bare+small",
+    "amd64-6.12-qemu-reader+bare+small",
+    "amd64-6.1-qemu-leaked+bare+small",
+    "amd64-6.1-qemu-double-free+bare+small",
+    "amd64-6.12-qemu-refcount+bare+small",
+    "amd64-5.10-qemu-freed+small+poison",
 ] if os.environ.get("KT_LINUX_MATRIX") else []
 
 
