@@ -18,11 +18,8 @@ static struct kti_error *read_argument(struct kti_call *call, struct kti_rows *o
 
 static struct kti_error *check_view(const struct kti_call *call)
 {
-	const struct kti_view *view;
-
-	for (size_t i = 0; (view = kti_target_view(call->target, i)); i++)
-		if (view == call->command->view)
-			return NULL;
+	if (kti_target_view(call->target, call->command->view->name) == call->command->view)
+		return NULL;
 	if (!call->target->core)
 		return kti_error(KTI_EFAILED,
 				 "`%s` reads a Linux kernel's memory, which a %s does not have",

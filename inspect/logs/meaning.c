@@ -7,6 +7,7 @@
 
 #define FRAMES_SEARCHED 12
 #define GUARD_PAGE 4096
+#define TRAP_FRAME 512 /* bytes, at most, that an exception pushes */
 
 #define ASSERTION "assertion", KTI_PROVED, "failed an assertion"
 #define BAD_LIST "list_corruption", KTI_PROVED, "found that a list's links disagree"
@@ -17,6 +18,9 @@
 #define NO_MEMORY "out_of_memory", KTI_PROVED, "could not be given memory"
 #define NULL_SHADOW "null_pointer", KTI_LIKELY, "followed a NULL pointer, whose shadow KASAN read"
 #define OVERFLOW "stack_overflow", KTI_PROVED, "ran out of stack"
+#define NO_CANARY "stack_overflow", KTI_LIKELY, "found the end of its stack overwritten"
+#define BAD_COUNT \
+	"use_after_free", KTI_LIKELY, "found a reference count that was zero or had overflowed"
 #define SYSRQ "requested", KTI_PROVED, "crashed the kernel by SysRq"
 #define CHECKED "sanitizer", KTI_PROVED, "failed a check that the compiler added"
 #define OVERRUN "out_of_bounds", KTI_PROVED, "went outside an object's bounds"
@@ -48,13 +52,12 @@ static const struct phrase {
 	{ "Fatal hardware error", HARDWARE }, { "broadcast exception handler", HARDWARE },
 	{ "Asynchronous SError", "machine_check", KTI_LIKELY, "reported an error, which a bad access to a device can cause" },
 
-	{ "stack guard page", OVERFLOW }, { "stack overflow", OVERFLOW }, { "Insufficient stack space", OVERFLOW },
-	{ "corrupted stack end", "stack_overflow", KTI_LIKELY, "found the end of its stack overwritten" },
-	{ "stack-protector:", "out_of_bounds", KTI_PROVED, "found that its own frame had been overwritten" },
+	{ "corrupted stack end", NO_CANARY }, { "stack overflow in task", NO_CANARY }, { "stack overflow", OVERFLOW },
+	{ "stack-protector:", "out_of_bounds", KTI_LIKELY, "found that its own frame had been overwritten" },
 
 	{ "lib/list_debug.c", BAD_LIST }, { "Bad link elm", BAD_LIST },
+	{ "lib/refcount.c", BAD_COUNT }, { "refcount_t", BAD_COUNT },
 	{ "use-after-free", FREED }, { "Poison overwritten", "use_after_free", KTI_LIKELY, "found that a free object had been written to" },
-	{ "lib/refcount.c", "use_after_free", KTI_LIKELY, "found a reference count that was zero or had overflowed" },
 	{ "KASAN: double-free or", "double_free", KTI_LIKELY, "freed what was not allocated" },
 	{ "double-free", DOUBLE_FREE }, { "Object already free", DOUBLE_FREE },
 	{ "kernel BUG at mm/slub.c", "double_free", KTI_LIKELY, "failed a check of the slab allocator's" },
@@ -94,7 +97,7 @@ static const char *const addressed[] = {
 
 static const char *const page_faults[] = {
 	 "page fault", "Unable to handle", "unable to handle",
-	"Kernel data abort", "LoadProhibited", "StoreProhibited",
+	"Kernel data abort", "Kernel instruction fetch abort", "LoadProhibited", "StoreProhibited",
 };
 /* clang-format on */
 
@@ -128,17 +131,36 @@ static void find_fault_register(const struct kti_panic *panic, struct kti_meanin
 	}
 }
 
-/* x86 has a guard page above each stack too, and reports a hit on either in the same words. The
- * addresses in those words are hashed. */
-static bool overran_top_of_stack(const struct kti_panic *panic)
+static bool is_at_end_of_stack(const struct kti_panic *panic, uint64_t sp)
+{
+	for (size_t i = 0; i < KTI_COUNT(panic->stack_bases); i++)
+		if (panic->stack_bases[i] &&
+		    panic->stack_bases[i] + TRAP_FRAME - sp < GUARD_PAGE + TRAP_FRAME)
+			return true;
+	return false;
+}
+
+/* Linux says the same of a stack pointer that is merely corrupt. x86 also says it of any access to
+ * the guard page below or above any stack, and hashes the addresses in its words. */
+static struct kti_meaning meaning_of_bad_stack(const struct kti_panic *panic, const char *message)
 {
 	struct kti_meaning fault = { 0 };
 
 	find_fault_register(panic, &fault);
-	KTI_EACH(reg, &panic->registers)
-		if (!strcmp(reg->name, "rsp"))
-			return fault.address / GUARD_PAGE > reg->value / GUARD_PAGE;
-	return false;
+	KTI_EACH(reg, &panic->registers) {
+		if (!strcmp(reg->name, "sp") && is_at_end_of_stack(panic, reg->value))
+			return meaning_of(&(struct phrase){ NULL, OVERFLOW });
+		if (strcmp(reg->name, "rsp") != 0 || !fault.has_address ||
+		    !strstr(message, "stack guard page"))
+			continue;
+		if (fault.address / GUARD_PAGE > reg->value / GUARD_PAGE)
+			return meaning_of(&(struct phrase){ NULL, "out_of_bounds", KTI_LIKELY,
+							    "went past the top of its stack" });
+		if (reg->value - fault.address + GUARD_PAGE < GUARD_PAGE + TRAP_FRAME)
+			return meaning_of(&(struct phrase){ NULL, OVERFLOW });
+	}
+	return meaning_of(
+		&(struct phrase){ NULL, "stack_overflow", KTI_LIKELY, "ran out of stack" });
 }
 
 static bool find_access(const struct kti_panic *panic, const char *message,
@@ -174,11 +196,8 @@ struct kti_meaning kti_panic_meaning(const struct kti_panic *panic)
 	/* Before Linux 5.0, SysRq crashed the kernel by writing to address 0. */
 	if (is_in(&panic->stack, "sysrq_handle_crash*"))
 		return meaning_of(&(struct phrase){ NULL, SYSRQ });
-	if (strstr(message, "stack guard page") && overran_top_of_stack(panic))
-		return meaning_of(&(struct phrase){ NULL, "out_of_bounds", KTI_LIKELY,
-						    "went past the top of its stack" });
 	if (panic->stack.overflowed)
-		return meaning_of(&(struct phrase){ NULL, OVERFLOW });
+		return meaning_of_bad_stack(panic, message);
 	if (kti_match_within(message, "hard LOCKUP on cpu %d", &match) ||
 	    kti_match_within(message, "hard LOCKUP on other CPUs %d", &match))
 		return (struct kti_meaning){ LOCKUP, .has_cpu = true,

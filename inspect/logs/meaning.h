@@ -18,7 +18,8 @@ struct kti_meaning {
 /* A report that says nothing more has the kind "panic", "oops" or "warning". */
 struct kti_meaning kti_panic_meaning(const struct kti_panic *panic);
 
-/* The innermost frame that does not merely detect or report the trouble, or NULL. */
+/* The innermost frame that does not merely detect or report the trouble, or NULL. A library's
+ * function, such as the allocator's, acts for its caller, and counts only if there is no other. */
 const struct kti_frame *kti_panic_site(const struct kti_panic *panic, struct kti_arena *arena);
 
 enum kti_poison {

@@ -108,6 +108,17 @@ static const char *const libraries[] = {
 	NULL,
 };
 
+/* More library functions. Signatures are stored, so these still count there. */
+static const char *const helpers[] = {
+	"kmem_cache_*", "__kmem_cache_*", "slab_*", "set_freepointer", "free_debug_processing", "free_to_partial_list",
+	"kfree_*", "__free_pages*", "free_pages*", "__folio_put", "rb_*", "__rb_*", "list_*", "xa_*", "__xa_*", "xas_*",
+	"radix_tree_*", "__radix_tree_*", "idr_*", "ida_*", "_copy_*", "copy_user_*", "rep_movs_alternative", "__arch_copy_*",
+	"__wake_up*", "try_to_wake_up", "wake_up_process", "complete", "complete_all", "up_read", "up_write",
+	"mod_timer*", "__mod_timer", "add_timer*", "timer_delete*", "osq_lock", "sized_strscpy",
+	"__pv_queued_spin_*", "queued_*_lock_slowpath", "kvm_wait",
+	NULL,
+};
+
 /* Interrupt and system call entries. Frames beyond them are unrelated, or the same for every
  * bug. */
 static const char *const entries[] = {
@@ -335,11 +346,11 @@ static size_t start_of_bug(const struct kti_panic *panic)
 }
 
 /* Returns how many names there are. *site is set to the frame of the first. */
-static size_t choose(const struct kti_panic *panic, const char **names,
+static size_t choose(const struct kti_panic *panic, bool skips_libraries, const char **names,
 		     const struct kti_frame **site, struct kti_arena *arena)
 {
 	const struct kti_stack *stack = &panic->stack;
-	bool is_at_fault = panic->kind == KTI_OOPS;
+	bool is_at_fault = panic->kind == KTI_OOPS && !skips_libraries;
 	size_t count = 0;
 
 	for (size_t i = stack->overflowed ? start_of_recursion(stack) : start_of_bug(panic);
@@ -354,7 +365,8 @@ static size_t choose(const struct kti_panic *panic, const char **names,
 			is_repeat |= !strcmp(name, names[j]);
 		if (name && !frame->inlined && !is_entry && !is_repeat &&
 		    !is_misnamed(frame, stack) && !kti_name_in(name, machinery) &&
-		    (is_at_fault || !kti_name_in(name, libraries))) {
+		    (is_at_fault || !kti_name_in(name, libraries)) &&
+		    !(skips_libraries && kti_name_in(name, helpers))) {
 			*site = count ? *site : frame;
 			names[count++] = name;
 		}
@@ -400,7 +412,7 @@ const char *kti_panic_signature(const struct kti_panic *panic, struct kti_arena 
 	if (!panic->message || has_only_addresses(&panic->stack))
 		return NULL;
 
-	size_t count = choose(panic, names, &site, arena);
+	size_t count = choose(panic, false, names, &site, arena);
 	const char *signature = kti_arena_format(arena, "1:%s:", kind_of(panic, arena));
 
 	if (!count && (names[0] = source_file_in(panic->message, arena)))
@@ -415,8 +427,8 @@ const struct kti_frame *kti_panic_site(const struct kti_panic *panic, struct kti
 	const char *names[MAX_FUNCTIONS];
 	const struct kti_frame *site = NULL;
 
-	if (panic->message)
-		choose(panic, names, &site, arena);
+	if (panic->message && !choose(panic, true, names, &site, arena))
+		choose(panic, false, names, &site, arena);
 	return site;
 }
 

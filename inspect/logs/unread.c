@@ -129,7 +129,7 @@ static bool tells_of_panic(const char *text)
 
 	for (const char *at = text; (at = strstr(at, "PANIC")); at++)
 		if ((at == text || strchr(" *![<(:#", at[-1])) && strchr(" *!]>):", at[5]) &&
-		    !kti_match(at, "PANIC =", &match))
+		    !kti_match_any(at, LIST("PANIC =", "PANIC enabled", "PANIC disabled"), &match))
 			return true;
 	if ((rest = strcasestr(text, "kernel panic")) && strchr(":!", rest[12]) && rest[12])
 		return true;

@@ -37,9 +37,9 @@ static bool read_code(struct kti_program *program, uint64_t pc, struct kti_arena
 	return false;
 }
 
-struct kti_error *kti_faulting_instruction(struct kti_program *program,
-					   const struct kti_panic *panic, struct kti_arena *arena,
-					   struct kti_instruction *instruction)
+const struct kti_instruction *kti_faulting_instruction(struct kti_program *program,
+						       const struct kti_panic *panic,
+						       struct kti_arena *arena)
 {
 	const struct kti_frame *frame = program->arch ? trapped_frame(&panic->stack) : NULL;
 	struct kti_code_window window;
@@ -49,9 +49,6 @@ struct kti_error *kti_faulting_instruction(struct kti_program *program,
 	    (kti_quoted_code(panic, &window) ||
 	     (!panic->from_earlier_boot && program->memory && kti_is_placed(program, frame) &&
 	      read_code(program, frame->pc, arena, &window))))
-		KTI_TRY(kti_list_code(program, &window, 0, 1, arena, &found));
-	if (!found.count)
-		return kti_error(KTI_ENOTFOUND, "no faulting instruction is known");
-	*instruction = *found.items;
-	return NULL;
+		kti_error_free(kti_list_code(program, &window, 0, 1, arena, &found));
+	return found.count ? found.items : NULL;
 }

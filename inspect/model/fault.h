@@ -10,11 +10,10 @@ bool kti_quoted_code(const struct kti_panic *panic, struct kti_code_window *wind
 
 /* The instruction comes from the report's own quotation, or else from memory. Its registers are
  * those of the stack's first frame, for kti_access_address.
- * Fails with KTI_ENOTFOUND if the report is of no trap, as a call to panic is not, or if the code
- * is lost. Any other failure is for want of a disassembler, and is no damage. */
-KTI_CHECKED struct kti_error *kti_faulting_instruction(struct kti_program *program,
+ * NULL if the report is of no trap, as a call to panic is not, or if the code or a disassembler is
+ * missing. */
+const struct kti_instruction *kti_faulting_instruction(struct kti_program *program,
 						       const struct kti_panic *panic,
-						       struct kti_arena *arena,
-						       struct kti_instruction *instruction);
+						       struct kti_arena *arena);
 
 #endif

@@ -5,6 +5,7 @@
 #include "inspect/base/demangle.h"
 #include "inspect/model/explorer.h"
 
+#define MAX_FRAME_SIZE (1 << 16)
 #define LEAST_POINTER \
 	4096 /* a smaller value is taken for a number, even if there is memory at it */
 #define MAX_VARIABLE_SIZE (1 << 25) /* a wider gap lies between two parts of the image */
@@ -269,4 +270,29 @@ struct kti_identity kti_identify(struct kti_target *target, uint64_t value, stru
 	identity.offset = fact->span.start ? (int64_t)(address - fact->span.start) : 0;
 	identity.text = describe(&identity, fact_of_kind(&facts, "module"), arena);
 	return identity;
+}
+
+/* Where frame pointers do not give the stack pointer, the frame's record stands for it. */
+static uint64_t bottom_of(const struct kti_arch *arch, const struct kti_activation *activation)
+{
+	const struct kti_regs *regs = &activation->state.regs;
+	unsigned reg = kti_regs_has(regs, arch->sp) ? arch->sp : arch->fp;
+
+	return kti_regs_has(regs, reg) ? regs->value[reg] : 0;
+}
+
+/* A caller that is far away, or beyond a guard page, has another stack. */
+struct kti_cursor kti_frame_bytes(struct kti_program *program, const struct kti_frame *frame,
+				  struct kti_arena *arena, uint64_t *start)
+{
+	if (frame->inlined || !frame->activation || !frame->activation->caller)
+		return (struct kti_cursor){ 0 };
+	*start = bottom_of(program->arch, frame->activation);
+
+	uint64_t size = bottom_of(program->arch, frame->activation->caller) - *start;
+	struct kti_query q = kti_query_of(program, arena);
+	struct kti_cursor bytes =
+		kti_read_bytes(&q, *start, *start && size <= MAX_FRAME_SIZE ? size : 0);
+
+	return kti_worked(&q) ? bytes : (struct kti_cursor){ 0 };
 }

@@ -22,4 +22,8 @@ struct kti_identity {
 struct kti_identity kti_identify(struct kti_target *target, uint64_t value,
 				 struct kti_arena *arena);
 
+/* A frame's part of its stack, whose address goes to *start. Empty if it is not known. */
+struct kti_cursor kti_frame_bytes(struct kti_program *program, const struct kti_frame *frame,
+				  struct kti_arena *arena, uint64_t *start);
+
 #endif

@@ -1,12 +1,15 @@
 #include "inspect/model/subject.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-const struct kti_view *kti_target_view(const struct kti_target *target, size_t index)
+#include "inspect/model/view.h"
+
+const struct kti_view *kti_target_view(const struct kti_target *target, const char *name)
 {
 	KTI_EACH_SUBJECT(subject, target, views)
 		for (const struct kti_view *const *view = (*subject)->views; *view; view++)
-			if (!index--)
+			if (!strcmp((*view)->name, name))
 				return *view;
 	return NULL;
 }

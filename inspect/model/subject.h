@@ -132,8 +132,9 @@ struct kti_subject {
 		offer_;                                                  \
 	})
 
+/* NULL if none of the target's subjects has a view of that name. */
+const struct kti_view *kti_target_view(const struct kti_target *target, const char *name);
 /* Each counts through all of the target's subjects, and returns NULL past the last. */
-const struct kti_view *kti_target_view(const struct kti_target *target, size_t index);
 const struct kti_walker *kti_target_walker(const struct kti_target *target, size_t index);
 const struct kti_function *kti_target_function(const struct kti_target *target, size_t index);
 

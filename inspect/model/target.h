@@ -16,6 +16,14 @@
 /* In these records a negative number, or a NULL string, is not known. */
 #define KTI_UNKNOWN (-1)
 
+/* A thread that probably holds a lock. */
+struct kti_suspect {
+	const struct kti_thread *thread; /* in the same list as the lock's waiters */
+	const char *clue;                /* why, for people */
+};
+
+typedef KTI_VECTOR(struct kti_suspect) kti_suspects;
+
 struct kti_thread {
 	const char *id; /* unique in the target */
 	int64_t tid, pid;
@@ -36,10 +44,12 @@ struct kti_thread {
 		const char *kind;
 		const char *label;  /* the object's name: of a port, a disk, a file, a workqueue */
 		const char *detail; /* a phrase for people, as in "a read at sector 8" */
-		uint64_t ns;        /* at least how long it has lasted */
+		uint64_t ns;        /* at least how long it has lasted; at most, for a spin */
 		const char *function; /* the first on its stack that is not the wait's own */
 		uint64_t owner_pid;
 		uint64_t last_tid, last_pid; /* at the end of the chain of waits */
+		kti_suspects suspects;       /* if `owner` is not known */
+		bool is_owner_doubtful;      /* the lock may name a dead thread at its address */
 	} wait;
 };
 
@@ -99,6 +109,8 @@ struct kti_panic {
 		struct kti_cursor bytes;
 		size_t mark;
 	} code;
+	/* The lowest addresses of the task's stack and the IRQ stack, if a report gives them. */
+	uint64_t stack_bases[2];
 	const struct kti_finding *finding; /* NULL unless it is from one of libkt's sanitizers */
 };
 

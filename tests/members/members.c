@@ -471,8 +471,9 @@ static long ask(struct kti_query *q, long number)
 	ASK(true, target->ops->panics(q, &(kti_panics){ 0 }));
 	ASK(true, kti_check(q, kti_linux_list_modules(q->program)));
 	ASK(true, ask_module(q));
-	for (size_t i = 0; kti_target_view(target, i); i++)
-		ASK(true, ask_view(q, kti_target_view(target, i), threads));
+	KTI_EACH_SUBJECT(subject, target, views)
+		for (const struct kti_view *const *view = (*subject)->views; *view; view++)
+			ASK(true, ask_view(q, *view, threads));
 	for (size_t i = 0; kti_target_walker(target, i); i++)
 		ASK(true, ask_walker(q, kti_target_walker(target, i)));
 	for (size_t i = 0; kti_target_function(target, i); i++)

@@ -9,7 +9,8 @@ static struct kti_error *emit(struct kti_call *call, const struct kti_corpse *co
 	struct kti_value *row = kti_row(&call->arena);
 	struct kti_panic panic = kti_corpse_as_panic(corpse);
 
-	kti_put_panic(row, call->target, &panic);
+	kti_put_panic(row, call->target, &panic,
+		      kti_faulting_instruction(&call->target->program, &panic, row->arena));
 	kti_put_known(row, "pid", corpse->pid);
 	kti_put_text(row, "task", corpse->task);
 	return kti_emit(call, row);

@@ -48,6 +48,14 @@ static void show_id(struct kti_screen *screen, const char *words, const struct k
 		kti_print(screen, KTI_PLAIN, ", %s %" PRIu64, words, id->number);
 }
 
+static const struct kti_column suspect_columns[] = {
+	{ "tid", KTI_AS_NUMBER },
+	{ "name", KTI_AS_TEXT },
+	{ "thread", KTI_AS_TEXT },
+	{ "evidence", KTI_AS_TEXT },
+	{ 0 },
+};
+
 const struct kti_column kti_wait_columns[] = {
 	{ "tid", KTI_AS_NUMBER },
 	{ "name", KTI_AS_TEXT },
@@ -67,6 +75,9 @@ const struct kti_column kti_wait_columns[] = {
 	{ "detail", KTI_AS_TEXT },
 	{ "root", KTI_AS_TEXT },
 	{ "root_tid", KTI_AS_NUMBER },
+	{ "spins", KTI_AS_BOOLEAN, .help = "it is on a CPU, and waited_ns is an upper bound" },
+	{ "likely_owners", KTI_AS_LIST, .fields = suspect_columns,
+	  .help = "who probably holds it, if no owner is proved" },
 	{ 0 },
 };
 
@@ -86,6 +97,18 @@ void kti_put_wait(struct kti_value *row, struct kti_program *program, const stru
 	put_id(row, "waited_ns", thread->wait.ns);
 	kti_put_text(row, "root", kti_root_name(wait->root));
 	kti_put_known(row, "root_tid", wait->end ? wait->end->tid : KTI_UNKNOWN);
+	kti_put(row, "spins", KTI_TRUTH, thread->on_cpu);
+
+	struct kti_value *suspects = kti_put(row, "likely_owners", KTI_LIST, 0);
+
+	KTI_EACH(suspect, &thread->wait.suspects) {
+		struct kti_value *out = kti_put(suspects, NULL, KTI_RECORD, 0);
+
+		kti_put_known(out, "tid", suspect->thread->tid);
+		kti_put_text(out, "name", suspect->thread->name);
+		kti_put_text(out, "thread", suspect->thread->id);
+		kti_put_text(out, "evidence", suspect->clue);
+	}
 	if (!thread->wait.kind)
 		return;
 	kti_put_text(row, "detail", thread->wait.detail);
@@ -341,7 +364,8 @@ const char *kti_title_of(const struct kti_value *row)
 	return !row->kind || !strcmp(kind, "panic") || !strcmp(kind, "oops") ? "Panic" : "Report";
 }
 
-void kti_put_panic(struct kti_value *row, struct kti_target *target, const struct kti_panic *panic)
+void kti_put_panic(struct kti_value *row, struct kti_target *target, const struct kti_panic *panic,
+		   const struct kti_instruction *instruction)
 {
 	const struct kti_arch *arch = target->program.arch;
 	const struct kti_regs *regs =
@@ -359,7 +383,7 @@ void kti_put_panic(struct kti_value *row, struct kti_target *target, const struc
 	kti_put_text(row, "signature", kti_panic_signature(panic, row->arena));
 	put_attachments(kti_put(row, "data", KTI_LIST, 0), panic);
 	kti_put_finding(row, panic->finding);
-	kti_put_faulting_instruction(row, &target->program, panic);
+	kti_put_faulting_instruction(row, &target->program, panic, instruction);
 
 	struct kti_value *registers = kti_put(
 		row, "registers", regs || panic->registers.count ? KTI_RECORD : KTI_NULL, 0);

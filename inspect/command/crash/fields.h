@@ -67,7 +67,8 @@ void kti_show_line(struct kti_screen *screen, const struct kti_value *row);
 void kti_show_untimed_line(struct kti_screen *screen, const struct kti_value *row);
 
 const char *kti_kind_of_panic(const struct kti_panic *panic);
-void kti_put_panic(struct kti_value *row, struct kti_target *target, const struct kti_panic *panic);
+void kti_put_panic(struct kti_value *row, struct kti_target *target, const struct kti_panic *panic,
+		   const struct kti_instruction *instruction);
 /* "Panic", or "Report" for what a kernel runs on after. */
 const char *kti_title_of(const struct kti_value *row);
 /* The message, with each line at this indent; then when, on which CPU and in which thread. */

@@ -78,17 +78,16 @@ static void put_accesses(struct kti_value *list, struct kti_program *program,
 }
 
 void kti_put_faulting_instruction(struct kti_value *row, struct kti_program *program,
-				  const struct kti_panic *panic)
+				  const struct kti_panic *panic,
+				  const struct kti_instruction *instruction)
 {
-	struct kti_instruction instruction;
-	bool is_known =
-		kti_succeeded(kti_faulting_instruction(program, panic, row->arena, &instruction));
-	struct kti_value *record = kti_put(row, "instruction", is_known ? KTI_RECORD : KTI_NULL, 0);
+	struct kti_value *record =
+		kti_put(row, "instruction", instruction ? KTI_RECORD : KTI_NULL, 0);
 
-	if (!is_known)
+	if (!instruction)
 		return;
-	kti_put_instruction(record, &instruction, true);
-	put_accesses(kti_put(record, "accesses", KTI_LIST, 0), program, &instruction,
+	kti_put_instruction(record, instruction, true);
+	put_accesses(kti_put(record, "accesses", KTI_LIST, 0), program, instruction,
 		     panic->stack.frames.items->regs);
 }
 

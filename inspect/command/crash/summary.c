@@ -44,8 +44,7 @@ static void put_earlier(struct kti_value *list, const kti_panics *panics,
 	}
 }
 
-static void put_crash(struct kti_call *call, struct kti_value *row,
-		      const struct kti_inquest *inquest)
+static void put_crash(struct kti_call *call, struct kti_value *row, struct kti_inquest *inquest)
 {
 	const struct kti_panic *first = inquest->cause, *last = NULL;
 	size_t count = 0;
@@ -65,7 +64,7 @@ static void put_crash(struct kti_call *call, struct kti_value *row,
 	struct kti_value *crash = kti_put(row, "first_panic", first ? KTI_RECORD : KTI_NULL, 0);
 
 	if (first) {
-		kti_put_panic(crash, call->target, first);
+		kti_put_panic(crash, call->target, first, kti_cause_instruction(inquest));
 		kti_note_missing_image(call);
 	}
 	put_earlier(kti_put(row, "earlier", KTI_LIST, 0), &inquest->panics, first);

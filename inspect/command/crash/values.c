@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "inspect/arch/code.h"
 #include "inspect/model/identity.h"
 
-#define MAX_FRAME_SIZE (1 << 16)
 #define WORD_INDENT 9
 
 const struct kti_column kti_identity_columns[] = {
@@ -67,6 +67,31 @@ void kti_put_register_identities(struct kti_value *row, struct kti_target *targe
 	}
 }
 
+void kti_put_fault_identities(struct kti_value *row, struct kti_target *target,
+			      const struct kti_instruction *instruction,
+			      const struct kti_regs *regs)
+{
+	const struct kti_arch *arch = target->program.arch;
+	const struct kti_accesses *accesses = &instruction->accesses;
+	struct kti_value *all = kti_put(row, "points_to", KTI_RECORD, 0);
+	uint64_t wanted = arch->callee_saved & ~((uint64_t)1 << arch->sp);
+
+	for (size_t i = 0; arch->isa && i < arch->isa->argument_count; i++)
+		wanted |= (uint64_t)1 << arch->isa->argument_regs[i];
+	for (size_t i = 0; i < accesses->count; i++)
+		if (accesses->items[i].base != KTI_NO_REG)
+			wanted |= (uint64_t)1 << accesses->items[i].base;
+	for (unsigned reg = 0; reg < arch->pc; reg++) {
+		if (!(wanted >> reg & 1) || !kti_regs_has(regs, reg))
+			continue;
+
+		struct kti_identity identity = kti_identify(target, regs->value[reg], row->arena);
+
+		if (identity.text && strcmp(identity.fact.kind, "stack") != 0)
+			put_known(all, arch->reg_names[reg], &identity);
+	}
+}
+
 static void show_identity(struct kti_screen *screen, const struct kti_value *identity)
 {
 	const char *kind = kti_get_text(identity, "kind", "");
@@ -88,39 +113,14 @@ void kti_show_register_identities(struct kti_screen *screen, const struct kti_va
 	}
 }
 
-/* Where frame pointers do not give the stack pointer, the frame's record stands for it. */
-static uint64_t bottom_of(const struct kti_arch *arch, const struct kti_activation *activation)
-{
-	const struct kti_regs *regs = &activation->state.regs;
-	unsigned reg = kti_regs_has(regs, arch->sp) ? arch->sp : arch->fp;
-
-	return kti_regs_has(regs, reg) ? regs->value[reg] : 0;
-}
-
-/* Empty if it is not known. A caller that is far away, or beyond a guard page, has another stack.
- */
-static struct kti_cursor read_frame(struct kti_program *program, const struct kti_frame *frame,
-				    struct kti_arena *arena, uint64_t *start)
-{
-	if (frame->inlined || !frame->activation || !frame->activation->caller)
-		return (struct kti_cursor){ 0 };
-	*start = bottom_of(program->arch, frame->activation);
-
-	uint64_t size = bottom_of(program->arch, frame->activation->caller) - *start;
-	struct kti_query q = kti_query_of(program, arena);
-	struct kti_cursor bytes =
-		kti_read_bytes(&q, *start, *start && size <= MAX_FRAME_SIZE ? size : 0);
-
-	return kti_worked(&q) ? bytes : (struct kti_cursor){ 0 };
-}
-
 void kti_put_words(struct kti_value *row, struct kti_target *target, const struct kti_stack *stack)
 {
 	struct kti_value *out = kti_get(row, "frames")->first;
 
 	KTI_EACH(frame, &stack->frames) {
 		uint64_t address = 0;
-		struct kti_cursor bytes = read_frame(&target->program, frame, row->arena, &address);
+		struct kti_cursor bytes =
+			kti_frame_bytes(&target->program, frame, row->arena, &address);
 		struct kti_value *words =
 			kti_put(out, "words", bytes.left ? KTI_LIST : KTI_NULL, 0);
 

@@ -63,7 +63,8 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 	(void)is_first;
 	kti_show_wait(screen, row);
 	if (kti_get(row, "waited_ns")->kind)
-		kti_print(screen, KTI_PLAIN, ", for %s",
+		kti_print(screen, KTI_PLAIN, ", for %s%s",
+			  kti_get(row, "spins")->number ? "up to " : "",
 			  kti_value_text(row->arena, kti_get(row, "waited_ns"), KTI_IN_NS));
 	if (kti_get(row, "detail")->text)
 		kti_print(screen, KTI_PLAIN, ": %s", kti_get(row, "detail")->text);
@@ -72,6 +73,13 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 	if (kti_get(row, "deadlock")->number)
 		kti_print(screen, KTI_ALARM, "  (deadlock)");
 	kti_newline(screen);
+	for (const struct kti_value *suspect = kti_get(row, "likely_owners")->first; suspect;
+	     suspect = suspect->next) {
+		kti_print(screen, KTI_PLAIN, "  likely held by ");
+		kti_show_thread(screen, suspect);
+		kti_print(screen, KTI_PLAIN, ": %s", kti_get_text(suspect, "evidence", ""));
+		kti_newline(screen);
+	}
 }
 
 const struct kti_command kti_waits_command = {

@@ -107,16 +107,15 @@ static void add_part(struct writer *writer, struct kti_value *outcomes, struct p
 /* NULL if the target has no view of that name. */
 static const struct kti_command *command_of_view(struct kti_call *call, const char *name)
 {
-	const struct kti_view *view;
+	const struct kti_view *view = kti_target_view(call->target, name);
+
+	if (!view)
+		return NULL;
+
 	struct kti_command *command = KTI_NEW(&call->arena, struct kti_command);
 
-	for (size_t i = 0; (view = kti_target_view(call->target, i)); i++) {
-		if (!strcmp(view->name, name)) {
-			*command = kti_command_of_view(view);
-			return command;
-		}
-	}
-	return NULL;
+	*command = kti_command_of_view(view);
+	return command;
 }
 
 static void add_parts(struct writer *writer, uint64_t events)

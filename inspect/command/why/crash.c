@@ -4,6 +4,7 @@
 #include "inspect/base/match.h"
 #include "inspect/command/why/inquest.h"
 #include "inspect/command/why/words.h"
+#include "inspect/debug/code/listing.h"
 #include "inspect/model/finding.h"
 
 #define NS_PER_SECOND 1000000000
@@ -39,7 +40,9 @@ static const struct kti_wait *cycle_behind(const struct kti_inquest *inquest,
 	const struct kti_wait *own = kti_wait_of_thread(inquest, inquest->cause->thread);
 
 	if (own || meaning.certainty == KTI_PROVED)
-		return own && own->root == KTI_ROOT_CYCLE ? own : NULL;
+		return own && (own->root == KTI_ROOT_CYCLE || kti_likely_cycle(inquest, own))
+			       ? own
+			       : NULL;
 	KTI_EACH(wait, &inquest->waits)
 		if (wait->is_deadlocked)
 			return wait;
@@ -134,6 +137,30 @@ static void tell_recursion(struct kti_diagnosis *finding, const struct kti_stack
 				 most);
 }
 
+static void explain_overflow(const struct kti_inquest *inquest, struct kti_diagnosis *finding)
+{
+	const struct kti_panic *cause = inquest->cause;
+
+	tell_recursion(finding, &cause->stack);
+	if (cause->stack.overflowed && finding->certainty == KTI_LIKELY)
+		kti_add_evidence(finding,
+				 "a corrupt stack pointer or a stray access is reported alike");
+}
+
+/* The finding blames the caller of a library function in which a check failed. */
+static void tell_checker(const struct kti_inquest *inquest, struct kti_diagnosis *finding)
+{
+	const struct kti_stack *stack = &inquest->cause->stack;
+	const struct kti_frame *first = kti_outer_frame(stack, 0);
+	const struct kti_frame *site = kti_panic_site(inquest->cause, inquest->arena);
+
+	if (first && site && first < site && stack->frames.items->interrupted &&
+	    kti_name_in(finding->kind,
+			(const char *[]){ "assertion", "double_free", "oops", NULL }))
+		kti_add_evidence(finding, "the trap was in %s, which ran on its behalf",
+				 kti_frame_words(inquest->arena, first));
+}
+
 static void tell_deed(struct kti_diagnosis *finding, const char *verb, const struct kti_deed *deed)
 {
 	const char *where = deed->is_known ? kti_stack_words(finding->arena, &deed->stack) : NULL;
@@ -172,7 +199,8 @@ static void explain(struct kti_inquest *inquest, struct kti_meaning meaning)
 	struct kti_diagnosis *finding = add(inquest, meaning, subject_of(inquest, meaning));
 
 	if (is(meaning, "stack_overflow"))
-		tell_recursion(finding, &cause->stack);
+		explain_overflow(inquest, finding);
+	tell_checker(inquest, finding);
 	if (is(meaning, "requested") && meaning.certainty == KTI_LIKELY &&
 	    kti_panic_site(cause, inquest->arena))
 		kti_add_evidence(finding, "it was in %s", site_of(inquest));

@@ -7,7 +7,6 @@
 #include "inspect/command/why/words.h"
 #include "inspect/debug/code/naming.h"
 #include "inspect/debug/code/opcodes.h"
-#include "inspect/model/fault.h"
 #include "inspect/model/identity.h"
 
 #define NULL_PAGE 4096
@@ -15,6 +14,7 @@
 #define MAX_ERRNO 4095
 #define LOADS_SEARCHED 12  /* instructions before the fault */
 #define CODE_SEARCHED 4096 /* bytes, so as to decode from the start of most functions */
+#define TICK_NS 10000000   /* the longest */
 #define LEAST_TEXT 6       /* bytes, for a pointer to pass for text */
 
 struct fault {
@@ -88,9 +88,10 @@ static struct fault read_fault(struct kti_inquest *inquest, struct kti_meaning m
 	fault.is_jump =
 		fault.has_address && fault.frame->has_pc && fault.frame->pc == fault.address;
 	if (!fault.is_jump && (inquest->target->core || inquest->cause->code.bytes.left) &&
-	    kti_succeeded(kti_faulting_instruction(fault.program, inquest->cause, fault.arena,
-						   &fault.instruction)))
+	    kti_cause_instruction(inquest)) {
+		fault.instruction = *kti_cause_instruction(inquest);
 		find_operand(&fault);
+	}
 	return fault;
 }
 
@@ -235,6 +236,24 @@ static struct source find_source(const struct fault *fault, bool is_poison)
 	return is_free(&source) ? source : (struct source){ 0 };
 }
 
+/* The allocator's lists are of the time of the dump, and other CPUs run on while a fault is being
+ * reported. The faulting thread frees nothing more if the fault is still on its stack. */
+static bool was_freed_before(const struct fault *fault, const struct source *source)
+{
+	const struct kti_inquest *inquest = fault->inquest;
+	const struct kti_track *freed = source->object.fact.freed;
+	int64_t dump_ns = inquest->vitals.uptime_ns;
+
+	if (!is_free(source) || !freed)
+		return false;
+	if (freed->tid > 0 && freed->tid == inquest->cause->tid && fault->frame->activation)
+		return true;
+	if (inquest->lines.count)
+		dump_ns = KTI_MAX(dump_ns, KTI_LAST(&inquest->lines)->time_ns);
+	return inquest->cause->time_ns > 0 &&
+	       freed->age_ns > dump_ns - inquest->cause->time_ns + TICK_NS;
+}
+
 static void tell_track(struct kti_diagnosis *finding, const char *verb,
 		       const struct kti_track *track)
 {
@@ -334,7 +353,8 @@ static struct kti_diagnosis *classify(const struct fault *fault, enum kti_poison
 
 	/* An allocator also leaves its poison in an object that is new, and not yet set. */
 	if (poison == KTI_FREED_POISON)
-		return add(fault, "use_after_free", is_free(source) && source->is_loaded_from,
+		return add(fault, "use_after_free",
+			   source->is_loaded_from && was_freed_before(fault, source),
 			   value_words(fault, "the poison of freed memory"));
 	if (is_free(source))
 		return add(fault, "use_after_free", false,
@@ -396,6 +416,10 @@ bool kti_explain_fault(struct kti_inquest *inquest, struct kti_meaning meaning)
 		finding = classify(&fault, poison, &source);
 	}
 	tell_source(finding, &source);
+	if (is_free(&source) && finding->certainty == KTI_LIKELY &&
+	    !was_freed_before(&fault, &source))
+		kti_add_evidence(finding,
+				 "it was free at the dump, but perhaps not yet at the fault");
 	if (is_free(&source) && source.object.fact.freed)
 		kti_suspect_module(inquest, &source.object.fact.freed->stack,
 				   "that freed the object");

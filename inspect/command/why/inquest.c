@@ -66,6 +66,15 @@ static void run_checks(struct kti_call *call, struct kti_inquest *inquest)
 				      &inquest->vitals.hints));
 }
 
+const struct kti_instruction *kti_cause_instruction(struct kti_inquest *inquest)
+{
+	if (!inquest->has_decoded && inquest->cause)
+		inquest->instruction = kti_faulting_instruction(&inquest->target->program,
+								inquest->cause, inquest->arena);
+	inquest->has_decoded = true;
+	return inquest->instruction;
+}
+
 void kti_hold_inquest(struct kti_call *call, struct kti_inquest *inquest)
 {
 	struct kti_target *target = call->target;

@@ -163,7 +163,7 @@ static size_t first_boundary(const struct listing *listing)
 	return at;
 }
 
-static const char *label(struct kti_arena *arena, const char *name, uint64_t offset)
+const char *kti_code_label(struct kti_arena *arena, const char *name, uint64_t offset)
 {
 	return offset ? kti_arena_format(arena, "<%s+0x%" PRIx64 ">", name, offset)
 		      : kti_arena_format(arena, "<%s>", name);
@@ -178,7 +178,7 @@ static const char *symbol_label(const struct listing *listing, uint64_t address)
 	    !kti_succeeded(kti_program_place(listing->program, address, &place)) || !place.symbol ||
 	    place.symbol->kind == KTI_SYMBOL_ABSOLUTE || address < SMALLEST_PAGE)
 		return NULL;
-	return label(listing->arena, place.symbol->name, address - place.symbol->address);
+	return kti_code_label(listing->arena, place.symbol->name, address - place.symbol->address);
 }
 
 static const char *target_text(const struct listing *listing, const struct kti_decoded *decoded)
@@ -191,7 +191,7 @@ static const char *target_text(const struct listing *listing, const struct kti_d
 	const char *name = is_page ? NULL : symbol_label(listing, decoded->target);
 
 	if (!name && !is_page && place->function && offset < place->function_size)
-		name = label(listing->arena, place->function, offset);
+		name = kti_code_label(listing->arena, place->function, offset);
 	if (!place->has_pc)
 		return name ? name : "<?>";
 	return kti_arena_format(listing->arena, "0x%" PRIx64 "%s%s", decoded->target,

@@ -35,6 +35,9 @@ struct kti_code_window {
  */
 struct kti_place kti_known_code(struct kti_program *program, uint64_t address);
 
+/* How an instruction's text names an address, as in "<jiffies+0x8>". */
+const char *kti_code_label(struct kti_arena *arena, const char *name, uint64_t offset);
+
 /* The frame at `index`, or the one into which that was inlined. NULL if there is none. */
 const struct kti_frame *kti_outer_frame(const struct kti_stack *stack, size_t index);
 

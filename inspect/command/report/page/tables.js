@@ -6,6 +6,7 @@ const WORST_ROUTINE_LEVEL = 4, LOG_WINDOW = 300;
 const SET_BY_KERNEL = new RegExp(`^(${[
 	"debug.kprobes-optimization", "fs.(aio-nr|file-max|epoll.max_user_watches|(fa|i)notify.max_.*|quota..*)",
 	"kernel.(bootloader_.*|ftrace_enabled|(nmi_)?watchdog|watchdog_cpumask|numa_balancing|pid_max|pty.nr|tainted)",
+	"kernel.(io_delay_type|printk)", "net.sctp.sctp_[rw]?mem",
 	"kernel.(threads-max|perf_event_max_sample_rate|random.entropy_avail|sched_(latency|.*_granularity)_ns)",
 	"net.core.bpf_jit_limit", "net.ipv4.(inet_peer_threshold|route.(gc_thresh|max_size)|tcp_max_orphans|(tcp|udp)_mem)",
 	"net.(netfilter.)?nf_conntrack_(buckets|max|expect_max)",

@@ -24,7 +24,9 @@ function objectNode(wait) {
 
 function circumstances(wait) {
 	return el("span.faint", wait.function && ` in ${wait.function}`,
-		known(wait.waited_ns) && ` for ${duration(+wait.waited_ns)}`, wait.detail && ` (${wait.detail})`);
+		known(wait.waited_ns) && ` for ${wait.spins ? "up to " : ""}${duration(+wait.waited_ns)}`,
+		wait.detail && ` (${wait.detail})`,
+		...wait.likely_owners.map(({ tid, name, evidence }) => `; likely held by ${tid} "${name}": ${evidence}`));
 }
 
 // What XNU knows of the far end of a wait.

@@ -280,6 +280,7 @@ static bool take_fact(struct kti_draft *draft, const char *text)
 {
 	static const char *const titles[] = { "Call Trace:", "Call trace:", "Call Trace TBD:",
 					      "Backtrace:", NULL };
+	static const char *const stacks[] = { "Task stack: [%x..", "IRQ stack: [%x..", NULL };
 	struct kti_logged *report = &draft->report;
 	struct kti_match match;
 
@@ -303,6 +304,8 @@ static bool take_fact(struct kti_draft *draft, const char *text)
 		    kti_oops_kernel(text, report, &draft->arena)) ||
 		   is_filler(draft, text) || take_machine_check(draft, text)) {
 		return true;
+	} else if (kti_match_any(text, stacks, &match)) {
+		report->panic.stack_bases[*text == 'I'] = match.number[0];
 	} else if (kti_match(text, "Exception stack", &match)) {
 		draft->at_exception = true;
 	} else if (kti_match(text, "CPU %d%$", &match) || kti_match(text, "CPU: %d%$", &match)) {

@@ -1,4 +1,4 @@
-/* Which of the kernel's locks a task waits for, and which task holds it. */
+/* Which of the kernel's sleeping locks a task waits for, and which task holds it. */
 #include "inspect/os/linux/diagnose/sleeper.h"
 #include "inspect/os/linux/sched/tasks.h"
 
@@ -7,8 +7,6 @@
 #define MUTEX_PICKUP 4  /* it has been handed to its owner, which has yet to wake */
 #define RWSEM_READER_OWNED 1
 #define RWSEM_READER_SHIFT 8 /* in its count, ever since its owner has been atomic */
-
-/* ---- Locks that sleep */
 
 /* Newer locks are not on the list of their waiters, but each task points to its lock by the member
  * `blocker`. */
@@ -39,6 +37,17 @@ static uint64_t tid_in(const struct kti_sleeper *sleeper, uint64_t owner)
 	return kti_tid_at(sleeper->search, owner & ~(uint64_t)OWNER_FLAGS);
 }
 
+static void set_holder(const struct kti_sleeper *sleeper, uint64_t owner)
+{
+	struct kti_thread *thread = sleeper->thread;
+
+	thread->owner = tid_in(sleeper, owner);
+	if (owner > OWNER_FLAGS &&
+	    !kti_map_get(&sleeper->search->threads, NULL, owner & ~(uint64_t)OWNER_FLAGS))
+		thread->wait.detail =
+			"its holder is on no list of tasks, so it has probably exited";
+}
+
 void kti_linux_explain_mutex(struct kti_query *q, const struct kti_sleeper *sleeper)
 {
 	struct kti_object mutex = find_lock(q, sleeper, "mutex", "mutex_waiter", "blocked_on");
@@ -47,24 +56,26 @@ void kti_linux_explain_mutex(struct kti_query *q, const struct kti_sleeper *slee
 	if (owner & MUTEX_PICKUP && tid == (uint64_t)sleeper->thread->tid)
 		sleeper->thread->wait.detail = "it is being handed the mutex";
 	else
-		sleeper->thread->owner = tid;
+		set_holder(sleeper, owner);
 }
 
-/* The owner of an rwsem that readers hold is only one that took it lately, and may have let go. */
-static const char *describe_readers(struct kti_query *q, struct kti_object rwsem, uint64_t latest)
+/* The owner of an rwsem that readers hold is the last that took it, and may have let go. With
+ * CONFIG_DEBUG_RWSEMS, which adds `magic`, a reader that lets go clears it. */
+static void explain_readers(struct kti_query *q, const struct kti_sleeper *sleeper,
+			    struct kti_object rwsem, uint64_t owner)
 {
 	int64_t count =
 		kti_has(rwsem, "owner.counter") ? (int64_t)kti_read(q, rwsem, "count.counter") : 0;
 	uint64_t readers = count > 0 ? (uint64_t)count >> RWSEM_READER_SHIFT : 0;
 
 	if (!readers)
-		return NULL;
-
-	const char *text = kti_arena_format(q->arena, "held by %" PRIu64 " reader%s", readers,
-					    readers > 1 ? "s" : "");
-
-	return latest ? kti_arena_format(q->arena, "%s, perhaps thread %" PRIu64, text, latest)
-		      : text;
+		return;
+	sleeper->thread->wait.detail = kti_arena_format(q->arena, "held by %" PRIu64 " reader%s",
+							readers, readers > 1 ? "s" : "");
+	if (kti_has(rwsem, "magic"))
+		sleeper->thread->owner = tid_in(sleeper, owner);
+	kti_remember(sleeper->search, "read", rwsem.address,
+		     KTI_MAX(owner & ~(uint64_t)OWNER_FLAGS, 1));
 }
 
 void kti_linux_explain_rwsem(struct kti_query *q, const struct kti_sleeper *sleeper)
@@ -74,9 +85,9 @@ void kti_linux_explain_rwsem(struct kti_query *q, const struct kti_sleeper *slee
 	uint64_t owner = owner_word(q, rwsem);
 
 	if (owner && !(owner & RWSEM_READER_OWNED))
-		thread->owner = tid_in(sleeper, owner);
+		set_holder(sleeper, owner);
 	else
-		thread->wait.detail = describe_readers(q, rwsem, tid_in(sleeper, owner));
+		explain_readers(q, sleeper, rwsem, owner);
 
 	struct kti_object mm = kti_follow(q, kti_linux_task_of(q, thread), "mm");
 
@@ -100,60 +111,6 @@ bool kti_linux_explain_rt_mutex(struct kti_query *q, const struct kti_sleeper *s
 	struct kti_object lock = kti_follow(q, task, "pi_blocked_on.lock");
 
 	sleeper->thread->waits_for = lock.address;
-	sleeper->thread->owner = tid_in(sleeper, owner_word(q, lock));
+	set_holder(sleeper, owner_word(q, lock));
 	return true;
-}
-
-/* ---- Spinlocks */
-
-/* A qspinlock's word, in kernels for fewer than 16,384 CPUs. */
-enum {
-	LOCKED = 0x1,
-	PARAVIRT_SLOW = 0x2,
-	PENDING = 0x100,
-	TAIL_SHIFT = 16,
-	TAIL_CPU_SHIFT = 18,
-};
-
-/* Under a hypervisor that offers no help, waiters leave no mark in the lock. */
-static bool spins_unqueued(struct kti_query *q)
-{
-	return kti_program_symbol(q->program, "virt_spin_lock_key") &&
-	       kti_read(q, kti_global(q, "virt_spin_lock_key", "struct static_key"),
-			"enabled.counter");
-}
-
-static bool is_contended(const struct kti_wait_search *search, uint64_t word)
-{
-	uint64_t low = word % (1 << TAIL_SHIFT);
-
-	if ((low & ~(uint64_t)(PARAVIRT_SLOW | PENDING)) != LOCKED)
-		return false;
-	return word == low ? word != LOCKED
-			   : kti_recall(search, "spinning", word >> TAIL_CPU_SHIFT) != 0;
-}
-
-/* The slow path keeps the lock's address in a register. It is known if no other register points to
- * something that looks like a lock with waiters. */
-void kti_linux_explain_spinlock(struct kti_query *q, struct kti_wait_search *search,
-				struct kti_thread *thread, const struct kti_regs *regs)
-{
-	struct kti_object lock = kti_struct_at(q, "qspinlock", 0);
-	bool is_unqueued = spins_unqueued(q);
-	uint64_t found = 0;
-
-	for (unsigned i = 0; i < q->program->arch->reg_count && !q->error; i++) {
-		lock.address = kti_regs_has(regs, i) ? regs->value[i] : 0;
-		if (!lock.address || lock.address % sizeof(uint32_t) || lock.address == found)
-			continue;
-
-		uint64_t word = (uint32_t)kti_read(q, lock, "val.counter");
-
-		if (!kti_worked(q) || !(is_unqueued ? word == LOCKED : is_contended(search, word)))
-			continue;
-		if (found)
-			return;
-		found = lock.address;
-	}
-	thread->waits_for = found;
 }

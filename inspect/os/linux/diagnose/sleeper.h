@@ -53,6 +53,11 @@ struct kti_sleeper {
 bool kti_sleeps_in(struct kti_query *q, const struct kti_sleeper *sleeper,
 		   const char *const *functions);
 
+/* A thread's stack, without the cost of source lines. */
+struct kti_stack kti_linux_named_stack(struct kti_query *q, const struct kti_thread *thread);
+/* How long before `now`, which is kti_linux_sched_now's, a running thread got its CPU, or 0. */
+uint64_t kti_linux_on_cpu_ns(struct kti_query *q, const struct kti_thread *thread, uint64_t now);
+
 /* ---- waiters.c: a sleeper has a record on its stack, which is linked into a list of the object
  * that it waits for. That is the proof of which object it is. */
 
@@ -82,10 +87,16 @@ typedef void kti_explain_fn(struct kti_query *q, const struct kti_sleeper *sleep
 kti_explain_fn kti_linux_explain_mutex, kti_linux_explain_rwsem, kti_linux_explain_semaphore;
 /* Returns false if the task waits for no rt_mutex. On a real-time kernel every lock is one. */
 bool kti_linux_explain_rt_mutex(struct kti_query *q, const struct kti_sleeper *sleeper);
-/* `regs` are from within the lock's slow path. The index "spinning" has each CPU, counted from 1,
- * that is in it. */
+
+/* spinlocks.c: `frame` is of the lock's slow path. The index "spinning" has each CPU, counted from
+ * 1, that is in a qspinlock's. */
 void kti_linux_explain_spinlock(struct kti_query *q, struct kti_wait_search *search,
-				struct kti_thread *thread, const struct kti_regs *regs);
+				struct kti_thread *thread, const struct kti_frame *frame);
+
+/* suspects.c: set `wait.suspects`, once the waits and their times are known. The index "read" has
+ * each rwsem that readers hold, with the task that took it last or else a 1. */
+void kti_linux_find_suspects(struct kti_query *q, struct kti_wait_search *search,
+			     kti_threads *threads, uint64_t now);
 
 /* wait_queues.c */
 kti_explain_fn kti_linux_explain_completion, kti_linux_explain_queue;

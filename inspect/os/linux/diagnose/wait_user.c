@@ -9,6 +9,8 @@
 #define FUTEX_WAITERS 0x80000000
 #define FUTEX_TID_MASK 0x3fffffff
 #define FUTEX_LIST_FLAGS 1
+#define FUTEX_CONTENDED 2 /* a mutex that has waiters, to glibc, bionic and Rust */
+#define GLIBC_OWNER_AT 8  /* in a pthread_mutex_t, after its futex and a count */
 #define ROBUST_LIST_LIMIT 2048
 
 /* ---- Futexes */
@@ -55,8 +57,41 @@ static uint64_t robust_holder(struct kti_query *q, const struct kti_sleeper *sle
 	return kti_recall(sleeper->search, index, futex);
 }
 
-/* Most who sleep on a futex are idle, and nothing tells them from the rest. So a thread has a wait
- * only if the holder is proved: by the rt_mutex of a PI futex, or by a robust list. */
+/* glibc notes the holder's tid, as its own namespace has it, beside the futex. */
+static void suspect_glibc_owner(struct kti_query *q, const struct kti_sleeper *sleeper,
+				uint64_t futex)
+{
+	struct kti_object waiter = kti_linux_task_of(q, sleeper->thread);
+	const char *index = kti_arena_format(q->arena, "tids %" PRId64, sleeper->thread->pid);
+	struct kti_linux_space space = { 0 };
+
+	if (kti_must_index(sleeper->search, index))
+		KTI_FOR(q, task, kti_linux_thread_group(q, waiter)) {
+			struct kti_object pid = kti_follow(q, task, "thread_pid");
+			struct kti_object own = kti_element(q, kti_member(q, pid, "numbers"),
+							    kti_read(q, pid, "level"));
+
+			kti_remember(sleeper->search, index, kti_read(q, own, "nr"), task.address);
+		}
+	kti_linux_open_space(q, waiter, &space);
+
+	struct kti_object word = kti_object_in(
+		kti_member(q, kti_struct_at(q, "futex_q", 0), "bitset"), &space.space.memory);
+
+	word.address = futex + GLIBC_OWNER_AT;
+
+	const struct kti_thread *holder =
+		kti_map_get(&sleeper->search->threads, NULL,
+			    kti_recall(sleeper->search, index, kti_read(q, word, "")));
+
+	if (holder && !q->error)
+		*KTI_PUSH(q->arena, &sleeper->thread->wait.suspects) =
+			(struct kti_suspect){ holder,
+					      "its tid is where glibc notes a mutex's holder" };
+}
+
+/* Most who sleep on a futex are idle. So a thread has a wait only if the holder is proved, by the
+ * rt_mutex of a PI futex or by a robust list, or if it expects the value of a contended mutex. */
 void kti_linux_explain_futex(struct kti_query *q, const struct kti_sleeper *sleeper)
 {
 	struct kti_thread *thread = sleeper->thread;
@@ -71,6 +106,13 @@ void kti_linux_explain_futex(struct kti_query *q, const struct kti_sleeper *slee
 	    expected & FUTEX_TID_MASK) {
 		thread->owner = kti_tid_at(sleeper->search, robust_holder(q, sleeper, futex));
 		thread->waits_for = thread->owner ? futex : 0;
+	}
+	if (!q->error && !thread->waits_for && (uint32_t)expected == FUTEX_CONTENDED) {
+		thread->waits_for = futex;
+		thread->wait.kind = "futex";
+		thread->wait.detail = "probably a mutex";
+		suspect_glibc_owner(q, sleeper, futex);
+		return;
 	}
 	if (q->error || !thread->waits_for)
 		return;

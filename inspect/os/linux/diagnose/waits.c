@@ -8,6 +8,8 @@
 #include "inspect/os/linux/sched/tasks.h"
 #include "inspect/os/linux/sched/threads.h"
 
+#define TICK_NS 10000000 /* the longest, by which the monotonic clock may lag */
+
 /* A function belongs to the first row that fits it. One with a `name` is a wait's own, and one
  * without has asked to wait. */
 /* clang-format off */
@@ -49,7 +51,7 @@ static const struct wait_kind {
 
 struct spin {
 	struct kti_thread *thread;
-	const struct kti_regs *regs;
+	const struct kti_frame *frame;
 };
 
 struct search {
@@ -108,8 +110,7 @@ bool kti_sleeps_in(struct kti_query *q, const struct kti_sleeper *sleeper,
 	return false;
 }
 
-/* A watchdog's or a panic's frames may lie on top of a CPU's spinning. */
-static void find_spin(struct kti_query *q, struct search *search, struct kti_thread *thread)
+struct kti_stack kti_linux_named_stack(struct kti_query *q, const struct kti_thread *thread)
 {
 	bool names_sufficed = q->program->names_suffice;
 	struct kti_stack stack;
@@ -117,6 +118,16 @@ static void find_spin(struct kti_query *q, struct search *search, struct kti_thr
 	q->program->names_suffice = true;
 	kti_linux_stack(q, thread, &stack);
 	q->program->names_suffice = names_sufficed;
+	return stack;
+}
+
+/* A watchdog's or a panic's frames may lie on top of a CPU's spinning. An rwlock's waiters queue on
+ * a spinlock of its own, so the outermost slow path counts. */
+static void find_spin(struct kti_query *q, struct search *search, struct kti_thread *thread)
+{
+	struct kti_stack stack = kti_linux_named_stack(q, thread);
+	const struct kti_frame *slow_path = NULL;
+
 	KTI_EACH(frame, &stack.frames) {
 		const struct wait_kind *kind = kind_of(frame->function);
 
@@ -124,13 +135,15 @@ static void find_spin(struct kti_query *q, struct search *search, struct kti_thr
 			continue;
 		if (kind->is_qspinlock)
 			kti_remember(&search->shared, "spinning", (uint64_t)thread->cpu + 1, true);
-		if (!thread->wait.kind && kind->is_qspinlock && frame->regs)
-			*KTI_PUSH(q->arena, &search->spins) = (struct spin){ thread, frame->regs };
+		if (kind->spins && frame->activation && !strcmp(kind->name, "spinlock"))
+			slow_path = frame;
 		if (!thread->wait.kind && kind->spins)
 			thread->wait.kind = kind->name;
 		else if (thread->wait.kind && !kind->name)
 			thread->wait.function = frame->function;
 	}
+	if (slow_path)
+		*KTI_PUSH(q->arena, &search->spins) = (struct spin){ thread, slow_path };
 }
 
 static struct sleep read_sleep(struct kti_query *q, struct search *search,
@@ -236,13 +249,48 @@ static void find_spinlocks(struct kti_query *outer, struct search *search)
 	KTI_EACH(spin, &search->spins) {
 		struct kti_query quiet = { .program = outer->program, .arena = outer->arena };
 
-		kti_linux_explain_spinlock(&quiet, &search->shared, spin->thread, spin->regs);
+		kti_linux_explain_spinlock(&quiet, &search->shared, spin->thread, spin->frame);
 		kti_error_free(quiet.error);
 	}
 }
 
+uint64_t kti_linux_on_cpu_ns(struct kti_query *q, const struct kti_thread *thread, uint64_t now)
+{
+	struct kti_object task = kti_linux_task_of(q, thread);
+	uint64_t arrived = thread->tid && kti_has(task, "sched_info")
+				   ? kti_read(q, task, "sched_info.last_arrival")
+				   : 0;
+
+	return arrived ? now - KTI_MIN(arrived, now) : 0;
+}
+
+/* A task that exits with a lock leaves its address there, and a new task is often put at the same.
+ * That task then seems to wait for itself, or to have taken the lock after its waiter slept. */
+static void doubt_owners(struct kti_query *q, kti_threads *threads)
+{
+	static const char *const kinds_with_address[] = { "mutex", "rwsem", "spinlock", NULL };
+	uint64_t now = kti_linux_moment(q).monotonic_ns;
+	struct kti_map by_tid = { 0 };
+
+	kti_worked(q);
+	KTI_EACH(thread, threads)
+		kti_map_add(&by_tid, NULL, (uint64_t)thread->tid, thread);
+	KTI_EACH(thread, threads) {
+		if (!thread->owner || thread->on_cpu ||
+		    !kti_name_in(thread->wait.kind, kinds_with_address))
+			continue;
+
+		const struct kti_thread *owner = kti_map_get(&by_tid, NULL, thread->owner);
+		uint64_t born = owner ? kti_read(q, kti_linux_task_of(q, owner), "start_time") : 0;
+
+		thread->wait.is_owner_doubtful = !kti_worked(q) || owner == thread ||
+						 (now && born + thread->wait.ns > now + TICK_NS);
+	}
+	kti_map_free(&by_tid);
+}
+
 /* A wait whose time is lost is still a wait. */
-static void measure(const struct kti_query *outer, kti_threads *threads)
+static void weigh(const struct kti_query *outer, struct search *search, kti_threads *threads)
 {
 	struct kti_query quiet = { .program = outer->program, .arena = outer->arena }, *q = &quiet;
 	uint64_t now = kti_linux_sched_now(q);
@@ -250,10 +298,16 @@ static void measure(const struct kti_query *outer, kti_threads *threads)
 	if (!kti_worked(q))
 		now = 0;
 	KTI_EACH(thread, threads) {
-		uint64_t ns = now && thread->wait.kind ? kti_linux_asleep_ns(q, thread, now) : 0;
+		if (!now || !thread->wait.kind)
+			continue;
+
+		uint64_t ns = thread->on_cpu ? kti_linux_on_cpu_ns(q, thread, now)
+					     : kti_linux_asleep_ns(q, thread, now);
 
 		thread->wait.ns = kti_worked(q) ? ns : 0;
 	}
+	doubt_owners(q, threads);
+	kti_linux_find_suspects(q, &search->shared, threads, now);
 	kti_error_free(q->error);
 }
 
@@ -274,7 +328,7 @@ static void find_waits(struct kti_query *q, kti_threads *threads)
 		survive(q, thread);
 	}
 	find_spinlocks(q, &search);
-	measure(q, threads);
+	weigh(q, &search, threads);
 	kti_map_free(&search.shared.threads);
 	kti_map_free(&search.shared.indexes);
 	kti_map_free(&search.kinds);

@@ -10,13 +10,19 @@
 
 /* Entry code also serves traps from kernel mode. Only for those does it reach below the user
  * registers by the size of a second set. The frame pointer counts too, since arm64's vectors use sp
- * as a scratch register. */
+ * as a scratch register. A trap within an interrupt finds it on another stack of the kernel's. */
 static bool is_deep_in_stack(struct kti_query *q, uint64_t stack, const struct kti_regs *regs)
 {
 	const struct kti_arch *arch = q->program->arch;
 	uint64_t room = kti_linux_stack_size(q) - 2 * kti_sizeof(q, kti_struct_at(q, "pt_regs", 0));
+	uint64_t fp = regs->value[arch->fp], record;
 
-	return regs->value[arch->sp] - stack <= room || regs->value[arch->fp] - stack <= room;
+	if (regs->value[arch->sp] - stack <= room || fp - stack <= room)
+		return true;
+	/* The kernel's own page tables map nothing that user mode's frame pointer could point to.
+	 */
+	return fp - stack > kti_linux_stack_size(q) &&
+	       kti_succeeded(kti_program_read_number(q->program, fp, arch->word_size, &record));
 }
 
 /* The registers on a running thread's stack are current only while it is well inside the kernel. */

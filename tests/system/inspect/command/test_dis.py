@@ -60,8 +60,8 @@ def test_arm64s_data_is_named_from_a_page_and_an_offset(tmp_path):
     assert [each["text"].partition(" # ")[2] for each in found] == ["", "<v>", "", "<v+0x8>", "", ""]
 
 
-def test_the_fault_reads_the_address_that_the_kernel_reported(core):
-    folder = core.parent
+def test_the_fault_reads_the_address_that_the_kernel_reported(crashed, arch):
+    folder = crashed("null-deref", *([] if arch.name == "x86_64" else ["--arch", arch.name]))
     for target, origin in (("core.vmcore", "memory"), ("console.log", "image")):
         panic = row(folder / target, "panic")
         instruction = panic["instruction"]
@@ -73,7 +73,7 @@ def test_the_fault_reads_the_address_that_the_kernel_reported(core):
         assert "; reads request->id, and request is NULL" in ktinspect(folder / target, "summary").stdout
         (current,) = [each for each in rows(folder / target, "dis") if each["current"]]
         assert current == instruction | {"accesses": None}
-    assert "read request->id, and request is NULL" in rows(core, "why")[0]["text"]
+    assert "read request->id, and request is NULL" in rows(folder / "core.vmcore", "why")[0]["text"]
 
 
 def test_a_call_to_panic_has_no_faulting_instruction(crashed):

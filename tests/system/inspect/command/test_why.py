@@ -69,6 +69,7 @@ RAX = "RAX: 0000000000000000 RBX: 0000000000000010 RCX: 0000000000000007"
     (SOFT_LOCKUP, "native_safe_halt", [], "lockup", "likely"),
     (GUARD_HIT, "valve_read", [RSP, "CR2: ffffc90000a18000 CR3: 0000000004a10000"], "out_of_bounds", "likely"),
     (GUARD_HIT, "valve_read", [RSP, "CR2: ffffc90000a17d38 CR3: 0000000004a10000"], "stack_overflow", "proved"),
+    (GUARD_HIT, "valve_read", [RSP, "CR2: ffffc90000a03ff8 CR3: 0000000004a10000"], "stack_overflow", "likely"),
     (NULL_READ, "valve_read", [code("8b 48 10"), RSP, RAX], "null_pointer", "proved"),  # mov 0x10(%rax),%ecx
     (NULL_READ, "valve_read", [code("8b 0c 18"), RSP, RAX], "null_pointer", "likely"),  # mov (%rax,%rbx,1),%ecx
     ("int3: 0000 [#1] SMP", "valve_read", [code("8b 48 10"), RSP, RAX], "null_pointer", "likely"),
@@ -80,6 +81,39 @@ def test_a_report_with_another_reading_is_not_proof(tmp_path, message, function,
     (finding,) = rows(tmp_path / "log", "why")
     assert (finding["kind"], finding["certainty"]) == (kind, certainty)
     assert ("waits for other CPUs" in str(finding)) == function.startswith("smp_call_function")
+
+
+@pytest.mark.parametrize("sp, certainty", [("ffff800080a0ffe0", "proved"), ("ffff800080a10040", "proved"),
+                                           ("ffff0000deadbee0", "likely"), ("ffff800080a14020", "likely")])
+def test_a_bad_stack_pointer_is_an_overflow_only_at_the_end_of_its_stack(tmp_path, sp, certainty):
+    lines = ["Insufficient stack space to handle exception!", "ESR: 0x0000000096000047 -- DABT (current EL)", f"FAR: 0x{sp}",
+             "Task stack:     [0xffff800080a10000..0xffff800080a14000]",
+             "IRQ stack:      [0xffff800080000000..0xffff800080004000]",
+             "Overflow stack: [0xffff00001fdb0310..0xffff00001fdb1310]", "CPU: 0 PID: 12 Comm: pump Not tainted 6.1.0 #1",
+             "pstate: 80000005 (Nzcv daif -PAN -UAO -TCO -DIT -SSBS BTYPE=--)", "pc : valve_read+0x8/0x20",
+             "lr : valve_poll+0x10/0x40", f"sp : {sp}", "Kernel panic - not syncing: kernel stack overflow"]
+    (tmp_path / "log").write_text("".join(f"[   10.000000] {line}\n" for line in lines))
+    (finding,) = rows(tmp_path / "log", "why")
+    assert (finding["kind"], finding["certainty"]) == ("stack_overflow", certainty)
+
+
+def test_a_failed_check_in_the_allocator_is_laid_on_its_caller(tmp_path):
+    lines = ["kernel BUG at mm/slub.c:408!", "invalid opcode: 0000 [#1] SMP", "CPU: 0 PID: 12 Comm: pump Not tainted 6.1.0 #1",
+             "RIP: 0010:__slab_free+0x8/0x20", "Call Trace:", " kmem_cache_free_bulk+0x10/0x40", " valve_close+0x10/0x40",
+             "---[ end trace 0000000000000000 ]---"]
+    (tmp_path / "log").write_text("".join(f"[   10.000000] {line}\n" for line in lines))
+    (finding,) = rows(tmp_path / "log", "why")
+    assert finding["text"].startswith("valve_close+0x10 ") and "__slab_free+0x8" in finding["evidence"][0]
+
+
+@pytest.mark.parametrize("name, registers", [
+    ("macos-x86_64.log", "CR0: 0x000000008001003b, CR2: 0x0000000000000018, CR3: 0x00000000236cb000"),
+    ("macos-aarch64.log", "\t  pc:  0xfffffe0018001018 cpsr: 0x60401208  esr: 0x96000006  far: 0x0000000000000018"),
+])
+def test_apples_fault_address_is_among_its_registers(tmp_path, name, registers):
+    (tmp_path / "log").write_text((ROOT / "tests/logs" / name).read_text().replace("\n", f"\n{registers}\n", 1))
+    (finding,) = rows(tmp_path / "log", "why")
+    assert finding["kind"] == "null_pointer" and "the address 0x18" in finding["text"]
 
 
 def test_freebsds_fault_address_is_used(tmp_path):

@@ -11,6 +11,7 @@ pvpanic-pci 0000:00:05.0: registered the panic notifier
 ledtrig-panic: kernel panic trigger is ready
 pstore: Using crash dump compression: deflate
 kernel.panic = 10
+Watchdog: action PANIC enabled
 panic=10 panic_timeout=5
 CONFIG_PANIC_ON_OOPS=y
 iommu: Default domain type: Translated

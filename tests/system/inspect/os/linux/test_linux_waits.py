@@ -105,7 +105,11 @@ def test_each_planted_wait_has_its_kind_its_object_and_its_holder(name):
         ("posix-waiter", "flock", "/scratch/posix", "posix-holder", "asleep", "posix-holder"): 1,
         ("pi-waiter", "futex", None, "futex-holder", "asleep", "futex-holder"): 1,
         ("robust-waiter", "futex", None, "futex-holder", "asleep", "futex-holder"): 1,
+        ("plain-waiter", "futex", None, None, "object", "plain-waiter"): 1,
     }
+    likely = {(wait["name"], owner["name"]) for wait in waits for owner in wait["likely_owners"]}
+    assert likely == {("spinner", "hog"), ("writer", "reader"), ("plain-waiter", "futex-holder")}
+    assert all(wait["spins"] == (wait["name"] == "spinner") and wait["waited_ns"] for wait in waits)
     details = {wait["name"]: wait["detail"] for wait in waits}
     assert details["writer"].startswith("held by 2 readers") and details["bit"] == "bit 3"
     assert details["flush_item"] == details["flush_all"] == "ktwaits_stuck_work is running"

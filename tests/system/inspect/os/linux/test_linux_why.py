@@ -17,14 +17,21 @@ CAUSES = {
     "irq": ("assertion", "ktlab_expired"),
     "overflow": ("stack_overflow", "ktlab_recurse is on the stack"),
     "hang": ("deadlock", "ktlab_left", "ktlab_right", '"ktlab-0"', '"ktlab-1"'),
-    "spin": ("lockup", "ktlab_lock_twice", "spinlock"),
+    "spin": ("lockup", "ktlab_lock_twice", "spinlock", "likely held by the same thread"),
     "oom": ("out_of_memory", 'process "tail" had'),
     "freed": ("use_after_free", "ktlab_flush", "a free kmalloc-192 object"),
     "wild": ("wild_pointer", "ktlab_flush", '"of-guest"'),
     "list": ("list_corruption", "ktlab_close", "list_del corruption"),
     "mce": ("machine_check", "Bank 1"),
+    "abba": ("lockup", "ktlab_transfer", '"teller-0": ', '"teller-1": ', "likely a deadlock"),
+    "hog": ("lockup", "ktlab_audit", '"teller-1": ', "ktlab_poll_device"),
+    "rcu-stall": ("lockup", '"teller-1"', "ktlab_poll_device"),
+    "reader": ("deadlock", "ktlab_reconcile", '"teller-1": it was the last to take it'),
+    "leaked": (("blocked", "deadlock"), "ktlab_withdraw", "exited"),
+    "double-free": ("double_free", "ktlab_discard"),
+    "refcount": ("use_after_free", "ktlab_put", "refcount_t: underflow"),
 }
-IN_THE_MODULE = {"nmi", "oops", "null-call", "irq", "overflow", "hang", "spin", "freed", "wild", "list"}
+IN_THE_MODULE = set(CAUSES) - {"sysrq", "live", "oom", "mce"}
 # These need a vmlinux.
 SCORED = [name for name in CORES + PLANTED if not name.startswith(("arm64-6.1-", "amd64-5.10-"))]
 
@@ -46,10 +53,13 @@ def test_the_first_finding_is_what_was_planted_and_nothing_else_is_proved(name):
     scenario, core = scenario_of(name), lab(name) / "core.elf"
     kind, *words = CAUSES[scenario]
     first, *others = why(core)
-    assert first["kind"] == kind and all(word in words_of(first) for word in words), first
+    # The exited holder's task_struct may or may not have been given to the waiter.
+    assert first["kind"] in (kind if scenario == "leaked" else [kind]), first
+    assert all(word in words_of(first) for word in words), first
+    assert (first["kind"], first["certainty"]) != ("deadlock", "proved") or scenario == "hang"
+    assert scenario != "overflow" or first["certainty"] == "proved"
     planted = {"module": scenario in IN_THE_MODULE, "earlier_report": "+history" in name, "out_of_memory": scenario == "hang"}
-    # A spinlock that is taken twice is a deadlock too, if its holder can be told.
-    found = {other["kind"]: other["certainty"] for other in others if (scenario, other["kind"]) != ("spin", "deadlock")}
+    found = {other["kind"]: other["certainty"] for other in others}
     assert found == {kind: "likely" for kind, is_planted in planted.items() if is_planted}
     for command in first["next"]:
         must(KTINSPECT, "--no-debuginfo", core, "-c", command)
@@ -76,7 +86,8 @@ def test_the_console_alone_tells_no_other_story(name):
     if scenario == "live":
         return
     # Only memory shows that a NULL came from a free object, or who waits for whom.
-    kind = {"hang": "blocked", "freed": "use_after_free" if "+poison" in name else "null_pointer"}.get(scenario)
+    kind = {"hang": "blocked", "reader": "blocked", "leaked": "blocked",
+            "freed": "use_after_free" if "+poison" in name else "null_pointer"}.get(scenario)
     assert why(lab(name) / "console.log")[0]["kind"] == (kind or CAUSES[scenario][0])
 
 
@@ -107,6 +118,20 @@ def test_a_mutex_that_is_being_handed_to_its_waiter_is_no_deadlock(name, tmp_pat
     pickup = 4
     copy.write(int(row(copy.path, "sym", "ktlab_left")["address"], 16), struct.pack("<Q", int(waiter["address"], 16) | pickup))
     assert "deadlock" not in [finding["kind"] for finding in why(copy.path)]
+
+
+@pytest.mark.parametrize("name", [name for name in SCORED if name == "amd64-6.12-kdump-hang+bare"])
+def test_an_owner_that_may_be_a_dead_task_at_the_same_address_proves_no_deadlock(name, tmp_path):
+    copy = Copy(name, tmp_path / "core")
+    (waiter,) = (thread for thread in rows(copy.path, "threads") if thread["name"] == "ktlab-1")
+    born = copy.address(f"&((struct task_struct *){waiter['address']})->start_time")
+    copy.write(born, struct.pack("<Q", row(copy.path, "summary")["uptime_ns"]))
+    first = why(copy.path)[0]
+    assert (first["kind"], first["certainty"]) == ("deadlock", "likely") and '"ktlab-1" now has its address' in words_of(first)
+    owner = int(row(copy.path, "sym", "ktlab_left")["address"], 16)
+    copy.write(owner, struct.pack("<Q", owner | 1))
+    first = why(copy.path)[0]
+    assert first["kind"] == "blocked" and "has probably exited" in words_of(first)
 
 
 @pytest.mark.parametrize("name", WAITS)
