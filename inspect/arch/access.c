@@ -11,6 +11,8 @@ struct kti_accesses kti_read_accesses(const struct kti_arch *arch, const char *t
 
 	if (arch->isa && arch->isa->read_accesses)
 		arch->isa->read_accesses(text, &accesses);
+	for (size_t i = 0; i < accesses.count; i++)
+		accesses.items[i].is_narrow = arch->word_size == 4;
 	return accesses;
 }
 
@@ -38,6 +40,8 @@ bool kti_access_address(const struct kti_access *access, const struct kti_regs *
 	if (access->extension == KTI_SIGNED_INDEX)
 		index = kti_sign_extend(index, 32);
 	*address = base + index * access->scale + (uint64_t)access->displacement;
+	if (access->is_narrow)
+		*address = (uint32_t)*address;
 	return true;
 }
 

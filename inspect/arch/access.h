@@ -19,6 +19,7 @@ struct kti_access {
 	} extension;
 	/* The address has a further term: a segment's base, the pc or a narrow register. */
 	bool is_partial;
+	bool is_narrow; /* the sum wraps at 32 bits */
 };
 
 /* A copy has two, its source first. The stack that a push or a call uses is no operand. */

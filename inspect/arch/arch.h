@@ -31,6 +31,7 @@ struct kti_arch {
 	unsigned pc, sp, fp;
 	unsigned link; /* where a call leaves its return address; 0 if that is on the stack */
 	uint64_t callee_saved;
+	bool has_stack_arguments; /* its ABI passes none in registers */
 	unsigned half_bit; /* of an address: set in the upper half, even under a tag or signature */
 
 	/* A frame record is the caller's frame pointer and then the return address. */

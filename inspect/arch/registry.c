@@ -17,7 +17,6 @@
 		{ .name = #id, .elf_machine = machine, .word_size = word, .bfd_name = bfd, \
 		  .code_alignment = alignment, __VA_ARGS__ }
 
-NAMED(i386, EM_386, 4, "i386", 1, .aliases = { "x86_32", "x86_32p" }, .mach_cpu_type = 7);
 NAMED(arm, EM_ARM, 4, "arm", 4, .aliases = { "arm32" }, .mach_cpu_type = 12,
       .symbol_mode_bits = 1);
 NAMED(riscv32, EM_RISCV, 4, "riscv:rv32", 2);

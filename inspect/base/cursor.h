@@ -51,6 +51,15 @@ bool kti_bitmap_has(struct kti_cursor bitmap, size_t word_size, uint64_t bit);
 /* The bytes that such a bitmap takes. */
 size_t kti_bitmap_size(uint64_t bits, size_t word_size);
 
+/* Cut a number to `size` bytes, from 1 to 8, and extend it again. */
+static inline uint64_t kti_fit(uint64_t number, size_t size, bool is_signed)
+{
+	size_t spare = 64 - 8 * size;
+
+	return is_signed ? (uint64_t)((int64_t)(number << spare) >> spare)
+			 : number << spare >> spare;
+}
+
 uint64_t kti_take(struct kti_cursor *cursor, size_t size);
 uint64_t kti_take_uleb(struct kti_cursor *cursor);
 int64_t kti_take_sleb(struct kti_cursor *cursor);

@@ -2,8 +2,10 @@
 #include <string.h>
 
 #include "inspect/base/text.h"
+#include "inspect/debug/unwind/location.h"
 #include "inspect/dtrace/compiler.h"
 
+#define WORD 3 /* as a size: that of the kernel's pointers */
 #define SIGNED(size) (size)
 #define UNSIGNED(size) ((size) | KT_VALUE_UNSIGNED)
 
@@ -13,15 +15,15 @@ struct coded {
 };
 
 static const struct coded typedefs[] = {
-	{ "string", KT_VALUE_STRING, 0 }, { "int8_t", SIGNED(1), 0 },
-	{ "int16_t", SIGNED(2), 0 },      { "int32_t", SIGNED(4), 0 },
-	{ "int64_t", SIGNED(8), 0 },      { "intptr_t", SIGNED(8), 0 },
-	{ "uint8_t", UNSIGNED(1), 0 },    { "uint16_t", UNSIGNED(2), 0 },
-	{ "uint32_t", UNSIGNED(4), 0 },   { "uint64_t", UNSIGNED(8), 0 },
-	{ "uintptr_t", UNSIGNED(8), 0 },  { "size_t", UNSIGNED(8), 0 },
-	{ "ssize_t", SIGNED(8), 0 },      { "pid_t", SIGNED(4), 0 },
-	{ "hrtime_t", SIGNED(8), 0 },     { "uint_t", UNSIGNED(4), 0 },
-	{ "ulong_t", UNSIGNED(8), 0 },    { 0 },
+	{ "string", KT_VALUE_STRING, 0 },   { "int8_t", SIGNED(1), 0 },
+	{ "int16_t", SIGNED(2), 0 },        { "int32_t", SIGNED(4), 0 },
+	{ "int64_t", SIGNED(8), 0 },        { "intptr_t", SIGNED(WORD), 0 },
+	{ "uint8_t", UNSIGNED(1), 0 },      { "uint16_t", UNSIGNED(2), 0 },
+	{ "uint32_t", UNSIGNED(4), 0 },     { "uint64_t", UNSIGNED(8), 0 },
+	{ "uintptr_t", UNSIGNED(WORD), 0 }, { "size_t", UNSIGNED(WORD), 0 },
+	{ "ssize_t", SIGNED(WORD), 0 },     { "pid_t", SIGNED(4), 0 },
+	{ "hrtime_t", SIGNED(8), 0 },       { "uint_t", UNSIGNED(4), 0 },
+	{ "ulong_t", UNSIGNED(WORD), 0 },   { 0 },
 };
 
 static const struct coded facts[] = {
@@ -51,9 +53,12 @@ static const struct coded *find(const struct coded *table, const char *name)
 
 static struct kti_type *type_of(struct kti_compiler *c, const struct coded *coded)
 {
-	return coded->type == KT_VALUE_STRING ? kti_d_type(KT_VALUE_STRING)
-					      : kti_d_integer(c, coded->type % KT_VALUE_UNSIGNED,
-							      coded->type < KT_VALUE_UNSIGNED);
+	size_t size = coded->type % KT_VALUE_UNSIGNED;
+
+	if (coded->type == KT_VALUE_STRING)
+		return kti_d_type(KT_VALUE_STRING);
+	return kti_d_integer(c, size == WORD ? c->q.program->arch->word_size : size,
+			     coded->type < KT_VALUE_UNSIGNED);
 }
 
 static int argument_number(const char *name)
@@ -285,9 +290,46 @@ static struct kti_type *function_type(struct kti_compiler *c, const char *at)
 	return kti_d_failed(c) ? NULL : type;
 }
 
+static bool is_one_word(struct kti_compiler *c, struct kti_type *type)
+{
+	return kti_type_strip(type)->size <= c->q.program->arch->word_size;
+}
+
+/* Where the ABI has all arguments on the stack, a compiler may still give a static function some in
+ * registers. The kernel would then read other words for them. */
+static bool has_own_convention(struct kti_compiler *c)
+{
+	struct kti_module *kernel = &c->q.program->kernel;
+	kti_scopes scopes = { 0 };
+
+	if (!c->q.program->arch->has_stack_arguments || !c->probe || !c->probe->symbol ||
+	    c->probe->is_return)
+		return false;
+	kti_program_need_dwarf(c->q.program);
+	if (kernel->dwarf)
+		kti_check(&c->q,
+			  kti_dwarf_scopes(kernel->dwarf, c->probe->symbol->address - kernel->bias,
+					   &scopes));
+	if (!scopes.count)
+		return false;
+	KTI_EACH(variable, &scopes.items->variables)
+		if (variable->is_argument && kti_is_register(variable->location, &(uint64_t){ 0 }))
+			return true;
+	return false;
+}
+
+static void push_argument(struct kti_compiler *c, unsigned number, const char *at)
+{
+	c->used_probe |= c->q.program->arch->has_stack_arguments;
+	if (has_own_convention(c))
+		kti_d_fail(c, at, "%s takes its arguments in registers, so they cannot be found",
+			   c->probe->symbol->name);
+	kti_d_call(c, KT_CALL_ARGUMENT, number, 0, true);
+}
+
 static struct kti_type *argument_type(struct kti_compiler *c, size_t number, const char *at)
 {
-	const uint64_t largest_in_registers = 16;
+	const uint64_t word = c->q.program->arch->word_size;
 	struct kti_type *function = function_type(c, at);
 	const char *name = c->probe->symbol->name;
 
@@ -296,6 +338,8 @@ static struct kti_type *argument_type(struct kti_compiler *c, size_t number, con
 	if (c->probe->is_return) {
 		if (number > 1 || !kti_d_is_scalar(function->target))
 			kti_d_fail(c, at, "the return from %s has no args[%zu]", name, number);
+		else if (!is_one_word(c, function->target))
+			kti_d_fail(c, at, "the result of %s is wider than a register", name);
 		return function->target;
 	}
 	if (number >= function->members.count) {
@@ -303,10 +347,20 @@ static struct kti_type *argument_type(struct kti_compiler *c, size_t number, con
 		return function;
 	}
 
-	bool is_in_place = kti_type_strip(function->target)->size <= largest_in_registers;
+	/* A structure that is returned in memory takes a hidden argument. */
+	bool is_in_place = !kti_type_is_record(function->target) ||
+			   (word == 8 && kti_type_strip(function->target)->size <= 2 * word);
 
-	for (size_t i = 0; i <= number; i++)
-		is_in_place &= kti_d_is_scalar(function->members.items[i].type);
+	for (size_t i = 0; i <= number; i++) {
+		struct kti_type *type = function->members.items[i].type;
+
+		is_in_place &= kti_d_is_scalar(type);
+		if (is_in_place && !is_one_word(c, type))
+			kti_d_fail(
+				c, at,
+				"%s passes an integer that is wider than a register, so args[%zu] cannot be found",
+				name, number);
+	}
 	if (!is_in_place)
 		kti_d_fail(c, at, "%s passes a structure or a float, so args[%zu] cannot be found",
 			   name, number);
@@ -320,7 +374,7 @@ struct kti_operand kti_d_typed_argument(struct kti_compiler *c, unsigned number,
 	c->used_probe = true;
 	if (c->probe && c->probe->symbol && !kti_d_failed(c))
 		type = argument_type(c, number, at);
-	kti_d_call(c, KT_CALL_ARGUMENT, number, 0, true);
+	push_argument(c, number, at);
 	/* Only a narrow argument's own bits mean anything, even a bool's. */
 	if (kti_type_strip(type)->kind == KTI_BOOL)
 		kti_d_narrow(c, kti_d_integer(c, 1, false));
@@ -410,7 +464,7 @@ struct kti_operand kti_d_named(struct kti_compiler *c, const struct kti_syntax *
 	if (find(facts, name))
 		return use_fact(c, find(facts, name), at);
 	if (argument_number(name) >= 0) {
-		kti_d_call(c, KT_CALL_ARGUMENT, (unsigned)argument_number(name), 0, true);
+		push_argument(c, (unsigned)argument_number(name), at);
 		return kti_d_value(kti_d_integer(c, 8, true), at);
 	}
 	if (!strcmp(name, "caller") || !strcmp(name, "ucaller") || !strcmp(name, "stackdepth"))

@@ -6,6 +6,7 @@
 #include <kt/abi/format.h>
 
 #include "inspect/base/buffer.h"
+#include "inspect/base/cursor.h"
 
 /* No conversion adds more than this to its width, its precision and its text. */
 #define KTI_MAX_DIGITS 32
@@ -23,14 +24,5 @@ void kti_printf_integer(struct kti_buffer *out, const struct kt_spec *spec, uint
 			enum kti_printf_rules rules);
 void kti_printf_text(struct kti_buffer *out, const struct kt_spec *spec, const char *text,
 		     size_t len);
-
-/* Cut a number to `size` bytes, from 1 to 8, and extend it again. */
-static inline uint64_t kti_fit(uint64_t number, size_t size, bool is_signed)
-{
-	size_t spare = 64 - 8 * size;
-
-	return is_signed ? (uint64_t)((int64_t)(number << spare) >> spare)
-			 : number << spare >> spare;
-}
 
 #endif

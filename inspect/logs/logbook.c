@@ -337,7 +337,8 @@ void kti_place_registers(const struct kti_arch *arch, struct kti_panic *panic,
 			if (!strcmp(name, aliases[i][0]))
 				name = aliases[i][1];
 		for (unsigned i = 0; i < arch->reg_count; i++)
-			if (!strcmp(name, arch->reg_names[i]))
+			if (!strcmp(name, arch->reg_names[i]) ||
+			    !strcmp(reg->name, arch->reg_names[i]))
 				kti_regs_set(regs, i, reg->value);
 	}
 	if (first->has_pc)

@@ -14,40 +14,19 @@ static const int8_t prstatus_regs[] = {
 	KTI_RDI, -1,      KTI_RIP, KTI_CS,  KTI_RFLAGS, KTI_RSP, KTI_SS,
 };
 
-/* gdb rejects a description that lacks any of these. */
 static const struct kt_remote_reg gdb_rows[] = {
-	KTI_GDB_ONE(8, FEATURE, KTI_RAX),
-	KTI_GDB_ONE(8, INT, KTI_RBX),
-	KTI_GDB_ONE(8, INT, KTI_RCX),
-	KTI_GDB_ONE(8, INT, KTI_RDX),
-	KTI_GDB_ONE(8, INT, KTI_RSI),
-	KTI_GDB_ONE(8, INT, KTI_RDI),
-	KTI_GDB_ONE(8, DATA_PTR, KTI_RBP),
-	KTI_GDB_ONE(8, DATA_PTR, KTI_RSP),
-	KTI_GDB_RUN(8, 8, 8, INT, KTI_R8),
-	KTI_GDB_ONE(8, CODE_PTR, KTI_RIP),
-	KTI_GDB_ONE(4, INT, KTI_RFLAGS),
-	KTI_GDB_ONE(4, INT, KTI_CS),
-	KTI_GDB_ONE(4, INT, KTI_SS),
-	KTI_GDB_ABSENT,
-	KTI_GDB_ABSENT,
-	KTI_GDB_ABSENT,
-	KTI_GDB_ABSENT,
-	{ .count = 8, .size = 10, .type = KT_REMOTE_I387_EXT },
-	KTI_GDB_ABSENT,
-	KTI_GDB_ABSENT,
-	KTI_GDB_ABSENT,
-	KTI_GDB_ABSENT,
-	KTI_GDB_ABSENT,
-	KTI_GDB_ABSENT,
-	KTI_GDB_ABSENT,
-	KTI_GDB_ABSENT,
+	KTI_GDB_ONE(8, FEATURE, KTI_RAX),  KTI_GDB_ONE(8, INT, KTI_RBX),
+	KTI_GDB_ONE(8, INT, KTI_RCX),      KTI_GDB_ONE(8, INT, KTI_RDX),
+	KTI_GDB_ONE(8, INT, KTI_RSI),      KTI_GDB_ONE(8, INT, KTI_RDI),
+	KTI_GDB_ONE(8, DATA_PTR, KTI_RBP), KTI_GDB_ONE(8, DATA_PTR, KTI_RSP),
+	KTI_GDB_RUN(8, 8, 8, INT, KTI_R8), KTI_GDB_ONE(8, CODE_PTR, KTI_RIP),
+	KTI_GDB_ONE(4, INT, KTI_RFLAGS),   KTI_GDB_ONE(4, INT, KTI_CS),
+	KTI_GDB_ONE(4, INT, KTI_SS),       KTI_X86_GDB_REST,
 };
 
 static const struct kt_remote_machine gdb = {
 	"i386:x86-64\0i386.core\0"
-	"rax\0rbx\0rcx\0rdx\0rsi\0rdi\0rbp\0rsp\0r\0rip\0eflags\0cs\0ss\0ds\0es\0fs\0gs\0"
-	"st\0fctrl\0fstat\0ftag\0fiseg\0fioff\0foseg\0fooff\0fop",
+	"rax\0rbx\0rcx\0rdx\0rsi\0rdi\0rbp\0rsp\0r\0rip\0eflags\0cs\0ss\0" KTI_X86_GDB_REST_NAMES,
 	gdb_rows,
 	KTI_COUNT(gdb_rows),
 };

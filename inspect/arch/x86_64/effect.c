@@ -72,7 +72,7 @@ static enum kti_flow flow_of(const char *mnemonic, const char *operands)
 
 struct kti_effect kti_x86_64_read_effect(const char *text)
 {
-	const char *mnemonic = kti_x86_64_skip_prefixes(text),
+	const char *mnemonic = kti_x86_skip_prefixes(text),
 		   *operands = mnemonic + strcspn(mnemonic, " ");
 
 	operands += strspn(operands, " ");

@@ -1,9 +1,9 @@
 #ifndef KTI_X86_64_H
 #define KTI_X86_64_H
 
-#include "inspect/arch/code.h"
 #include "inspect/arch/mmu.h"
 #include "inspect/arch/registry.h"
+#include "inspect/arch/x86/x86.h"
 
 /* clang-format off */
 enum kti_x86_reg {
@@ -14,10 +14,7 @@ enum kti_x86_reg {
 /* clang-format on */
 
 extern const struct kti_isa kti_x86_64_isa;
-void kti_x86_64_read_accesses(const char *text, struct kti_accesses *accesses);
 struct kti_effect kti_x86_64_read_effect(const char *text);
-/* The text of an instruction from its mnemonic on. */
-const char *kti_x86_64_skip_prefixes(const char *text);
 
 /* `flag_bits` are address bits that an entry uses for something else, such as encryption. */
 struct kti_mmu kti_x86_64_mmu(unsigned levels, uint64_t flag_bits);

@@ -67,8 +67,8 @@ static uint64_t take_address(const struct section *section, struct kti_cursor *f
 
 	uint64_t value = kti_take(from, size);
 
-	return (encoding & 8 ? kti_sign_extend(value, 8 * (unsigned)size) : value) +
-	       (base ? here : 0);
+	return kti_fit(kti_fit(value, size, encoding & 8) + (base ? here : 0), section->word_size,
+		       false);
 }
 
 static bool read_cie(const struct section *section, uint64_t offset, struct cie *cie)

@@ -80,7 +80,9 @@ static uint64_t unsupported(struct machine *machine, uint64_t operation)
 static uint64_t combine(struct machine *machine, uint64_t operation)
 {
 	uint64_t right = pop(machine), left = pop(machine);
-	int order = KTI_COMPARE((int64_t)left, (int64_t)right);
+	size_t word = machine->q->program->arch->word_size;
+	int64_t signed_left = (int64_t)kti_fit(left, word, true);
+	int order = KTI_COMPARE(signed_left, (int64_t)kti_fit(right, word, true));
 
 	switch (operation) {
 	case DW_OP_and:
@@ -98,7 +100,7 @@ static uint64_t combine(struct machine *machine, uint64_t operation)
 	case DW_OP_shr:
 		return right < 64 ? left >> right : 0;
 	case DW_OP_shra:
-		return (uint64_t)((int64_t)left >> KTI_MIN(right, 63));
+		return (uint64_t)(signed_left >> KTI_MIN(right, 63));
 	case DW_OP_xor:
 		return left ^ right;
 	case DW_OP_eq:
@@ -226,7 +228,8 @@ static struct kti_location run(struct machine *machine)
 	if (!machine->code.left || is_at_piece(machine))
 		return (struct kti_location){ lost(machine, "optimised out"), false };
 	while (machine->code.left && !machine->code.bad && !is_at_piece(machine))
-		push(machine, operate(machine));
+		push(machine,
+		     kti_fit(operate(machine), machine->q->program->arch->word_size, false));
 
 	struct kti_location location = { pop(machine), machine->is_value };
 

@@ -6,6 +6,9 @@
 
 #define ROUND_UP(value) (((value) + 3) & ~(uint64_t)3)
 
+/* The size of a structure in the class of the writer's architecture. */
+#define SIZE(out, type) ((out)->arch->word_size == 8 ? sizeof(Elf64_##type) : sizeof(Elf32_##type))
+
 struct entry {
 	uint32_t type, flags;
 	uint64_t address, size;
@@ -24,6 +27,11 @@ static void put(const struct writer *out, uint64_t number, size_t size)
 
 	kti_encode(bytes, number, size, out->arch->big_endian);
 	fwrite_unlocked(bytes, 1, size, out->file);
+}
+
+static void put_word(const struct writer *out, uint64_t number)
+{
+	put(out, number, out->arch->word_size);
 }
 
 static void put_zeros(const struct writer *out, size_t count)
@@ -57,7 +65,9 @@ static entries list_memory(const struct kti_core *core, struct kti_arena *arena)
 	entries table = { 0 };
 
 	if (memory->hole_code == KTI_ETRUNCATED)
-		add(&table, arena, (struct entry){ KT_PT_OMITTED, KT_OMITTED_LOST, 0, UINT64_MAX });
+		add(&table, arena,
+		    (struct entry){ KT_PT_OMITTED, KT_OMITTED_LOST, 0,
+				    kti_fit(UINT64_MAX, core->arch->word_size, false) });
 	KTI_EACH(segment, &memory->list) {
 		uint64_t held = core->virtual ? segment->stored : segment->bytes.left;
 
@@ -78,35 +88,41 @@ static void put_header(const struct writer *out, uint64_t section_at, size_t seg
 {
 	bool many = segments >= PN_XNUM;
 
-	fwrite((char[EI_NIDENT]){ ELFMAG0, 'E', 'L', 'F', ELFCLASS64,
+	fwrite((char[EI_NIDENT]){ ELFMAG0, 'E', 'L', 'F',
+				  out->arch->word_size == 8 ? ELFCLASS64 : ELFCLASS32,
 				  out->arch->big_endian ? ELFDATA2MSB : ELFDATA2LSB, EV_CURRENT,
 				  ELFOSABI_LINUX },
 	       1, EI_NIDENT, out->file);
 	put(out, ET_CORE, 2);
 	put(out, out->arch->elf_machine, 2);
 	put(out, EV_CURRENT, 4);
-	put(out, 0, 8);
-	put(out, section_at + sizeof(Elf64_Shdr), 8);
-	put(out, many ? section_at : 0, 8);
+	put_word(out, 0);
+	put_word(out, section_at + SIZE(out, Shdr));
+	put_word(out, many ? section_at : 0);
 	put(out, 0, 4);
-	put(out, sizeof(Elf64_Ehdr), 2);
-	put(out, sizeof(Elf64_Phdr), 2);
+	put(out, SIZE(out, Ehdr), 2);
+	put(out, SIZE(out, Phdr), 2);
 	put(out, many ? PN_XNUM : segments, 2);
-	put(out, many ? sizeof(Elf64_Shdr) : 0, 2);
+	put(out, many ? SIZE(out, Shdr) : 0, 2);
 	put(out, many, 2); /* the count of sections */
 	put(out, SHN_UNDEF, 2);
 }
 
 static void put_entry(const struct writer *out, struct entry entry, uint64_t offset)
 {
+	uint32_t flags = entry.flags | (entry.type == KT_PT_OMITTED ? KT_PF_OMITTED : 0);
+
 	put(out, entry.type, 4);
-	put(out, entry.flags | (entry.type == KT_PT_OMITTED ? KT_PF_OMITTED : 0), 4);
-	put(out, offset, 8);
-	put(out, entry.address, 8);
-	put(out, 0, 8);
-	put(out, entry.type == KT_PT_OMITTED ? 0 : entry.size, 8);
-	put(out, entry.type == PT_NOTE ? 0 : entry.size, 8);
-	put(out, entry.type == PT_NOTE ? 4 : 1, 8);
+	if (out->arch->word_size == 8)
+		put(out, flags, 4);
+	put_word(out, offset);
+	put_word(out, entry.address);
+	put_word(out, 0);
+	put_word(out, entry.type == KT_PT_OMITTED ? 0 : entry.size);
+	put_word(out, entry.type == PT_NOTE ? 0 : entry.size);
+	if (out->arch->word_size == 4)
+		put(out, flags, 4);
+	put_word(out, entry.type == PT_NOTE ? 4 : 1);
 }
 
 static void put_note(const struct writer *out, const struct kti_note *note)
@@ -131,19 +147,19 @@ uint64_t kti_core_save(const struct kti_core *core, struct kti_arena *arena, FIL
 	KTI_EACH(note, &core->notes)
 		notes_size += 12 + ROUND_UP(strlen(note->owner) + 1) + ROUND_UP(note->payload.left);
 
-	uint64_t section_at = sizeof(Elf64_Ehdr) + notes_size + notes_size % 8;
-	uint64_t offset = section_at + sizeof(Elf64_Shdr) + (1 + table.count) * sizeof(Elf64_Phdr);
+	uint64_t section_at = SIZE(out, Ehdr) + notes_size + notes_size % 8;
+	uint64_t offset = section_at + SIZE(out, Shdr) + (1 + table.count) * SIZE(out, Phdr);
 
 	put_header(out, section_at, 1 + table.count);
 	KTI_EACH(note, &core->notes)
 		put_note(out, note);
 	/* Padding, and then the section header that has the count of segments. */
-	put_zeros(out, notes_size % 8 + offsetof(Elf64_Shdr, sh_size));
-	put(out, 1, 8);
+	put_zeros(out, notes_size % 8 + 8 + 3 * core->arch->word_size);
+	put_word(out, 1);
 	put(out, SHN_UNDEF, 4);
 	put(out, 1 + table.count, 4);
-	put_zeros(out, sizeof(Elf64_Shdr) - offsetof(Elf64_Shdr, sh_addralign));
-	put_entry(out, (struct entry){ PT_NOTE, 0, 0, notes_size }, sizeof(Elf64_Ehdr));
+	put_zeros(out, 2 * core->arch->word_size);
+	put_entry(out, (struct entry){ PT_NOTE, 0, 0, notes_size }, SIZE(out, Ehdr));
 	KTI_EACH(entry, &table) {
 		put_entry(out, *entry, offset);
 		offset += entry->type == PT_LOAD ? entry->size : 0;

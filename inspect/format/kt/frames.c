@@ -115,7 +115,9 @@ uint32_t kti_frames_unpack_last(struct kti_pieces *stream, struct kti_arena *are
 
 static bool starts_core(struct kti_cursor bytes)
 {
-	struct kti_cursor notes = kti_cursor_slice(bytes, sizeof(Elf64_Ehdr), SECTOR);
+	struct kti_cursor notes = kti_cursor_slice(
+		bytes, bytes.at[EI_CLASS] == ELFCLASS32 ? sizeof(Elf32_Ehdr) : sizeof(Elf64_Ehdr),
+		SECTOR);
 	struct kti_note note;
 	struct frame frame;
 

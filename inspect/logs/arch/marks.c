@@ -24,7 +24,11 @@ const struct kti_arch_mark kti_esp_marks[] = {
 
 const struct kti_arch_mark kti_illumos_marks[] = { { "rdi:", &kti_arch_x86_64, NULL }, { 0 } };
 
-const struct kti_arch_mark kti_libkt_marks[] = { { "rax %x", &kti_arch_x86_64, NULL }, { 0 } };
+const struct kti_arch_mark kti_libkt_marks[] = {
+	{ "rax %x", &kti_arch_x86_64, NULL },
+	{ "eax %x", &kti_arch_i386, NULL },
+	{ 0 },
+};
 
 const struct kti_arch_mark kti_linux_marks[] = {
 	{ "RIP", &kti_arch_x86_64, NULL },

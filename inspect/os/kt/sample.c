@@ -35,7 +35,7 @@ static void add_stack(struct kti_kt *kt, struct kti_cursor words, unsigned flags
 	listed.top =
 		kti_cursor_slice(kti_take_bytes(&words, 16), 0, flags & KT_STACK_HAS_TOP ? 16 : 0);
 	if (arch->link && listed.top.left)
-		kti_regs_set(&listed.regs, arch->link, kti_take(&listed.top, 8));
+		kti_regs_set(&listed.regs, arch->link, kti_take(&listed.top, arch->word_size));
 	while (words.left >= 8)
 		*KTI_PUSH(arena, &listed.pcs) = kti_take(&words, 8);
 	kti_listed_unwind(&kt->target.program, &listed, arena, &stack);

@@ -40,7 +40,7 @@ REFUSED = {
     "riscv64 with no note": (elf(RISCV, has_note=False), "does not read Linux on riscv64"),
     "riscv64 kdump": (kdump(b"riscv64"), "does not read Linux on riscv64"),
     "riscv64 kdump of QEMU's": (kdump(b"Unknown", registers=376), "does not read Linux on riscv64"),
-    "riscv32": (elf(RISCV, bits=32), "the core is of riscv32, and this version reads x86_64, aarch64 and riscv64"),
+    "riscv32": (elf(RISCV, bits=32), "the core is of riscv32, and this version reads x86_64, aarch64, riscv64"),
     "s390x": (elf(S390, ">"), "the core is of s390x"),
     "s390x kdump": (kdump(b"s390x", ">"), '"s390x", and this version reads'),
     "big-endian aarch64": (elf(AARCH64, ">"), "ELF machine 183, 64-bit big-endian"),

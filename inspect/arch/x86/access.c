@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "inspect/arch/x86_64/x86_64.h"
+#include "inspect/arch/x86/x86.h"
 #include "inspect/base/text.h"
 
-const char *kti_x86_64_skip_prefixes(const char *text)
+const char *kti_x86_skip_prefixes(const char *text)
 {
 	while (strchr(text, ' ') &&
 	       KTI_STARTS(text, "lock ", "rep", "cs ", "ds ", "es ", "ss ", "data16 ", "addr32 ",
@@ -31,20 +31,21 @@ static void set_direction(struct kti_access *access, const char *mnemonic, bool 
 					    "stmxcsr", "sgdt", "sidt", "xsave", "fxsave");
 }
 
-static int take_register(const char **at, struct kti_access *access)
+static int take_register(const struct kti_arch *arch, const char **at, struct kti_access *access)
 {
 	if (**at != '%')
 		return KTI_NO_REG;
 	++*at;
 
-	int reg = kti_take_register(&kti_arch_x86_64, at);
+	int reg = kti_take_register(arch, at);
 
-	access->is_partial |= reg == KTI_NO_REG || reg == KTI_RIP;
+	access->is_partial |= reg == KTI_NO_REG || reg == (int)arch->pc;
 	return reg;
 }
 
 /* Whether the operand is in memory. A bare number is, unless it is a branch's target. */
-static bool read_operand(const char *at, bool is_branch, struct kti_access *access)
+static bool read_operand(const struct kti_arch *arch, const char *at, bool is_branch,
+			 struct kti_access *access)
 {
 	char *end;
 
@@ -62,10 +63,10 @@ static bool read_operand(const char *at, bool is_branch, struct kti_access *acce
 	at = end;
 	if (*at++ != '(')
 		return true;
-	access->base = take_register(&at, access);
+	access->base = take_register(arch, &at, access);
 	if (*at++ != ',')
 		return true;
-	access->index = take_register(&at, access);
+	access->index = take_register(arch, &at, access);
 	if (*at == ',')
 		access->scale = (unsigned)strtoul(at + 1, NULL, 10);
 	return true;
@@ -82,9 +83,10 @@ static const char *next_operand(const char *at)
 	return NULL;
 }
 
-void kti_x86_64_read_accesses(const char *text, struct kti_accesses *accesses)
+void kti_x86_read_accesses(const struct kti_arch *arch, const char *text,
+			   struct kti_accesses *accesses)
 {
-	const char *mnemonic = kti_x86_64_skip_prefixes(text), *at = strchr(mnemonic, ' ');
+	const char *mnemonic = kti_x86_skip_prefixes(text), *at = strchr(mnemonic, ' ');
 	bool is_branch = KTI_STARTS(mnemonic, "j", "call", "loop", "xbegin");
 
 	/* These have the form of an access, and make none. */
@@ -94,7 +96,7 @@ void kti_x86_64_read_accesses(const char *text, struct kti_accesses *accesses)
 	     at = next_operand(at)) {
 		struct kti_access *access = &accesses->items[accesses->count];
 
-		if (!read_operand(at, is_branch, access))
+		if (!read_operand(arch, at, is_branch, access))
 			continue;
 		set_direction(access, mnemonic, !next_operand(at));
 		/* A bit's number in a register can reach far beyond the operand. */
