@@ -1,6 +1,6 @@
 # For a kernel's Makefile:
 #
-#	KT_ARCH := riscv64	# or x86_64, or aarch64
+#	KT_ARCH := riscv64	# or x86_64, i386 or aarch64
 #	include path/to/libkt.mk
 #
 # Link $(KT_LIB) after your own objects, and give your own code $(KT_INCLUDES). libkt is compiled with
@@ -25,11 +25,15 @@ KT_OWN_FLAGS += -fno-sanitize=all -fno-sanitize-coverage=trace-pc
 
 # Compile with these the code whose functions are to have probes, but not libkt or user programs.
 KT_SLED_x86_64 := 7,5
+KT_SLED_i386 := 7,5
 KT_SLED_aarch64 := 3,2
 KT_SLED_riscv64 ?= 5,4# or 3,2 with no compressed instructions
-KT_SLED_WRAPPER := -wrapper $(KT_ROOT)/tools/place-sleds
+KT_GCC_PROBE_FLAGS_aarch64 := -wrapper $(KT_ROOT)/tools/place-sleds
+KT_GCC_PROBE_FLAGS_riscv64 := $(KT_GCC_PROBE_FLAGS_aarch64)
+# Or gcc passes the arguments of a static function in registers.
+KT_GCC_PROBE_FLAGS_i386 := -fkeep-static-functions
 KT_PROBE_CFLAGS = -fpatchable-function-entry=$(KT_SLED_$(KT_ARCH)) \
-	$(if $(filter x86_64,$(KT_ARCH))$(findstring clang,$(KT_CC)),,$(KT_SLED_WRAPPER))
+	$(if $(findstring clang,$(KT_CC)),,$(KT_GCC_PROBE_FLAGS_$(KT_ARCH)))
 
 KT_GOAL := $(.DEFAULT_GOAL)
 

@@ -1,14 +1,17 @@
 # The example kernel for ARCH, and libkt built as any kernel would build it.
 
-ARCHES := x86_64 aarch64 riscv64
+ARCHES := x86_64 aarch64 riscv64 i386
 ARCH ?= x86_64
 KERNEL_DIR := $(BUILD)/$(ARCH)
 KERNEL_CFLAGS ?= -O2 -g
+# The tools of x86-64 serve i386 too.
+TOOLS := $(ARCH:i386=x86_64)
 KERNEL_CC ?= $(if $(findstring clang,$(CC)),$(CC) --target=$(ARCH)-linux-gnu,$(if \
-	$(filter $(ARCH),$(shell uname -m)),$(CC),$(ARCH)-linux-gnu-gcc))
+	$(filter $(TOOLS),$(shell uname -m)),$(CC),$(TOOLS)-linux-gnu-gcc)$(if $(filter i386,$(ARCH)), -m32))
 
 # A trap would overwrite the red zone, and saves no floating-point register.
 FLAGS_x86_64 := -fcf-protection=branch -mcmodel=kernel -mno-red-zone -mgeneral-regs-only
+FLAGS_i386 := -march=i686 -mgeneral-regs-only
 FLAGS_aarch64 := -mgeneral-regs-only -mno-outline-atomics -mstrict-align -mbranch-protection=standard
 FLAGS_riscv64 := -march=rv64gc -mabi=lp64 -mcmodel=medany -msmall-data-limit=0 -mno-relax
 
@@ -22,7 +25,7 @@ KT_CC = $(KERNEL_CC)
 KT_CFLAGS = $(FREESTANDING) $(WARNINGS) $(KERNEL_CFLAGS)
 include libkt.mk
 
-BOARD := $(addprefix examples/kernel/,$(ARCH) $(if $(filter x86_64,$(ARCH)),,virt))
+BOARD := $(addprefix examples/kernel/,$(ARCH) $(if $(filter x86_64,$(TOOLS)),x86,virt))
 KERNEL_SOURCES := $(wildcard examples/kernel/*.c $(BOARD:=/*.[cS]))
 KERNEL_OBJECTS := $(KERNEL_SOURCES:%=$(KERNEL_DIR)/%.o)
 

@@ -3,6 +3,7 @@
 #include <kt/gdb.h>
 #include <kt/log.h>
 
+#include "divide.h"
 #include "thread.h"
 
 bool console_is_shared;
@@ -23,12 +24,14 @@ void console_write(const char *text, size_t len)
 static void write_time(uint64_t time_ns)
 {
 	char stamp[] = "[    0.000000] ";
-	uint64_t rest = time_ns / 1000;
+	uint64_t rest = divide(time_ns, 1000);
 
 	for (char *digit = &stamp[12]; rest && digit > stamp; digit--) {
 		if (*digit != '.') {
-			*digit = (char)('0' + rest % 10);
-			rest /= 10;
+			uint64_t tens = divide(rest, 10);
+
+			*digit = (char)('0' + rest - 10 * tens);
+			rest = tens;
 		}
 	}
 	console_write(stamp, sizeof(stamp) - 1);

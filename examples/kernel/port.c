@@ -13,19 +13,20 @@
 #define FIRST_NAP_NS 50000
 #define LONGEST_NAP_NS 2000000
 
-/* What lies below the kernel is the firmware's. */
-static const struct kt_ram ram = { .physical = (uintptr_t)text_physical,
-				   .size = RAM_PAGES * PAGE_SIZE - FIRMWARE_SIZE,
-				   .mapped_at = (uintptr_t)ram_alias + FIRMWARE_SIZE };
+/* What lies below the kernel is the firmware's. A 32-bit linker cannot put an address in the 64
+ * bits of `physical`, so RAM is made at each call. */
+static const volatile uintptr_t physical = (uintptr_t)text_physical,
+				alias = (uintptr_t)ram_alias + FIRMWARE_SIZE;
+#define RAM (&(struct kt_ram){ physical, RAM_PAGES * PAGE_SIZE - FIRMWARE_SIZE, alias, NULL })
 
 KT_NO_SANITIZE size_t kt_port_read(void *dst, uint64_t src, size_t len)
 {
-	return kt_paging_read(&ram, dst, src, len);
+	return kt_paging_read(RAM, dst, src, len);
 }
 
 KT_NO_SANITIZE size_t kt_port_write(uint64_t dst, const void *src, size_t len)
 {
-	return kt_paging_write(&ram, dst, src, len);
+	return kt_paging_write(RAM, dst, src, len);
 }
 
 int kt_port_gdb_getc(void)

@@ -4,6 +4,7 @@
 #include <kt/sysctl.h>
 
 #include "cpu.h"
+#include "divide.h"
 
 bool reboot_on_panic;
 static char hostname[32] = "example";
@@ -11,7 +12,7 @@ static char hostname[32] = "example";
 static int get_uptime(struct kt_sysctl *node, struct kt_sysctl_value *value)
 {
 	(void)node;
-	value->number = board_time_ns() / 1000000;
+	value->number = divide(board_time_ns(), 1000000);
 	return 0;
 }
 

@@ -27,7 +27,7 @@ static struct thread *last_picked;
 
 static struct kt_account kernel_account;
 
-_Atomic uint64_t stopped_ns;
+volatile uint64_t stopped_ns;
 
 /* A stop between the two readings must not make it jump. */
 static uint64_t running_ns(void)

@@ -36,8 +36,9 @@ struct thread {
 extern struct thread *_Atomic all_threads;
 extern struct thread *current_thread PER_CPU;
 
-/* How long the debugger has kept the world stopped. Sleeps leave that out. */
-extern _Atomic uint64_t stopped_ns;
+/* How long the debugger has kept the world stopped. Sleeps leave that out. It changes
+ * only during a stop. */
+extern volatile uint64_t stopped_ns;
 
 void thread_init(unsigned cpus);
 

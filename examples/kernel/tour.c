@@ -47,7 +47,7 @@ static DEMO void tour_events(void)
 {
 	char name[] = "before";
 
-	KT_TRACE(tour, numbers, "%d %u %#lx %p", -1, 2U, 0xfedcba9876543210, (void *)0x1000);
+	KT_TRACE(tour, numbers, "%d %u %#llx %p", -1, 2U, 0xfedcba9876543210ULL, (void *)0x1000);
 	KT_TRACE(tour, strings, "%s [%-4.2s] %c", name, "xyz", '!');
 	name[0] = 'X';
 	KT_TRACE_HEX(tour, packet, "\x01\x02\xff", 3);

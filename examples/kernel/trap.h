@@ -18,7 +18,7 @@ struct trap {
 	uintptr_t *args[3]; /* of a system call, whose result replaces *result */
 	uintptr_t *result;
 	const char *access; /* of a page fault, as in "read of" */
-	uint64_t address;
+	unsigned long address;
 	unsigned long number, code; /* as the CPU gave them */
 };
 

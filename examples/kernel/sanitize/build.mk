@@ -7,6 +7,7 @@ COMPILER = $(if $(findstring clang,$(SANITIZED_CC)),clang,gcc)
 
 # Each puts the shadow of ram_start at shadow_start.
 ZONES_OFFSET_x86_64 := 0xdfffffff91b00000
+ZONES_OFFSET_i386 := 0xa9b00000
 ZONES_OFFSET_aarch64 := 0x39b00000
 ZONES_OFFSET_riscv64 := 0x71b00000
 TAGS_OFFSET_aarch64 := 0x3db00000

@@ -1,4 +1,5 @@
 /* The clocks, the serial lines, the disk and the power switch. */
+#include "divide.h"
 #include "x86.h"
 
 #define HPET(offset) (*DEVICE(0xfed00000 + (offset)))
@@ -56,7 +57,8 @@ void x86_clock_init(void)
 	do
 		last = read_both();
 	while (last.ns - first.ns < CALIBRATION_NS);
-	cycles_per_second = (last.cycles - first.cycles) * 1000000 / ((last.ns - first.ns) / 1000);
+	cycles_per_second =
+		divide((last.cycles - first.cycles) * 1000000, divide(last.ns - first.ns, 1000));
 }
 
 uint64_t board_cycles_per_second(void)
@@ -64,7 +66,7 @@ uint64_t board_cycles_per_second(void)
 	return cycles_per_second;
 }
 
-static uint64_t read_cmos(uint8_t index)
+static uint32_t read_cmos(uint8_t index)
 {
 	out8(CMOS_INDEX, index);
 
@@ -89,8 +91,8 @@ uint64_t board_wall_time(void)
 		second = read_cmos(SECOND);
 
 		/* Years that begin in March have their leap day last. */
-		uint64_t month = (read_cmos(MONTH) + 9) % 12;
-		uint64_t year = 2000 + read_cmos(YEAR) - month / 10;
+		uint32_t month = (read_cmos(MONTH) + 9) % 12;
+		uint32_t year = 2000 + read_cmos(YEAR) - month / 10;
 		uint64_t days = year * 365 + year / 4 - year / 100 + year / 400 +
 				(153 * month + 2) / 5 + read_cmos(DAY) - 719469;
 

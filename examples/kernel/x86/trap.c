@@ -6,18 +6,6 @@ enum {
 	FAULT_FETCH = 1 << 4,
 };
 
-/* clang-format off */
-#define COPY_REGS(to, from) do { \
-	(to)->rax = (from)->rax; (to)->rbx = (from)->rbx; (to)->rcx = (from)->rcx; \
-	(to)->rdx = (from)->rdx; (to)->rsi = (from)->rsi; (to)->rdi = (from)->rdi; \
-	(to)->rbp = (from)->rbp; (to)->rsp = (from)->rsp; (to)->r8 = (from)->r8; \
-	(to)->r9 = (from)->r9; (to)->r10 = (from)->r10; (to)->r11 = (from)->r11; \
-	(to)->r12 = (from)->r12; (to)->r13 = (from)->r13; (to)->r14 = (from)->r14; \
-	(to)->r15 = (from)->r15; (to)->rip = (from)->rip; (to)->rflags = (from)->rflags; \
-	(to)->cs = (from)->cs; (to)->ss = (from)->ss; \
-} while (0)
-/* clang-format on */
-
 NO_BREAK void kt_port_debug_trap(enum kt_trap trap, struct kt_regs *regs)
 {
 	kernel_debug_trap(trap, regs, regs->cs == USER_CODE);
@@ -28,8 +16,8 @@ void x86_trap(struct trap_frame *frame)
 	struct kt_regs regs;
 	struct trap trap = { .kind = TRAP_OTHER,
 			     .from_user = frame->cs == USER_CODE,
-			     .args = { &regs.rdi, &regs.rsi, &regs.rdx },
-			     .result = &regs.rax,
+			     .args = SYSCALL_ARGS(regs),
+			     .result = SYSCALL_RESULT(regs),
 			     .access = frame->error & FAULT_FETCH   ? "jump to"
 				       : frame->error & FAULT_WRITE ? "write to"
 								    : "read of",
@@ -51,7 +39,7 @@ void x86_trap(struct trap_frame *frame)
 		trap.kind = TRAP_PAGE_FAULT;
 		break;
 	case VECTOR_DOUBLE_FAULT: /* which is raised when there is no stack for a page fault */
-		if (trap.address - frame->rsp + PAGE_SIZE < 2 * PAGE_SIZE)
+		if (trap.address - STACK_POINTER(frame) + PAGE_SIZE < 2 * PAGE_SIZE)
 			trap.kind = TRAP_STACK_OVERFLOW;
 	}
 	COPY_REGS(&regs, frame);

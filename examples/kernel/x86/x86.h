@@ -1,8 +1,9 @@
-/* Shared by the files of the x86-64 board, which is QEMU's `pc`. */
+/* Shared by the files of the x86-64 and i386 boards, which are QEMU's `pc`. */
 #ifndef X86_H
 #define X86_H
 
-#define KERNEL_BASE 0xffffffff80000000 /* where physical address 0 is mapped; also in board.ld */
+#include "mode.h"
+
 #define RAM_SIZE 0x2000000
 #define TRAMPOLINE 0x8000 /* where the other CPUs start, in real mode */
 
@@ -22,23 +23,37 @@
 #define VECTOR_SPURIOUS 47
 #define VECTOR_WAKE 48 /* The APIC ranks vectors by sixteens, so this one outranks the timer's. */
 #define VECTORS 49
-#define APIC_END_OF_INTERRUPT 0xfffffffffee000b0
 #define VECTOR_STUB_SIZE 16
+
+#define APIC_TASK_PRIORITY (DEVICE_BASE + 0xfee00080)
+#define APIC_END_OF_INTERRUPT (DEVICE_BASE + 0xfee000b0)
 
 #ifndef __ASSEMBLER__
 
-#include "board.h"
-
-/* The last 2 MiB pages of the address space map the devices at the same low 32 bits. */
+/* The end of the address space maps the devices at the same low 32 bits. */
 #define DEVICES_START 0xfec00000
-#define DEVICE(physical) ((volatile uint32_t *)(0xffffffff00000000 | (physical)))
+#define DEVICE(physical) ((volatile uint32_t *)(DEVICE_BASE | (physical)))
 
-/* As entry.S pushes them. */
-struct trap_frame {
-	uint64_t r15, r14, r13, r12, r11, r10, r9, r8, rbp, rdi, rsi, rdx, rcx, rbx, rax;
-	uint64_t vector, error;
-	uint64_t rip, cs, rflags, rsp, ss;
+struct __attribute__((packed)) table_pointer {
+	uint16_t limit;
+	const void *base;
 };
+
+/* A CPU's task state segments have the two selectors from this one. */
+#define TSS_SELECTOR(cpu) ((uint16_t)(FIRST_TSS + 16 * (cpu)))
+
+extern uint64_t x86_gdt[];
+extern const char x86_vectors[], x86_thread_entry[];
+
+/* The descriptor of a task state segment, and the gate of a vector. In long mode each goes on with
+ * the high half of its address. */
+uint64_t x86_tss_descriptor(const void *tss, size_t size);
+uint64_t x86_gate(size_t vector);
+
+/* Each mode's tables.c has these. */
+void x86_load_idt(bool is_first_cpu);
+void x86_set_tss(unsigned cpu, uintptr_t fault_stack_top);
+void x86_set_kernel_stack(uintptr_t top);
 
 void x86_main(uint32_t start_info);
 void x86_trap(struct trap_frame *frame);
@@ -50,7 +65,7 @@ void x86_clock_init(void);
 void x86_serial_init(void);
 void x86_disk_init(void);
 
-static inline uint64_t physical(const volatile void *address)
+static inline uintptr_t physical(const volatile void *address)
 {
 	return (uintptr_t)address - KERNEL_BASE;
 }

@@ -1,4 +1,4 @@
-/* Also in x86.h. */
+/* Also in mode.h. */
 ram_start = 0xffffffff80000000;
 physical_offset = ram_start;
 ram_alias = ram_start - 1024M;

@@ -1,26 +1,5 @@
 /* From QEMU's PVH entry, or a start-up IPI, to C in long mode. */
-#include "x86.h"
-
-#define LOW(symbol) ((symbol) - KERNEL_BASE)
-#define BOOT_CODE32 0x18
-
-	.cfi_sections .debug_frame
-
-	.section .note.pvh, "a", @note
-	.balign 4
-	.long 4, 8, 18 /* XEN_ELFNOTE_PHYS32_ENTRY */
-	.asciz "Xen"
-	.quad LOW(boot_entry)
-
-	.section .text.boot, "ax"
-	.code32
-	.globl boot_entry
-boot_entry: /* %ebx is the start information, or 0 on a later CPU */
-	lgdt LOW(boot_gdt_pointer)
-	mov $KERNEL_DATA, %eax
-	mov %eax, %ds
-	mov %eax, %es
-	mov %eax, %ss
+#include "boot.inc"
 	mov $1 << 5 | 1 << 9 | 3 << 20, %eax /* PAE, SSE, SMEP, SMAP */
 	mov %eax, %cr4
 	mov $LOW(boot_pml4), %eax
@@ -49,25 +28,8 @@ boot_long_mode:
 	.cfi_endproc
 	.size boot_long_mode, . - boot_long_mode
 
-	.section .rodata
-	.code16
-	.globl x86_trampoline, x86_trampoline_end
-x86_trampoline: /* runs from a copy at TRAMPOLINE */
-	xor %ebx, %ebx
-	lgdtl %cs:boot_gdt_pointer - x86_trampoline
-	mov $0x11, %eax
-	mov %eax, %cr0
-	ljmpl $BOOT_CODE32, $LOW(boot_entry)
-boot_gdt_pointer:
-	.word 4 * 8 - 1
-	.long LOW(boot_gdt)
-x86_trampoline_end:
-
 	.data
 	.balign 8
-boot_gdt:
-	.quad 0, 0x00af9b000000ffff, 0x00cf93000000ffff, 0x00cf9b000000ffff
-
 	.globl x86_next_stack
 x86_next_stack:
 	.quad boot_stack_top

@@ -9,50 +9,9 @@
 	.cfi_offset rsp, -2 * 8
 .endm
 
-.macro save regs:vararg
-	.irp reg, \regs
-	push %\reg
-	.cfi_adjust_cfa_offset 8
-	.cfi_rel_offset \reg, 0
-	.endr
-.endm
-
-.macro restore regs:vararg
-	.irp reg, \regs
-	pop %\reg
-	.cfi_adjust_cfa_offset -8
-	.cfi_restore \reg
-	.endr
-.endm
-
-	.section .text.no_break, "ax"
-	.balign VECTOR_STUB_SIZE
-function x86_vectors
-	interrupted
-	.set vector, 0
-	.rept VECTORS
-	.cfi_def_cfa_offset 5 * 8
-	.if vector == VECTOR_WAKE
-	jmp x86_wake
-	.elseif vector == VECTOR_BREAKPOINT
-	jmp kt_entry_breakpoint
-	.elseif vector == VECTOR_DEBUG
-	jmp kt_entry_debug
-	.elseif vector == VECTOR_NMI
-	jmp kt_entry_stop
-	.else
-	.if !((0x60227d00 >> vector) & 1) /* those for which the CPU pushes no error code */
-	push $0
-	.endif
-	.cfi_def_cfa_offset 6 * 8
-	push $vector
-	.cfi_def_cfa_offset 7 * 8
-	jmp x86_trap_entry
-	.endif
-	.balign VECTOR_STUB_SIZE
-	.set vector, vector + 1
-	.endr
-end x86_vectors
+#define WORD 8
+#define PUSHED (5 * 8)
+#include "entry.inc"
 
 /* Halt until VECTOR_WAKE or an NMI, with the tick held back. */
 function x86_await_wake

@@ -1,32 +1,4 @@
-#include "remote/code.h"
-#include "stub/arch/arch.h"
-
-KT_STUB_CODE;
-
-void kt_arch_relax(void)
-{
-	__asm__ volatile("pause" ::: "memory");
-}
-
-/* A write to CR2 serializes as cpuid does, and no hypervisor traps it. */
-void kt_arch_sync_code(void)
-{
-	__asm__ volatile("mov %%cr2, %%rax; mov %%rax, %%cr2" ::: "rax", "memory");
-}
-
-uintptr_t kt_arch_mask_interrupts(void)
-{
-	uintptr_t flags = __builtin_ia32_readeflags_u64();
-
-	__asm__ volatile("cli" ::: "memory");
-	return flags & KT_X86_INTERRUPTS;
-}
-
-void kt_arch_restore_interrupts(uintptr_t saved)
-{
-	if (saved)
-		__asm__ volatile("sti" ::: "memory");
-}
+#include "stub/arch/x86/cpu.h"
 
 void kt_arch_abandon_on_return(struct kt_regs *regs, uintptr_t mark)
 {

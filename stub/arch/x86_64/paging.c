@@ -1,12 +1,5 @@
-#include "stub/arch/paging.h"
-#include "remote/code.h"
+#include "stub/arch/x86/paging.h"
 
-KT_STUB_CODE;
-
-#define PRESENT 1UL
-#define WRITABLE 2UL
-#define LARGE 0x80UL
-#define ADDRESS 0x000ffffffffff000UL
 #define FIVE_LEVELS 0x1000UL /* in CR4 */
 
 bool kt_arch_paging_is_on(void)
@@ -29,20 +22,4 @@ enum kt_entry_kind kt_arch_follow_entry(uint64_t entry, struct kt_level *level)
 	return !(entry & PRESENT)                                 ? KT_ENTRY_NONE
 	       : entry & LARGE || level->bits == level->page_bits ? KT_ENTRY_PAGE
 								  : KT_ENTRY_TABLE;
-}
-
-uint64_t kt_arch_writable_entry(uint64_t entry)
-{
-	return entry | WRITABLE;
-}
-
-void kt_arch_flush_entry(uintptr_t address)
-{
-	__asm__ volatile("invlpg (%0)" : : "r"(address) : "memory");
-}
-
-/* The instruction cache is coherent. */
-void kt_arch_publish_store(uintptr_t address)
-{
-	(void)address;
 }

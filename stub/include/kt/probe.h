@@ -94,8 +94,10 @@ static inline int kt_probe_init(const struct kt_probe_config *config)
 	return kt_probe_init_(config, sections);
 }
 
-#if defined(__x86_64__) || defined(__i386__)
+#if defined(__x86_64__)
 #define KT_PROBE_NOP_ "1: .byte 0x0f, 0x1f, 0x44, 0, 0\n"
+#elif defined(__i386__)
+#define KT_PROBE_NOP_ "1: .byte 0x3e, 0x8d, 0x74, 0x26, 0\n"
 #elif defined(__aarch64__)
 #define KT_PROBE_NOP_ "1: nop\n"
 #else

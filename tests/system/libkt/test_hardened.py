@@ -29,7 +29,7 @@ def test_text_is_patched_where_ram_has_no_writable_map_and_is_then_read_only_aga
     return_0 = {"x86_64": "xor %eax, %eax; ret", "aarch64": "mov x0, 0; ret", "riscv64": "li a0, 0; ret"}
     (tmp_path / "return_0.bin").write_bytes(assembled(arch, tmp_path, return_0[arch.name]))
     assembled(arch, tmp_path, store[arch.name])
-    output = kernel.gdb("set var *(char **)&'port.c'::ram.mapped_at = &text_start",
+    output = kernel.gdb("set var *(char **)&'port.c'::alias = &text_start",
                         f"restore {tmp_path}/return_0.bin binary kt_port_user_read", "break *demo_tick", "continue", "continue",
                         "print demo_counter", "delete", f"restore {tmp_path}/code.bin binary demo_tick", "continue", "kill")
     assert output.count("hit Breakpoint 1") == 2 and printed(output) == ["0"], output

@@ -1,0 +1,1 @@
+#include "stub/arch/x86/flow.h"
