@@ -7,10 +7,10 @@ LIBRARY := libktinspect.so.1
 DWARF_CFLAGS ?= $(shell pkg-config --cflags libdwarf 2>/dev/null || echo -I/usr/include/libdwarf)
 DWARF_LIBS ?= $(shell pkg-config --libs libdwarf 2>/dev/null || echo -ldwarf)
 DWARF_INCLUDES := $(patsubst -I%,-isystem %,$(DWARF_CFLAGS))
-# GMime is loaded only for a mail, so it is not linked.
+# GMime and libarchive are loaded only for a file that needs them, so they are not linked.
 MAIL_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I gmime-3.0 2>/dev/null))
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Istub/include -Iinspect/include $(MAIL_INCLUDES)
-HOST_LIBS := $(DWARF_LIBS) -lelf -ldeflate -llzo2 -lsnappy -lzstd -llzma -lz -liberty -ljson-c -ldl -pthread
+HOST_LIBS := $(DWARF_LIBS) -lelf -ldeflate -llzo2 -lsnappy -lzstd -lz -liberty -ljson-c -ldl -pthread
 
 FRONT_SOURCES := $(wildcard inspect/front/*.c)
 INSPECT_SOURCES := $(filter-out $(FRONT_SOURCES),$(sort $(shell find inspect remote -name '*.c')))
@@ -29,7 +29,7 @@ $(BUILD)/host/%.o: %.c inspect/build.mk | $(BUILD)/host/prerequisites
 $(BUILD)/host/prerequisites:
 	mkdir -p $(@D)
 	printf '#include <%s>\n' stdio.h gelf.h libdwarf.h readline/readline.h libdeflate.h lzo/lzo1x.h \
-		snappy-c.h zstd.h lzma.h zlib.h libiberty/ansidecl.h json-c/json.h gmime/gmime.h | \
+		snappy-c.h zstd.h archive.h zlib.h libiberty/ansidecl.h json-c/json.h gmime/gmime.h | \
 		$(CC) $(DWARF_INCLUDES) $(MAIL_INCLUDES) $(CPPFLAGS) -fsyntax-only -x c - || { tools/packages --list build; exit 1; }
 	touch $@
 

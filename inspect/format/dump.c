@@ -1,14 +1,14 @@
 #include "inspect/format/dump.h"
 
-#include <dirent.h>
+#include <elf.h>
 #include <libgen.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "inspect/format/elfcore/elfcore.h"
 #include "inspect/format/kdump/kdump.h"
 #include "inspect/format/kt/armour.h"
 #include "inspect/format/kt/frames.h"
+#include "inspect/io/folder.h"
 #include "inspect/io/foreign.h"
 #include "inspect/io/stream.h"
 
@@ -21,7 +21,7 @@ static const struct kti_container *const containers[] = { &kti_elfcore, &kti_kdu
 
 /* The files of one dump. */
 struct parts {
-
+	const char *first; /* its path */
 	struct kti_arena *arena;
 	kti_files *files; /* all but the first */
 	KTI_VECTOR(struct kti_pieces) streams;
@@ -39,6 +39,18 @@ static const struct kti_container *container_of(const struct kti_pieces *stream)
 	return NULL;
 }
 
+bool kti_file_is_dump(const struct kti_file *file)
+{
+	uint8_t buffer[KTI_HEAD_SIZE];
+	const struct kti_file head = { .bytes = kti_stream_head(file, buffer) };
+
+	if (kti_file_starts_with(&head, ELFMAG, SELFMAG) && head.bytes.left >= EI_NIDENT + 2)
+		return kti_decode(buffer + EI_NIDENT, 2, buffer[EI_DATA] == ELFDATA2MSB) == ET_CORE;
+	return kti_starts_with_frame(head.bytes) || kti_is_flattened(&head) ||
+	       (head.bytes.left >= KTI_CONTAINER_HEAD_SIZE &&
+		kti_kdump.recognises(kti_cursor_slice(head.bytes, 0, KTI_CONTAINER_HEAD_SIZE)));
+}
+
 static bool are_parts(const struct kti_pieces *one, const struct kti_pieces *other)
 {
 	const struct kti_container *container = container_of(one);
@@ -51,10 +63,7 @@ static bool are_parts(const struct kti_pieces *one, const struct kti_pieces *oth
 static bool open_part(const char *path, struct kti_arena *arena, struct kti_file *file,
 		      struct kti_pieces *stream)
 {
-	struct stat status;
-
-	if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size ||
-	    !kti_succeeded(kti_file_open(file, path)))
+	if (!kti_succeeded(kti_file_open_stored(file, path)))
 		return false;
 	for (size_t i = 0; containers[i]; i++) {
 		if (containers[i]->recognises(
@@ -94,19 +103,13 @@ static bool add_part(struct parts *parts, const char *path)
 	return true;
 }
 
-static void add_neighbours(struct parts *parts, const char *path)
+static bool add_neighbour(const char *path, void *arg)
 {
-	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-	const char *folder = dirname(kti_arena_format(parts->arena, "%s", path));
-	DIR *listing = opendir(folder);
+	struct parts *parts = arg;
 
-	if (!listing)
-		return;
-	for (const struct dirent *entry; (entry = readdir(listing));)
-		if (strcmp(entry->d_name, name) != 0)
-			add_part(parts,
-				 kti_arena_format(parts->arena, "%s/%s", folder, entry->d_name));
-	closedir(listing);
+	if (strcmp(kti_base_name(path), kti_base_name(parts->first)) != 0)
+		add_part(parts, kti_arena_format(parts->arena, "%s", path));
+	return true;
 }
 
 static void open_stream(struct kti_pieces *stream, struct kti_arena *arena,
@@ -197,7 +200,7 @@ struct kti_error *kti_dump_open(const struct kti_file *file, const char *const *
 				const struct kti_core **core)
 {
 	struct kti_core *found = KTI_NEW(arena, struct kti_core);
-	struct parts parts = { .arena = arena, .files = opened };
+	struct parts parts = { .first = file->path, .arena = arena, .files = opened };
 	struct kti_pieces first = { 0 };
 
 	*core = NULL;
@@ -208,7 +211,8 @@ struct kti_error *kti_dump_open(const struct kti_file *file, const char *const *
 			return kti_error(KTI_EFAILED, "%s is not a part of the same split dump",
 					 paths[i]);
 	if (!path_count && strcmp(file->path, "-") != 0 && are_parts(&first, &first))
-		add_neighbours(&parts, file->path);
+		kti_error_free(kti_folder_walk(dirname(kti_arena_format(arena, "%s", file->path)),
+					       0, add_neighbour, &parts));
 
 	const struct kti_container *container = container_of(&first);
 
@@ -219,6 +223,11 @@ struct kti_error *kti_dump_open(const struct kti_file *file, const char *const *
 	if (!container)
 		return open_other(file, arena, core);
 	KTI_TRY(container->open(found, arena, parts.streams.items, parts.streams.count));
+	if (file->damage)
+		found->truncation =
+			found->truncation
+				? kti_arena_format(arena, "%s; %s", found->truncation, file->damage)
+				: file->damage;
 	*core = found;
 	return NULL;
 }

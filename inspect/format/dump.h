@@ -19,6 +19,9 @@ KTI_CHECKED struct kti_error *kti_dump_open(const struct kti_file *file, const c
 KTI_CHECKED struct kti_error *kti_dump_in_console(struct kti_cursor text, struct kti_arena *arena,
 						  uint32_t *id, const struct kti_core **core);
 
+/* Whether the file, unpacked if it is compressed, begins as a dump does. */
+bool kti_file_is_dump(const struct kti_file *file);
+
 /* Whether the path is a regular file that is one part of a split dump. */
 bool kti_path_is_part(const char *path);
 

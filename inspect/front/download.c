@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include "inspect/base/text.h"
+#include "inspect/io/folder.h"
 
+#define MAX_NAME 48 /* so that the line fits in 80 columns */
 #define MEGABYTE 1e6
 #define PATIENCE_SECONDS 2
 
@@ -53,4 +55,20 @@ void kti_show_download(const struct kti_download *download)
 		fprintf(stderr, "ktinspect: waiting for DEBUGINFOD_URLS to supply build id %s\n",
 			download->build_id);
 	}
+}
+
+void kti_show_unpacking(const char *path, uint64_t done, uint64_t total)
+{
+	static bool is_shown;
+
+	if (path) {
+		const char *name = kti_base_name(path);
+
+		fprintf(stderr, "\rktinspect: unpacking %.*s (%.0f%%)\033[K",
+			(int)kti_printable_len(name, KTI_MIN(strlen(name), MAX_NAME)), name,
+			100.0 * (double)done / (double)total);
+	} else if (is_shown) {
+		fputs("\r\033[K", stderr);
+	}
+	is_shown = path;
 }

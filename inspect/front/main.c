@@ -7,11 +7,13 @@
 #include "inspect/base/text.h"
 #include "inspect/command/line.h"
 #include "inspect/command/settings.h"
+#include "inspect/format/crash_folder.h"
 #include "inspect/front/download.h"
 #include "inspect/front/fatal.h"
 #include "inspect/front/input.h"
 #include "inspect/front/shell.h"
 #include "inspect/front/terminal.h"
+#include "inspect/io/scratch.h"
 #include "inspect/live/local.h"
 
 /* For the other end of a pipeline to start. A pipe from ssh or a CI runner stays silent for good.
@@ -23,14 +25,15 @@ static const char usage[] =
 	"       ktinspect [OPTIONS] triage PATH...\n"
 	"\n"
 	"TARGET is the core of a libkt kernel, of Linux or of a process; a log or a panic report;\n"
-	"a pstore folder; a stackshot, a corpse or a kdebug trace; or - for standard input.\n"
+	"a stackshot, a corpse or a kdebug trace; a folder or an archive that holds one crash;\n"
+	"or - for standard input. It may be compressed.\n"
 	"A running one is remote:ADDRESS (a Unix socket, HOST:PORT or serial device), pid:PID,\n"
 	"or /dev/kt for libkt's Linux module.\n"
 	"A kernel image may stand before or after it.\n"
 	"With no command, ktinspect prints the summary and, on a terminal, opens a shell.\n"
 	"Commands that are piped to it are run as with -c.\n"
 	"\n"
-	"  -k, --kernel PATH  a kernel image, a module, or a folder of them; may repeat\n"
+	"  -k, --kernel PATH  a kernel image, a module, or a folder or package of them; may repeat\n"
 	"      --force        use that image even if it does not match the target\n"
 	"      --no-debuginfo use only what the target itself holds\n"
 	"      --baseline F   the stackshot that a delta stackshot is to be joined to\n"
@@ -169,7 +172,7 @@ static struct kti_error *take_second_file(struct arguments *args, const char *pa
 {
 	const char *image = path;
 
-	if (kti_path_is_image(args->target)) {
+	if (kti_path_is_image(args->target) || kti_is_package(args->target)) {
 		image = args->target;
 		take_target(args, path);
 	} else if (access(path, F_OK) && !strchr(path, '/')) {
@@ -262,6 +265,8 @@ static enum kti_status run(struct arguments *args, char **argv, struct kti_sessi
 		args->script = kti_read_commands(&args->arena);
 		session->names_commands = true;
 	}
+	if (isatty(STDERR_FILENO))
+		kti_unpack_progress = kti_show_unpacking;
 	options->report = &session->report;
 	options->parts = args->parts.items;
 	options->part_count = args->parts.count;

@@ -3,17 +3,22 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "inspect/base/text.h"
+#include "inspect/io/apport.h"
+#include "inspect/io/archive.h"
 #include "inspect/io/foreign.h"
 
 #define MAX_STREAM_SIZE ((size_t)4 << 30)
 #define MAGIC_SIZE 32
+#define TAR_HEADER_SIZE 512
 #define TEXT_SAMPLE_SIZE ((size_t)1 << 20)
 #define WINDOWS 256
 #define WINDOW_SIZE 4096
@@ -30,7 +35,8 @@ static bool is_surely_text(const struct kti_file *file)
 	for (size_t i = 0; i < MAGIC_SIZE; i++)
 		if ((file->bytes.at[i] && file->bytes.at[i] < '\a') || file->bytes.at[i] == 0x7f)
 			return false;
-	return kti_file_is_text(file);
+	return kti_file_is_text(file) && !kti_is_apport(file->bytes) &&
+	       !memmem(file->bytes.at, TAR_HEADER_SIZE, "\0ustar", 6);
 }
 
 static struct kti_error *read_stream(struct kti_file *file, int fd)
@@ -60,6 +66,24 @@ static struct kti_error *read_stream(struct kti_file *file, int fd)
 	}
 }
 
+struct kti_error *kti_file_map(struct kti_file *file, int fd, uint64_t offset, uint64_t size)
+{
+	void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, (off_t)offset);
+
+	if (data == MAP_FAILED && errno != ENOMEM)
+		return kti_error(KTI_EUNMAPPED, "%s", strerror(errno));
+	if (data == MAP_FAILED) {
+		errno = 0; /* for kti_check_heap: the heap has not run out */
+		return kti_error(KTI_EFAILED,
+				 "cannot map its %" PRIu64
+				 " bytes: is the address space limited, as by `ulimit -v`?",
+				 size);
+	}
+	file->bytes = (struct kti_cursor){ .at = data, .left = size };
+	file->mapped = true;
+	return NULL;
+}
+
 static struct kti_error *load(struct kti_file *file, int fd)
 {
 	struct stat status;
@@ -74,31 +98,50 @@ static struct kti_error *load(struct kti_file *file, int fd)
 	if (S_ISBLK(status.st_mode))
 		size = lseek(fd, 0, SEEK_END);
 
-	void *data =
-		size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+	if (size > 0) {
+		struct kti_error *err = kti_file_map(file, fd, 0, (uint64_t)size);
 
-	if (data == MAP_FAILED && size > 0 && errno == ENOMEM) {
-		errno = 0; /* for kti_check_heap: the heap has not run out */
-		return kti_error(
-			KTI_EFAILED,
-			"cannot map its %jd bytes: is the address space limited, as by `ulimit -v`?",
-			(intmax_t)size);
+		if (!kti_error_is(err, KTI_EUNMAPPED))
+			return err;
+		kti_error_free(err);
 	}
-	if (data == MAP_FAILED)
-		return read_stream(file, fd);
-	file->bytes = (struct kti_cursor){ .at = data, .left = (size_t)size };
-	file->mapped = true;
-	return NULL;
+	return read_stream(file, fd);
+}
+
+/* Whether the path, which the file system has just refused, may lead into an archive. One on
+ * standard input has no file at all. */
+static bool may_be_member(const char *path)
+{
+	return errno == ENOTDIR || (errno == ENOENT && kti_after(path, "-/"));
+}
+
+struct kti_error *kti_file_open_stored(struct kti_file *file, const char *path)
+{
+	struct stat status;
+
+	*file = (struct kti_file){ .path = path };
+	if (stat(path, &status))
+		return may_be_member(path) ? kti_archive_open_member(file, path) : system_error();
+	if (!S_ISREG(status.st_mode) || !strcmp(path, "-"))
+		return kti_error(KTI_ENOTFOUND, "not a regular file");
+	return status.st_size ? kti_file_open(file, path)
+			      : kti_error(KTI_ENOTFOUND, "the file is empty");
 }
 
 struct kti_error *kti_file_open(struct kti_file *file, const char *path)
 {
-	int fd =
-		strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY) : dup(STDIN_FILENO);
+	bool is_input = !strcmp(path, "-");
 
 	*file = (struct kti_file){ .path = path };
+	if (kti_path_is_kcore(is_input ? "/dev/stdin" : path))
+		return kti_error(
+			KTI_EFAILED,
+			"this is the running kernel, which is read only as the target: ktinspect /proc/kcore");
+
+	int fd = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
 	if (fd < 0)
-		return system_error();
+		return may_be_member(path) ? kti_archive_open_member(file, path) : system_error();
 
 	struct kti_error *err = load(file, fd);
 
@@ -118,6 +161,7 @@ void kti_file_close(struct kti_file *file)
 		munmap((void *)file->bytes.at, file->bytes.left);
 	else
 		free((void *)file->bytes.at);
+	kti_archive_release(file->archive);
 	*file = (struct kti_file){ 0 };
 }
 
@@ -180,19 +224,28 @@ bool kti_path_is_folder(const char *path)
 	return !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
+bool kti_path_is_kcore(const char *path)
+{
+	struct statfs system;
+	char *real = statfs(path, &system) || system.f_type != PROC_SUPER_MAGIC
+			     ? NULL
+			     : realpath(path, NULL);
+	bool is_kcore =
+		!strcmp(path, "/proc/kcore") || (real && !strcmp(strrchr(real, '/'), "/kcore"));
+
+	free(real);
+	return is_kcore;
+}
+
 bool kti_path_is_image(const char *path)
 {
-	uint8_t head[EI_NIDENT + 2];
-	struct stat status;
-	int fd = stat(path, &status) || !S_ISREG(status.st_mode) ? -1
-								 : open(path, O_RDONLY | O_CLOEXEC);
+	struct kti_file file;
+	bool is_image =
+		kti_succeeded(kti_file_open_stored(&file, path)) &&
+		file.bytes.left >= EI_NIDENT + 2 && kti_file_starts_with(&file, ELFMAG, SELFMAG) &&
+		kti_decode(file.bytes.at + EI_NIDENT, 2, file.bytes.at[EI_DATA] == ELFDATA2MSB) !=
+			ET_CORE;
 
-	if (fd < 0)
-		return false;
-
-	bool is_elf =
-		read(fd, head, sizeof(head)) == sizeof(head) && !memcmp(head, ELFMAG, SELFMAG);
-
-	close(fd);
-	return is_elf && kti_decode(head + EI_NIDENT, 2, head[EI_DATA] == ELFDATA2MSB) != ET_CORE;
+	kti_file_close(&file);
+	return is_image;
 }

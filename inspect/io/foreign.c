@@ -3,126 +3,91 @@
 #include <ctype.h>
 #include <string.h>
 
-#define MAGIC(text) text, sizeof(text) - 1
-#define TAR_MAGIC_AT 257
-#define LEAST_BASE64_WIDTH 60
+#include "inspect/io/magic.h"
 
-struct format {
-	size_t offset;
-	const char *magic;
-	size_t len;
-	const char *name;
-	const char *advice; /* may be NULL */
-};
+#define LEAST_BASE64_WIDTH 60
 
 static const char unpack[] = "unpack it, and name the core or the log that is in it";
 static const char to_text[] = "save the log that is in it as plain text";
+static const char vmlinuz[] = "a bootable Linux image (vmlinuz)";
+static const char use_vmlinux[] =
+	"it has no symbols, so use the vmlinux from the kernel's debug package";
 static const char to_raw[] = "convert it with `qemu-img convert -O raw`";
 
-static const struct format formats[] = {
-	{ TAR_MAGIC_AT, MAGIC("ustar\0"), "a tar archive", unpack },
-	{ TAR_MAGIC_AT, MAGIC("ustar  \0"), "a tar archive", unpack },
-	{ 0, MAGIC("PK\3\4"), "a zip archive", unpack },
-	{ 0, MAGIC("7z\xbc\xaf\x27\x1c"), "a 7-Zip archive", unpack },
-	{ 0, MAGIC("Rar!\x1a\7"), "a RAR archive", unpack },
-	{ 0, MAGIC("0707010"), "a cpio archive", unpack },
-	{ 0, MAGIC("0707020"), "a cpio archive", unpack },
-	{ 0, MAGIC("0707070"), "a cpio archive", unpack },
-	{ 0, MAGIC("!<arch>\n"), "an ar archive or a Debian package", unpack },
-	{ 0, MAGIC("\xed\xab\xee\xdb"), "an RPM package", unpack },
-	{ 0, MAGIC("MSCF\0\0\0\0"), "a cabinet archive", unpack },
-	{ 4, MAGIC("1AY&SY"), "compressed with bzip2", "unpack it first" },
-	{ 0, MAGIC("\4\x22\x4d\x18"), "compressed with LZ4", "unpack it first" },
-	{ 0, MAGIC("\x89LZO\0"), "compressed with lzop", "unpack it first" },
-	{ 0, MAGIC("LZIP\1"), "compressed with lzip", "unpack it first" },
+static const struct kti_magic formats[] = {
+	{ "a 7-Zip archive", 0, KTI_MAGIC("7z\xbc\xaf\x27\x1c"), unpack },
+	{ "a RAR archive", 0, KTI_MAGIC("Rar!\x1a\7"), unpack },
+	{ "a cabinet archive", 0, KTI_MAGIC("MSCF\0\0\0\0"), unpack },
+	{ "compressed with lzop", 0, KTI_MAGIC("\x89LZO\0"), "unpack it first" },
+	{ "compressed with lzip", 0, KTI_MAGIC("LZIP\1"), "unpack it first" },
 
-	{ 0, MAGIC("\xcf\xfa\xed\xfe"), "a Mach-O file", NULL },
-	{ 0, MAGIC("\xce\xfa\xed\xfe"), "a Mach-O file", NULL },
-	{ 0, MAGIC("\xfe\xed\xfa\xcf"), "a Mach-O file", NULL },
-	{ 0, MAGIC("\xfe\xed\xfa\xce"), "a Mach-O file", NULL },
-	{ 0, MAGIC("\xca\xfe\xba\xbe"), "a universal Mach-O file or a Java class", NULL },
-	{ 0, MAGIC("\xca\xfe\xba\xbf"), "a universal Mach-O file", NULL },
-	{ 0, MAGIC("MZ"), "a PE program or an EFI boot image", NULL },
+	{ vmlinuz, 0x202, KTI_MAGIC("HdrS"), use_vmlinux },
+	{ vmlinuz, 0x38, KTI_MAGIC("ARM\x64"), use_vmlinux },
+	{ vmlinuz, 0x38, KTI_MAGIC("RSC\5"), use_vmlinux },
+	{ vmlinuz, 0x24, KTI_MAGIC("\x18\x28\x6f\1"), use_vmlinux },
+	{ vmlinuz, 0x10008, KTI_MAGIC("S390EP"), use_vmlinux },
+	{ vmlinuz, 0, KTI_MAGIC("MZ\0\0zimg"), use_vmlinux },
 
-	{ 0, MAGIC("MDMP"), "a Windows or Breakpad minidump", NULL },
-	{ 0, MAGIC("PAGEDU64"), "a Windows crash dump", NULL },
-	{ 0, MAGIC("PAGEDUMP"), "a Windows crash dump", NULL },
-	{ 0, MAGIC("minidump FreeBSD"), "a FreeBSD minidump",
+	{ "a Mach-O file", 0, KTI_MAGIC("\xcf\xfa\xed\xfe") },
+	{ "a Mach-O file", 0, KTI_MAGIC("\xce\xfa\xed\xfe") },
+	{ "a Mach-O file", 0, KTI_MAGIC("\xfe\xed\xfa\xcf") },
+	{ "a Mach-O file", 0, KTI_MAGIC("\xfe\xed\xfa\xce") },
+	{ "a universal Mach-O file or a Java class", 0, KTI_MAGIC("\xca\xfe\xba\xbe") },
+	{ "a universal Mach-O file", 0, KTI_MAGIC("\xca\xfe\xba\xbf") },
+
+	{ "a Windows or Breakpad minidump", 0, KTI_MAGIC("MDMP") },
+	{ "a Windows crash dump", 0, KTI_MAGIC("PAGEDU64") },
+	{ "a Windows crash dump", 0, KTI_MAGIC("PAGEDUMP") },
+	{ "a FreeBSD minidump", 0, KTI_MAGIC("minidump FreeBSD"),
 	  "name the core.txt.N or info.N that is beside it" },
-	{ 0, MAGIC("\xed\xc8\xfe\xde"), "an illumos crash dump",
+	{ "an illumos crash dump", 0, KTI_MAGIC("\xed\xc8\xfe\xde"),
 	  "save what mdb's ::msgbuf prints, and name that" },
-	{ 0, MAGIC("QEVM\0"), "QEMU's saved state", "take a dump with `dump-guest-memory`" },
-	{ 0, MAGIC("LibvirtQemud"), "libvirt's saved state",
+	{ "QEMU's saved state", 0, KTI_MAGIC("QEVM\0"), "take a dump with `dump-guest-memory`" },
+	{ "libvirt's saved state", 0, KTI_MAGIC("LibvirtQemud"),
 	  "take a dump with `virsh dump --memory-only`" },
-	{ 0, MAGIC("EMiL\1"), "a LiME memory image", NULL },
-	{ 0, MAGIC("LPKSHHRH"), "a systemd journal", "pipe in `journalctl -k --file FILE`" },
+	{ "a LiME memory image", 0, KTI_MAGIC("EMiL\1") },
+	{ "a systemd journal", 0, KTI_MAGIC("LPKSHHRH"), "pipe in `journalctl -k --file FILE`" },
 
-	{ 0, MAGIC("%PDF-"), "a PDF document", to_text },
-	{ 0, MAGIC("\xd0\xcf\x11\xe0"), "an Office document", to_text },
-	{ 0, MAGIC("\x89PNG"), "a PNG image", to_text },
-	{ 0, MAGIC("\xff\xd8\xff"), "a JPEG image", to_text },
-	{ 0, MAGIC("GIF87a"), "a GIF image", to_text },
-	{ 0, MAGIC("GIF89a"), "a GIF image", to_text },
-	{ 0, MAGIC("II*\0"), "a TIFF image", to_text },
-	{ 0, MAGIC("MM\0*"), "a TIFF image", to_text },
-	{ 0, MAGIC("P6\n"), "a PPM image", to_text },
-	{ 8, MAGIC("WEBPVP8"), "a WebP image", to_text },
-	{ 4, MAGIC("ftypheic"), "a HEIF image", to_text },
-	{ 0, MAGIC("bplist00"), "a binary property list", NULL },
-	{ 0, MAGIC("SQLite format 3\0"), "an SQLite database", NULL },
+	{ "a PDF document", 0, KTI_MAGIC("%PDF-"), to_text },
+	{ "an Office document", 0, KTI_MAGIC("\xd0\xcf\x11\xe0"), to_text },
+	{ "a PNG image", 0, KTI_MAGIC("\x89PNG"), to_text },
+	{ "a JPEG image", 0, KTI_MAGIC("\xff\xd8\xff"), to_text },
+	{ "a GIF image", 0, KTI_MAGIC("GIF87a"), to_text },
+	{ "a GIF image", 0, KTI_MAGIC("GIF89a"), to_text },
+	{ "a TIFF image", 0, KTI_MAGIC("II*\0"), to_text },
+	{ "a TIFF image", 0, KTI_MAGIC("MM\0*"), to_text },
+	{ "a PPM image", 0, KTI_MAGIC("P6\n"), to_text },
+	{ "a WebP image", 8, KTI_MAGIC("WEBPVP8"), to_text },
+	{ "a HEIF image", 4, KTI_MAGIC("ftypheic"), to_text },
+	{ "a binary property list", 0, KTI_MAGIC("bplist00") },
+	{ "an SQLite database", 0, KTI_MAGIC("SQLite format 3\0") },
+	{ 0 },
 };
 
-static const struct format disks[] = {
-	{ 0, MAGIC("QFI\xfb"), "a qcow2 disk image", to_raw },
-	{ 0, MAGIC("KDMV"), "a VMDK disk image", to_raw },
-	{ 0, MAGIC("vhdxfile"), "a VHDX disk image", to_raw },
-	{ 0x8001, MAGIC("CD001\1"), "an ISO 9660 image", unpack },
+/* A magic number of two bytes can also begin a text. */
+static const struct kti_magic short_formats[] = {
+	{ "a PE program or an EFI boot image", 0, KTI_MAGIC("MZ") },
+	{ 0 },
 };
 
-static bool has_at(struct kti_cursor head, size_t offset, const char *magic, size_t len)
-{
-	return head.left >= offset + len && !memcmp(head.at + offset, magic, len);
-}
+static const struct kti_magic disks[] = {
+	{ "a qcow2 disk image", 0, KTI_MAGIC("QFI\xfb"), to_raw },
+	{ "a VMDK disk image", 0, KTI_MAGIC("KDMV"), to_raw },
+	{ "a VHDX disk image", 0, KTI_MAGIC("vhdxfile"), to_raw },
+	{ "an ISO 9660 image", 0x8001, KTI_MAGIC("CD001\1"), unpack },
+	{ 0 },
+};
 
-/* A magic number of two bytes can also begin a text, which has no NUL so near its start. */
-static bool is_format(struct kti_cursor head, const struct format *format)
-{
-	return has_at(head, format->offset, format->magic, format->len) &&
-	       (format->len > 2 || memchr(head.at, 0, KTI_MIN(head.left, 64)));
-}
-
-static struct kti_error *refuse(struct kti_cursor head, const struct format *list, size_t count,
+static struct kti_error *refuse(struct kti_cursor head, const struct kti_magic *list,
 				const char *packing)
 {
-	for (const struct format *format = list; format < list + count; format++)
-		if (is_format(head, format))
-			return kti_error(KTI_EFAILED,
-					 "this is %s%s%s, which ktinspect does not read%s%s",
-					 format->name, packing ? ", compressed with " : "",
-					 packing ? packing : "", format->advice ? "; " : "",
-					 format->advice ? format->advice : "");
-	return NULL;
-}
+	const struct kti_magic *format = kti_find_magic(head, list);
 
-/* FreeBSD's kernel writes a tar archive of a few texts, which reads as one. */
-static bool is_textdump(struct kti_cursor head)
-{
-	static const char *const members[] = { "ddb.txt", "config.txt", "msgbuf.txt", "panic.txt",
-					       "version.txt" };
-
-	for (size_t i = 0; i < KTI_COUNT(members); i++)
-		if (has_at(head, 0, members[i], strlen(members[i]) + 1))
-			return true;
-	return false;
-}
-
-/* apport keeps a core or a log as compressed base64 among its fields. */
-static bool is_apport(struct kti_cursor head)
-{
-	return has_at(head, 0, MAGIC("ProblemType: ")) &&
-	       (memmem(head.at, head.left, MAGIC(": base64\n")) ||
-		has_at(head, 0, MAGIC("ProblemType: Crash\n")) ||
-		has_at(head, 0, MAGIC("ProblemType: KernelCrash\n")));
+	return format ? kti_error(KTI_EFAILED, "this is %s%s%s, which ktinspect does not read%s%s",
+				  format->name, packing ? ", compressed with " : "",
+				  packing ? packing : "", format->advice ? "; " : "",
+				  format->advice ? format->advice : "")
+		      : NULL;
 }
 
 /* Long lines of nothing but its alphabet, in both cases, as hex is not. */
@@ -148,14 +113,13 @@ struct kti_error *kti_refuse_foreign(struct kti_cursor head, const char *packing
 		return kti_error(
 			KTI_EFAILED,
 			"this is base64, which ktinspect does not read; decode it with `base64 -d`");
-	if (is_apport(head))
-		return kti_error(
-			KTI_EFAILED,
-			"this is an apport report, which ktinspect does not read; `apport-unpack` takes out its core and its log");
-	return is_textdump(head) ? NULL : refuse(head, formats, KTI_COUNT(formats), packing);
+	KTI_TRY(refuse(head, formats, packing));
+	return head.left && memchr(head.at, 0, KTI_MIN(head.left, 64))
+		       ? refuse(head, short_formats, packing)
+		       : NULL;
 }
 
 struct kti_error *kti_refuse_foreign_disk(struct kti_cursor head)
 {
-	return refuse(head, disks, KTI_COUNT(disks), NULL);
+	return refuse(head, disks, NULL);
 }

@@ -234,6 +234,8 @@ struct kti_error *kti_read_lines(const struct kti_file *file, kti_line_fn *visit
 
 	if (reader.is_mail)
 		err = read_mail(&reader, err);
+	if (!err && file->damage)
+		err = kti_error(KTI_ETRUNCATED, "%s", file->damage);
 	*reading = (struct kti_reading){ reader.is_text, .is_unended = true };
 	/* Where the data breaks off, a piece of a name or a number would pass for the whole. */
 	if (!err)

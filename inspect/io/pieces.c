@@ -39,11 +39,15 @@ static void read_pieces(struct kti_pieces *stream, struct kti_arena *arena, stru
 	}
 }
 
+bool kti_is_flattened(const struct kti_file *file)
+{
+	return kti_file_starts_with(file, FLAT_MAGIC, sizeof(FLAT_MAGIC));
+}
+
 void kti_pieces_open(struct kti_pieces *stream, struct kti_arena *arena,
 		     const struct kti_file *file)
 {
-	*stream = (struct kti_pieces){ .is_flattened = kti_file_starts_with(file, FLAT_MAGIC,
-									    sizeof(FLAT_MAGIC)) };
+	*stream = (struct kti_pieces){ .is_flattened = kti_is_flattened(file) };
 	if (stream->is_flattened)
 		read_pieces(stream, arena, file->bytes);
 	else

@@ -13,6 +13,8 @@ struct kti_pieces {
 	bool is_cut; /* a flattened file lacks its end mark */
 };
 
+bool kti_is_flattened(const struct kti_file *file);
+
 /* The file must outlive the stream. */
 void kti_pieces_open(struct kti_pieces *stream, struct kti_arena *arena,
 		     const struct kti_file *file);

@@ -37,10 +37,17 @@ static bool any_input(const struct kti_target *target, input_test *test, void *a
 static bool is_same_file(const char *path, void *arg)
 {
 	const struct stat *file = arg;
+	char *stored = kti_format("%s", path);
 	struct stat other;
+	int failed;
 
-	return !(strcmp(path, "-") ? stat(path, &other) : fstat(STDIN_FILENO, &other)) &&
-	       file->st_dev == other.st_dev && file->st_ino == other.st_ino;
+	/* A path may lead into an archive. */
+	while ((failed =
+			strcmp(stored, "-") ? stat(stored, &other) : fstat(STDIN_FILENO, &other)) &&
+	       strrchr(stored, '/'))
+		*strrchr(stored, '/') = '\0';
+	free(stored);
+	return !failed && file->st_dev == other.st_dev && file->st_ino == other.st_ino;
 }
 
 bool kti_target_reads(const struct kti_target *target, const char *path)

@@ -16,6 +16,7 @@ void *kti_adapter_new(struct kti_input *input, size_t size, const struct kti_tar
 		.file = input->file,
 		.parts = input->parts,
 		.inputs = input->members,
+		.damage = input->file.damage,
 		.cpus = KTI_UNKNOWN,
 	};
 	for (size_t i = 0; i < input->options->images.path_count; i++)

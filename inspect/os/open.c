@@ -1,9 +1,12 @@
 /* Tells what a file is, and offers it to each adapter. */
+#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "inspect/base/text.h"
+#include "inspect/format/crash_folder.h"
 #include "inspect/format/pstore/pstore.h"
+#include "inspect/io/archive.h"
 #include "inspect/io/stream.h"
 #include "inspect/live/local.h"
 #include "inspect/os/adapter.h"
@@ -17,12 +20,20 @@ static kti_adapter_fn *const live_adapters[] = { kti_device_open, kti_kt_open, k
 
 static struct kti_error *not_recognised(const struct kti_input *input)
 {
-	if (kti_file_packing(&input->file))
+	const struct kti_file *file = &input->file;
+
+	if (kti_file_packing(file))
 		return kti_error(KTI_EFAILED,
-				 "this is compressed with %s, and is no text; unpack it first",
-				 kti_file_packing(&input->file));
+				 "this is compressed with %s, and is neither a core nor a text",
+				 kti_file_packing(file));
 	if (!input->core)
 		return kti_error(KTI_EFAILED, "%s", kti_unknown_format);
+	if (kti_file_starts_with(file, ELFMAG, SELFMAG) &&
+	    (file->bytes.at[EI_OSABI] == ELFOSABI_STANDALONE ||
+	     file->bytes.at[EI_OSABI] == ELFOSABI_FREEBSD))
+		return kti_error(
+			KTI_EFAILED,
+			"this is a FreeBSD dump, which ktinspect does not read; name the core.txt.N or info.N that is beside it");
 	if (input->core->truncation)
 		return kti_error(KTI_ETRUNCATED,
 				 "%s, and what is left does not say which kernel it is",
@@ -34,6 +45,8 @@ static struct kti_error *not_recognised(const struct kti_input *input)
 
 static struct kti_error *open_input(struct kti_input *input, struct kti_target **target)
 {
+	if (kti_is_packed(input->file.bytes) && kti_file_is_dump(&input->file))
+		KTI_TRY(kti_file_unpack(&input->file));
 	/* Apple's files come first, since their adapter looks inside gzip for itself. */
 	KTI_TRY(kti_xnu_open(input, target));
 	if (*target)
@@ -45,15 +58,54 @@ static struct kti_error *open_input(struct kti_input *input, struct kti_target *
 	return *target ? NULL : not_recognised(input);
 }
 
+static struct kti_error *open_crash(struct kti_input *input, const char *path)
+{
+	const char *damage = NULL;
+
+	KTI_TRY(kti_crash_folder_open(&input->file, path, &input->arena, &damage));
+	if (!input->file.damage)
+		input->file.damage = damage;
+	return NULL;
+}
+
+static struct kti_error *open_folder(struct kti_input *input, const char *path)
+{
+	if (!kti_folder_is_pstore(path)) {
+		struct kti_error *err = open_crash(input, path);
+
+		/* pstore's parts may lie among other files. */
+		if (!kti_error_is(err, KTI_ENOTFOUND))
+			return err;
+		kti_error_free(err);
+	}
+	return kti_pstore_open(&input->file, path, &input->arena, &input->members, &input->damage);
+}
+
 static struct kti_error *open_file(struct kti_input *input, const char *path)
 {
-	if (input->options->file) {
+	if (input->options->file)
 		input->file = *input->options->file;
+	else if (kti_path_is_folder(path))
+		return open_folder(input, path);
+	else
+		KTI_TRY(kti_file_open(&input->file, path));
+	if (!kti_file_is_archive(&input->file))
 		return NULL;
-	}
-	return kti_path_is_folder(path) ? kti_pstore_open(&input->file, path, &input->arena,
-							  &input->members, &input->damage)
-					: kti_file_open(&input->file, path);
+
+	struct kti_file archive = input->file;
+
+	input->file = (struct kti_file){ 0 };
+	kti_archive_hold(&archive);
+
+	struct kti_error *err =
+		kti_is_package(path)
+			? kti_error(
+				  KTI_EFAILED,
+				  "this is a package, not a core; give it with -k, and name the core or the log as well")
+			: open_crash(input, path);
+
+	kti_file_close(&archive);
+	return err;
 }
 
 static void close_adapter(struct kti_target *target)
@@ -68,6 +120,7 @@ static void close_adapter(struct kti_target *target)
 static struct kti_error *finish(struct kti_input *input, const char *path, struct kti_error *err,
 				struct kti_target **target)
 {
+	err = kti_error_wrap(err, "%s", strcmp(path, "-") ? path : "standard input");
 	if (!*target) {
 		KTI_EACH(part, &input->parts)
 			kti_file_close(part);
@@ -77,7 +130,7 @@ static struct kti_error *finish(struct kti_input *input, const char *path, struc
 		close_adapter(*target);
 		*target = NULL;
 	}
-	return kti_error_wrap(err, "%s", strcmp(path, "-") ? path : "standard input");
+	return err;
 }
 
 static struct kti_error *look(struct kti_live *live, struct kti_input *input,
@@ -151,7 +204,12 @@ struct kti_error *kti_target_open(const char *path, const struct kti_open_option
 
 	struct kti_error *err = open_file(&input, path);
 
-	return finish(&input, path, err ? err : open_input(&input, target), target);
+	if (err)
+		return finish(&input, path, err, target);
+	/* A crash's file may lie within what was named. */
+	path = input.file.path;
+	err = open_input(&input, target);
+	return finish(&input, path, err, target);
 }
 
 struct kti_error *kti_target_refresh(struct kti_target **target)

@@ -1,7 +1,9 @@
 """The logs in tests/logs, which we wrote in each kernel's form, and the ways in which people save logs."""
 import gzip
+import io
 import json
 import lzma
+import tarfile
 
 from harness import ROOT
 
@@ -51,3 +53,12 @@ FORMS = {
     "gzip of utf-16": lambda text: gzip.compress(text.encode("utf-16")),
     "xz": lambda text: lzma.compress(text.encode()),
 }
+
+
+def tar(members):
+    with tarfile.open(fileobj=(out := io.BytesIO()), mode="w") as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return out.getvalue()

@@ -1,4 +1,5 @@
 /* What the tools that save crashes call their files, so that each crash counts once. */
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -6,6 +7,9 @@
 #include "inspect/base/match.h"
 #include "inspect/base/text.h"
 #include "inspect/command/triage/triage.h"
+#include "inspect/format/crash_folder.h"
+#include "inspect/io/folder.h"
+#include "inspect/io/stream.h"
 
 #define STAMP_DIGITS 12 /* kdump-tools names a crash YYYYMMDDhhmm */
 
@@ -44,18 +48,6 @@ static const struct member {
 	{ "textdump", "config.txt%$", KTI_ROLE_OTHER },
 };
 
-static const char *name_of(const char *path)
-{
-	return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-}
-
-static const char *without_packing(const char *name, struct kti_arena *arena)
-{
-	return kti_name_in(name, (const char *[]){ "*.gz", "*.xz", "*.zst", NULL })
-		       ? kti_arena_text(arena, name, (size_t)(strrchr(name, '.') - name))
-		       : name;
-}
-
 /* The stamp that ends the first `len` characters of a path, or NULL. */
 static const char *stamp_before(const char *path, size_t len, struct kti_arena *arena)
 {
@@ -68,8 +60,8 @@ static const char *stamp_before(const char *path, size_t len, struct kti_arena *
 /* A key that all the files of one crash share. NULL if the name fits no known layout. */
 static const char *crash_of(const char *path, size_t *rank, struct kti_arena *arena)
 {
-	const char *name = without_packing(name_of(path), arena), *stamp;
-	int folder_len = (int)(name_of(path) - path);
+	const char *name = kti_without_packing(kti_base_name(path), arena), *stamp;
+	int folder_len = (int)(kti_base_name(path) - path);
 	struct kti_match match = { 0 };
 
 	for (*rank = 0; !kti_match(name, members[*rank].pattern, &match);)
@@ -131,25 +123,25 @@ static bool is_accessory(const char *path, struct kti_arena *arena)
 		NULL,
 	};
 	static const char *const numbered[] = { "key.%d%$", "kernel.%d%$", "unix.%d%$", NULL };
-	const char *name = without_packing(name_of(path), arena);
+	const char *name = kti_without_packing(kti_base_name(path), arena);
 	struct kti_match match;
 
-	return !access(path, F_OK) &&
-	       (kti_name_in(name, names) || kti_match_any(name, numbered, &match) ||
-		kti_path_is_image(path));
+	return (!access(path, F_OK) || errno == ENOTDIR) &&
+	       (kti_is_package(name) || kti_name_in(name, names) ||
+		kti_match_any(name, numbered, &match) || kti_path_is_image(path));
 }
 
 /* savecore links info.last and the like to its newest files, and a copy may have followed them. */
 static bool repeats_a_crash(const char *path, const struct kti_map *numbered,
 			    struct kti_arena *arena)
 {
-	const char *name = without_packing(name_of(path), arena);
+	const char *name = kti_without_packing(kti_base_name(path), arena);
 
 	return kti_name_in(name, (const char *[]){ "info.last", "vmcore.last", "core.txt.last",
 						   "textdump.tar.last", "key.last", "kernel.last",
 						   "vmcore_encrypted.last", NULL }) &&
-	       kti_map_get(numbered, kti_arena_text(arena, path, (size_t)(name_of(path) - path)),
-			   0);
+	       kti_map_get(numbered,
+			   kti_arena_text(arena, path, (size_t)(kti_base_name(path) - path)), 0);
 }
 
 void kti_triage_gather(kti_triage_inputs *inputs, struct kti_arena *arena)
@@ -160,10 +152,11 @@ void kti_triage_gather(kti_triage_inputs *inputs, struct kti_arena *arena)
 	KTI_EACH(input, inputs)
 		if (crash_of(input->path, &rank, arena) &&
 		    !strcmp(members[rank].layout, "savecore"))
-			kti_map_add(&numbered,
-				    kti_arena_text(arena, input->path,
-						   (size_t)(name_of(input->path) - input->path)),
-				    0, input);
+			kti_map_add(
+				&numbered,
+				kti_arena_text(arena, input->path,
+					       (size_t)(kti_base_name(input->path) - input->path)),
+				0, input);
 	KTI_EACH(input, inputs) {
 		const char *path = input->path;
 		const char *key = input->error ? NULL : crash_of(path, &rank, arena);

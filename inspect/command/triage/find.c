@@ -6,7 +6,11 @@
 #include <unistd.h>
 
 #include "inspect/command/triage/triage.h"
+#include "inspect/format/crash_folder.h"
 #include "inspect/format/pstore/pstore.h"
+#include "inspect/io/apport.h"
+#include "inspect/io/folder.h"
+#include "inspect/io/stream.h"
 
 #define MAX_DEPTH 64
 
@@ -70,4 +74,42 @@ static void find(const char *path, int depth, struct kti_arena *arena, kti_triag
 void kti_triage_find(const char *path, struct kti_arena *arena, kti_triage_inputs *inputs)
 {
 	find(path, 0, arena, inputs);
+}
+
+struct members {
+	struct kti_arena *arena;
+	kti_triage_inputs *inputs;
+};
+
+static bool add_member(const char *path, void *arg)
+{
+	struct members *members = arg;
+
+	if (*kti_base_name(path) != '.')
+		*KTI_PUSH(members->arena, members->inputs) = (struct kti_triage_input){
+			.path = kti_arena_format(members->arena, "%s", path), .was_found = true
+		};
+	return true;
+}
+
+bool kti_triage_find_members(const char *path, struct kti_file *archive, struct kti_arena *arena,
+			     kti_triage_inputs *inputs)
+{
+	uint8_t head[KTI_HEAD_SIZE];
+
+	/* apport's report is of one crash. */
+	if (!kti_succeeded(kti_file_open_stored(archive, path)) || kti_is_package(path) ||
+	    !kti_file_is_archive(archive) || kti_is_apport(kti_stream_head(archive, head)))
+		return false;
+	kti_archive_hold(archive);
+
+	struct kti_error *err =
+		kti_archive_walk(path, MAX_DEPTH, add_member, &(struct members){ arena, inputs });
+
+	if (err || !inputs->count)
+		*KTI_PUSH(arena, inputs) =
+			(struct kti_triage_input){ .path = path,
+						   .error = err ? kti_error_to_text(arena, err)
+								: "it holds no files" };
+	return true;
 }

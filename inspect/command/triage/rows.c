@@ -313,8 +313,8 @@ static void write_crash(const examined_files *crash, bool is_accessory, FILE *ou
 		write_row(out, shown ? shown : first);
 }
 
-void kti_triage_examine(const struct kti_triage_input *input,
-			const struct kti_search_options *images, FILE *out)
+static void examine_crash(const struct kti_triage_input *input,
+			  const struct kti_search_options *images, FILE *out)
 {
 	struct kti_arena arena = { 0 };
 	KTI_VECTOR(examined_files) crashes = { 0 };
@@ -336,5 +336,23 @@ void kti_triage_examine(const struct kti_triage_input *input,
 	}
 	KTI_EACH(crash, &crashes)
 		write_crash(crash, input->is_accessory, out);
+	kti_arena_free(&arena);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): archives nest only so deep */
+void kti_triage_examine(const struct kti_triage_input *input,
+			const struct kti_search_options *images, FILE *out)
+{
+	struct kti_arena arena = { 0 };
+	struct kti_file archive = { 0 };
+	kti_triage_inputs members = { 0 };
+
+	if (input->error || input->files.count > 1 ||
+	    !kti_triage_find_members(input->path, &archive, &arena, &members))
+		examine_crash(input, images, out);
+	kti_triage_gather(&members, &arena);
+	KTI_EACH(member, &members)
+		kti_triage_examine(member, images, out);
+	kti_file_close(&archive);
 	kti_arena_free(&arena);
 }

@@ -31,6 +31,11 @@ typedef KTI_VECTOR(struct kti_triage_input) kti_triage_inputs;
 /* Append the path or, for a folder that is not one of pstore's, what is under it in order. */
 void kti_triage_find(const char *path, struct kti_arena *arena, kti_triage_inputs *inputs);
 
+/* Open a file, and return whether it is an archive that stands for a folder. If so, append its
+ * members, and a failure if it is damaged. The caller closes the file in either case. */
+bool kti_triage_find_members(const char *path, struct kti_file *archive, struct kti_arena *arena,
+			     kti_triage_inputs *inputs);
+
 /* Make the files of each crash into one input, and give every input its `files`. */
 void kti_triage_gather(kti_triage_inputs *inputs, struct kti_arena *arena);
 

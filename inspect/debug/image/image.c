@@ -1,17 +1,15 @@
 #include "inspect/debug/image/image.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "inspect/arch/code.h"
-#include "inspect/debug/image/unpacked.h"
 #include "inspect/format/core.h"
+#include "inspect/io/archive.h"
 #include "inspect/io/codec.h"
+#include "inspect/io/foreign.h"
+#include "inspect/io/stream.h"
 
 #define COMPRESSED_WITH_ZSTD 2
 #define SLED_BEFORE_ENTRY 8 /* bytes of nops before a function that can be probed */
@@ -81,32 +79,15 @@ bool kti_image_has_code(const struct kti_image *image)
 	return false;
 }
 
-/* libelf maps any file, and finds that a compressed one is not ELF. */
-static struct kti_error *unpack(struct kti_image *image, const struct stat *status)
-{
-	struct kti_cursor file = { 0 };
-
-	if (!image->elf || elf_kind(image->elf) != ELF_K_NONE)
-		return NULL;
-	file.at = (const uint8_t *)elf_rawfile(image->elf, &file.left);
-	KTI_TRY(kti_unpacked_get(status, file, &image->unpacked));
-	if (image->unpacked) {
-		elf_end(image->elf);
-		image->elf =
-			elf_memory((char *)image->unpacked->bytes.at, image->unpacked->bytes.left);
-	}
-	return NULL;
-}
-
 static struct kti_error *describe(struct kti_image *image, size_t size)
 {
 	GElf_Ehdr header;
 	GElf_Shdr unused;
 
-	if (!image->elf || !gelf_getehdr(image->elf, &header))
-		return kti_error(KTI_EFAILED,
-				 "not an ELF file; a compressed vmlinuz or bzImage has "
-				 "no symbols, so use the vmlinux");
+	if (!image->elf || !gelf_getehdr(image->elf, &header)) {
+		KTI_TRY(kti_refuse_foreign(image->file.bytes, NULL));
+		return kti_error(KTI_EFAILED, "not an ELF file, as a vmlinux or a module is");
+	}
 	if (header.e_type == ET_CORE)
 		return kti_error(KTI_EFAILED, "this is a core, not a kernel image");
 	if (header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize > size)
@@ -123,27 +104,27 @@ static struct kti_error *describe(struct kti_image *image, size_t size)
 
 static struct kti_error *load(struct kti_image *image)
 {
-	struct stat status;
+	struct kti_file *file = &image->file;
+	struct kti_error *err = kti_file_open_stored(file, image->path);
 
-	if (stat(image->path, &status) ||
-	    (S_ISREG(status.st_mode) && (image->fd = open(image->path, O_RDONLY | O_CLOEXEC)) < 0))
-		return kti_error(KTI_EFAILED, "%s", strerror(errno));
-	if (!S_ISREG(status.st_mode))
-		return kti_error(KTI_EFAILED, "not a regular file");
-	if (!status.st_size)
-		return kti_error(KTI_EFAILED, "the file is empty");
+	if (!err && kti_is_packed(file->bytes))
+		err = kti_file_unpack(file);
+	if (err) {
+		/* To those who search, KTI_ENOTFOUND is no failure. */
+		err->code = err->code == KTI_ENOTFOUND ? KTI_EFAILED : err->code;
+		return err;
+	}
+	if (file->damage)
+		return kti_error(KTI_ECORRUPT, "%s", file->damage);
 	elf_version(EV_CURRENT);
-	image->elf = elf_begin(image->fd, ELF_C_READ_MMAP, NULL);
-	KTI_TRY(unpack(image, &status));
-	return describe(image,
-			image->unpacked ? image->unpacked->bytes.left : (size_t)status.st_size);
+	image->elf = elf_memory((char *)file->bytes.at, file->bytes.left);
+	return describe(image, file->bytes.left);
 }
 
 static struct kti_image *new_image(const char *path)
 {
 	struct kti_image *image = kti_alloc(1, sizeof(*image));
 
-	image->fd = -1;
 	image->path = kti_arena_text(&image->arena, path, strlen(path));
 	return image;
 }
@@ -178,9 +159,7 @@ void kti_image_close(struct kti_image *image)
 	for (struct kti_image *next; image; image = next) {
 		next = image->stripped;
 		elf_end(image->elf);
-		kti_unpacked_put(image->unpacked);
-		if (image->fd >= 0)
-			close(image->fd);
+		kti_file_close(&image->file);
 		kti_arena_free(&image->arena);
 		free(image);
 	}

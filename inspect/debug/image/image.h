@@ -4,6 +4,7 @@
 
 #include "inspect/arch/arch.h"
 #include "inspect/debug/symbols/symtab.h"
+#include "inspect/io/file.h"
 #include "inspect/memory/memory.h"
 
 struct kti_image {
@@ -22,9 +23,8 @@ struct kti_image {
 
 	struct kti_arena arena;
 	struct Elf *elf;
-	int fd;
-	struct kti_unpacked *unpacked; /* NULL unless the file is compressed */
-	KTI_VECTOR(uint64_t) placed;   /* where each of a module's sections was loaded, or 0 */
+	struct kti_file file;        /* empty for a copy */
+	KTI_VECTOR(uint64_t) placed; /* where each of a module's sections was loaded, or 0 */
 };
 
 struct kti_section {
@@ -32,7 +32,7 @@ struct kti_section {
 	struct kti_cursor bytes;
 };
 
-/* Opens only a regular file. Errors do not name the path. */
+/* Opens only a regular file, or one in an archive. Errors do not name the path. */
 KTI_CHECKED struct kti_error *kti_image_open(const char *path, struct kti_image **image);
 /* As kti_image_open, for a file that is in memory. */
 KTI_CHECKED struct kti_error *kti_image_copy(const char *name, const void *bytes, size_t len,

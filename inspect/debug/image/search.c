@@ -1,21 +1,20 @@
 #include "inspect/debug/image/search.h"
 
-#include <dirent.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "inspect/base/match.h"
 #include "inspect/base/text.h"
 #include "inspect/debug/image/debuginfod.h"
-#include "inspect/io/file.h"
+#include "inspect/format/crash_folder.h"
+#include "inspect/io/folder.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define MAX_FOLDER_DEPTH 12
 #define MAX_ORPHANS 16
 
-static const char *const packings[] = { "", ".xz", ".zst", ".gz", NULL };
+static const char *const packings[] = { "", ".xz", ".zst", ".gz", ".lz4", ".bz2", NULL };
 
 struct search {
 	const struct kti_wanted_image *wanted;
@@ -24,6 +23,7 @@ struct search {
 	struct kti_image *best;
 	KTI_VECTOR(struct kti_image *) orphans;
 	const char *near_miss; /* describes the first image that was the wrong one */
+	const char *unread;    /* why the first archive could not be read whole */
 	bool saw_module;
 };
 
@@ -182,13 +182,6 @@ static void try_path(struct search *search, const char *path, bool is_likely)
 		consider(search, image, is_likely);
 }
 
-static const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 /* Only its name says whether a compressed file is worth unpacking. */
 static bool is_packed_kernel(const struct search *search, const char *name)
 {
@@ -214,43 +207,64 @@ static bool is_file_of(const char *module, const char *name)
 	return !module || name == suffix;
 }
 
-static void try_entry(struct search *search, const char *path, const char *name)
+/* Unpacking takes long, so a package that was only found must be of debug information, and must not
+ * be named for another version. A release may end in a flavour that its package's name has
+ * elsewhere, as SUSE's 6.4.0-150600.21-default does. */
+static bool is_promising_package(const struct search *search, const char *name)
+{
+	const char *release = search->wanted->release;
+
+	if (kti_after(name, "data.tar")) /* within a .deb */
+		return true;
+	if (!kti_is_package(name) || !release || (!strstr(name, "dbg") && !strstr(name, "debug")) ||
+	    strstr(name, "-common") || strstr(name, "debugsource"))
+		return false;
+
+	const char *flavour = strrchr(release, '-');
+	size_t len =
+		flavour != strchr(release, '-') ? (size_t)(flavour - release) : strlen(release);
+
+	return !strpbrk(name, "0123456789") || memmem(name, strlen(name), release, len);
+}
+
+static void try_folder(struct search *search, const char *folder, int depth);
+
+/* NOLINTBEGIN(misc-no-recursion): archives nest only so deep */
+
+static bool try_entry(const char *path, void *arg)
 {
 	static const char *const kernel_names[] = { "vmlinux", "kernel", NULL };
-	const char *module = search->wanted->module;
+	struct search *search = arg;
+	const char *module = search->wanted->module, *name = kti_base_name(path);
 
-	if (is_file_of(module, name)) {
+	if (is_promising_package(search, name)) {
+		try_folder(search, path, MAX_FOLDER_DEPTH);
+	} else if (is_file_of(module, name)) {
 		search->saw_module = true;
 		if (module)
 			try_path(search, path, true);
 	} else if (!module && (is_packed_kernel(search, name) || kti_path_is_image(path))) {
 		try_path(search, path, kti_starts_with_any(name, kernel_names));
 	}
+	return !is_done(search);
 }
 
-/* Files first, then subfolders. Links to folders are not followed, since they can loop. */
-/* NOLINTNEXTLINE(misc-no-recursion) */
+/* The folder may be an archive. */
 static void try_folder(struct search *search, const char *folder, int depth)
 {
-	struct dirent **entries = NULL;
-	int count = is_done(search) ? 0 : scandir(folder, &entries, NULL, alphasort);
+	struct kti_error *err =
+		is_done(search) ? NULL : kti_folder_walk(folder, depth, try_entry, search);
 
-	kti_check_heap();
-	for (int i = 0; i < 2 * count && !is_done(search) && !kti_interrupted; i++) {
-		const char *name = entries[i % count]->d_name;
-		char *path = kti_format("%s/%s", folder, name);
-		struct stat status;
+	if (err && err->code != KTI_ENOTFOUND && !search->unread)
+		search->unread = kti_arena_format(&search->arena, "%s: %s", folder, err->message);
+	kti_error_free(err);
+}
 
-		if (i < count)
-			try_entry(search, path, name);
-		else if (depth && *name != '.' && entries[i % count]->d_type != DT_REG &&
-			 !lstat(path, &status) && S_ISDIR(status.st_mode))
-			try_folder(search, path, depth - 1);
-		free(path);
-	}
-	for (int i = 0; i < count; i++)
-		free(entries[i]);
-	free(entries);
+/* NOLINTEND(misc-no-recursion) */
+
+static bool holds_files(const char *path)
+{
+	return kti_path_is_folder(path) || kti_path_is_archive(path);
 }
 
 static const char *folder_of(struct search *search, const char *path)
@@ -321,7 +335,7 @@ static void try_around_target(struct search *search)
 	if (wanted->target_path)
 		try_folder(search, folder_of(search, wanted->target_path), 0);
 	if (wanted->recorded_path)
-		try_entry(search, wanted->recorded_path, base_name(wanted->recorded_path));
+		try_entry(wanted->recorded_path, search);
 }
 
 /* A stripped file names its debug file, which is in one of the places where gdb looks. */
@@ -337,7 +351,7 @@ static void try_debug_link(struct search *search)
 		return;
 
 	const char *name =
-		kti_arena_format(&search->arena, "%s", base_name(kti_take_string(&link.bytes)));
+		kti_arena_format(&search->arena, "%s", kti_base_name(kti_take_string(&link.bytes)));
 	char *path = realpath(search->best->path, NULL);
 	const char *folder = folder_of(search, path ? path : search->best->path);
 
@@ -408,7 +422,7 @@ static struct kti_error *run(struct search *search, const struct kti_search_opti
 	if (options->disabled)
 		return kti_error(KTI_ENOTFOUND, "--no-debuginfo rules out the kernel image");
 	for (size_t i = 0; i < options->path_count; i++) {
-		if (kti_path_is_folder(options->paths[i]))
+		if (holds_files(options->paths[i]))
 			try_folder(search, options->paths[i], MAX_FOLDER_DEPTH);
 		else
 			KTI_TRY(try_named_file(search, options->paths[i], options->force, report));
@@ -435,6 +449,9 @@ static struct kti_error *run(struct search *search, const struct kti_search_opti
 								 wanted->package)
 					      : "";
 
+	if (search->unread)
+		return kti_error(options->path_count ? KTI_EFAILED : KTI_ENOTFOUND, "%s",
+				 search->unread);
 	if (was_named && search->near_miss)
 		return kti_error(KTI_EFAILED, "%s; use the right image, or insist with --force",
 				 search->near_miss);
@@ -482,7 +499,7 @@ static bool is_module_called(struct kti_image *image, const char *module)
 /* Returns why the file does not fit, if it was meant to be this module's. */
 static const char *try_named_module(struct search *search, const char *path)
 {
-	const char *module = search->wanted->module, *name = base_name(path);
+	const char *module = search->wanted->module, *name = kti_base_name(path);
 	bool is_meant = is_file_of(module, name);
 	struct kti_image *image;
 
@@ -516,7 +533,7 @@ struct kti_error *kti_search_module(const struct kti_search_options *options,
 	for (size_t i = 0; i < options->path_count; i++) {
 		const char *path = options->paths[i], *why;
 
-		if (kti_path_is_folder(path))
+		if (holds_files(path))
 			try_folder(&search, path, MAX_FOLDER_DEPTH);
 		else if ((why = try_named_module(&search, path)))
 			*KTI_PUSH(&search.arena, &refusals) = why;
@@ -527,6 +544,8 @@ struct kti_error *kti_search_module(const struct kti_search_options *options,
 			kti_report_note(report, "%s; %s is used instead", *why, search.best->path);
 	if (!search.best && search.near_miss)
 		err = kti_error(KTI_EFAILED, "%s", search.near_miss);
+	else if (!is_done(&search) && search.unread)
+		err = kti_error(KTI_EFAILED, "%s", search.unread);
 	else if (!is_done(&search))
 		err = kti_error(KTI_ENOTFOUND,
 				"no file of it with DWARF was found; give one with -k");

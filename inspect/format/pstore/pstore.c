@@ -211,8 +211,9 @@ struct kti_error *kti_pstore_open(struct kti_file *file, const char *path, struc
 	} else if (folder.unread) {
 		err = kti_error(KTI_ECORRUPT, "%s", *damage);
 	} else {
-		err = kti_error(KTI_EFAILED, "this is a folder, and not one of pstore's; "
-					     "name a core or a log in it, or use `triage`");
+		err = kti_error(KTI_EFAILED,
+				"this is a folder with no dump, and not one of pstore's; "
+				"name a core or a log in it, or use `triage`");
 	}
 	file->path = path;
 	kti_arena_free(&folder.arena);

@@ -209,15 +209,17 @@ static struct kti_error *launch_in(struct kti_server *server, const char *folder
 
 	add(&launch, "gdb", "-q");
 	add_macros(&launch);
-	if (program->kernel.image)
+	if (kti_has_plain_image(&program->kernel))
 		add(&launch, "-se", program->kernel.image->path);
 	add_modules(&launch);
 
 	bool has_names = add_names(&launch, names);
 
-	if (!program->kernel.image)
-		kti_report_note(call->report, "gdb had no %s: %s",
-				has_names ? "types or lines" : "symbols", program->no_dwarf_reason);
+	if (!kti_has_plain_image(&program->kernel))
+		kti_report_note(
+			call->report, "gdb had no %s: %s", has_names ? "types or lines" : "symbols",
+			program->kernel.image ? "it cannot read a packed image; unpack that first"
+					      : program->no_dwarf_reason);
 	add(&launch, "-ex", kti_arena_format(&call->arena, "target remote %s", socket));
 	for (size_t i = 0; i < call->word_count; i++)
 		add(&launch, NULL, call->words[i]);

@@ -7,7 +7,7 @@
 /* Whether a debugger can read the module's own file. */
 static inline bool kti_has_plain_image(const struct kti_module *module)
 {
-	return module->image && (!module->name || !module->image->unpacked);
+	return module->image && !module->image->file.archive;
 }
 
 /* Write the symbols of the kernel and the modules that have no such file, at their run-time

@@ -1,15 +1,11 @@
 """A file that we cannot read is named and refused at once, and is never an all-clear."""
 import base64
-import bz2
 import gzip
-import io
 import lzma
 import random
 import resource
 import struct
 import subprocess
-import tarfile
-import zipfile
 
 import pytest
 from harness import KTINSPECT, LIMIT, ROOT, ktinspect, row, rows
@@ -20,36 +16,16 @@ PROSE = b"Nothing is wrong with this line of text.\n" * 400
 GIGABYTE = 1 << 30
 
 
-def tar(members, **options):
-    out = io.BytesIO()
-    with tarfile.open(fileobj=out, **{"mode": "w", **options}) as archive:
-        for name, content in members.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
-    return out.getvalue()
-
-
-def zipped(content):
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w") as archive:
-        archive.writestr("README", content)
-    return out.getvalue()
-
-
 def apport(core):
     return b"ProblemType: KernelCrash\nPackage: linux-image\nVmCore: base64\n " + base64.b64encode(gzip.compress(core)) + b"\n"
 
 
 FILES = {
-    "a tar archive,": tar({"README": PROSE * 40, "vmcore": CORE}),
-    "tar archive": tar({"README": PROSE}, format=tarfile.GNU_FORMAT),
-    "a tar archive, compressed with gzip": tar({"README": PROSE, "vmcore": CORE}, mode="w:gz"),
-    "a tar archive, compressed with xz": tar({"README": PROSE}, mode="w:xz"),
-    "zip archive": zipped(PROSE),
-    "bzip2": bz2.compress(PROSE),
-    "ar archive": b"!<arch>\n" + PROSE,
-    "apport": apport(CORE),
+    "7-Zip archive": b"7z\xbc\xaf\x27\x1c" + PROSE,
+    "a Windows crash dump, compressed with xz": lzma.compress(b"PAGEDU64" + b"PAGE" * 2000),
+    "vmlinuz": b"MZ" + bytes(0x200) + b"HdrS" + PROSE,
+    "(vmlinuz), compressed with gzip": gzip.compress(b"MZ" + bytes(0x36) + b"ARM\x64" + PROSE),
+    "FreeBSD dump": struct.pack("<4s4B8xHHIQQQI6H", b"\x7fELF", 2, 1, 1, 255, 4, 62, 1, 0, 64, 0, 0, 64, 56, 0, 64, 0, 0),
     "base64": base64.encodebytes(CORE),
     "is base64": base64.b64encode(gzip.compress(log("linux-x86_64").encode())),
     "Mach-O": struct.pack("<8I", 0xfeedfacf, 0x1000007, 3, 4, 0, 0, 0, 0) + PROSE,
@@ -90,13 +66,13 @@ def test_a_gigabyte_of_binary_is_refused_without_reading_it_as_text(tmp_path, he
     assert done.returncode == 1 and "unknown format" in done.stderr and cpu_seconds() - before < 1
 
 
-def test_an_archive_in_a_pipe_is_refused_before_its_end():
+def test_a_foreign_file_in_a_pipe_is_refused_before_its_end():
     with subprocess.Popen([KTINSPECT, "-"], stdin=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as process:
         with pytest.raises(BrokenPipeError):
-            process.stdin.write(FILES["zip archive"])
+            process.stdin.write(FILES["7-Zip archive"])
             for _ in range(64):
                 process.stdin.write(bytes(1 << 20))
-        assert process.wait(LIMIT) == 1 and b"zip archive" in process.stderr.read()
+        assert process.wait(LIMIT) == 1 and b"7-Zip archive" in process.stderr.read()
 
 
 @pytest.mark.parametrize("before", [bytes(20 << 20), random.Random(2).randbytes(400_000),

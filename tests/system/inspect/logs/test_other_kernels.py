@@ -3,8 +3,7 @@ import gzip
 
 import pytest
 from harness import ROOT, functions, ktinspect, must, parse, row, rows
-from logs import FORMS, log
-from test_foreign_files import tar
+from logs import FORMS, log, tar
 from test_log_cuts import cuts
 from test_logs import answers
 

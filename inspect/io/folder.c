@@ -1,0 +1,55 @@
+#include "inspect/io/folder.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool is_subfolder(const struct dirent *entry, const char *path)
+{
+	struct stat status;
+
+	return entry->d_type == DT_DIR ||
+	       (entry->d_type == DT_UNKNOWN && !lstat(path, &status) && S_ISDIR(status.st_mode));
+}
+
+/* Links to folders are not followed, since they can loop. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool walk(const char *folder, int depth, kti_path_fn *visit, void *arg)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(folder, &entries, NULL, alphasort);
+	const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+	bool goes_on = true;
+
+	kti_check_heap();
+	for (int i = 0; i < 2 * count && goes_on && !kti_interrupted; i++) {
+		const struct dirent *entry = entries[i % count];
+		char *path = kti_format("%s%s%s", folder, slash, entry->d_name);
+
+		if (i < count && !is_subfolder(entry, path))
+			goes_on = visit(path, arg);
+		else if (i >= count && depth && *entry->d_name != '.' && is_subfolder(entry, path))
+			goes_on = walk(path, depth - 1, visit, arg);
+		free(path);
+	}
+	for (int i = 0; i < count; i++)
+		free(entries[i]);
+	free(entries);
+	return goes_on;
+}
+
+struct kti_error *kti_folder_walk(const char *path, int depth, kti_path_fn *visit, void *arg)
+{
+	if (!kti_path_is_folder(path))
+		return kti_archive_walk(path, depth, visit, arg);
+	walk(path, depth, visit, arg);
+	return kti_check_interrupt();
+}
+
+const char *kti_base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
