@@ -248,6 +248,10 @@ struct kti_error *kti_program_find(struct kti_program *program, const char *name
 	kti_program_load(program);
 	*place = (struct kti_place){ &program->kernel,
 				     kti_symtab_find(&program->kernel.symtab, name, &count), 0 };
+	if (!place->symbol && (place->symbol = kti_program_symbol(program, name)))
+		return place->symbol->address != KTI_NOWHERE
+			       ? NULL
+			       : kti_program_not_found(program, "symbol", name);
 	if (!place->symbol && program->types) {
 		err = load_all_symbols(program);
 		KTI_EACH(module, &program->modules) {
@@ -272,7 +276,12 @@ struct kti_error *kti_program_find(struct kti_program *program, const char *name
 const struct kti_symbol *kti_program_symbol(struct kti_program *program, const char *name)
 {
 	kti_program_load(program);
-	return kti_symtab_find(&program->kernel.symtab, name, &(size_t){ 0 });
+
+	const struct kti_symbol *symbol =
+		kti_symtab_find(&program->kernel.symtab, name, &(size_t){ 0 });
+
+	return symbol || !program->ops->infer_symbol ? symbol
+						     : program->ops->infer_symbol(program, name);
 }
 
 struct kti_error *kti_program_type(struct kti_program *program, enum kti_kind kind,

@@ -31,6 +31,8 @@ struct kti_module {
 	uint64_t bias;            /* run-time address less the image's */
 };
 
+#define KTI_NOWHERE UINT64_MAX
+
 struct kti_program;
 struct kti_unwinder;
 
@@ -49,6 +51,9 @@ struct kti_program_ops {
 	/* For users with no DWARF: a well-known variable's type, as kti_global takes it, or NULL.
 	 */
 	const char *(*declaration_of)(const char *variable);
+	/* A variable that the kernel's table of symbols leaves out, or NULL if it has no such
+	 * variable. The address is KTI_NOWHERE if it has, and the target does not tell where. */
+	const struct kti_symbol *(*infer_symbol)(struct kti_program *program, const char *name);
 	/* What to add to a per-CPU address to reach that CPU's copy. */
 	struct kti_error *(*percpu_offset)(struct kti_program *program, unsigned cpu,
 					   uint64_t *offset);
@@ -158,7 +163,7 @@ KTI_CHECKED struct kti_error *kti_program_place(struct kti_program *program, uin
 /* Fails with KTI_ENOTFOUND if there is no such symbol. */
 KTI_CHECKED struct kti_error *kti_program_find(struct kti_program *program, const char *name,
 					       struct kti_place *place);
-/* A symbol of the kernel itself, or NULL. */
+/* A symbol of the kernel itself, or NULL. It may be at KTI_NOWHERE, which no read survives. */
 const struct kti_symbol *kti_program_symbol(struct kti_program *program, const char *name);
 
 /* Fails with KTI_ENOTFOUND if there is no such type. */

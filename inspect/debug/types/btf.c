@@ -5,7 +5,6 @@
 
 #include "inspect/base/map.h"
 
-#define MAGIC 0xeb9f
 #define RECORD_SIZE 12
 #define INT_SIGNED 1
 #define INT_BOOL 4
@@ -39,6 +38,7 @@ struct kti_btf {
 	struct kti_map names, built;
 	struct kti_map values; /* ids, by name and FUNCTION, VARIABLE or ENUM */
 	bool has_values[KINDS];
+	uint64_t percpu; /* the id of the section of per-CPU variables, or 0 */
 };
 
 struct record {
@@ -330,7 +330,8 @@ static struct kti_error *read_header(struct kti_btf *btf, struct kti_cursor byte
 
 		*(i ? &btf->strings : &btf->records) = kti_take_bytes(&rest, kti_take(&header, 4));
 	}
-	if (header.bad || magic != MAGIC || version != 1 || btf->records.bad || btf->strings.bad ||
+	if (header.bad || magic != KTI_BTF_MAGIC || version != 1 || btf->records.bad ||
+	    btf->strings.bad ||
 	    (btf->strings.left ? btf->strings.at[btf->strings.left - 1] : !btf->base))
 		return kti_error(KTI_ECORRUPT, "the header of BTF is corrupt");
 	return NULL;
@@ -429,6 +430,35 @@ const char *kti_btf_next_function(struct kti_btf *btf, uint64_t *position)
 		if (kind_of(btf, *position) == FUNCTION)
 			return record_of(btf, *position).name;
 	return NULL;
+}
+
+static struct record percpu_section(struct kti_btf *btf)
+{
+	for (uint64_t id = end_of(btf) - 1; !btf->has_values[SECTION] && id > btf->base_ids; id--) {
+		const char *name = kind_of(btf, id) == SECTION ? record_of(btf, id).name : NULL;
+
+		if (name && !strcmp(name, ".data..percpu"))
+			btf->percpu = id;
+	}
+	btf->has_values[SECTION] = true;
+	return btf->percpu ? record_of(btf, btf->percpu) : (struct record){ 0 };
+}
+
+bool kti_btf_percpu(struct kti_btf *btf, const char *name, uint64_t *offset, uint64_t *section_size)
+{
+	struct record section = percpu_section(btf);
+	size_t count = 0;
+
+	*section_size = section.size_or_type;
+	while (section.tail.left) {
+		uint64_t id = kti_take(&section.tail, 4), at = kti_take(&section.tail, 4);
+		const char *own = id && id < end_of(btf) ? record_of(btf, id).name : NULL;
+
+		kti_take(&section.tail, 4); /* its size */
+		if (own && !strcmp(own, name) && !count++)
+			*offset = at;
+	}
+	return count == 1;
 }
 
 void kti_btf_type_names(struct kti_btf *btf, enum kti_kind kind,

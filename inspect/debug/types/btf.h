@@ -7,6 +7,8 @@
 #include "inspect/base/cursor.h"
 #include "inspect/debug/types/type.h"
 
+#define KTI_BTF_MAGIC 0xeb9f
+
 struct kti_btf;
 
 /* `base` is NULL, or the kernel's BTF if these bytes are a module's, which only add to it. Both
@@ -24,6 +26,11 @@ const char *kti_btf_next_user(struct kti_btf *btf, const struct kti_type *type, 
 
 /* The name of the next function after *position, which starts as a type's id; or NULL. */
 const char *kti_btf_next_function(struct kti_btf *btf, uint64_t *position);
+
+/* The offset of a per-CPU variable in their section, and the size of that. False if BTF has no
+ * such variable, or several. */
+bool kti_btf_percpu(struct kti_btf *btf, const char *name, uint64_t *offset,
+		    uint64_t *section_size);
 
 /* Call `visit` with the name of each type of that kind. */
 void kti_btf_type_names(struct kti_btf *btf, enum kti_kind kind,

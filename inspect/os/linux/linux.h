@@ -33,6 +33,7 @@ struct kti_linux {
 	struct kti_search_options images;
 	struct kti_image *named_image; /* from when it is found until it is loaded */
 
+	struct kti_linux_variables *variables;   /* NULL unless kallsyms lacks them */
 	struct kti_linux_unwinding *unwinding;   /* NULL until it is needed */
 	struct kti_linux_rss_layout *rss_layout; /* the same */
 };

@@ -3,6 +3,7 @@
 
 #include "inspect/os/linux/boot/boot.h"
 #include "inspect/os/linux/boot/guest.h"
+#include "inspect/os/linux/boot/variables.h"
 #include "inspect/os/linux/boot/vmcoreinfo.h"
 #include "inspect/os/linux/diagnose/panic.h"
 #include "inspect/os/linux/lib/cpus.h"
@@ -20,6 +21,7 @@ static void close_kernel(struct kti_program *program)
 	kti_image_close(kernel->named_image);
 	kti_map_free(&kernel->vmalloc_pages);
 	kti_linux_close_unwinding(kernel);
+	kti_linux_close_variables(kernel);
 }
 
 /* clang drops a static function's unused parameters, and does not rename it as gcc does. */
@@ -46,6 +48,7 @@ static const struct kti_program_ops program_ops = {
 	.find_image = kti_linux_find_module,
 	.load_btf = kti_linux_load_btf,
 	.declaration_of = kti_linux_declaration_of,
+	.infer_symbol = kti_linux_infer_symbol,
 	.percpu_offset = kti_linux_percpu_offset,
 	.unwind = kti_linux_unwind,
 	.recover = kti_linux_recover,

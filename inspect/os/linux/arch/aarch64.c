@@ -224,5 +224,6 @@ const struct kti_linux_arch kti_linux_aarch64 = {
 	.is_user_mode = is_user_mode,
 	.is_impossible = is_impossible,
 	.unwind = unwind,
+	.references = kti_linux_aarch64_references,
 	.irq_lines = kti_linux_aarch64_irq_lines,
 };

@@ -25,8 +25,10 @@ void kti_linux_aarch64_irq_lines(struct kti_query *q, kti_linux_irq_lines *lines
 		: kti_program_symbol(q->program, "pcpu_ipi_desc")
 			? kti_member(q, kti_global(q, "pcpu_ipi_desc", "struct ipi_descs"), "descs")
 			: kti_member(q, kti_global(q, "irq_stat", "irq_cpustat_t"), "ipi_irqs");
-	uint64_t count = shares_descs ? kti_read(q, kti_global(q, "nr_ipi", "int"), "")
-				      : kti_type_strip(counters.type)->length;
+	uint64_t count = !shares_descs ? kti_type_strip(counters.type)->length
+			 : kti_program_symbol(q->program, "nr_ipi")
+				 ? kti_read(q, kti_global(q, "nr_ipi", "int"), "")
+				 : kti_constant(q, "NR_IPI");
 	const char *text = "";
 
 	KTI_FOR(q, counter, kti_elements(q, counters, KTI_MIN(count, MAX_IPIS))) {

@@ -5,6 +5,7 @@
 #include "inspect/debug/object/object.h"
 #include "inspect/debug/unwind/unwind.h"
 #include "inspect/os/linux/arch/irqs.h"
+#include "inspect/os/linux/arch/references.h"
 
 struct kti_linux;
 struct kti_system;
@@ -54,6 +55,10 @@ struct kti_linux_arch {
 	void (*irq_lines)(struct kti_query *q, kti_linux_irq_lines *lines);
 	/* Set the CPU's model, and the hypervisor where the kernel knows better. May be NULL. */
 	void (*describe_cpu)(struct kti_query *q, struct kti_system *system);
+
+	/* As kti_linux_aarch64_references. If NULL, code does not lead to any variable. */
+	bool (*references)(struct kti_cursor code, uint64_t start, struct kti_arena *arena,
+			   kti_linux_references *found);
 
 	/* ftrace's clock of this architecture, if it has one: the function, and tracefs's name. */
 	const char *trace_clock_function, *trace_clock_name;

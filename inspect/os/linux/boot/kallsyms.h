@@ -31,6 +31,8 @@ KTI_CHECKED struct kti_error *kti_linux_seek_kallsyms(struct kti_linux_rodata *r
 struct kti_symbol kti_linux_symbol(char letter, const char *name, size_t len);
 /* Tell functions from variables, in a table that has its addresses and its index. */
 void kti_linux_mark_code(struct kti_symtab *symtab);
+/* Where VMCOREINFO says that a symbol is, or 0. */
+uint64_t kti_linux_stated_address(struct kti_program *program, const char *name);
 /* The name of a symbol that VMCOREINFO has elsewhere than the table does, or NULL. */
 const char *kti_linux_misplaced_symbol(struct kti_program *program,
 				       const struct kti_symtab *symtab);

@@ -5,6 +5,7 @@
 
 #include "inspect/logs/dialects/linux/oops.h"
 #include "inspect/os/linux/boot/boot.h"
+#include "inspect/os/linux/boot/variables.h"
 #include "inspect/os/linux/boot/vmcoreinfo.h"
 #include "inspect/os/linux/lib/cpus.h"
 
@@ -70,6 +71,8 @@ static struct kti_error *read_own_tables(struct kti_program *program)
 		KTI_TRY(kti_linux_read_kallsyms(program, symtab));
 		program->has_own_names = true;
 	}
+	if (!kti_symtab_find(symtab, "init_task", &(size_t){ 0 }))
+		kti_linux_seek_variables(kti_linux_of(program));
 	return kti_linux_read_btf(program);
 }
 

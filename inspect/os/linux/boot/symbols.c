@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "inspect/base/match.h"
 #include "inspect/base/text.h"
 #include "inspect/os/linux/boot/kallsyms.h"
 #include "inspect/os/linux/boot/vmcoreinfo.h"
@@ -50,24 +51,31 @@ void kti_linux_mark_code(struct kti_symtab *symtab)
 	mark_code(symtab, "_sinittext", "_einittext");
 }
 
+/* For some of its other names, VMCOREINFO has what a macro or a pointer yields. */
+static const char *const stated[] = { "_stext",      "init_uts_ns",    "init_top_pgt",
+				      "node_data",   "vmap_area_list", "prb",
+				      "log_buf_len", "log_first_idx",  NULL };
+
+uint64_t kti_linux_stated_address(struct kti_program *program, const char *name)
+{
+	uint64_t address = 0;
+	char key[64];
+
+	snprintf(key, sizeof(key), "SYMBOL(%s)", name);
+	if (kti_name_in(name, stated))
+		kti_vmcoreinfo_number(kti_linux_of(program)->info, key, 16, &address);
+	return address;
+}
+
 const char *kti_linux_misplaced_symbol(struct kti_program *program, const struct kti_symtab *symtab)
 {
-	/* For some of its other names, VMCOREINFO has what a macro or a pointer yields. */
-	static const char *const names[] = { "_stext",      "init_uts_ns",    "init_top_pgt",
-					     "node_data",   "vmap_area_list", "prb",
-					     "log_buf_len", "log_first_idx" };
-
-	for (size_t i = 0; i < KTI_COUNT(names); i++) {
+	for (const char *const *name = stated; *name; name++) {
 		size_t count = 0;
-		const struct kti_symbol *symbol = kti_symtab_find(symtab, names[i], &count);
-		uint64_t address;
-		char key[64];
+		const struct kti_symbol *symbol = kti_symtab_find(symtab, *name, &count);
+		uint64_t address = kti_linux_stated_address(program, *name);
 
-		snprintf(key, sizeof(key), "SYMBOL(%s)", names[i]);
-		if (count == 1 &&
-		    kti_vmcoreinfo_number(kti_linux_of(program)->info, key, 16, &address) &&
-		    address != symbol->address)
-			return names[i];
+		if (count == 1 && address && address != symbol->address)
+			return *name;
 	}
 	return NULL;
 }

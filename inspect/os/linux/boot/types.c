@@ -3,8 +3,10 @@
 
 #include "inspect/debug/object/list.h"
 #include "inspect/os/linux/boot/boot.h"
+#include "inspect/os/linux/boot/variables.h"
 #include "inspect/os/linux/lib/wiped.h"
 
+#define MIN_KERNEL_TYPES ((uint64_t)256 << 10) /* bytes */
 #define MAX_BTF_SIZE ((uint64_t)256 << 20)
 
 /* BTF has no types for ordinary variables. Code declares those that it reads with kti_global; these
@@ -35,6 +37,12 @@ static const char *const declarations[][2] = {
 	{ "struct user_namespace", "init_user_ns" },
 	{ "struct uts_namespace", "init_uts_ns" },
 	{ "struct vmap_node *", "vmap_nodes" },
+	/* These are per-CPU, which some versions of pahole leave out of BTF. */
+	{ "struct hrtimer_cpu_base", "hrtimer_bases" },
+	{ "struct kernel_cpustat", "kernel_cpustat" },
+	{ "struct kernel_stat", "kstat" },
+	{ "struct rq", "runqueues" },
+	{ "struct tick_sched", "tick_cpu_sched" },
 };
 
 const char *kti_linux_declaration_of(const char *variable)
@@ -62,6 +70,34 @@ static struct kti_cursor read_btf(struct kti_query *q, struct kti_span span)
 	return bytes;
 }
 
+/* With no symbol to mark it, BTF is known by its header, in which the types come first and the
+ * strings right after. The kernel's own is the one of megabytes; the BPF programs that are built
+ * into it have small ones. */
+static struct kti_span find_btf(struct kti_linux_rodata *rodata)
+{
+	enum {
+		HEADER_SIZE = 4,
+		TYPES_AT = 8,
+		TYPES_SIZE = 12,
+		STRINGS_AT = 16,
+		STRINGS_SIZE = 20
+	};
+	uint8_t start[4] = { [2] = 1 };
+
+	kti_encode(start, KTI_BTF_MAGIC, 2, rodata->program->arch->big_endian);
+	for (uint64_t at = 0; kti_linux_rodata_find(rodata, start, sizeof(start), &at); at++) {
+		uint64_t types = kti_linux_rodata_number(rodata, at + TYPES_SIZE, 4);
+		uint64_t size = kti_linux_rodata_number(rodata, at + HEADER_SIZE, 4) + types +
+				kti_linux_rodata_number(rodata, at + STRINGS_SIZE, 4);
+
+		if (types >= MIN_KERNEL_TYPES && at + size <= rodata->span.size &&
+		    !kti_linux_rodata_number(rodata, at + TYPES_AT, 4) &&
+		    kti_linux_rodata_number(rodata, at + STRINGS_AT, 4) == types)
+			return (struct kti_span){ rodata->span.start + at, size };
+	}
+	return (struct kti_span){ 0 };
+}
+
 /* The image's copy costs nothing to read. */
 static struct kti_cursor kernel_btf(struct kti_query *q)
 {
@@ -72,16 +108,14 @@ static struct kti_cursor kernel_btf(struct kti_query *q)
 
 	if (image && kti_succeeded(kti_image_section(image, ".BTF", &section)))
 		return section.bytes;
-	if (!kti_program_symbol(program, "init_task"))
-		kti_raise(q, KTI_ENOTFOUND,
-			  "the kernel was built without CONFIG_KALLSYMS_ALL, so the dump has "
-			  "the names of its functions but not of its variables");
-	if (!span.size || span.size > MAX_BTF_SIZE || program->kernel.dwarf)
+	if (kti_linux_of(program)->variables && !image)
+		span = find_btf(&kti_linux_of(program)->variables->rodata);
+	if (!span.size || span.size > MAX_BTF_SIZE || program->kernel.dwarf) {
 		kti_raise(q, KTI_ENOTFOUND,
 			  "the kernel was built without BTF, so the dump has "
 			  "its symbols but not its types");
-	if (q->error)
 		return (struct kti_cursor){ 0 };
+	}
 
 	struct kti_cursor bytes = read_btf(q, span);
 

@@ -75,12 +75,14 @@ struct kti_linux_user_state kti_linux_user_state(struct kti_query *q,
 /* kallsyms has no sizes, but is in order of address. */
 static uint64_t table_size(const struct kti_program *program, const struct kti_symbol *table)
 {
+	if (table->size || !program->has_own_names || table->address == KTI_NOWHERE)
+		return table->size;
+
 	const struct kti_symbol *next = table, *last = KTI_LAST(&program->kernel.symtab.symbols);
 
 	while (next < last && next->address == table->address)
 		next++;
-	return table->size || !program->has_own_names ? table->size
-						      : next->address - table->address;
+	return next->address - table->address;
 }
 
 const char *kti_linux_call_name(struct kti_query *q, const struct kti_linux_user_state *state)

@@ -65,6 +65,17 @@ static struct kti_iterator *hrtimers_on_clocks(struct kti_query *q, struct kti_o
 	return kti_nested(q, clocks_of(q, bases), hrtimers_on_clock);
 }
 
+/* Where BTF lacks the array's type: a kernel that can stop its tick has a second wheel for the
+ * timers that may be put off, and one that migrates timers has a third. */
+static struct kti_object timer_bases(struct kti_query *q)
+{
+	return kti_global(
+		q, "timer_bases",
+		kti_program_symbol(q->program, "tmigr_handle_remote") ? "struct timer_base [3]"
+		: kti_program_symbol(q->program, "timer_clear_idle")  ? "struct timer_base [2]"
+								      : "struct timer_base [1]");
+}
+
 static struct kti_object hrtimer_bases(struct kti_query *q)
 {
 	return kti_global(q, "hrtimer_bases", "struct hrtimer_cpu_base");
@@ -88,7 +99,7 @@ static struct kti_iterator *by_cpu(struct kti_query *q, struct kti_object variab
 
 struct kti_iterator *kti_linux_timers(struct kti_query *q)
 {
-	return by_cpu(q, kti_variable(q, "timer_bases"), timers_in_wheels);
+	return by_cpu(q, timer_bases(q), timers_in_wheels);
 }
 
 struct kti_iterator *kti_linux_hrtimers(struct kti_query *q)
@@ -204,7 +215,7 @@ static int compare_timers(const void *left, const void *right)
 
 static void find_timers(struct kti_query *q, struct listing *all)
 {
-	KTI_FOR(q, wheels, kti_linux_copies(q, kti_variable(q, "timer_bases")))
+	KTI_FOR(q, wheels, kti_linux_copies(q, timer_bases(q)))
 		KTI_FOR(q, wheel, all_of(q, wheels))
 			add_timer(q, all, kti_follow(q, wheel, "running_timer"), KTI_KEY(wheels),
 				  true);
