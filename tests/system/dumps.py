@@ -46,8 +46,12 @@ class Copy:
         self.write(self.address(f"&({pointer})"), struct.pack("<Q", address))
         return address
 
+    def notes(self) -> bytes:
+        """All that comes before the first segment of memory."""
+        return self.read_at(0, min(offset for offset, *_ in self.segments))
+
     def edit_notes(self, pattern: bytes, new: bytes) -> None:
         """Text that is shorter than the old is padded with spaces."""
-        notes, count = re.subn(pattern, lambda old: new.ljust(len(old[0])), self.read_at(0, 2 * PAGE))
-        assert count and len(notes) == 2 * PAGE
+        notes, count = re.subn(pattern, lambda old: new.ljust(len(old[0])), self.notes())
+        assert count and len(notes) == len(self.notes())
         self.write_at(0, notes)

@@ -182,6 +182,8 @@ struct kti_error *kti_find_type(struct kti_program *program, enum kti_effort eff
 	kti_program_load(program);
 	if (program->types)
 		search_everywhere(&search);
+	else if (effort == KTI_QUICK)
+		ask(&search, program->bare_types);
 	*type = search.err ? NULL : search.type;
 	return search.err;
 }

@@ -10,6 +10,7 @@ void kti_program_use_image(struct kti_program *program, struct kti_image *image,
 	struct kti_error *err = NULL;
 
 	kernel->image = image;
+	program->has_own_names = false;
 	kernel->bias = bias;
 	kernel->cfi = NULL;
 	program->no_dwarf_reason = NULL;
@@ -305,6 +306,10 @@ struct kti_error *kti_program_need_types(struct kti_program *program)
 struct kti_error *kti_program_not_found(const struct kti_program *program, const char *what,
 					const char *name)
 {
+	if (program->no_variable_reason && program->has_own_names &&
+	    (!strcmp(what, "variable") || !strcmp(what, "symbol")))
+		return kti_error(KTI_ENOTFOUND, "the dump does not lead to %s %s: %s", what, name,
+				 program->no_variable_reason);
 	if (program->no_dwarf_reason)
 		return kti_error(KTI_ENOTFOUND, "%s %s needs debug information: %s", what, name,
 				 program->no_dwarf_reason);

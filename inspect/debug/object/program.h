@@ -80,12 +80,14 @@ struct kti_program {
 	struct kti_type_source *types;
 	struct kti_type_source *quick_types; /* only the kernel's BTF, or NULL */
 	struct kti_type_source *own_types;   /* the adapter's, for want of DWARF; or NULL */
+	struct kti_type_source *bare_types;  /* a few, while `types` is NULL; or NULL */
 	struct kti_type_source finder;
 	struct kti_map declared; /* types, by the text of a declaration */
 	struct kti_map usages;   /* for debug/code/usage.c, by a function's address */
 	struct kti_routes routes;
 	struct kti_error *no_types;  /* why there are none, and what to do; may be NULL */
 	const char *no_dwarf_reason; /* why there is none, and what to do; NULL if there is DWARF */
+	const char *no_variable_reason; /* why its symbols may leave out a variable, or NULL */
 	/* The build id to ask debuginfod for when DWARF is needed, or NULL. */
 	const char *download_id;
 	bool is_loaded;

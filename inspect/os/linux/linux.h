@@ -32,6 +32,10 @@ struct kti_linux {
 
 	struct kti_search_options images;
 	struct kti_image *named_image; /* from when it is found until it is loaded */
+	struct kti_cursor
+		given_btf; /* from a file; empty if there is none, or the kernel's own serves */
+	struct kti_type_source bare_types;
+	struct kti_error *no_symbols; /* why kallsyms could not be read, or NULL */
 
 	struct kti_linux_variables *variables;   /* NULL unless kallsyms lacks them */
 	struct kti_linux_unwinding *unwinding;   /* NULL until it is needed */

@@ -19,6 +19,7 @@ static void close_kernel(struct kti_program *program)
 	struct kti_linux *kernel = kti_linux_of(program);
 
 	kti_image_close(kernel->named_image);
+	kti_error_free(kernel->no_symbols);
 	kti_map_free(&kernel->vmalloc_pages);
 	kti_linux_close_unwinding(kernel);
 	kti_linux_close_variables(kernel);
@@ -111,8 +112,6 @@ struct kti_error *kti_linux_open(struct kti_input *input, struct kti_target **ta
 		return input->core->truncation ? kti_error_wrap(err, "%s", input->core->truncation)
 					       : err;
 	kernel->target.hostname = kti_linux_hostname(kernel);
-	if (kti_adapter_inherit(*target, input, kti_linux_slide(kernel, NULL)))
-		return NULL;
-	/* The wrong image is refused at once, whatever the command. */
-	return kernel->images.path_count ? kti_linux_find_image(kernel) : NULL;
+	kti_adapter_inherit(*target, input, kti_linux_slide(kernel, NULL));
+	return kti_linux_use_given(kernel);
 }

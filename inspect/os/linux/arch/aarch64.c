@@ -1,5 +1,7 @@
 /* arm64 Linux always keeps frame pointers: x29 points to a record of the caller's x29 and the
  * return address. An exception's entry code makes such a record within its struct pt_regs. */
+#include <string.h>
+
 #include "inspect/arch/aarch64/aarch64.h"
 #include "inspect/os/linux/boot/vmcoreinfo.h"
 #include "inspect/os/linux/unwind/unwind.h"
@@ -14,6 +16,27 @@
 #define USER_VECTORS 0x400 /* the offset of those for exceptions from EL0 */
 #define PTE_VALID 0x1
 #define PTE_OF_USER 0x0020000000000800 /* nG and PXN */
+
+/* Whether the top page table can be seen at an address. */
+static bool shows_root(const struct kti_paging *paging, uint64_t address)
+{
+	struct kti_page_walk walk;
+
+	return kti_succeeded(kti_paging_walk(paging, address, &walk)) &&
+	       walk.physical == paging->root;
+}
+
+/* Before 5.4, a kernel with 64 KiB pages could give its processes 52 bits and itself 48. Its own
+ * top table then has 1,024 entries too, of which it uses the last 64. VMCOREINFO does not say so.
+ */
+static void try_wide_root(struct kti_paging *paging, uint64_t address)
+{
+	struct kti_paging wide;
+
+	kti_paging_init(&wide, paging->physical, paging->root, kti_aarch64_mmu(16, 52));
+	if (!shows_root(paging, address) && shows_root(&wide, address))
+		kti_paging_init(paging, paging->physical, paging->root, wide.mmu);
+}
 
 static struct kti_error *map_memory(struct kti_linux *kernel)
 {
@@ -34,6 +57,8 @@ static struct kti_error *map_memory(struct kti_linux *kernel)
 	KTI_TRY(q.error);
 	kti_paging_init(&kernel->paging, kernel->core->physical, root,
 			kti_aarch64_mmu(page_bits, (unsigned)bits));
+	if (page_bits == 16 && bits == 48 && kernel->paging.physical)
+		try_wide_root(&kernel->paging, kti_vmcoreinfo_symbol(&q, "swapper_pg_dir"));
 	/* A signed return address has its signature in the bits that are otherwise all ones. */
 	kernel->target.program.code_bits = UINT64_MAX << bits;
 	if (kti_vmcoreinfo_number(kernel->info, "NUMBER(KERNELPACMASK)", 0, &mask))
@@ -41,11 +66,21 @@ static struct kti_error *map_memory(struct kti_linux *kernel)
 	return NULL;
 }
 
+/* The direct map has one half of the kernel's addresses and the image is in the other: the lower
+ * until 5.4, and then the upper. From then until 5.10, a kernel for 52 bits on a CPU with 48 did
+ * not allow for that in PHYS_OFFSET. */
 static uint64_t direct_map(struct kti_query *q)
 {
-	uint64_t bits = kti_vmcoreinfo_layout(q, "NUMBER", "VA_BITS");
+	const struct kti_paging *paging = &kti_linux_of(q->program)->paging;
+	uint64_t bits = kti_vmcoreinfo_layout(q, "NUMBER", "VA_BITS"),
+		 offset = kti_vmcoreinfo_layout(q, "NUMBER", "PHYS_OFFSET");
 
-	return (UINT64_MAX << bits % 64) - kti_vmcoreinfo_layout(q, "NUMBER", "PHYS_OFFSET");
+	if (!(kti_vmcoreinfo_symbol(q, "_stext") >> (bits - 1) % 64 & 1))
+		bits--;
+	else if (bits == 52 && paging->mmu.page_bits == 16 &&
+		 shows_root(paging, (UINT64_MAX << 48) - offset + paging->root))
+		bits = 48;
+	return (UINT64_MAX << bits % 64) - offset;
 }
 
 static struct kti_error *switched_regs(struct kti_object task, struct kti_regs *regs)
@@ -213,6 +248,13 @@ static struct kti_error *unwind(struct kti_unwinder *unwinder)
 	return follow_record(unwinder);
 }
 
+/* A wrong offset for the frame record does no harm: it is used only where it repeats x29 and pc. */
+static const char *bare_layout(struct kti_program *program, const char *tag)
+{
+	(void)program;
+	return strcmp(tag, "pt_regs") ? NULL : "regs[31] sp pc pstate others[4] stackframe[2]";
+}
+
 const struct kti_linux_arch kti_linux_aarch64 = {
 	.arch = &kti_arch_aarch64,
 	.map_memory = map_memory,
@@ -224,6 +266,7 @@ const struct kti_linux_arch kti_linux_aarch64 = {
 	.is_user_mode = is_user_mode,
 	.is_impossible = is_impossible,
 	.unwind = unwind,
+	.bare_layout = bare_layout,
 	.references = kti_linux_aarch64_references,
 	.irq_lines = kti_linux_aarch64_irq_lines,
 };

@@ -56,6 +56,9 @@ struct kti_linux_arch {
 	/* Set the CPU's model, and the hypervisor where the kernel knows better. May be NULL. */
 	void (*describe_cpu)(struct kti_query *q, struct kti_system *system);
 
+	/* The members of a structure that `unwind` needs, for a kernel with no types; or NULL. Each
+	 * is a word, NAME[WORDS] or NAME:BITS, which are negative if it is signed. May be NULL. */
+	const char *(*bare_layout)(struct kti_program *program, const char *tag);
 	/* As kti_linux_aarch64_references. If NULL, code does not lead to any variable. */
 	bool (*references)(struct kti_cursor code, uint64_t start, struct kti_arena *arena,
 			   kti_linux_references *found);

@@ -330,6 +330,18 @@ static void describe_cpu(struct kti_query *q, struct kti_system *system)
 		system->hypervisor = name;
 }
 
+/* ORC's entries got their present form together with a header. */
+static const char *bare_layout(struct kti_program *program, const char *tag)
+{
+	if (!strcmp(tag, "pt_regs"))
+		return "r15 r14 r13 r12 bp bx r11 r10 r9 r8 ax cx dx si di orig_ax ip cs flags sp ss";
+	if (strcmp(tag, "orc_entry") != 0)
+		return NULL;
+	return kti_program_symbol(program, "__start_orc_header")
+		       ? "sp_offset:-16 bp_offset:-16 sp_reg:4 bp_reg:4 type:3 signal:1"
+		       : "sp_offset:-16 bp_offset:-16 sp_reg:4 bp_reg:4 type:2 end:1";
+}
+
 const struct kti_linux_arch kti_linux_x86_64 = {
 	.arch = &kti_arch_x86_64,
 	.map_memory = map_memory,
@@ -343,6 +355,7 @@ const struct kti_linux_arch kti_linux_x86_64 = {
 	.unwind = unwind,
 	.irq_lines = kti_linux_x86_irq_lines,
 	.keeps_frame_pointers = keeps_frame_pointers,
+	.bare_layout = bare_layout,
 	.gate_area = gate_area,
 	.gate_name = "[vsyscall]",
 	.describe_cpu = describe_cpu,

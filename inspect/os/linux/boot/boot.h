@@ -11,6 +11,17 @@ KTI_CHECKED struct kti_error *kti_linux_find_image(struct kti_linux *kernel);
 /* The KASLR slide. Early arm64 kernels do not state it, and need their image, which may be NULL. */
 uint64_t kti_linux_slide(struct kti_linux *kernel, struct kti_image *image);
 void kti_linux_load(struct kti_program *program);
+/* The kernel's symbols if they are loaded, and otherwise only what the dump has. It may be empty.
+ */
+const struct kti_symtab *kti_linux_symbols(struct kti_program *program);
+
+/* given.c */
+
+/* Take any System.map and BTF out of `images`, and refuse each file that is of another kernel. */
+KTI_CHECKED struct kti_error *kti_linux_use_given(struct kti_linux *kernel);
+
+/* bare_types.c */
+void kti_linux_use_bare_types(struct kti_linux *kernel);
 
 /* kallsyms.c */
 KTI_CHECKED struct kti_error *kti_linux_read_kallsyms(struct kti_program *program,

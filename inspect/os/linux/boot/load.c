@@ -63,16 +63,25 @@ static void use_image(struct kti_linux *kernel)
 	kernel->named_image = NULL;
 }
 
-static struct kti_error *read_own_tables(struct kti_program *program)
+const struct kti_symtab *kti_linux_symbols(struct kti_program *program)
 {
-	struct kti_symtab *symtab = &program->kernel.symtab;
+	struct kti_linux *kernel = kti_linux_of(program);
 
-	if (!symtab->symbols.count) {
-		KTI_TRY(kti_linux_read_kallsyms(program, symtab));
-		program->has_own_names = true;
-	}
-	if (!kti_symtab_find(symtab, "init_task", &(size_t){ 0 }))
-		kti_linux_seek_variables(kti_linux_of(program));
+	if (!program->kernel.symtab.symbols.count && !kernel->no_symbols)
+		kernel->no_symbols = kti_linux_read_kallsyms(program, &program->kernel.symtab);
+	return &program->kernel.symtab;
+}
+
+static struct kti_error *read_own_tables(struct kti_linux *kernel)
+{
+	struct kti_program *program = &kernel->target.program;
+	bool has_images_names = program->kernel.image && program->kernel.symtab.symbols.count;
+	const struct kti_symtab *symtab = kti_linux_symbols(program);
+
+	if (!symtab->symbols.count)
+		return kti_error_copy(kernel->no_symbols);
+	program->has_own_names = !has_images_names;
+	kti_linux_seek_variables(kernel);
 	return kti_linux_read_btf(program);
 }
 
@@ -116,7 +125,7 @@ static void load_build(struct kti_program *program)
 
 	use_image(kernel);
 
-	struct kti_error *err = read_own_tables(program);
+	struct kti_error *err = read_own_tables(kernel);
 
 	/* Only a dump that lacks its own symbols or types needs the image for every command. */
 	if (err && program->download_id) {
@@ -124,8 +133,10 @@ static void load_build(struct kti_program *program)
 		if (program->kernel.dwarf)
 			kti_error_free(kti_linux_read_btf(program));
 	}
-	if (err && !program->types)
+	if (err && !program->types) {
 		explain_no_types(kernel, err);
+		kti_linux_use_bare_types(kernel);
+	}
 	kti_error_free(err);
 	program->kernel.percpu = kti_linux_span(program, "__per_cpu_start", "__per_cpu_end");
 }
@@ -135,7 +146,9 @@ void kti_linux_load(struct kti_program *program)
 	struct kti_linux *kernel = kti_linux_of(program);
 
 	/* A live kernel's build is there already if an earlier stop loaded it. */
-	if (!program->types)
+	if (program->types)
+		kti_linux_seek_variables(kernel);
+	else
 		load_build(program);
 	program->has_frame_pointers =
 		kernel->arch->keeps_frame_pointers && kernel->arch->keeps_frame_pointers(program);

@@ -7,6 +7,7 @@
 #include "inspect/os/linux/lib/wiped.h"
 
 #define MIN_KERNEL_TYPES ((uint64_t)256 << 10) /* bytes */
+#define MAX_GAP 4096
 #define MAX_BTF_SIZE ((uint64_t)256 << 20)
 
 /* BTF has no types for ordinary variables. Code declares those that it reads with kti_global; these
@@ -71,7 +72,7 @@ static struct kti_cursor read_btf(struct kti_query *q, struct kti_span span)
 }
 
 /* With no symbol to mark it, BTF is known by its header, in which the types come first and the
- * strings right after. The kernel's own is the one of megabytes; the BPF programs that are built
+ * strings soon after. The kernel's own is the one of megabytes; the BPF programs that are built
  * into it have small ones. */
 static struct kti_span find_btf(struct kti_linux_rodata *rodata)
 {
@@ -87,49 +88,64 @@ static struct kti_span find_btf(struct kti_linux_rodata *rodata)
 	kti_encode(start, KTI_BTF_MAGIC, 2, rodata->program->arch->big_endian);
 	for (uint64_t at = 0; kti_linux_rodata_find(rodata, start, sizeof(start), &at); at++) {
 		uint64_t types = kti_linux_rodata_number(rodata, at + TYPES_SIZE, 4);
-		uint64_t size = kti_linux_rodata_number(rodata, at + HEADER_SIZE, 4) + types +
+		uint64_t strings = kti_linux_rodata_number(rodata, at + STRINGS_AT, 4);
+		uint64_t size = kti_linux_rodata_number(rodata, at + HEADER_SIZE, 4) + strings +
 				kti_linux_rodata_number(rodata, at + STRINGS_SIZE, 4);
 
 		if (types >= MIN_KERNEL_TYPES && at + size <= rodata->span.size &&
 		    !kti_linux_rodata_number(rodata, at + TYPES_AT, 4) &&
-		    kti_linux_rodata_number(rodata, at + STRINGS_AT, 4) == types)
+		    strings - types <= MAX_GAP)
 			return (struct kti_span){ rodata->span.start + at, size };
 	}
 	return (struct kti_span){ 0 };
 }
 
-/* The image's copy costs nothing to read. */
-static struct kti_cursor kernel_btf(struct kti_query *q)
+/* The marks had other names before 5.7. */
+static struct kti_span place_of_btf(struct kti_linux *kernel)
 {
-	struct kti_program *program = q->program;
+	struct kti_program *program = &kernel->target.program;
 	struct kti_span span = kti_linux_span(program, "__start_BTF", "__stop_BTF");
+
+	if (!span.size)
+		span = kti_linux_span(program, "_binary__btf_vmlinux_bin_start",
+				      "_binary__btf_vmlinux_bin_end");
+	return span.size || !kernel->variables ? span : find_btf(&kernel->variables->rodata);
+}
+
+/* The image's copy costs nothing to read. */
+static struct kti_error *open_own_btf(struct kti_program *program)
+{
+	struct kti_query q = kti_query_of(program, &program->kernel.arena);
 	struct kti_image *image = program->kernel.image;
 	struct kti_section section;
 
-	if (image && kti_succeeded(kti_image_section(image, ".BTF", &section)))
-		return section.bytes;
-	if (kti_linux_of(program)->variables && !image)
-		span = find_btf(&kti_linux_of(program)->variables->rodata);
-	if (!span.size || span.size > MAX_BTF_SIZE || program->kernel.dwarf) {
-		kti_raise(q, KTI_ENOTFOUND,
-			  "the kernel was built without BTF, so the dump has "
-			  "its symbols but not its types");
-		return (struct kti_cursor){ 0 };
+	if (!image || !kti_succeeded(kti_image_section(image, ".BTF", &section))) {
+		struct kti_span span = program->kernel.dwarf ? (struct kti_span){ 0 }
+							     : place_of_btf(kti_linux_of(program));
+
+		if (!span.size || span.size > MAX_BTF_SIZE)
+			return kti_error(KTI_ENOTFOUND,
+					 "the kernel was built without BTF, so the dump has "
+					 "its symbols but not its types");
+		section.bytes = read_btf(&q, span);
+		KTI_TRY(kti_error_wrap(q.error, "the kernel's own types"));
 	}
-
-	struct kti_cursor bytes = read_btf(q, span);
-
-	kti_explain(q, "the kernel's own types");
-	return bytes;
+	return kti_btf_open(section.bytes, program->arch->word_size, NULL, &program->kernel.btf);
 }
 
 struct kti_error *kti_linux_read_btf(struct kti_program *program)
 {
-	struct kti_query q = kti_query_of(program, &program->kernel.arena);
-	struct kti_cursor bytes = kernel_btf(&q);
+	struct kti_linux *kernel = kti_linux_of(program);
+	struct kti_error *err = open_own_btf(program);
 
-	KTI_TRY(q.error);
-	KTI_TRY(kti_btf_open(bytes, program->arch->word_size, NULL, &program->kernel.btf));
+	if (err && kernel->given_btf.left) {
+		kti_error_free(err);
+		err = kti_btf_open(kernel->given_btf, program->arch->word_size, NULL,
+				   &program->kernel.btf);
+	} else {
+		kernel->given_btf = (struct kti_cursor){ 0 };
+	}
+	KTI_TRY(err);
 	kti_program_use_types(program, &program->kernel);
 	return NULL;
 }
@@ -141,7 +157,9 @@ struct kti_error *kti_linux_load_btf(struct kti_program *program, struct kti_mod
 	struct kti_query q = { program, &module->arena, .first_damage = &damage };
 	struct kti_span span = { 0 };
 
-	if (!kti_program_symbol(program, "btf_modules"))
+	/* A module's types refer to the kernel's by number, and a file may number them otherwise.
+	 */
+	if (kti_linux_of(program)->given_btf.left || !kti_program_symbol(program, "btf_modules"))
 		return NULL;
 	KTI_FOR(&q, entry,
 		kti_list(&q, kti_global(&q, "btf_modules", "struct list_head"), "btf_module",

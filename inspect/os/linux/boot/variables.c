@@ -4,7 +4,7 @@
 
 #include "inspect/os/linux/boot/kallsyms.h"
 
-#define MAX_DATA_SIZE ((uint64_t)64 << 20)
+#define MAX_DATA_SIZE ((uint64_t)8 << 20)
 
 /* Structures in which one member points to a function that nothing else points to. */
 static const struct {
@@ -56,7 +56,7 @@ static uint64_t find_only(struct kti_cursor in, const void *bytes, size_t len)
 		       : KTI_NOWHERE;
 }
 
-/* Only as much is searched as comes before BTF, and so has been read. */
+/* Only as much is searched as comes before the exported names, and so has been read. */
 static uint64_t find_constant(struct kti_linux_variables *variables, const void *bytes, size_t len)
 {
 	uint64_t offset = find_only(variables->rodata.bytes, bytes, len);
@@ -68,10 +68,19 @@ static uint64_t find_constant(struct kti_linux_variables *variables, const void 
 static uint64_t find_variable(struct kti_query *q, struct kti_linux_variables *variables,
 			      const void *bytes, size_t len)
 {
-	uint64_t start = address_of(q, "__start_init_task"), size = address_of(q, "_edata") - start;
+	uint64_t start = address_of(q, "__start_init_task");
 
-	if (!variables->data.left && size <= MAX_DATA_SIZE)
-		variables->data = kti_read_bytes(q, start, size);
+	if (!variables->data.at && !q->error) {
+		uint64_t size = kti_linux_span(q->program, "__start_init_task", "_edata").size;
+
+		size = size && size < MAX_DATA_SIZE ? size : MAX_DATA_SIZE;
+
+		uint8_t *data = kti_arena_alloc(q->arena, size, 1);
+
+		variables->data.at = data;
+		kti_error_free(kti_memory_read(q->program->memory, start, data, size,
+					       &variables->data.left));
+	}
 
 	uint64_t offset = q->error ? KTI_NOWHERE : find_only(variables->data, bytes, len);
 
@@ -195,7 +204,7 @@ const struct kti_symbol *kti_linux_infer_symbol(struct kti_program *program, con
 {
 	struct kti_linux_variables *variables = kti_linux_of(program)->variables;
 
-	if (!variables || !program->kernel.btf || program->kernel.image || kti_interrupted)
+	if (!variables || !program->kernel.btf || !program->has_own_names || kti_interrupted)
 		return NULL;
 
 	struct kti_symbol *symbol = kti_map_get(&variables->symbols, name, 0);
@@ -219,14 +228,16 @@ const struct kti_symbol *kti_linux_infer_symbol(struct kti_program *program, con
 	return symbol->address ? symbol : NULL;
 }
 
-struct kti_linux_variables *kti_linux_seek_variables(struct kti_linux *kernel)
+void kti_linux_seek_variables(struct kti_linux *kernel)
 {
-	if (!kernel->variables) {
-		kernel->variables =
-			KTI_NEW(&kernel->target.program.arena, struct kti_linux_variables);
-		kernel->variables->rodata.program = &kernel->target.program;
-	}
-	return kernel->variables;
+	struct kti_program *program = &kernel->target.program;
+
+	if (kti_symtab_find(&program->kernel.symtab, "init_task", &(size_t){ 0 }))
+		return;
+	kernel->variables = KTI_NEW(&program->arena, struct kti_linux_variables);
+	kernel->variables->rodata.program = program;
+	program->no_variable_reason = "the kernel was built without CONFIG_KALLSYMS_ALL; give its "
+				      "System.map or its vmlinux with -k";
 }
 
 void kti_linux_close_variables(struct kti_linux *kernel)

@@ -16,8 +16,8 @@ struct kti_linux_variables {
 
 /* variables.c */
 
-/* Begin to seek variables. */
-struct kti_linux_variables *kti_linux_seek_variables(struct kti_linux *kernel);
+/* Set the kernel's `variables`, if its symbols lack them. */
+void kti_linux_seek_variables(struct kti_linux *kernel);
 /* As kti_program_ops says. */
 const struct kti_symbol *kti_linux_infer_symbol(struct kti_program *program, const char *name);
 void kti_linux_close_variables(struct kti_linux *kernel);

@@ -104,8 +104,10 @@ static bool find_start(struct kti_program *program, const struct kti_panic *pani
 static void assign(struct kti_panic *panic, const struct kti_thread *thread, struct kti_stack stack)
 {
 	panic->cpu = thread->cpu;
-	panic->tid = thread->tid;
-	panic->name = thread->name;
+	if (thread->address) {
+		panic->tid = thread->tid;
+		panic->name = thread->name;
+	}
 	panic->thread = thread->id;
 	panic->stack = stack;
 }
@@ -146,9 +148,9 @@ static struct crash find_crash(struct kti_query *q)
 /* A panic that follows an oops does not name its thread again. */
 static bool is_about(const struct kti_panic *panic, const struct kti_thread *crashed)
 {
-	return crashed->id &&
-	       (panic->name ? panic->tid == crashed->tid && panic->cpu == crashed->cpu
-			    : kti_oops_is_panic(panic));
+	return crashed->id && (panic->name ? (panic->tid == crashed->tid || !crashed->address) &&
+						     panic->cpu == crashed->cpu
+					   : kti_oops_is_panic(panic));
 }
 
 static bool has_frame(const struct kti_stack *stack, const char *const *functions)
@@ -265,7 +267,8 @@ void kti_linux_panics(struct kti_query *q, kti_panics *panics)
 		if (!panic->was_survived)
 			add_stack(q, panic, &crash);
 	if (is_unlogged && crash.thread.cpu >= 0) {
-		*KTI_PUSH(q->arena, panics) = (struct kti_panic){ .time_ns = KTI_UNKNOWN };
+		*KTI_PUSH(q->arena, panics) =
+			(struct kti_panic){ .time_ns = KTI_UNKNOWN, .tid = KTI_UNKNOWN };
 		assign(KTI_LAST(panics), &crash.thread, crash.stack);
 	}
 

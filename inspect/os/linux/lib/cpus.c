@@ -5,6 +5,7 @@
 #include "inspect/os/linux/lib/wiped.h"
 
 #define MAX_CPUS 65536
+#define PRSTATUS_SIGNALS_AT 16 /* two words of them, and then the pid */
 #define MAX_NOTE_SIZE 1024
 
 static struct kti_object mask_named(struct kti_query *q, const char *name)
@@ -146,20 +147,51 @@ static void read_crash_note(struct kti_program *program, unsigned cpu, struct kt
 		kti_regs_from_prstatus(program->arch, note.payload, regs);
 }
 
+/* QEMU numbers its CPUs from 1 where a note has its pid, and one that was unplugged leaves a gap.
+ * Other notes do not say whose they are, so they count only if each present CPU has one. */
+static const struct kti_note *note_of(struct kti_query *q, unsigned cpu)
+{
+	const struct kti_core *core = kti_linux_of(q->program)->core;
+	const struct kti_note *by_place = NULL, *by_pid = NULL;
+	struct kti_object present = mask_named(q, "__cpu_present_mask");
+	size_t count = 0, pid_at = PRSTATUS_SIGNALS_AT + 2 * (size_t)q->program->arch->word_size;
+	kti_cpus cpus = { 0 };
+	bool is_numbered = true;
+
+	kti_linux_cpus(q, &cpus);
+
+	bool knows_cpus = kti_worked(q);
+
+	for (const struct kti_note *note = NULL;
+	     (note = kti_core_note(core, "CORE", NT_PRSTATUS, note)); count++) {
+		struct kti_cursor pid = kti_cursor_slice(note->payload, pid_at, 4);
+		unsigned number = (unsigned)kti_take(&pid, 4) - 1;
+
+		is_numbered &= number < MAX_CPUS && (!knows_cpus || is_in_mask(q, present, number));
+		by_pid = number == cpu ? note : by_pid;
+		if (knows_cpus ? count < cpus.count && cpus.items[count] == cpu : count == cpu)
+			by_place = note;
+	}
+	if (kti_core_note(core, "QEMU", 0, NULL))
+		return by_pid;
+	if (knows_cpus && count != cpus.count)
+		return NULL;
+	return knows_cpus && is_numbered && by_pid ? by_pid : by_place;
+}
+
 bool kti_linux_cpu_regs(struct kti_program *program, unsigned cpu, struct kti_regs *regs)
 {
-	struct kti_linux *kernel = kti_linux_of(program);
-	const struct kti_note *wanted = NULL;
-	unsigned count = 0;
-
 	*regs = (struct kti_regs){ 0 };
 	read_crash_note(program, cpu, regs);
-	for (const struct kti_note *note = NULL;
-	     (note = kti_core_note(kernel->core, "CORE", NT_PRSTATUS, note));)
-		if (count++ == cpu)
-			wanted = note;
-	/* The file's notes do not say whose they are, so they count only if none is missing. */
-	if (!regs->known && wanted && (int)count == kernel->target.cpus)
-		kti_regs_from_prstatus(program->arch, wanted->payload, regs);
+	if (regs->known)
+		return true;
+
+	struct kti_arena scratch = { 0 };
+	struct kti_query q = kti_query_of(program, &scratch);
+	const struct kti_note *note = note_of(&q, cpu);
+
+	if (kti_succeeded(q.error) && note)
+		kti_regs_from_prstatus(program->arch, note->payload, regs);
+	kti_arena_free(&scratch);
 	return regs->known;
 }

@@ -220,6 +220,7 @@ void kti_linux_log(struct kti_query *q, kti_lines *lines)
 	else
 		read_descriptors(q, &reader);
 	kti_explain(q, "the log");
+	kti_linux_pending_lines(q, lines);
 }
 
 bool kti_linux_has_logged(const kti_lines *lines, const char *text)

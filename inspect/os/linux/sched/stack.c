@@ -49,8 +49,9 @@ void kti_linux_stack(struct kti_query *q, const struct kti_thread *thread, struc
 
 	struct kti_program *program = q->program;
 	const struct kti_linux_arch *arch = kti_linux_of(program)->arch;
-	struct kti_object task = kti_linux_task_of(q, thread);
-	uint64_t base = kti_linux_read_intact(q, task, "stack");
+	struct kti_object task =
+		thread->address ? kti_linux_task_of(q, thread) : (struct kti_object){ 0 };
+	uint64_t base = thread->address ? kti_linux_read_intact(q, task, "stack") : 0;
 	struct kti_regs regs;
 
 	*stack = (struct kti_stack){ 0 };

@@ -69,9 +69,30 @@ static void add_cpu_tasks(struct kti_query *q, const char *member, kti_threads *
 	}
 }
 
+/* With no types, all that is known of a running thread is its CPU's registers. */
+static void add_unknown_tasks(struct kti_query *q, kti_threads *threads)
+{
+	kti_cpus cpus = { 0 };
+
+	kti_linux_cpus(q, &cpus);
+	KTI_EACH(cpu, &cpus)
+		*KTI_PUSH(q->arena, threads) = (struct kti_thread){
+			.id = kti_arena_format(q->arena, "cpu%u", *cpu),
+			.tid = KTI_UNKNOWN,
+			.pid = KTI_UNKNOWN,
+			.state = "R",
+			.cpu = (int)*cpu,
+			.is_offline = kti_linux_is_offline(q->program, *cpu),
+		};
+}
+
 void kti_linux_running(struct kti_query *q, kti_threads *threads)
 {
-	add_cpu_tasks(q, "curr", threads);
+	kti_program_load(q->program);
+	if (q->program->types)
+		add_cpu_tasks(q, "curr", threads);
+	else
+		add_unknown_tasks(q, threads);
 	KTI_EACH(thread, threads)
 		thread->on_cpu = !thread->is_offline;
 }
@@ -114,10 +135,16 @@ void kti_linux_threads(struct kti_query *q, kti_threads *threads)
 {
 	kti_threads running = { 0 };
 
-	/* With no types there is no answer. After that, each source of tasks may fail alone. */
+	/* With no types there are only the CPUs. With them, each source of tasks may fail alone. */
 	kti_global(q, "init_task", "struct task_struct");
-	if (q->error)
+	if (q->error) {
+		struct kti_query bare = { .program = q->program, .arena = q->arena };
+
+		if (!q->program->types)
+			kti_linux_running(&bare, threads);
+		kti_error_free(bare.error);
 		return;
+	}
 	add_cpu_tasks(q, "idle", threads);
 	kti_survive(q, "the CPUs");
 	KTI_FOR(q, leader, kti_linux_processes(q))
