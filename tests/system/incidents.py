@@ -48,12 +48,11 @@ class Incident(NamedTuple):
 
 
 def ways():
-    """Each core with its DWARF and without, where it can be read so."""
+    """Each core without its DWARF, and with it if it has any."""
     for name in INCIDENTS:
         if "+bare" not in name:
             yield pytest.param((name, True), id=f"{name}-dwarf")
-        if "-5.10-" not in name and not name.startswith("arm64-6.1-"):
-            yield pytest.param((name, False), id=f"{name}-alone")
+        yield pytest.param((name, False), id=f"{name}-alone")
 
 
 def incident_of(way):

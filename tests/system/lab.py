@@ -58,6 +58,7 @@ EVERY_SCENARIO = [
 ]
 OTHER_BUILDS = [
     "amd64-5.10-kdump-sysrq",
+    "arm64-5.10-qemu-oops+bare+small",
     "amd64-latest-qemu-sysrq+bare",
     "amd64-6.1rt-qemu-hang+bare",
     "amd64-6.12rt-kdump-irq+bare",
@@ -83,6 +84,7 @@ if os.environ.get("KT_LINUX_MATRIX"):
         "amd64-5.10-kdump-sysrq+incidents+cgroup1",
         "amd64-6.12-kdump-sysrq+bare+incidents+sid",
         "amd64-latest-qemu-sysrq+bare+incidents",
+        "arm64-6.1-qemu-sysrq+bare+incidents",
         "arm64-6.12-qemu-sysrq+bare+incidents",
     ]
 elif os.environ.get("KT_LINUX_MORE"):

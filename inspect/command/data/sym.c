@@ -96,6 +96,13 @@ static struct kti_error *run(struct kti_call *call)
 	KTI_TRY(kti_take_rest(call, &search.pattern));
 	if (is_pattern(search.pattern))
 		err = kti_program_each_symbol(expr.program, collect, &search);
+	/* A variable that the adapter infers is in no table. */
+	if (!search.matches.count && is_pattern(search.pattern)) {
+		struct kti_place place;
+
+		if (kti_succeeded(kti_program_find(expr.program, search.pattern, &place)))
+			collect(place.module, place.symbol, &search);
+	}
 	if (!search.matches.count) {
 		kti_error_free(err);
 		if (is_pattern(search.pattern) && strpbrk(search.pattern, "*?"))

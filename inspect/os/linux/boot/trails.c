@@ -26,6 +26,11 @@ static bool is_slab_kset(struct kti_query *q, uint64_t address)
 	return !strcmp(kti_read_text(q, pointed_to(q, "kset", address), "kobj.name"), "slab");
 }
 
+static bool is_block_class(struct kti_query *q, uint64_t address)
+{
+	return !strcmp(kti_read_text(q, kti_struct_at(q, "class", address), "name"), "block");
+}
+
 /* The chunk for modules is immutable too, but is on no list. */
 static bool is_first_chunk(struct kti_query *q, uint64_t address)
 {
@@ -55,7 +60,7 @@ static const struct trail {
 } trails[] = {
 	/* clang-format off */
 	{ "__highest_present_section_nr", .words = "next_present_section_nr:r" },
-	{ "block_class", .words = "devtmpfs_create_node:h devtmpfs_delete_node:h" },
+	{ "block_class", .words = "devtmpfs_create_node:h", is_block_class },
 	{ "bpf_kallsyms", .words = "bpf_get_kallsym:h bpf_ksym_add:h", is_list },
 	{ "btf_modules", .words = "btf_try_get_module:r", is_list },
 	{ "cad_pid", .words = "proc_do_cad_pid:w" },
@@ -71,7 +76,7 @@ static const struct trail {
 	{ "direct_pages_count", .words = "update_page_count" },
 	{ "dmi_ident", .words = "dmi_get_system_info:r dmi_match:r" },
 	{ "file_lock_list", .words = "locks_start:p", .per_cpu = "file_lock_list_struct", "hlist" },
-	{ "ftrace_common_fields", .words = "trace_find_event_field:r", is_list },
+	{ "ftrace_common_fields", .words = "f_start:h f_next:h", is_list },
 	{ "ftrace_events", .words = "perf_trace_init:r", is_list },
 	{ "ftrace_events", .words = "event_trace_add_tracer:h", is_list },
 	{ "ftrace_ops_list", .words = "is_ftrace_trampoline:r ftrace_ops_trampoline:r" },

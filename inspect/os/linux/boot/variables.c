@@ -157,26 +157,44 @@ static uint64_t end_of_first_stack(struct kti_query *q)
 	       kti_read(q, task, "stack_vm_area.nr_pages") * kti_linux_of(q->program)->page_size;
 }
 
+/* Each entry begins with the letters for a flag that is set and for one that is clear. */
+static uint64_t find_taints(struct kti_query *q, struct kti_linux_rodata *rodata)
+{
+	uint64_t size = kti_sizeof(q, kti_struct_at(q, "taint_flag", 0));
+
+	for (uint64_t at = 0; size && kti_linux_rodata_find(rodata, "PG", 2, &at); at++)
+		if (kti_linux_rodata_reach(rodata, at + 2 * size + 2) &&
+		    !memcmp(rodata->bytes.at + at + size, "F ", 2) &&
+		    !memcmp(rodata->bytes.at + at + 2 * size, "S ", 2))
+			return rodata->span.start + at;
+	return KTI_NOWHERE;
+}
+
+/* Since 6.1 the banner that counts follows a weak one, which lacks the time of the build. */
+static uint64_t find_banner(struct kti_query *q, struct kti_linux_rodata *rodata)
+{
+	const char *start =
+		kti_arena_format(q->arena, "Linux version %s ", kti_target_of(q)->release);
+	uint64_t address = 0;
+
+	for (const uint8_t *at = rodata->bytes.at, *end = at + rodata->bytes.left;
+	     at && (at = memmem(at, (size_t)(end - at), start, strlen(start))); at++)
+		address = rodata->span.start + (uint64_t)(at - rodata->bytes.at);
+	return address;
+}
+
 static uint64_t locate(struct kti_query *q, struct kti_linux_variables *variables, const char *name)
 {
-	static const char first_taints[] = "PG\1F \1";
 	uint64_t address = (uintptr_t)kti_map_get(&variables->exports, name, 0);
 
 	if (!strcmp(name, "taint_flags"))
-		return find_constant(variables, first_taints, strlen(first_taints));
+		return find_taints(q, &variables->rodata);
 	if (!strcmp(name, "__end_init_task")) {
 		address = end_of_first_stack(q);
 		return q->error ? 0 : address;
 	}
-	if (!strcmp(name, "linux_banner")) {
-		const char *start =
-			kti_arena_format(q->arena, "Linux version %s ", kti_target_of(q)->release);
-		uint64_t offset = 0;
-
-		return kti_linux_rodata_find(&variables->rodata, start, strlen(start), &offset)
-			       ? variables->rodata.span.start + offset
-			       : 0;
-	}
+	if (!strcmp(name, "linux_banner"))
+		return find_banner(q, &variables->rodata);
 	if (address || (address = kti_linux_stated_address(q->program, name)) ||
 	    (address = by_percpu_section(q->program, variables, name)) ||
 	    (address = by_link(q, name)) || (address = by_function(q, variables, name)))

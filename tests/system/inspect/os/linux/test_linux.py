@@ -15,18 +15,12 @@ from lab import CORES, LAB, lab, manifest, truth
 
 CHECKS = ["log", "panic", "threads", "stacks", "account", "modules", "sysctl", "trace"]
 TICK_NS = 10_000_000
-# These dumps do not lead to the kernel's variables, and the message says why.
-NEED_VMLINUX = {"arm64-6.1-": "CONFIG_KALLSYMS_ALL"}
-
-
-def why_it_needs_vmlinux(name: str) -> str | None:
-    return next((why for prefix, why in NEED_VMLINUX.items() if name.startswith(prefix)), None)
 
 
 def views(name: str) -> list[tuple[str | Path, ...]]:
     """The ways to open its ELF core that should give whole answers."""
     core = lab(name) / "core.elf"
-    return [(core,)] * ("+bare" not in name) + [("--no-debuginfo", core)] * (not why_it_needs_vmlinux(name))
+    return [(core,)] * ("+bare" not in name) + [("--no-debuginfo", core)]
 
 
 def having(*scenarios: str) -> list[str]:
@@ -43,7 +37,7 @@ def test_the_answers_are_the_kernels_own_or_say_why_not(name: str) -> None:
     for core in sorted(folder.glob("core.*")):
         for options in [[]] * ("+bare" not in name) + [["--no-debuginfo"]]:
             done = run(sys.executable, LAB / "score-linux-core", KTINSPECT, folder, "--core", core.name, *options, *CHECKS)
-            lines, excuse = done.stdout.splitlines(), why_it_needs_vmlinux(name) if options else None
+            lines, excuse = done.stdout.splitlines(), None
             # makedumpfile 1.7.2 takes some of 6.12's slab pages for free ones.
             if ".d31." in core.name and "-6.12" in name and manifest(folder)["makedumpfile"] == "1.7.2":
                 excuse = "was excluded from the dump"
