@@ -42,8 +42,10 @@ static const struct saved_reg saved_regs[] = {
 static struct kti_error *map_memory(struct kti_linux *kernel)
 {
 	struct kti_query q = kti_query_of(&kernel->target.program, NULL);
-	uint64_t root = kti_vmcoreinfo_symbol(&q, "init_top_pgt") - KERNEL_MAP +
-			kti_vmcoreinfo_layout(&q, "NUMBER", "phys_base");
+	bool is_old = kti_vmcoreinfo_number(kernel->info, "SYMBOL(init_level4_pgt)", 16,
+					    &(uint64_t){ 0 });
+	uint64_t root = kti_vmcoreinfo_symbol(&q, is_old ? "init_level4_pgt" : "init_top_pgt") -
+			KERNEL_MAP + kti_vmcoreinfo_layout(&q, "NUMBER", "phys_base");
 	uint64_t five_levels = 0, encryption_bit = 0;
 
 	kti_vmcoreinfo_number(kernel->info, "NUMBER(pgtable_l5_enabled)", 10, &five_levels);

@@ -183,6 +183,22 @@ static uint64_t find_banner(struct kti_query *q, struct kti_linux_rodata *rodata
 	return address;
 }
 
+/* Where BTF has no such section: the first chunk begins with the first CPU's copy of it, and the
+ * part that is given out later follows that and the modules'. */
+static uint64_t percpu_bound(struct kti_query *q, bool is_end)
+{
+	uint64_t offset = 0, address = kti_read(q, kti_global(q, "pcpu_base_addr", "void *"), "");
+
+	if (is_end) {
+		struct kti_object chunk = kti_global(q, "pcpu_first_chunk", "struct pcpu_chunk *");
+
+		address = kti_read(q, chunk, "base_addr") + kti_read(q, chunk, "start_offset");
+	}
+	if (!q->error)
+		kti_check(q, q->program->ops->percpu_offset(q->program, 0, &offset));
+	return q->error ? 0 : address - offset;
+}
+
 static uint64_t locate(struct kti_query *q, struct kti_linux_variables *variables, const char *name)
 {
 	uint64_t address = (uintptr_t)kti_map_get(&variables->exports, name, 0);
@@ -199,6 +215,8 @@ static uint64_t locate(struct kti_query *q, struct kti_linux_variables *variable
 	    (address = by_percpu_section(q->program, variables, name)) ||
 	    (address = by_link(q, name)) || (address = by_function(q, variables, name)))
 		return address;
+	if (!strcmp(name, "__per_cpu_start") || !strcmp(name, "__per_cpu_end"))
+		return percpu_bound(q, !strcmp(name, "__per_cpu_end"));
 	return kti_linux_follow_trail(q, name);
 }
 

@@ -175,6 +175,16 @@ static void read_descriptors(struct kti_query *q, struct reader *reader)
 	}
 }
 
+/* A record was a struct log until 3.11, as it is in RHEL 7. */
+static uint64_t record_layout(struct kti_query *q, const char *kind, const char *member)
+{
+	bool is_oldest = kti_vmcoreinfo_text(kti_linux_of(q->program)->info, "SIZE(log)", q->arena);
+
+	return kti_vmcoreinfo_layout(
+		q, kind,
+		kti_arena_format(q->arena, "%s%s", is_oldest ? "log" : "printk_log", member));
+}
+
 /* The older log. Each record has its length, and a length of 0 says that the next is at the start.
  */
 static void read_records(struct kti_query *q, struct reader *reader)
@@ -183,10 +193,11 @@ static void read_records(struct kti_query *q, struct reader *reader)
 		 size = read_variable(q, "log_buf_len", 4),
 		 at = read_variable(q, "log_first_idx", 4),
 		 end = read_variable(q, "log_next_idx", 4);
-	uint64_t heading = kti_vmcoreinfo_layout(q, "SIZE", "printk_log"),
-		 time = offset_of(q, "printk_log.ts_nsec"), len_at = offset_of(q, "printk_log.len"),
-		 text_len = offset_of(q, "printk_log.text_len"),
-		 dict_len = offset_of(q, "printk_log.dict_len");
+	uint64_t heading = record_layout(q, "SIZE", ""),
+		 time = record_layout(q, "OFFSET", ".ts_nsec"),
+		 len_at = record_layout(q, "OFFSET", ".len"),
+		 text_len = record_layout(q, "OFFSET", ".text_len"),
+		 dict_len = record_layout(q, "OFFSET", ".dict_len");
 
 	reader->gap = at || end < at;
 	for (bool may_wrap = end < at; at != end && !q->error;) {

@@ -32,8 +32,9 @@ static struct kti_cursor read_packed(struct kti_query *q)
 			kti_check(q, kti_program_list_modules(q->program));
 		kti_raise(
 			q, KTI_ENOTFOUND,
-			"the dump has no configuration: the kernel was built without CONFIG_IKCONFIG, "
+			"the dump has no configuration: the kernel was built without CONFIG_IKCONFIG%s, "
 			"or its module `configs` was not loaded. Try /boot/config-%s",
+			q->program->no_variable_reason ? " or CONFIG_KALLSYMS_ALL" : "",
 			release ? release : "RELEASE");
 		return (struct kti_cursor){ 0 };
 	}
