@@ -39,13 +39,17 @@ static void add_call(const struct reader *reader, Dwarf_Die site, uint64_t base)
 {
 	struct kti_dwarf *dwarf = reader->dwarf;
 	uint64_t origin = kti_die_reference(dwarf, site, DW_AT_call_origin);
-	Dwarf_Die callee = kti_die_at(dwarf, origin ? origin : kti_die_origin(dwarf, site));
+
+	origin = origin ? origin : kti_die_origin(dwarf, site);
+
+	struct kti_dwarf *holder = kti_dwarf_holder(dwarf, &origin);
+	Dwarf_Die callee = kti_die_at(holder, origin);
 	struct kti_declared_call call = {
 		.return_address = return_address(site),
 		.is_tail = kti_die_has(site, DW_AT_call_tail_call) ||
 			   kti_die_has(site, DW_AT_GNU_tail_call),
 		.callee = entry_of(reader, callee, base),
-		.callee_name = callee ? kti_die_full_name(dwarf, callee) : NULL,
+		.callee_name = callee ? kti_die_full_name(holder, callee) : NULL,
 		.target = expression(dwarf, site, DW_AT_call_target, DW_AT_GNU_call_site_target),
 	};
 

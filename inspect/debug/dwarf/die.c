@@ -5,6 +5,7 @@
 
 void kti_dwarf_fail(struct kti_dwarf *dwarf, struct kti_error *err)
 {
+	dwarf = dwarf->owner ? dwarf->owner : dwarf;
 	if (dwarf->failure)
 		kti_error_free(err);
 	else
@@ -13,6 +14,8 @@ void kti_dwarf_fail(struct kti_dwarf *dwarf, struct kti_error *err)
 
 struct kti_error *kti_dwarf_status(struct kti_dwarf *dwarf)
 {
+	dwarf = dwarf->owner ? dwarf->owner : dwarf;
+
 	struct kti_error *err = dwarf->failure;
 
 	dwarf->failure = NULL;
@@ -122,15 +125,14 @@ uint64_t kti_die_reference(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Half na
 	Dwarf_Attribute found = attribute(die, name, &form);
 	Dwarf_Off offset = 0;
 
-	if (form == DW_FORM_ref_sig8 || form == DW_FORM_GNU_ref_alt)
-		kti_dwarf_fail(dwarf, kti_error(KTI_EFAILED,
-						"type units and dwz files are not supported"));
+	if (form == DW_FORM_ref_sig8)
+		kti_dwarf_fail(dwarf, kti_error(KTI_EFAILED, "type units are not supported"));
 	else if (form == DW_FORM_ref_addr && dwarf->is_window)
 		dwarf->refers_outside = true;
 	else if (found)
 		dwarf_global_formref(found, &offset, NULL);
 	finish(found, DW_DLV_OK);
-	return offset;
+	return form == DW_FORM_GNU_ref_alt ? offset | KTI_IN_SUPPLEMENT : offset;
 }
 
 uint64_t kti_die_origin(struct kti_dwarf *dwarf, Dwarf_Die die)
@@ -146,6 +148,7 @@ static const char *inherited_string(struct kti_dwarf *dwarf, Dwarf_Die die, Dwar
 	uint64_t origin = text ? 0 : kti_die_origin(dwarf, die);
 
 	for (int i = 0; !text && origin && i < MAX_ORIGINS; i++) {
+		dwarf = kti_dwarf_holder(dwarf, &origin);
 		die = kti_die_at(dwarf, origin);
 		text = kti_die_string(die, which);
 		origin = kti_die_origin(dwarf, die);

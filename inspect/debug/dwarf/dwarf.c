@@ -2,18 +2,47 @@
 #include <string.h>
 
 #include "inspect/debug/dwarf/private.h"
+#include "inspect/debug/image/supplement.h"
 
 #define MAX_WINDOWS 100 /* which cost about as much as opening every unit does */
 
-struct kti_error *kti_dwarf_open(struct kti_image *image, struct kti_dwarf **dwarf)
+static struct kti_error *open_file(struct kti_image *image, struct kti_dwarf **dwarf)
 {
 	*dwarf = kti_alloc(1, sizeof(**dwarf));
 	(*dwarf)->types = kti_dwarf_type_source;
 	(*dwarf)->image = image;
+	KTI_TRY(kti_libdwarf_find_sections(*dwarf));
+	return kti_libdwarf_open(*dwarf);
+}
 
-	struct kti_error *err = kti_libdwarf_find_sections(*dwarf);
+static struct kti_error *open_supplement(struct kti_dwarf *dwarf)
+{
+	struct kti_image *image;
 
-	if (err || (err = kti_libdwarf_open(*dwarf))) {
+	KTI_TRY(kti_supplement_open(dwarf->image, &image));
+	if (!image)
+		return NULL;
+	KTI_TRY(open_file(image, &dwarf->supplement));
+	dwarf->supplement->owner = dwarf;
+	dwarf->supplement->types.fallback = &dwarf->types;
+	/* libdwarf then finds the shared strings. */
+	dwarf_set_tied_dbg(dwarf->debug, dwarf->supplement->debug, NULL);
+	return kti_dwarf_status(dwarf);
+}
+
+struct kti_dwarf *kti_dwarf_holder(struct kti_dwarf *dwarf, uint64_t *offset)
+{
+	if (!(*offset & KTI_IN_SUPPLEMENT) || !dwarf->supplement)
+		return dwarf;
+	*offset &= ~KTI_IN_SUPPLEMENT;
+	return dwarf->supplement;
+}
+
+struct kti_error *kti_dwarf_open(struct kti_image *image, struct kti_dwarf **dwarf)
+{
+	struct kti_error *err = open_file(image, dwarf);
+
+	if (err || (err = open_supplement(*dwarf))) {
 		kti_dwarf_close(*dwarf);
 		*dwarf = NULL;
 	}
@@ -33,7 +62,7 @@ struct kti_dwarf *kti_dwarf_window_at(struct kti_dwarf *dwarf, uint64_t header)
 {
 	struct kti_dwarf *window = kti_map_get(&dwarf->windows, NULL, header);
 
-	if (!window && dwarf->windows.count < MAX_WINDOWS) {
+	if (!window && !dwarf->supplement && dwarf->windows.count < MAX_WINDOWS) {
 		window = kti_alloc(1, sizeof(*window));
 		*window = (struct kti_dwarf){ .image = dwarf->image, .is_window = true };
 		window->types = (struct kti_type_source){ .load_members = dwarf->types.load_members,
@@ -46,7 +75,7 @@ struct kti_dwarf *kti_dwarf_window_at(struct kti_dwarf *dwarf, uint64_t header)
 	return window && window->debug && !window->refers_outside ? window : NULL;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): a window has no windows */
+/* NOLINTNEXTLINE(misc-no-recursion): a window or a supplement has neither */
 void kti_dwarf_close(struct kti_dwarf *dwarf)
 {
 	if (!dwarf)
@@ -56,6 +85,12 @@ void kti_dwarf_close(struct kti_dwarf *dwarf)
 	kti_map_free(&dwarf->windows);
 	if (dwarf->debug)
 		kti_libdwarf_close(dwarf);
+	if (dwarf->supplement) {
+		struct kti_image *image = dwarf->supplement->image;
+
+		kti_dwarf_close(dwarf->supplement);
+		kti_image_close(image);
+	}
 	kti_map_free(&dwarf->names);
 	kti_map_free(&dwarf->placed);
 	free(dwarf->indexed_strings);

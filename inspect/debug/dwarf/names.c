@@ -40,10 +40,12 @@ static const char *scoped(struct kti_arena *arena, const char *scope, const char
 static bool add(struct kti_skimmer *unit, const char *scope, const struct kti_skimmed *entry,
 		unsigned tag, uint64_t offset)
 {
-	struct kti_dwarf *dwarf = unit->dwarf;
+	struct kti_dwarf *dwarf = unit->dwarf->owner ? unit->dwarf->owner : unit->dwarf;
 
 	if (!entry->name)
 		return false;
+	if (unit->dwarf->owner)
+		offset |= KTI_IN_SUPPLEMENT;
 	if (scope) {
 		const char *name = scoped(&unit->arena, scope, entry->name);
 
@@ -98,6 +100,41 @@ static bool has_scopes(const struct kti_skimmer *unit)
 	       unit->language == DW_LANG_C_plus_plus_11 || unit->language == DW_LANG_C_plus_plus_14;
 }
 
+static void index_children(struct kti_skimmer *unit, const char *scope, int depth);
+
+/* Of a supplement, only the units that are imported count: the rest are other programs'. */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by KTI_MAX_SCOPE_DEPTH */
+static void index_import(const struct kti_skimmer *importer, uint64_t entry, int depth)
+{
+	struct kti_dwarf *shared =
+		importer->dwarf->owner ? importer->dwarf : importer->dwarf->supplement;
+	struct kti_skimmer unit;
+	struct kti_skimmed top;
+
+	if (!shared || depth >= KTI_MAX_SCOPE_DEPTH)
+		return;
+
+	const struct kti_cursor info = shared->sections[KTI_DEBUG_INFO].bytes;
+
+	if (!shared->headers.count)
+		for (struct kti_cursor rest = info; rest.left && !rest.bad;
+		     kti_take_unit(&rest, &(size_t){ 0 }))
+			*KTI_PUSH(&shared->arena, &shared->headers) = info.left - rest.left;
+
+	size_t count = KTI_COUNT_UP_TO(&shared->headers, entry);
+
+	if (!count || !kti_map_add(&shared->indexed_units, NULL, count, shared))
+		return;
+	kti_skim_unit(&unit, shared, shared->headers.items[count - 1], &top);
+	unit.language = unit.language ? unit.language : importer->language;
+	if (top.has_children)
+		index_children(&unit, NULL, depth + 1);
+	kti_arena_free(&unit.arena);
+	if (unit.rest.bad)
+		kti_dwarf_fail(shared,
+			       kti_error(KTI_ECORRUPT, "%s is corrupt", shared->image->path));
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by KTI_MAX_SCOPE_DEPTH */
 static void index_children(struct kti_skimmer *unit, const char *scope, int depth)
 {
@@ -105,7 +142,9 @@ static void index_children(struct kti_skimmer *unit, const char *scope, int dept
 		unsigned tag = entry.tag == DW_TAG_class_type ? DW_TAG_structure_type : entry.tag;
 		bool is_record = tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
 
-		if (entry.has_address)
+		if (entry.import)
+			index_import(unit, entry.import, depth);
+		else if (entry.has_address)
 			add_placed(unit->dwarf, &entry);
 		else if (tag == DW_TAG_variable && entry.is_external && !scope)
 			add(unit, NULL, &entry, tag, entry.offset);

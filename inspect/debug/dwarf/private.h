@@ -10,6 +10,9 @@
 
 #define KTI_MAX_SCOPE_DEPTH 256
 
+/* Set in the offset of an entry that is in the file which dwz shares between images. */
+#define KTI_IN_SUPPLEMENT ((uint64_t)1 << (8 * sizeof(void *) - 1))
+
 /* Section 0 is ELF's empty one. */
 enum kti_debug_section {
 	KTI_DEBUG_INFO = 1,
@@ -46,6 +49,8 @@ struct kti_dwarf {
 	/* dwarf.c */
 	struct kti_map windows;
 	bool is_window, refers_outside;
+	struct kti_dwarf *supplement; /* dwz's shared file, or NULL */
+	struct kti_dwarf *owner;      /* of a supplement */
 
 	/* units.c */
 	KTI_VECTOR(uint64_t) units; /* their entries' offsets, as far as they have been listed */
@@ -59,6 +64,7 @@ struct kti_dwarf {
 	struct kti_map indexed_units; /* from a header's offset to that of the next */
 	uint8_t *indexed_strings;     /* for each byte of .debug_str, a bit for each tag */
 	KTI_VECTOR(struct kti_span) closed_units; /* those that refer to no other */
+	KTI_VECTOR(uint64_t) headers;             /* of all of a supplement's units */
 	uint64_t next_to_index; /* every unit before this header has been indexed */
 
 	struct kti_map built_types;                   /* types.c */
@@ -75,6 +81,9 @@ struct kti_dwarf {
 struct kti_dwarf *kti_dwarf_window(struct kti_dwarf *dwarf, uint64_t address);
 /* The same, by the offset of the unit's header. */
 struct kti_dwarf *kti_dwarf_window_at(struct kti_dwarf *dwarf, uint64_t header);
+
+/* The reader of the file that has an entry. *offset becomes that reader's own. */
+struct kti_dwarf *kti_dwarf_holder(struct kti_dwarf *dwarf, uint64_t *offset);
 
 /* ---- libdwarf.c: all that differs between libdwarf's versions */
 
@@ -100,7 +109,7 @@ unsigned kti_die_tag(Dwarf_Die die);
 bool kti_die_has(Dwarf_Die die, Dwarf_Half name);
 bool kti_die_number(Dwarf_Die die, Dwarf_Half name, uint64_t *value);
 const char *kti_die_string(Dwarf_Die die, Dwarf_Half name);
-/* The offset of the entry that an attribute refers to, or 0. */
+/* The offset of the entry that an attribute refers to, or 0. It is for kti_dwarf_holder. */
 uint64_t kti_die_reference(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Half name);
 /* The entry that this one is an instance or the definition of, or 0. */
 uint64_t kti_die_origin(struct kti_dwarf *dwarf, Dwarf_Die die);

@@ -84,6 +84,7 @@ static bool set_flag(struct kti_skimmed *entry, uint64_t attribute, bool value)
 static bool is_wanted(unsigned tag, uint64_t attribute)
 {
 	return attribute == DW_AT_sibling || attribute == DW_AT_language ||
+	       (attribute == DW_AT_import && tag == DW_TAG_imported_unit) ||
 	       attribute == DW_AT_str_offsets_base || attribute == DW_AT_addr_base ||
 	       (attribute == DW_AT_location && tag == DW_TAG_variable) ||
 	       (attribute == DW_AT_name && tag != DW_TAG_subprogram && tag != DW_TAG_member &&
@@ -195,17 +196,19 @@ static bool look_up(const struct kti_skimmer *skimmer, enum kti_debug_section se
 static void set_name(const struct kti_skimmer *skimmer, unsigned form, uint64_t value,
 		     struct kti_skimmed *entry)
 {
-	const struct kti_cursor *pool = &skimmer->dwarf->sections[KTI_DEBUG_STR].bytes;
+	bool is_shared = skimmer->dwarf->supplement && form == DW_FORM_GNU_strp_alt;
+	const struct kti_dwarf *holder = is_shared ? skimmer->dwarf->supplement : skimmer->dwarf;
+	const struct kti_cursor *pool = &holder->sections[KTI_DEBUG_STR].bytes;
 	bool is_index = form == DW_FORM_strx || (form >= DW_FORM_strx1 && form <= DW_FORM_strx4);
 
 	if (form == DW_FORM_string)
 		entry->name = (const char *)skimmer->rest.at - value - 1;
 	if ((is_index ? look_up(skimmer, KTI_DEBUG_STR_OFFSETS, skimmer->string_base,
 				skimmer->offset_size, &value)
-		      : form == DW_FORM_strp) &&
+		      : form == DW_FORM_strp || is_shared) &&
 	    value < pool->left && !pool->at[pool->left - 1]) {
 		entry->name = (const char *)pool->at + value;
-		entry->name_offset = value;
+		entry->name_offset = holder->owner ? KTI_NOT_POOLED : value;
 	}
 }
 
@@ -245,6 +248,8 @@ static void take_step(struct kti_skimmer *skimmer, const struct kti_skim_step *s
 		set_name(skimmer, form, value, entry);
 	else if (step->attribute == DW_AT_sibling)
 		entry->sibling = form == DW_FORM_ref_addr ? 0 : value;
+	else if (step->attribute == DW_AT_import)
+		entry->import = form == DW_FORM_GNU_ref_alt || skimmer->dwarf->owner ? value : 0;
 	else if (step->attribute == DW_AT_language)
 		skimmer->language = value;
 	else if (step->attribute == DW_AT_str_offsets_base)

@@ -27,6 +27,7 @@ struct kti_skimmed {
 	const char *name;     /* NULL if it has none */
 	uint64_t name_offset; /* in .debug_str, or KTI_NOT_POOLED */
 	uint64_t sibling;     /* from the unit's header; 0 if it is not given */
+	uint64_t import;      /* the entry of a supplement's unit that it imports, or 0 */
 	bool has_address;     /* only for a variable, and only if that is fixed */
 	uint64_t address;
 };

@@ -111,13 +111,16 @@ static void fill(struct kti_dwarf *dwarf, Dwarf_Die die, struct kti_type *type, 
 /* A type is remembered only once it is whole, so a cycle runs into the limit, and none is built. */
 static struct kti_type *type_at(struct kti_dwarf *dwarf, uint64_t offset, int depth)
 {
+	dwarf = kti_dwarf_holder(dwarf, &offset);
+
+	const struct kti_dwarf *owner = dwarf->owner ? dwarf->owner : dwarf;
 	struct kti_type *type = offset ? kti_map_get(&dwarf->built_types, NULL, offset) : &kti_void;
 
 	if (type)
 		return type;
 
 	Dwarf_Die die =
-		depth < KTI_MAX_TYPE_DEPTH && !dwarf->failure ? kti_die_at(dwarf, offset) : NULL;
+		depth < KTI_MAX_TYPE_DEPTH && !owner->failure ? kti_die_at(dwarf, offset) : NULL;
 
 	if (!die) {
 		kti_dwarf_fail(dwarf,
@@ -130,7 +133,7 @@ static struct kti_type *type_at(struct kti_dwarf *dwarf, uint64_t offset, int de
 	type->id = offset;
 	fill(dwarf, die, type, depth);
 	kti_die_free(die);
-	if (!dwarf->failure)
+	if (!owner->failure)
 		kti_map_add(&dwarf->built_types, NULL, offset, type);
 	return type;
 }
@@ -248,6 +251,8 @@ static struct kti_error *type_of(struct kti_type_source *source, const struct kt
 	/* A definition may leave its type to its declaration, and a function to its abstract form.
 	 */
 	for (int depth = 0; offset && depth < KTI_MAX_TYPE_DEPTH; depth++) {
+		dwarf = kti_dwarf_holder(dwarf, &offset);
+
 		Dwarf_Die die = kti_die_at(dwarf, offset);
 		/* A class may declare its static variable as a member. */
 		bool is_variable =

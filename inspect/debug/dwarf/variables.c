@@ -107,6 +107,7 @@ static struct kti_type *type_of(struct kti_dwarf *dwarf, Dwarf_Die die)
 		 origin = kti_die_origin(dwarf, die);
 
 	for (int i = 0; !type && origin && i < MAX_ORIGINS; i++) {
+		dwarf = kti_dwarf_holder(dwarf, &origin);
 		die = kti_die_at(dwarf, origin);
 		type = kti_die_reference(dwarf, die, DW_AT_type);
 		origin = kti_die_origin(dwarf, die);
