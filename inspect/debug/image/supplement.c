@@ -77,7 +77,10 @@ struct kti_error *kti_supplement_open(struct kti_image *image, struct kti_image 
 {
 	/* libdwarf 20210528 cannot follow a reference into such a file. */
 	if (kti_succeeded(kti_image_section(image, ".debug_sup", &(struct kti_section){ 0 })))
-		return kti_error(KTI_EFAILED, "the DWARF of %s is partly in a file of `dwz --dwarf-5`, which is not read", image->path);
+		return kti_error(
+			KTI_EFAILED,
+			"the DWARF of %s is partly in a file of `dwz --dwarf-5`, which is not read",
+			image->path);
 
 	struct kti_arena arena = { 0 };
 	struct kti_report report = { 0 };
