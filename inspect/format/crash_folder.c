@@ -40,6 +40,8 @@ static size_t rank_of_log(const char *name)
 		"dmesg%$",
 		"VmCoreDmesg%$",
 		"VmCoreLog%$",
+		"OopsText%$",
+		"CurrentDmesg%$",
 		"core.txt.%d%$",
 		"textdump.tar.%d%$",
 	};

@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "inspect/io/magic.h"
+#include "inspect/io/stream.h"
 
+#define BASE64 ": base64"
 #define MAX_HEADING 128
 
 struct report {
@@ -16,15 +18,22 @@ struct report {
 	uint8_t out[KTI_CHUNK_SIZE];
 };
 
-bool kti_is_apport(struct kti_cursor head)
+bool kti_file_is_apport(const struct kti_file *file)
 {
 	static const struct kti_magic kinds[] = {
 		{ "crash", 0, KTI_MAGIC("ProblemType: Crash") },
 		{ "crash", 0, KTI_MAGIC("ProblemType: KernelCrash") },
+		{ "other", 0, KTI_MAGIC("ProblemType: ") },
 		{ 0 },
 	};
+	uint8_t buffer[KTI_HEAD_SIZE];
+	struct kti_cursor head = kti_is_packed(file->bytes)
+					 ? kti_stream_head(file, buffer)
+					 : kti_cursor_slice(file->bytes, 0, KTI_CHUNK_SIZE);
+	const char *kind = kti_name_by_magic(head, kinds);
 
-	return kti_name_by_magic(head, kinds);
+	return kind &&
+	       (!strcmp(kind, "crash") || memmem(head.at, head.left, BASE64, strlen(BASE64)));
 }
 
 /* The next byte, or -1. */
@@ -88,14 +97,16 @@ static bool next(struct kti_members *members)
 		size_t len = 0;
 
 		for (int c; (c = take(source)) >= 0 && c != '\n';)
-			if (len + 1 < MAX_HEADING && c != '\r')
+			if (len + 1 < MAX_HEADING)
 				report->heading[len++] = (char)c;
+		while (len && report->heading[len - 1] <= ' ')
+			len--;
 		report->heading[len] = '\0';
 
 		char *colon = strchr(report->heading, ':');
 
 		if (colon && peek(source) == ' ') {
-			report->is_base64 = !strcmp(colon, ": base64");
+			report->is_base64 = !strcmp(colon, BASE64);
 			*colon = '\0';
 			members->feed.has_ended = report->is_in_line = false;
 			return true;

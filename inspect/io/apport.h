@@ -4,8 +4,8 @@
 
 #include "inspect/io/libarchive.h"
 
-/* Whether a text begins a report that is more than an oops in plain text. */
-bool kti_is_apport(struct kti_cursor head);
+/* Whether the file is a report that is more than an oops in plain text. */
+bool kti_file_is_apport(const struct kti_file *file);
 
 /* Each field of several lines is a member. One that was base64 is still in gzip. This takes over
  * the source. */

@@ -67,9 +67,9 @@ static const char *format_of(const struct kti_file *file)
 	uint8_t buffer[KTI_HEAD_SIZE];
 	struct kti_cursor head = kti_stream_head(file, buffer);
 
-	return kti_is_apport(head)                  ? apport
-	       : kti_name_by_magic(head, textdumps) ? NULL
-						    : kti_name_by_magic(head, formats);
+	if (kti_file_is_apport(file))
+		return apport;
+	return kti_name_by_magic(head, textdumps) ? NULL : kti_name_by_magic(head, formats);
 }
 
 bool kti_file_is_archive(const struct kti_file *file)

@@ -35,7 +35,7 @@ static bool is_surely_text(const struct kti_file *file)
 	for (size_t i = 0; i < MAGIC_SIZE; i++)
 		if ((file->bytes.at[i] && file->bytes.at[i] < '\a') || file->bytes.at[i] == 0x7f)
 			return false;
-	return kti_file_is_text(file) && !kti_is_apport(file->bytes) &&
+	return kti_file_is_text(file) && !kti_file_is_apport(file) &&
 	       !memmem(file->bytes.at, TAR_HEADER_SIZE, "\0ustar", 6);
 }
 

@@ -10,7 +10,6 @@
 #include "inspect/format/pstore/pstore.h"
 #include "inspect/io/apport.h"
 #include "inspect/io/folder.h"
-#include "inspect/io/stream.h"
 
 #define MAX_DEPTH 64
 
@@ -95,11 +94,9 @@ static bool add_member(const char *path, void *arg)
 bool kti_triage_find_members(const char *path, struct kti_file *archive, struct kti_arena *arena,
 			     kti_triage_inputs *inputs)
 {
-	uint8_t head[KTI_HEAD_SIZE];
-
 	/* apport's report is of one crash. */
 	if (!kti_succeeded(kti_file_open_stored(archive, path)) || kti_is_package(path) ||
-	    !kti_file_is_archive(archive) || kti_is_apport(kti_stream_head(archive, head)))
+	    !kti_file_is_archive(archive) || kti_file_is_apport(archive))
 		return false;
 	kti_archive_hold(archive);
 

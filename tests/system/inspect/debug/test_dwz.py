@@ -52,7 +52,8 @@ def test_a_shared_file_is_found_by_its_build_id_and_never_by_its_name_alone(tmp_
     (tree / SHARED).write_bytes(content.replace(bytes.fromhex(build_id), bytes(20)))
     done = ktinspect("-k", tree, alone, "bt")
     assert build_id in done.stderr and "kernel.debug" in done.stderr and ".c:" not in done.stdout
-    for place in (tree / f"usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug", tmp_path / f"cache/{build_id}/debuginfo"):
+    by_id = f"usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
+    for place in (tree / by_id, tmp_path / f"cache/{build_id}/debuginfo"):
         place.parent.mkdir(parents=True)
         place.write_bytes(content)
         assert must(KTINSPECT, "-k", tree, alone, "bt") == must(KTINSPECT, "-k", image, alone, "bt")

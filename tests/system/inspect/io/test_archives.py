@@ -83,7 +83,8 @@ def test_a_packed_core_is_the_same_core(tmp_path, plain, form):
 
 
 @pytest.mark.parametrize("pack", [*PACKINGS.values(), lambda data: zipped({"console": data}),
-                                  lambda data: apport(b"VmCoreDmesg", data),
+                                  lambda data: apport(b"VmCoreDmesg", data).replace(b"\n", b" \n"),
+                                  lambda data: apport(b"CurrentDmesg", data).replace(b"KernelCrash", b"Bug"),
                                   lambda data: b"ProblemType: KernelCrash\nVmCoreDmesg:\n " + data.replace(b"\n", b"\n ")])
 def test_a_packed_log_is_the_same_log(tmp_path, pack):
     make(tmp_path, {"plain": OOPS, "packed": pack(OOPS)})
