@@ -14,6 +14,26 @@ struct kti_regs {
 	uint64_t value[KTI_MAX_REGS];
 };
 
+/* A CPU that stacks an exception's frame itself, and gives the handler a return address that stands
+ * for it. Its code keeps no frame chain, so libkt saves the top of each stack. */
+#define KTI_STACKED_SIZE 32 /* of the part of a frame that has the general registers */
+
+enum kti_return {
+	KTI_RETURN_TO_CALLER,
+	KTI_RETURN_BY_STACK,
+	KTI_RETURN_BY_SECOND_STACK,
+	KTI_RETURN_OUT_OF_SIGHT, /* to a stack that this kernel cannot read */
+	KTI_RETURN_NOWHERE,
+};
+
+struct kti_stacking {
+	unsigned second_sp; /* the register that threads use while handlers have another */
+	enum kti_return (*kind_of_return)(uint64_t address);
+	/* Turn a handler's registers, as they are on its return, into the interrupted ones. */
+	void (*unstack)(uint64_t returns_to, uint64_t address, struct kti_cursor frame,
+			struct kti_regs *regs);
+};
+
 /* An architecture that is known only by name, from logs, has nothing after the first group. */
 struct kti_arch {
 	const char *name;
@@ -24,7 +44,12 @@ struct kti_arch {
 	uint32_t mach_cpu_type;    /* Apple's number for it, or 0 */
 	uint64_t symbol_mode_bits; /* in a function symbol's value, but not in its address */
 	const char *bfd_name;      /* as objdump's -m takes it */
+	const char *bfd_options;   /* as its -M does, or NULL */
 	size_t code_alignment;
+
+	/* If architectures share an ELF machine: which one an image with this section is of. */
+	const char *attributes_section;
+	const struct kti_arch *(*by_attributes)(struct kti_cursor section);
 
 	const char *const *reg_names;
 	unsigned reg_count;
@@ -38,6 +63,9 @@ struct kti_arch {
 	int frame_record;           /* its offset from the frame pointer */
 	bool record_ends_frame;     /* the caller's sp is just above the record */
 	bool has_short_leaf_record; /* a leaf may save only the frame pointer, in the second slot */
+
+	const struct kti_stacking *stacking; /* may be NULL */
+	bool runs_from_flash;
 
 	/* The register in each word of NT_PRSTATUS's register set, or -1. */
 	const int8_t *prstatus_regs;

@@ -18,7 +18,7 @@
 		  .code_alignment = alignment, __VA_ARGS__ }
 
 NAMED(arm, EM_ARM, 4, "arm", 4, .aliases = { "arm32" }, .mach_cpu_type = 12,
-      .symbol_mode_bits = 1);
+      .symbol_mode_bits = 1, .bfd_options = "no-force-thumb");
 NAMED(riscv32, EM_RISCV, 4, "riscv:rv32", 2);
 NAMED(ppc64, EM_PPC64, 8, "powerpc:common64", 4, .aliases = { "powerpc64" });
 NAMED(ppc, EM_PPC, 4, "powerpc:common", 4, .big_endian = true);
@@ -32,20 +32,35 @@ NAMED(parisc, EM_PARISC, 4, "hppa2.0", 4, .big_endian = true);
 /* clang-format on */
 
 static const struct kti_arch *const all[] = {
-	&kti_arch_x86_64,      &kti_arch_aarch64, &kti_arch_riscv64, &kti_arch_i386,
-	&kti_arch_arm,         &kti_arch_riscv32, &kti_arch_ppc64,   &kti_arch_ppc,
-	&kti_arch_s390x,       &kti_arch_mips,    &kti_arch_mips64,  &kti_arch_sparc64,
-	&kti_arch_loongarch64, &kti_arch_xtensa,  &kti_arch_parisc,  NULL,
+	&kti_arch_x86_64,
+	&kti_arch_aarch64,
+	&kti_arch_riscv64,
+	&kti_arch_i386,
+	&kti_arch_arm,
+	&kti_arch_cortex_m,
+	&kti_arch_riscv32,
+	&kti_arch_ppc64,
+	&kti_arch_ppc,
+	&kti_arch_s390x,
+	&kti_arch_mips,
+	&kti_arch_mips64,
+	&kti_arch_sparc64,
+	&kti_arch_loongarch64,
+	&kti_arch_xtensa,
+	&kti_arch_parisc,
+	NULL,
 };
 
 const struct kti_arch *kti_arch_of_elf(unsigned machine, size_t word_size, bool big_endian)
 {
-	/* A name alone covers both byte orders. */
-	for (size_t i = 0; all[i]; i++)
+	const struct kti_arch *found = NULL;
+
+	/* A name alone covers both byte orders, and gives way to a full description. */
+	for (size_t i = 0; all[i] && !(found && found->reg_count); i++)
 		if (all[i]->elf_machine == machine && all[i]->word_size == word_size &&
 		    (all[i]->big_endian == big_endian || !all[i]->reg_count))
-			return all[i];
-	return NULL;
+			found = all[i];
+	return found;
 }
 
 const struct kti_arch *kti_arch_of_mach(uint64_t cpu_type)

@@ -52,6 +52,7 @@ static const struct phrase {
 	{ "Fatal hardware error", HARDWARE }, { "broadcast exception handler", HARDWARE },
 	{ "Asynchronous SError", "machine_check", KTI_LIKELY, "reported an error, which a bad access to a device can cause" },
 
+	{ "stack overflow, or a bad", "stack_overflow", KTI_LIKELY, "overflowed its stack, or had a bad stack pointer" },
 	{ "corrupted stack end", NO_CANARY }, { "stack overflow in task", NO_CANARY }, { "stack overflow", OVERFLOW },
 	{ "stack-protector:", "out_of_bounds", KTI_LIKELY, "found that its own frame had been overwritten" },
 
@@ -92,12 +93,14 @@ static const char *const addressed[] = {
 	"page fault for address: %x", "paging request at virtual address %x", "paging request at %x",
 	"data access on %n at %x", "paging request for data at address %x", "for non-canonical address %x",
 	"Unable to handle kernel %s at virtual address %x", "page fault: %s address %x",
+	"memory protection fault: %s to address %x", "bus fault: %s to address %x", "without the Thumb bit to address %x",
 	"Faulting linear address: %x", "(#pf Page fault) rp=%s addr=%x",
 };
 
 static const char *const page_faults[] = {
 	 "page fault", "Unable to handle", "unable to handle",
 	"Kernel data abort", "Kernel instruction fetch abort", "LoadProhibited", "StoreProhibited",
+	"memory protection fault: ", "bus fault: ",
 };
 /* clang-format on */
 

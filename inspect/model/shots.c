@@ -2,6 +2,7 @@
 #include "inspect/model/shots.h"
 
 #include "inspect/model/listed.h"
+#include "inspect/model/saved.h"
 
 static const char *text_of(struct kti_cursor bytes, struct kti_arena *arena)
 {
@@ -55,6 +56,9 @@ bool kti_libkt_corpse(struct kti_program *program, struct kti_cursor rest, struc
 			while (in->left >= 8)
 				*KTI_PUSH(arena, &listed.pcs) = kti_take(in, 8);
 			break;
+		case KT_KCDATA_SAVED_USER_STACK:
+			kti_add_saved_frames(program, *in, arena, &corpse->stack);
+			break;
 		default:
 			break;
 		}
@@ -62,7 +66,8 @@ bool kti_libkt_corpse(struct kti_program *program, struct kti_cursor rest, struc
 	corpse->bytes.left -= rest.left;
 	listed.top_address = listed.regs.value[arch->sp];
 	listed.top.left = flags & KT_PLACE_HAS_TOP ? listed.top.left : 0;
-	kti_listed_unwind(program, &listed, arena, &corpse->stack);
+	if (!corpse->stack.frames.count)
+		kti_listed_unwind(program, &listed, arena, &corpse->stack);
 	if (flags & KT_PLACE_USER_STACK_CUT)
 		corpse->stack.note = "stops early: a corpse keeps only the innermost frames";
 	return !rest.bad;

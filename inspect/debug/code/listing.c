@@ -122,6 +122,7 @@ struct kti_error *kti_read_code(struct kti_program *program, uint64_t address, s
 
 static bool decode(const struct listing *listing, size_t at, struct kti_decoded *decoded)
 {
+	kti_opcodes_precede(listing->opcodes, kti_cursor_slice(listing->window->bytes, 0, at));
 	return kti_opcodes_decode(listing->opcodes,
 				  kti_cursor_slice(listing->window->bytes, at, SIZE_MAX),
 				  listing->start + at, decoded);
@@ -176,7 +177,8 @@ static const char *symbol_label(const struct listing *listing, uint64_t address)
 
 	if (!listing->has_symbols ||
 	    !kti_succeeded(kti_program_place(listing->program, address, &place)) || !place.symbol ||
-	    place.symbol->kind == KTI_SYMBOL_ABSOLUTE || address < SMALLEST_PAGE)
+	    place.symbol->kind == KTI_SYMBOL_ABSOLUTE ||
+	    (address < SMALLEST_PAGE && !listing->program->arch->runs_from_flash))
 		return NULL;
 	return kti_code_label(listing->arena, place.symbol->name, address - place.symbol->address);
 }

@@ -44,7 +44,7 @@ struct kti_opcodes {
 	void (*free_target)(void *info); /* NULL before 2.34 */
 
 	/* The instruction that is being decoded. */
-	struct kti_cursor code;
+	struct kti_cursor before, code;
 	uint64_t address;
 	bool is_cut;
 	struct kti_decoded *out;
@@ -63,8 +63,14 @@ static int read_code(uint64_t address, uint8_t *buffer, unsigned len, void *info
 	struct kti_opcodes *self = owner_of(info);
 	struct kti_cursor part = kti_cursor_slice(self->code, address - self->address, len);
 
-	if (part.left < len)
-		return self->is_cut = true;
+	/* Thumb's decoder looks back for an IT, as far as it can. */
+	if (address < self->address)
+		part = kti_cursor_slice(self->before, self->before.left - (self->address - address),
+					len);
+	if (part.left < len) {
+		self->is_cut |= address >= self->address;
+		return true;
+	}
 	if (len)
 		memcpy(buffer, part.at, len);
 	return 0;
@@ -128,6 +134,17 @@ static bool replace_callback(struct kti_opcodes *self, void *usual, void *callba
 	return false;
 }
 
+/* disassembler_options lies this many words after print_address_func, or before binutils 2.37 one
+ * more. The other of the two words is then one that no decoder of ours reads. */
+static void set_options(struct kti_opcodes *self, const char *options)
+{
+	const size_t distance = 12;
+
+	for (size_t i = 0; options && i + distance + 1 < INFO_WORDS; i++)
+		if (self->info[i] == (void *)note_target)
+			self->info[i + distance] = self->info[i + distance + 1] = (void *)options;
+}
+
 /* False if this library was built without the architecture. */
 static bool set_up(struct kti_opcodes *self, void *library, const struct kti_arch *arch)
 {
@@ -149,6 +166,7 @@ static bool set_up(struct kti_opcodes *self, void *library, const struct kti_arc
 	    !replace_callback(self, dlsym(library, "buffer_read_memory"), read_code) ||
 	    !replace_callback(self, dlsym(library, "generic_print_address"), note_target))
 		return false;
+	set_options(self, arch->bfd_options);
 	head.arch = machine->arch;
 	head.mach = machine->mach;
 	head.endian = head.endian_code = arch->big_endian ? BFD_BIG_ENDIAN : BFD_LITTLE_ENDIAN;
@@ -222,6 +240,11 @@ void kti_opcodes_close(struct kti_opcodes *opcodes)
 		opcodes->free_target(opcodes->info);
 }
 
+void kti_opcodes_precede(struct kti_opcodes *opcodes, struct kti_cursor before)
+{
+	opcodes->before = before;
+}
+
 bool kti_opcodes_decode(struct kti_opcodes *opcodes, struct kti_cursor code, uint64_t address,
 			struct kti_decoded *decoded)
 {
@@ -238,6 +261,7 @@ bool kti_opcodes_decode(struct kti_opcodes *opcodes, struct kti_cursor code, uin
 	size_t len = strlen(decoded->text);
 
 	opcodes->out = NULL;
+	opcodes->before.left = 0;
 	if (len > decoded->target_at && decoded->text[len - 1] == ' ')
 		decoded->text[len - 1] = '\0';
 	decoded->size = (size_t)KTI_MAX(size, 0);

@@ -26,4 +26,7 @@ void kti_opcodes_close(struct kti_opcodes *opcodes);
 bool kti_opcodes_decode(struct kti_opcodes *opcodes, struct kti_cursor code, uint64_t address,
 			struct kti_decoded *decoded);
 
+/* The code that comes just before the next instruction to be decoded, which may depend on it. */
+void kti_opcodes_precede(struct kti_opcodes *opcodes, struct kti_cursor before);
+
 #endif

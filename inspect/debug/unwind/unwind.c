@@ -2,12 +2,16 @@
 
 #include "inspect/debug/unwind/cfi.h"
 #include "inspect/debug/unwind/frame_pointer.h"
+#include "inspect/debug/unwind/stacking.h"
 
 #define MAX_FRAMES 10000
 #define NULL_PAGE_SIZE 4096
 
 const char kti_zero_return_note[] =
 	"ends at a return address of 0: the thread began there, or its stack was overwritten";
+
+const char kti_no_image_note[] =
+	"stops early: this code keeps no frame chain, so only the kernel's image can show the callers";
 
 struct kti_place kti_code_place(struct kti_program *program, uint64_t address)
 {
@@ -102,6 +106,10 @@ static bool is_bad_code_address(struct kti_program *program, uint64_t pc)
 	bool unmapped = kti_error_is(err, KTI_EUNMAPPED);
 
 	kti_error_free(err);
+	/* Flash may begin at address 0, and be in no core. */
+	if (program->arch->runs_from_flash &&
+	    (!kti_program_has_names(program) || kti_code_place(program, pc).symbol))
+		return false;
 	return pc < NULL_PAGE_SIZE || (unmapped && !kti_code_place(program, pc).symbol);
 }
 
@@ -154,7 +162,9 @@ static struct kti_error *step(struct kti_unwinder *unwinder)
 
 	unwinder->doubt = NULL;
 	KTI_TRY(step_by_tables(unwinder));
-	if (!unwinder->step && unwinder->program->has_frame_pointers)
+	if (arch->stacking)
+		KTI_TRY(kti_follow_return(unwinder));
+	else if (!unwinder->step && unwinder->program->has_frame_pointers)
 		KTI_TRY(kti_step_by_frame_pointer(unwinder));
 	if (!unwinder->step)
 		return kti_error(KTI_ENOTFOUND, "there is no unwind information for 0x%" PRIx64,
@@ -230,6 +240,8 @@ struct kti_error *kti_unwind_task(struct kti_program *program, uint64_t task,
 				  : kti_zero_return_note;
 		stack->sure_from = 0;
 	}
+	if (err && program->arch->stacking && !program->kernel.image)
+		stack->note = kti_no_image_note;
 	return only_damage(err);
 }
 

@@ -36,6 +36,8 @@ struct kti_stack {
 
 /* The note of a stack that ends with KTI_STEP_TO_ZERO. */
 extern const char kti_zero_return_note[];
+/* That of one which nothing but the image could unwind. */
+extern const char kti_no_image_note[];
 
 /* One step, from a frame's registers to its caller's. */
 struct kti_unwinder {

@@ -81,9 +81,10 @@ static void parse_frames(struct parser *parser, struct kti_cursor *item)
 static void parse_stack(struct parser *parser, struct kti_cursor *item)
 {
 	struct kti_record_thread *thread = thread_of(parser, item, false);
+	bool is_second = thread->stack.at;
 
-	thread->stack_address = kti_take(item, 8);
-	thread->stack = *item;
+	*(is_second ? &thread->second_address : &thread->stack_address) = kti_take(item, 8);
+	*(is_second ? &thread->second_stack : &thread->stack) = *item;
 }
 
 static void parse_system(struct parser *parser, struct kti_cursor *item)

@@ -24,8 +24,8 @@ struct kti_record_thread {
 	struct kti_regs regs;
 	KTI_VECTOR(uint64_t) frames;
 	bool frames_cut;
-	uint64_t stack_address;
-	struct kti_cursor stack;
+	uint64_t stack_address, second_address;
+	struct kti_cursor stack, second_stack; /* the second is of what a handler interrupted */
 };
 
 struct kti_record_line {

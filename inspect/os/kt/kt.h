@@ -22,6 +22,8 @@ struct kti_kt {
 	const struct kti_kt_record *last_panic;
 	const char *other_panic;    /* why the log may have a panic with no record */
 	struct kti_kt_record index; /* empty for a console log */
+	struct kti_memory
+		with_flash;         /* `memory`, and the image's constants where that has nothing */
 	struct kti_segments memory; /* empty for a console log */
 	bool is_core;
 	struct kti_target *host; /* the process or the Linux whose tracer this is, or NULL */
@@ -99,5 +101,8 @@ KTI_CHECKED struct kti_error *kti_kt_stack_of(struct kti_kt *kt, const struct kt
 /* panics.c */
 void kti_kt_panics(struct kti_query *q, kti_panics *panics);
 void kti_kt_crashed_cpu(struct kti_query *q, int *cpu);
+
+/* flash.c: once the architecture is known. */
+void kti_kt_add_flash(struct kti_kt *kt);
 
 #endif

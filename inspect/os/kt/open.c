@@ -196,6 +196,7 @@ struct kti_error *kti_kt_open(struct kti_input *input, struct kti_target **targe
 		KTI_TRY(read_core(kt, input->core));
 	kt->last_panic = kt->panics.count ? KTI_LAST(&kt->panics) : &no_panic;
 	KTI_TRY(identify(kt, input));
+	kti_kt_add_flash(kt);
 	kti_kt_use_layouts(kt);
 	kti_kt_ignore_tags(kt);
 	return NULL;

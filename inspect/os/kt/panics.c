@@ -6,6 +6,7 @@ static void add_panic(struct kti_kt *kt, const struct kti_kt_record *from,
 		      kti_panics *panics)
 {
 	const struct kti_record_thread *thread = kti_record_thread(&from->record, cause->tid);
+	const struct kti_arch *arch = kt->target.program.arch;
 	struct kti_panic *panic = KTI_PUSH(arena, panics);
 
 	*panic = (struct kti_panic){
@@ -31,6 +32,12 @@ static void add_panic(struct kti_kt *kt, const struct kti_kt_record *from,
 		panic->from_earlier_boot ? NULL : kti_arena_format(arena, "%" PRIu64, thread->tid);
 	kti_report_damage(kt->target.program.report,
 			  kti_kt_stack_of(kt, from, thread, arena, &panic->stack));
+	/* Registers go with the innermost frame, if there is one. */
+	for (unsigned reg = 0; arch && !panic->stack.frames.count && reg < arch->reg_count; reg++)
+		if (kti_regs_has(&thread->regs, reg))
+			*KTI_PUSH(arena, &panic->registers) =
+				(struct kti_register){ .name = arch->reg_names[reg],
+						       .value = thread->regs.value[reg] };
 }
 
 void kti_kt_panics(struct kti_query *q, kti_panics *panics)

@@ -1,6 +1,7 @@
 /* The parts of a sample. */
 #include <kt/abi/thread.h>
 
+#include "inspect/model/saved.h"
 #include "inspect/os/kt/trace.h"
 
 static void add_arg(struct kti_arena *arena, struct kti_details *details, struct kti_argument arg)
@@ -71,9 +72,13 @@ void kti_kt_describe_sample(struct kti_kt *kt, struct kti_cursor parts, struct k
 						       kti_take(&words, 8), NULL });
 		if (type == KT_PART_KERNEL_STACK || type == KT_PART_USER_STACK)
 			add_stack(kt, words, detail, arena, details);
-		if (type == KT_PART_KERNEL_STACK)
+		if (type == KT_PART_KERNEL_STACK ||
+		    (type == KT_PART_SAVED_STACK &&
+		     !kti_add_saved_frames(&kt->target.program, words, arena, &details->stack)))
 			details->kernel_frames = details->stack.frames.count;
 	}
+
+	details->stack_is_cut |= details->stack.note == kti_saved_end_note;
 
 	const struct kti_frame *top = details->stack.frames.items;
 

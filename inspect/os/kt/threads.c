@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/model/saved.h"
 #include "inspect/os/kt/sanitize.h"
 
 static struct kti_thread convert(const struct kti_record_thread *stored, struct kti_arena *arena)
@@ -70,14 +71,32 @@ void kti_kt_running(struct kti_query *q, kti_threads *threads)
 /* Only a trap saves every register, and only then is the pc not a return address. */
 static bool was_interrupted(const struct kti_arch *arch, const struct kti_regs *regs)
 {
+	if (arch->stacking)
+		return kti_regs_has(regs, arch->link);
 	return regs->known == ((uint64_t)1 << arch->reg_count) - 1;
 }
 
-static void bare_frames(const struct kti_record_thread *thread, struct kti_arena *arena,
-			struct kti_stack *stack)
+static void saved_stack(struct kti_program *program, const struct kti_record_thread *thread,
+			struct kti_arena *arena, struct kti_stack *stack)
+{
+	struct kti_saved_stack saved = {
+		thread->regs, was_interrupted(program->arch, &thread->regs),
+		.copies = { { thread->stack_address, thread->stack },
+			    { thread->second_address, thread->second_stack } }
+	};
+
+	if (!kti_regs_has(&saved.regs, program->arch->pc))
+		kti_regs_set(&saved.regs, program->arch->pc, *thread->frames.items);
+	kti_saved_unwind(program, &saved, arena, stack);
+}
+
+static void bare_frames(const struct kti_arch *arch, const struct kti_record_thread *thread,
+			struct kti_arena *arena, struct kti_stack *stack)
 {
 	*stack = (struct kti_stack){
-		.note = "found by frame pointers, so the caller of an interrupted function may be missing"
+		.note = arch && arch->stacking
+				? kti_no_image_note
+				: "found by frame pointers, so the caller of an interrupted function may be missing"
 	};
 	KTI_EACH(pc, &thread->frames)
 		*KTI_PUSH(arena, &stack->frames) = (struct kti_frame){ .pc = *pc, .has_pc = true };
@@ -95,7 +114,11 @@ void kti_kt_listed_stack(struct kti_kt *kt, const struct kti_record *record,
 	if (!program->arch ||
 	    (record != last && (!record->machine || !record->build_id || !last->build_id ||
 				strcmp(record->build_id, last->build_id) != 0))) {
-		bare_frames(thread, arena, stack);
+		bare_frames(program->arch, thread, arena, stack);
+		return;
+	}
+	if (program->arch->stacking && thread->frames.count && !shift) {
+		saved_stack(program, thread, arena, stack);
 		return;
 	}
 
@@ -147,6 +170,11 @@ struct kti_error *kti_kt_stack_of(struct kti_kt *kt, const struct kti_kt_record 
 	}
 	if (thread->flags & KT_THREAD_IS_SILENT) {
 		stack->note = "its CPU did not answer when the world was stopped";
+		return NULL;
+	}
+	if (program->arch && kti_regs_has(&thread->regs, program->arch->sp) &&
+	    !kti_regs_has(&thread->regs, program->arch->pc)) {
+		stack->note = "the CPU could not stack its pc, so no frame can be proved";
 		return NULL;
 	}
 	err = kti_kt_damage(kt->is_core ? &kt->index : panic);

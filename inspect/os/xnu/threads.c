@@ -1,5 +1,6 @@
 /* Threads: a stackshot's, or else those that corpses or a trace's map name. */
 
+#include "inspect/model/saved.h"
 #include "inspect/os/xnu/xnu.h"
 
 /* XNU's flags for a stack, a kernel stack and a user stack that it could not finish. */
@@ -120,6 +121,10 @@ static void shot_stack(struct kti_xnu *xnu, const struct kti_xnu_thread *thread,
 	kti_xnu_add_frames(xnu, &thread->task->space,
 			   kti_xnu_pcs_in(thread->details, "user_stack_frames", arena), true, arena,
 			   stack);
+	for (unsigned type = KT_KCDATA_SAVED_KERNEL_STACK; type <= KT_KCDATA_SAVED_USER_STACK;
+	     type++)
+		kti_add_saved_frames(&xnu->target.program,
+				     kti_xnu_libkt_item(thread->details, type), arena, stack);
 
 	const char *note = note_on(thread->details, !stack->frames.count, arena);
 

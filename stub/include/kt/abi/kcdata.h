@@ -46,6 +46,8 @@ enum kt_kcdata_type {
 	KT_KCDATA_PLACE = 0x4b540102,   /* u32 CPU or KT_NO_CPU, u32 KT_PLACE_* flags */
 	KT_KCDATA_FAULT = 0x4b540103,   /* u8 top of the stack[16], char reason[128] */
 	KT_KCDATA_REGS = 0x4b540104,    /* a u64 for each register, in the order of a record's */
+	KT_KCDATA_SAVED_KERNEL_STACK = 0x4b540105, /* as in kt/abi/stack.h */
+	KT_KCDATA_SAVED_USER_STACK = 0x4b540106,
 };
 
 #define KT_OUTCOME_CUT 1             /* the buffer was full */

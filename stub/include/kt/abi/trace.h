@@ -66,6 +66,7 @@ enum kt_sample_part {
 	KT_PART_COUNTER = 2,      /* its enum kt_metric is the detail; the CPU's running total */
 	KT_PART_KERNEL_STACK = 3, /* the flags below are the detail; see enum kt_stack_word */
 	KT_PART_USER_STACK = 4,
+	KT_PART_SAVED_STACK = 5, /* in place of those two, as in kt/abi/stack.h */
 };
 
 #define KT_STACK_CUT 1U
