@@ -1,6 +1,6 @@
 # For a kernel's Makefile:
 #
-#	KT_ARCH := riscv64	# or x86_64, i386 or aarch64
+#	KT_ARCH := riscv64	# or x86_64, i386, aarch64 or cortex-m
 #	include path/to/libkt.mk
 #
 # Link $(KT_LIB) after your own objects, and give your own code $(KT_INCLUDES). libkt is compiled with
@@ -15,6 +15,8 @@ KT_CFLAGS ?= $(CFLAGS)
 KT_INCLUDES := -I$(KT_ROOT)/stub/include
 KT_SOURCES := $(patsubst $(KT_ROOT)/%,%,$(wildcard \
 	$(addprefix $(KT_ROOT)/,remote/*.c stub/*/*.c stub/arch/$(KT_ARCH)/*.c panic/*.c)))
+KT_LACKS_cortex-m := stub/paging/% stub/probe/%
+KT_SOURCES := $(filter-out $(KT_LACKS_$(KT_ARCH)),$(KT_SOURCES))
 KT_OBJECTS := $(KT_SOURCES:%.c=$(KT_BUILD_DIR)/%.o)
 KT_LIB := $(KT_BUILD_DIR)/libkt.a
 
@@ -32,7 +34,7 @@ KT_GCC_PROBE_FLAGS_aarch64 := -wrapper $(KT_ROOT)/tools/place-sleds
 KT_GCC_PROBE_FLAGS_riscv64 := $(KT_GCC_PROBE_FLAGS_aarch64)
 # Or gcc passes the arguments of a static function in registers.
 KT_GCC_PROBE_FLAGS_i386 := -fkeep-static-functions
-KT_PROBE_CFLAGS = -fpatchable-function-entry=$(KT_SLED_$(KT_ARCH)) \
+KT_PROBE_CFLAGS = $(addprefix -fpatchable-function-entry=,$(KT_SLED_$(KT_ARCH))) \
 	$(if $(findstring clang,$(KT_CC)),,$(KT_GCC_PROBE_FLAGS_$(KT_ARCH)))
 
 KT_GOAL := $(.DEFAULT_GOAL)

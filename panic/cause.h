@@ -18,6 +18,10 @@ extern struct kt_cause *_Atomic kt_causes[KT_MAX_CPUS];
  * next call. A bad format or argument spoils only the rest of the message. */
 const char *kt_cause_message(unsigned cpu);
 
+/* kt_panic_trap, for a trap that has lost some registers. */
+KT_NORETURN void kt_panic_trap_partial(const struct kt_regs *regs, uint64_t known_regs,
+				       const char *format, ...) KT_PRINTF(3, 4);
+
 /* Set once a panic has stopped the world, for good. */
 extern bool kt_is_dying;
 

@@ -106,17 +106,17 @@ static void print_cpu(void *arg)
 		kt_console_print(", panicked: %s", message);
 	for (size_t slot = 0; slot < KT_ARCH_SLOTS; slot++) {
 		if (thread->known_regs >> slot & 1) {
-			kt_console_print("%s%7s", shown++ % 3 ? "" : "\n", kt_arch_reg_name(slot));
+			kt_console_print("%s%8s", shown++ % 3 ? "" : "\n", kt_arch_reg_name(slot));
 			print_word(*kt_reg(&thread->regs, slot));
 		}
 	}
 	for (size_t i = 0, count = kt_stack_walk(&stack, pcs, KT_FRAMES_MAX, &cut); i < count;
 	     i++) {
 		if (i % 4 == 0)
-			kt_console_print("\n%7s", i ? "" : "stack");
+			kt_console_print("\n%8s", i ? "" : "stack");
 		print_word((uintptr_t)pcs[i]);
 	}
-	kt_console_print("%s\n", cut ? " ..." : "");
+	kt_console_print("%s\n", cut || (KT_ARCH_SAVES_STACKS && stack.exists) ? " ..." : "");
 }
 
 /* The CPU that panicked comes last, so that it is what stays on a screen. */

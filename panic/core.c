@@ -37,11 +37,12 @@ struct core {
 	uint64_t runs_hash;
 };
 
-/* A debugger cannot be told that a register is unknown, but it can do without the thread. */
+/* A debugger cannot be told that a register is unknown, but it can do without the thread. Only
+ * the one that crashed has to stay, or the next would be blamed. */
 static bool next_thread_with_regs(struct kt_thread_walk *walk)
 {
 	while (kt_threads_next(walk))
-		if (walk->thread.known_regs >> KT_ARCH_PC & 1)
+		if (walk->thread.known_regs >> KT_ARCH_PC & 1 || walk->cpu == kt_port_cpu())
 			return true;
 	return false;
 }

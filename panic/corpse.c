@@ -7,7 +7,8 @@
 #include "stub/base/lock.h"
 #include "stub/base/ring.h"
 
-#define MAX_WORDS 224 /* enough for every item at its longest */
+/* Enough for every item at its longest. */
+#define MAX_WORDS (KT_ARCH_SAVES_STACKS ? 192 + KT_SAVED_STACK_SIZE / 8 : 224)
 
 _Static_assert(KT_FAULT_TOP_SIZE == KT_STACK_TOP_SIZE, "a fault has the top of its stack");
 

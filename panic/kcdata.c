@@ -1,5 +1,6 @@
 #include "panic/kcdata.h"
 
+#include <kt/abi/stack.h>
 #include <kt/account.h>
 
 #include "stub/base/atomic.h"
@@ -41,6 +42,22 @@ static const struct definition {
 	    { ARRAY("stack_top", U8, 1, 0, KT_FAULT_TOP_SIZE),
 	      ARRAY("reason", CHAR, 1, KT_FAULT_TOP_SIZE, KT_FAULT_REASON_SIZE) } },
   regs = { KT_KCDATA_REGS, 1, "kt_registers", { ARRAY("values", U64, 8, 0, KT_ARCH_SLOTS) } };
+
+#if KT_ARCH_SAVES_STACKS
+/* Other readers show the pc alone. */
+#define SAVED_STACK(type, name)                      \
+	{                                            \
+		type, 1, name,                       \
+		{                                    \
+			FIELD("pc", 4 * KT_SAVED_PC) \
+		}                                    \
+	}
+
+static const struct definition saved_stacks[] = {
+	SAVED_STACK(KT_KCDATA_SAVED_KERNEL_STACK, "kt_saved_kernel_stack"),
+	SAVED_STACK(KT_KCDATA_SAVED_USER_STACK, "kt_saved_user_stack"),
+};
+#endif
 
 static size_t padding(size_t size)
 {
@@ -110,6 +127,10 @@ void kt_kcdata_begin(struct kt_kcdata *out, uint32_t kind, uint64_t now)
 	define(out, kind == KT_KCDATA_CORPSE ? &fault : &outcome);
 	if (kind == KT_KCDATA_CORPSE)
 		define(out, &regs);
+#if KT_ARCH_SAVES_STACKS
+	define(out, &saved_stacks[0]);
+	define(out, &saved_stacks[1]);
+#endif
 	kt_kcdata_put(out, KT_KCDATA_TIMEBASE, ticks_are_ns, sizeof(ticks_are_ns));
 	if (now == KT_NO_TIME)
 		return;
@@ -119,6 +140,20 @@ void kt_kcdata_begin(struct kt_kcdata *out, uint32_t kind, uint64_t now)
 			      &(uint64_t){ kt_divide(boot_wall_ns + now, 1000) }, 8);
 }
 
+#if KT_ARCH_SAVES_STACKS
+bool kt_kcdata_stack(struct kt_kcdata *out, const struct kt_stack *stack)
+{
+	uint8_t saved[KT_SAVED_STACK_SIZE];
+	size_t size = kt_stack_save(stack, saved, sizeof(saved));
+
+	if (size)
+		kt_kcdata_put(out,
+			      stack->is_user ? KT_KCDATA_SAVED_USER_STACK
+					     : KT_KCDATA_SAVED_KERNEL_STACK,
+			      saved, size);
+	return false;
+}
+#else
 bool kt_kcdata_stack(struct kt_kcdata *out, const struct kt_stack *stack)
 {
 	uint64_t pcs[KT_FRAMES_MAX];
@@ -131,6 +166,7 @@ bool kt_kcdata_stack(struct kt_kcdata *out, const struct kt_stack *stack)
 		__builtin_memcpy(copy, pcs, count * 8);
 	return cut;
 }
+#endif
 
 void kt_kcdata_usage(struct kt_kcdata *out, const struct kt_usage *usage, unsigned metrics)
 {

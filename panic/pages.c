@@ -101,6 +101,8 @@ static void add_stack(const struct kt_stack *stack)
 			break;
 	}
 	add_part(stack, low, high - low);
+	if (KT_ARCH_SAVES_STACKS && stack->second_sp)
+		add_part(stack, stack->second_sp, ABOVE_SP);
 }
 
 static void add_thread(void *arg)

@@ -172,6 +172,15 @@ void kt_panic_with(struct kt_panic_part *part, const char *format, ...)
 	panic(&cause, &regs, KT_REGS_SWITCHED);
 }
 
+void kt_panic_trap_partial(const struct kt_regs *regs, uint64_t known_regs, const char *format, ...)
+{
+	struct kt_cause cause = { .format = format, .is_trap = true };
+	struct kt_regs copy = *regs;
+
+	va_start(cause.args, format);
+	panic(&cause, &copy, known_regs);
+}
+
 void kt_panic_trap(const struct kt_regs *regs, const char *format, ...)
 {
 	struct kt_cause cause = { .format = format, .is_trap = true };

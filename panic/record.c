@@ -77,14 +77,17 @@ static void add_frames(struct kt_encoder *encoder, uint32_t tid, const struct kt
 	kt_encode_close(encoder);
 }
 
-static void add_stack_top(struct kt_encoder *encoder, uint32_t tid, const struct kt_stack *stack)
+static void add_stack_top(struct kt_encoder *encoder, uint32_t tid, const struct kt_stack *stack,
+			  uintptr_t sp)
 {
-	uint8_t bytes[STACK_TOP_SIZE];
-	size_t len = stack->sp ? kt_stack_read(stack, bytes, stack->sp, sizeof(bytes)) : 0;
+	uint8_t bytes[KT_ARCH_SAVES_STACKS ? KT_SAVED_STACK_SIZE : STACK_TOP_SIZE];
+	size_t len = sp ? kt_stack_read(stack, bytes, sp,
+					stack->second_sp ? sizeof(bytes) / 2 : sizeof(bytes))
+			: 0;
 
 	kt_encode_open(encoder, KT_ITEM_STACK, 16 + len);
 	kt_encode_number(encoder, tid, 8);
-	kt_encode_number(encoder, stack->sp, 8);
+	kt_encode_number(encoder, sp, 8);
 	kt_encode_bytes(encoder, bytes, len);
 	kt_encode_close(encoder);
 }
@@ -103,7 +106,9 @@ static void add_cpu(void *arg)
 	struct kt_stack stack = kt_kernel_stack(&builder->walk);
 
 	add_frames(&builder->encoder, builder->walk.thread.tid, &stack);
-	add_stack_top(&builder->encoder, builder->walk.thread.tid, &stack);
+	add_stack_top(&builder->encoder, builder->walk.thread.tid, &stack, stack.sp);
+	if (KT_ARCH_SAVES_STACKS && stack.second_sp)
+		add_stack_top(&builder->encoder, builder->walk.thread.tid, &stack, stack.second_sp);
 }
 
 static void add_carried_parts(void *arg)

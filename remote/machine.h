@@ -31,7 +31,8 @@ struct kt_remote_reg {
 	uint8_t size; /* in bytes */
 	uint8_t type; /* enum kt_remote_reg_type */
 
-	/* Where the target keeps the register's low `kept` bytes. In a run each is aligned to 8. */
+	/* Where the target keeps the register's low `kept` bytes. In a run each takes a word, or
+	 * if it is larger a multiple of 8 bytes. */
 	uint8_t bank, kept;
 	uint16_t offset;
 };

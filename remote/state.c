@@ -12,7 +12,9 @@ bool kt_remote_find_reg(const struct kt_remote_machine *machine, uint64_t number
 
 		if (number < count) {
 			*reg = machine->rows[i];
-			reg->offset += (uint16_t)(number * ((reg->size + 7U) & ~7U));
+			reg->offset += (uint16_t)(number * (reg->size <= sizeof(uintptr_t)
+								    ? sizeof(uintptr_t)
+								    : (reg->size + 7U) & ~7U));
 			return true;
 		}
 		number -= count;

@@ -6,7 +6,9 @@
 #include <kt/regs.h>
 #include <kt/sanitize.h>
 
-#define MAX_CPUS 32
+/* A SMALL_BOARD has one CPU, no MMU and no virtio, so it has its own kt_port_read, kt_port_write
+ * and kt_port_dump_write. libkt has no probes for it. */
+#define MAX_CPUS (KT_MAX_CPUS < 32 ? KT_MAX_CPUS : 32)
 #define PAGE_SIZE 4096UL
 #define RAM_PAGES 8192
 #define TICK_NS 4000000UL

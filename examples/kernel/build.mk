@@ -1,9 +1,10 @@
 # The example kernel for ARCH, and libkt built as any kernel would build it.
 
-ARCHES := x86_64 aarch64 riscv64 i386
+ARCHES := x86_64 aarch64 riscv64 i386 cortex-m
 ARCH ?= x86_64
 KERNEL_DIR := $(BUILD)/$(ARCH)
 KERNEL_CFLAGS ?= -O2 -g
+-include examples/kernel/$(ARCH)/build.mk
 # The tools of x86-64 serve i386 too.
 TOOLS := $(ARCH:i386=x86_64)
 KERNEL_CC ?= $(if $(findstring clang,$(CC)),$(CC) --target=$(ARCH)-linux-gnu,$(if \
@@ -25,7 +26,7 @@ KT_CC = $(KERNEL_CC)
 KT_CFLAGS = $(FREESTANDING) $(WARNINGS) $(KERNEL_CFLAGS)
 include libkt.mk
 
-BOARD := $(addprefix examples/kernel/,$(ARCH) $(if $(filter x86_64,$(TOOLS)),x86,virt))
+BOARD ?= $(addprefix examples/kernel/,$(ARCH) $(if $(filter x86_64,$(TOOLS)),x86,virt))
 KERNEL_SOURCES := $(wildcard examples/kernel/*.c $(BOARD:=/*.[cS]))
 KERNEL_OBJECTS := $(KERNEL_SOURCES:%=$(KERNEL_DIR)/%.o)
 

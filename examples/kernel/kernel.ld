@@ -1,4 +1,4 @@
-/* The board's script defines ram_start, ram_alias and physical_offset. */
+/* The board's script defines ram_start, ram_alias and physical_offset, and ram_size if that is not 32M. */
 
 ENTRY(boot_entry)
 
@@ -55,9 +55,9 @@ SECTIONS {
 	data_end = .;
 	boot_stack = data_end + 4K; /* after a guard page */
 	boot_stack_top = boot_stack + 16K;
-	shadow_start = ram_start + 27M; /* An eighth of RAM, for the address sanitizer. */
-	kept_start = ram_start + 31M; /* No firmware of these boards clears this in a reset. */
-	ram_end = ram_start + 32M;
+	ram_end = ram_start + (DEFINED(ram_size) ? ram_size : 32M);
+	kept_start = ram_end - 1M; /* No firmware of these boards clears this in a reset. */
+	shadow_start = kept_start - 4M; /* An eighth of RAM, for the address sanitizer. */
 
-	/DISCARD/ : { *(.note.GNU-stack .note.gnu.property .comment .fini_array*) }
+	/DISCARD/ : { *(.note.GNU-stack .note.gnu.property .comment .fini_array* .ARM.exidx*) }
 }

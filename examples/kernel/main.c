@@ -118,7 +118,9 @@ static void cpu_init(void)
 	memory_mark(copy, KT_PAGE_ESSENTIAL);
 	percpu_offsets[cpu] = (uintptr_t)copy - (uintptr_t)percpu_start;
 	board_cpu_init(cpu, memory_alloc_stack(0));
+#ifndef SMALL_BOARD
 	kt_entry_set_stack(memory_alloc(STACK_SIZE, 0), STACK_SIZE);
+#endif
 	thread_become_idle();
 	kt_log(KT_LOG_INFO, "cpu %u is online", cpu);
 	cpus_online++;
@@ -163,7 +165,9 @@ void kernel_main(const char *command_line)
 	kt_sysctl_apply(command_line);
 	awaits_first_stop = *gdb == 'w';
 	if (*gdb) {
+#ifndef SMALL_BOARD
 		probes_init(cpus_wanted(command_line));
+#endif
 		debugger_init(command_line);
 	}
 	if (*gdb == 'w') {

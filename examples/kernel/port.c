@@ -13,6 +13,7 @@
 #define FIRST_NAP_NS 50000
 #define LONGEST_NAP_NS 2000000
 
+#ifndef SMALL_BOARD
 /* What lies below the kernel is the firmware's. A 32-bit linker cannot put an address in the 64
  * bits of `physical`, so RAM is made at each call. */
 static const volatile uintptr_t physical = (uintptr_t)text_physical,
@@ -28,6 +29,7 @@ KT_NO_SANITIZE size_t kt_port_write(uint64_t dst, const void *src, size_t len)
 {
 	return kt_paging_write(RAM, dst, src, len);
 }
+#endif
 
 int kt_port_gdb_getc(void)
 {
@@ -176,6 +178,7 @@ bool kt_port_dump_region(unsigned index, struct kt_region *region)
 	return index == 0;
 }
 
+#ifndef SMALL_BOARD
 int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 {
 	static _Alignas(PAGE_SIZE) char memory[KT_VIRTIO_MEMORY_SIZE];
@@ -186,6 +189,7 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 		board_find_disk(&disk);
 	return kt_virtio_write(&disk, offset, data, len);
 }
+#endif
 
 enum kt_page_kind kt_port_page_kind(uint64_t address)
 {

@@ -50,6 +50,8 @@ static KT_NORETURN void kill_task(const struct kt_regs *regs, const struct trap 
 {
 	if (trap->kind == TRAP_PAGE_FAULT)
 		kt_corpse(regs, PAGE_FAULT, trap->access, trap->address);
+	else if (trap->text)
+		kt_corpse(regs, "%s", trap->text);
 	else
 		kt_corpse(regs, OTHER, trap->number, trap->code);
 	thread_exit();

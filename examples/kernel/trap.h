@@ -19,6 +19,7 @@ struct trap {
 	uintptr_t *result;
 	const char *access; /* of a page fault, as in "read of" */
 	unsigned long address;
+	const char *text;           /* of any other fault, if the board can tell it in words */
 	unsigned long number, code; /* as the CPU gave them */
 };
 

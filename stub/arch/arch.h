@@ -57,9 +57,32 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
 #include "stub/arch/i386/inline.h"
 #elif defined(__aarch64__)
 #include "stub/arch/aarch64/inline.h"
+#elif defined(__arm__)
+#include "stub/arch/cortex-m/inline.h"
 #else
 #include "stub/arch/riscv64/inline.h"
 #endif
+
+/* inline.h may also define:
+ *
+ *	KT_ARCH_CODE_MODE_BITS: set in a pointer to a function, but not in its address
+ *	KT_ARCH_FPB: the address of a breakpoint unit for code in flash
+ *	KT_ARCH_SAVES_STACKS: 1 if code keeps no frame chain, and then this too:
+ *
+ *	uintptr_t kt_arch_second_stack(const struct kt_regs *regs, uint64_t known_regs);
+ *		The stack pointer of what a handler interrupted on another stack, or 0. */
+#ifndef KT_ARCH_CODE_MODE_BITS
+#define KT_ARCH_CODE_MODE_BITS 0
+#endif
+#ifndef KT_ARCH_FPB
+#define KT_ARCH_FPB 0
+#endif
+#ifndef KT_ARCH_SAVES_STACKS
+#define KT_ARCH_SAVES_STACKS 0
+#define kt_arch_second_stack(regs, known_regs) 0
+#endif
+
+#define KT_CODE_ADDRESS(function) ((uintptr_t)(function) & ~(uintptr_t)KT_ARCH_CODE_MODE_BITS)
 
 /* The bits that a signature replaces in an address of the upper or the lower half. 0 if this CPU
  * cannot sign. */

@@ -33,10 +33,12 @@ static inline bool kt_arch_signs(void)
 	return false;
 }
 
+#ifndef KT_ARCH_MOVES_PC
 static inline void kt_arch_pc_moved(struct kt_regs *regs)
 {
 	(void)regs;
 }
+#endif
 
 static inline bool kt_arch_trap_steps(bool on)
 {

@@ -18,6 +18,8 @@ struct kt_stack kt_stack_at(const struct kt_regs *regs, uint64_t known_regs)
 				  .sp = known(regs, known_regs, KT_ARCH_SP),
 				  .fp = known(regs, known_regs, KT_ARCH_FP),
 				  .link = KT_ARCH_LINK ? known(regs, known_regs, KT_ARCH_LINK) : 0,
+				  .second_sp = kt_arch_second_stack(regs, known_regs),
+				  .is_interrupted = KT_ARCH_LINK && known_regs >> KT_ARCH_LINK & 1,
 				  .exists = known_regs >> KT_ARCH_PC & 1 };
 }
 
@@ -69,7 +71,8 @@ size_t kt_stack_read(const struct kt_stack *stack, void *dst, uintptr_t src, siz
 	size_t in_page = KT_PAGE_SIZE - src % KT_PAGE_SIZE;
 
 	/* Without kt_port_user_regs, only this shows that a walk has come to a user's frames. */
-	if (is_secret(src) || (!stack->is_user && (intptr_t)stack->sp < 0 && (intptr_t)src >= 0))
+	if (is_secret(src) || (!KT_ARCH_SAVES_STACKS && !stack->is_user &&
+			       (intptr_t)stack->sp < 0 && (intptr_t)src >= 0))
 		return 0;
 	if (len > in_page && is_secret(src + in_page))
 		len = in_page;
@@ -108,6 +111,8 @@ bool kt_stack_step(const struct kt_stack *stack, uintptr_t *pc, uintptr_t *fp)
 		uintptr_t fp, pc;
 	} caller;
 
+	if (KT_ARCH_SAVES_STACKS)
+		return false;
 	if (!stack->user_pc || *fp != stack->user_fp)
 		*fp = past_leaf(stack, *fp);
 	if (!*fp || *fp % sizeof(*fp) || (stack->user_pc && *fp == stack->user_fp) ||

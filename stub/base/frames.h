@@ -1,4 +1,5 @@
-/* Backtraces by frame pointer, the only kind that a kernel can make without its debug info. */
+/* Backtraces by frame pointer, the only kind that a kernel can make without its debug info. With
+ * KT_ARCH_SAVES_STACKS a walk finds only the pc, and the top of the stack is saved for the host. */
 #ifndef KT_STUB_FRAMES_H
 #define KT_STUB_FRAMES_H
 
@@ -11,8 +12,9 @@
 /* Where a walk starts, and how it reads memory. */
 struct kt_stack {
 	uintptr_t pc, sp, fp;
-	uintptr_t link; /* 0 if there is no such register, or it is not known */
-	bool exists, is_user;
+	uintptr_t link;      /* 0 if there is no such register, or it is not known */
+	uintptr_t second_sp; /* see kt_arch_second_stack */
+	bool exists, is_user, is_interrupted;
 	uintptr_t thread;
 	uintptr_t user_pc, user_fp; /* where a kernel stack ends, if user_pc is not 0 */
 };
@@ -37,5 +39,18 @@ bool kt_stack_step(const struct kt_stack *stack, uintptr_t *pc, uintptr_t *fp);
 
 /* Store the pc and each return address, and return how many. *cut tells whether there are more. */
 size_t kt_stack_walk(const struct kt_stack *stack, uint64_t *pcs, size_t room, bool *cut);
+
+/* Store a saved stack of kt/abi/stack.h in at most `room` bytes, which is at most a page. Returns
+ * its size, a multiple of 8; 0 if there is no stack. Only with KT_ARCH_SAVES_STACKS. */
+size_t kt_stack_save(const struct kt_stack *stack, void *out, size_t room);
+
+/* How much of a stack a panic record, a stackshot and a corpse keep. */
+#ifndef KT_SAVED_STACK_SIZE
+#define KT_SAVED_STACK_SIZE 1024
+#endif
+
+_Static_assert(KT_SAVED_STACK_SIZE >= 128 && KT_SAVED_STACK_SIZE <= 2048 &&
+		       KT_SAVED_STACK_SIZE % 16 == 0,
+	       "KT_SAVED_STACK_SIZE must be a multiple of 16 from 128 to 2048");
 
 #endif

@@ -9,7 +9,7 @@
 /* Order accesses to memory as a device sees them. */
 static inline void kt_device_barrier(void)
 {
-#if defined(__aarch64__)
+#if defined(__aarch64__) || defined(__arm__)
 	__asm__ volatile("dsb sy" ::: "memory");
 #elif defined(__riscv)
 	__asm__ volatile("fence iorw, iorw" ::: "memory");

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "remote/code.h"
+#include "stub/drivers/fpb.h"
 #include "stub/stop/stop.h"
 
 KT_STUB_CODE;
@@ -16,6 +17,7 @@ static struct breakpoint {
 	uint16_t owner; /* 0 for a free entry */
 	uint8_t size;
 	bool planted;
+	uint8_t comparator; /* in flash: the FPB's, plus one */
 	uint8_t code[KT_ARCH_MAX_BREAKPOINT];
 	uint8_t original[KT_ARCH_MAX_BREAKPOINT];
 } table[KT_MAX_BREAKPOINTS];
@@ -46,6 +48,38 @@ static bool store(const struct breakpoint *point, const uint8_t *bytes)
 	return kt_port_write(point->address, bytes, point->size) == point->size;
 }
 
+static bool is_comparator_taken(unsigned comparator)
+{
+	for (const struct breakpoint *point = table; point < table + used; point++)
+		if (point->owner && point->comparator == comparator)
+			return true;
+	return false;
+}
+
+/* The first is kept for steps, without which no breakpoint could be passed. */
+static bool take_comparator(struct breakpoint *point, unsigned owner)
+{
+	const unsigned most = 127;
+
+	for (unsigned index = owner == KT_FOR_GDB; KT_ARCH_FPB && index < most; index++) {
+		if (!is_comparator_taken(index + 1) &&
+		    kt_fpb_takes(KT_ARCH_FPB, index, (uintptr_t)point->address)) {
+			point->comparator = (uint8_t)(index + 1);
+			return true;
+		}
+	}
+	return false;
+}
+
+static void show(const struct breakpoint *point, bool is_shown)
+{
+	if (KT_ARCH_FPB && point->comparator)
+		kt_fpb_set(KT_ARCH_FPB, point->comparator - 1U, (uintptr_t)point->address,
+			   is_shown);
+	else
+		store(point, is_shown ? point->code : point->original);
+}
+
 bool kt_breakpoint_add(unsigned owner, uint64_t address, unsigned kind)
 {
 	struct breakpoint *point = table;
@@ -57,10 +91,11 @@ bool kt_breakpoint_add(unsigned owner, uint64_t address, unsigned kind)
 	if (point == table + used)
 		used++;
 	point->address = address;
+	point->comparator = 0;
 	point->size = (uint8_t)kt_arch_breakpoint(kind, point->code);
 	/* Writing the same bytes back proves now that planting will work later. */
 	if (point->size && kt_can_break(address) && save_original(point) &&
-	    store(point, point->original))
+	    (store(point, point->original) || take_comparator(point, owner)))
 		point->owner = (uint16_t)owner;
 	return point->owner;
 }
@@ -88,7 +123,7 @@ void kt_breakpoint_hide(uint64_t address, bool hide)
 {
 	for (const struct breakpoint *point = table; point < table + used; point++)
 		if (point->planted && (point->address == address || address == KT_ANYWHERE))
-			store(point, hide ? point->original : point->code);
+			show(point, !hide);
 }
 
 void kt_breakpoint_lift_all(void)

@@ -69,7 +69,7 @@ enum kt_step_way kt_step_begin(unsigned cpu, enum kt_step_purpose purpose,
 	kt_step_sweep(cpu);
 	if (plan.way == KT_STEP_LONG)
 		step = &long_step;
-	if (step->purpose || (step == &long_step && purpose == KT_STEP_IS_TO_PASS) ||
+	if (!plan.way || step->purpose || (step == &long_step && purpose == KT_STEP_IS_TO_PASS) ||
 	    !plant(cpu, &plan))
 		return KT_STEP_NONE;
 	step->purpose = purpose;

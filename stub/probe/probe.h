@@ -15,6 +15,10 @@
 #include "stub/base/ring.h"
 #include "stub/vm/vm.h"
 
+/* kt/probe.h makes these do nothing where there are no probes. */
+#undef kt_probe_timer
+#undef kt_probe_forget_stack
+
 #define KT_SCRATCH_SIZE 8192
 #define KT_RECORD_WORDS ((size_t)KT_RECORD_MAX_SLOTS * KT_SLOT_WORDS)
 #define KT_KEY_WORDS 255

@@ -47,6 +47,18 @@ static uint64_t *add_counters(uint64_t *at, unsigned samplers)
 	return at;
 }
 
+#if KT_ARCH_SAVES_STACKS
+/* It takes the room that a list of that depth would. */
+static uint64_t *add_stack(uint64_t *at, const struct kt_stack *stack, size_t depth,
+			   bool interrupted)
+{
+	size_t count = kt_stack_save(stack, at + 1, 8 * (KT_STACK_PCS + depth)) / 8;
+
+	(void)interrupted;
+	*at = KT_SAMPLE_PART(KT_PART_SAVED_STACK, 0, count);
+	return count ? at + 1 + count : at;
+}
+#else
 static uint64_t *add_stack(uint64_t *at, const struct kt_stack *stack, size_t depth,
 			   bool interrupted)
 {
@@ -67,6 +79,7 @@ static uint64_t *add_stack(uint64_t *at, const struct kt_stack *stack, size_t de
 			     count);
 	return words + count;
 }
+#endif
 
 static void sample(struct kt_tracer *tracer, const struct kt_pin *pin, union action action,
 		   uint32_t trigger, const struct kt_regs *regs, uint64_t known_regs)
@@ -129,9 +142,10 @@ void kt_sample_timer(const struct kt_regs *regs)
 static void fire(const struct kt_recorded *event)
 {
 	const uintptr_t *frame_record = (const uintptr_t *)(event->frame + KT_ARCH_FRAME_RECORD);
+	const size_t base = KT_ARCH_SAVES_STACKS ? KT_ARCH_SP : KT_ARCH_FP;
 	struct kt_regs regs = { 0 };
 
-	*kt_reg(&regs, KT_ARCH_FP) = frame_record[0];
+	*kt_reg(&regs, base) = frame_record[0];
 	*kt_reg(&regs, KT_ARCH_PC) = frame_record[1];
 	for (size_t i = 0; i < KT_SAMPLE_MAX_TRIGGERS; i++) {
 		const struct kt_trigger *trigger = &event->tracer->triggers[i];
@@ -140,7 +154,7 @@ static void fire(const struct kt_recorded *event)
 		if (action.word && !KT_LOAD64(trigger->period_ns) &&
 		    (KT_LOAD(trigger->debugid) ^ event->debugid) <= KT_DEBUGID_BEGIN)
 			sample(event->tracer, event->pin, action, event->debugid, &regs,
-			       (uint64_t)1 << KT_ARCH_FP | (uint64_t)1 << KT_ARCH_PC);
+			       (uint64_t)1 << base | (uint64_t)1 << KT_ARCH_PC);
 	}
 }
 

@@ -61,7 +61,7 @@ enum kt_verdict kt_check_read(void)
 
 static bool patches(const uint8_t code[KT_TRIAL_PATCH], uint8_t answer)
 {
-	uintptr_t address = (uintptr_t)kt_trial_one;
+	uintptr_t address = KT_CODE_ADDRESS(kt_trial_one);
 
 	kt_if_it_faults("kt_port_write faulted on text at %#zx. It must also write pages that are "
 			"read-only. kt/paging.h has one that does",
@@ -95,8 +95,12 @@ enum kt_verdict kt_check_patch(void)
 
 	if (!kt_port_write)
 		return kt_verdict(KT_NOT_TRIED, "the port has no kt_port_write");
-	kt_port_read(original, (uintptr_t)kt_trial_one, sizeof(original));
-	kt_port_read(changed, (uintptr_t)kt_trial_two, sizeof(changed));
+	kt_port_read(original, KT_CODE_ADDRESS(kt_trial_one), sizeof(original));
+	kt_port_read(changed, KT_CODE_ADDRESS(kt_trial_two), sizeof(changed));
+	if (KT_ARCH_FPB &&
+	    !kt_port_write(KT_CODE_ADDRESS(kt_trial_one), original, sizeof(original)))
+		return kt_verdict(KT_NOT_TRIED,
+				  "the code is in flash, where breakpoints take the FPB");
 	kt_trial_one(); /* into the instruction cache */
 	if (!patches(changed, 2) || !patches(original, 1))
 		return KT_FAILED;

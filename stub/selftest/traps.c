@@ -150,18 +150,18 @@ enum kt_verdict kt_check_refusals(void)
 		const char *name;
 		uintptr_t address;
 	} fatal[] = {
-		{ "kt_port_read", (uintptr_t)kt_port_read },
-		{ "kt_port_write", (uintptr_t)kt_port_write },
-		{ "kt_port_cpu", (uintptr_t)kt_port_cpu },
-		{ "kt_port_doze", (uintptr_t)kt_port_doze },
-		{ "kt_port_debug_trap", (uintptr_t)kt_port_debug_trap },
+		{ "kt_port_read", KT_CODE_ADDRESS(kt_port_read) },
+		{ "kt_port_write", KT_CODE_ADDRESS(kt_port_write) },
+		{ "kt_port_cpu", KT_CODE_ADDRESS(kt_port_cpu) },
+		{ "kt_port_doze", KT_CODE_ADDRESS(kt_port_doze) },
+		{ "kt_port_debug_trap", KT_CODE_ADDRESS(kt_port_debug_trap) },
 	};
 
 	if (!kt_is_stub_code((uintptr_t)kt_stop_enter))
 		return kt_verdict(KT_FAILED,
 				  "libkt does not know its own code. Keep the sections of "
 				  "libkt.ld, and build libkt with -fno-function-sections");
-	if (!kt_can_break((uintptr_t)kt_trial_one))
+	if (!kt_can_break(KT_CODE_ADDRESS(kt_trial_one)))
 		return kt_verdict(KT_FAILED,
 				  "no breakpoint is allowed in ordinary code. Look at "
 				  "kt_port_can_break. If the port has none, libkt found no direct "

@@ -70,8 +70,8 @@ static bool is_followed(const struct run *first, uintptr_t pc)
 
 static unsigned add_run(uintptr_t pc, unsigned depth)
 {
-	if (pc == (uintptr_t)kt_trap || pc == (uintptr_t)kt_trap_partial ||
-	    pc == (uintptr_t)kt_entry_breakpoint || pc == (uintptr_t)kt_entry_debug)
+	if (pc == KT_CODE_ADDRESS(kt_trap) || pc == KT_CODE_ADDRESS(kt_trap_partial) ||
+	    pc == KT_CODE_ADDRESS(kt_entry_breakpoint) || pc == KT_CODE_ADDRESS(kt_entry_debug))
 		return RETURNS | OFFERS_TRAP;
 	if (kt_is_stub_code(pc))
 		return RETURNS;
@@ -146,8 +146,9 @@ static unsigned follow(uintptr_t entry, unsigned depth, bool takes_all)
 
 static bool find_path(void)
 {
-	const uintptr_t called[] = { (uintptr_t)kt_port_cpu, (uintptr_t)kt_port_read,
-				     (uintptr_t)kt_port_write, (uintptr_t)kt_port_doze };
+	const uintptr_t called[] = { KT_CODE_ADDRESS(kt_port_cpu), KT_CODE_ADDRESS(kt_port_read),
+				     KT_CODE_ADDRESS(kt_port_write),
+				     KT_CODE_ADDRESS(kt_port_doze) };
 	bool is_found = false;
 
 	count = instructions = 0;
@@ -160,7 +161,7 @@ static bool find_path(void)
 			count = before;
 	}
 	if (kt_port_debug_trap)
-		is_found &= !!(follow((uintptr_t)kt_port_debug_trap, 0, false) & OFFERS_TRAP);
+		is_found &= !!(follow(KT_CODE_ADDRESS(kt_port_debug_trap), 0, false) & OFFERS_TRAP);
 	for (size_t i = 0; i < KT_COUNT(called); i++)
 		if (called[i])
 			follow(called[i], 0, true);

@@ -196,21 +196,27 @@ static __attribute__((__noinline__)) void write_thoroughly(struct kt_recorded *e
 	event->payload = NULL; /* It pointed into this frame. */
 }
 
+/* With no frame chain, a record is made up of the caller's stack pointer and the return address. */
+#if defined(KT_ARCH_SAVES_STACKS) && KT_ARCH_SAVES_STACKS
+#define OWN_FRAME()                                                        \
+	((uintptr_t)(const uintptr_t[]){ (uintptr_t)__builtin_dwarf_cfa(), \
+					 KT_CODE_ADDRESS(__builtin_return_address(0)) })
+#else
+#define OWN_FRAME() ((uintptr_t)__builtin_frame_address(0))
+#endif
+
 void kt_trace_emit_(struct kt_trace_site *site, const uint64_t *args, const void *caller)
 {
 	unsigned mode = __atomic_load_n(&site->enabled, __ATOMIC_ACQUIRE);
 	struct kt_pin pin;
 
 	kt_port_pin(&pin);
-	if (UNLIKELY(mode == KT_SITE_QUICK
-			     ? !write_quickly(site, &pin, args)
-			     : mode == KT_SITE_THOROUGH ||
-				       (mode != KT_SITE_OFF &&
-					kt_site_attend(site, args,
-						       (uintptr_t)__builtin_frame_address(0)))))
+	if (UNLIKELY(mode == KT_SITE_QUICK ? !write_quickly(site, &pin, args)
+					   : mode == KT_SITE_THOROUGH ||
+						     (mode != KT_SITE_OFF &&
+						      kt_site_attend(site, args, OWN_FRAME()))))
 		write_thoroughly(&(struct kt_recorded){ site->tracer, &pin, site, site->debugid,
-							NULL,
-							(uintptr_t)__builtin_frame_address(0) },
+							NULL, OWN_FRAME() },
 				 args, caller);
 	kt_port_unpin(&pin);
 }
@@ -246,8 +252,8 @@ void kt_trace_emit_raw_(const struct kt_trace *instance, uint32_t debugid, const
 	    !kt_type_passes(instance->tracer, debugid) || is_masked(debugid))
 		return;
 	kt_port_pin(&pin);
-	write_thoroughly(&(struct kt_recorded){ instance->tracer, &pin, NULL, debugid, NULL,
-						(uintptr_t)__builtin_frame_address(0) },
-			 args, caller);
+	write_thoroughly(
+		&(struct kt_recorded){ instance->tracer, &pin, NULL, debugid, NULL, OWN_FRAME() },
+		args, caller);
 	kt_port_unpin(&pin);
 }

@@ -8,7 +8,9 @@
 #include <stdint.h>
 
 /* CPUs are numbered from 0 to KT_MAX_CPUS - 1. To change it, define it when building libkt. */
-#ifndef KT_MAX_CPUS
+#if !defined(KT_MAX_CPUS) && defined(__arm__)
+#define KT_MAX_CPUS 1
+#elif !defined(KT_MAX_CPUS)
 #define KT_MAX_CPUS 64
 #endif
 

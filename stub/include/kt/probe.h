@@ -126,6 +126,16 @@ kt_enabled_:; \
 })
 /* clang-format on */
 
+#ifdef __arm__
+/* Cortex-M has no probes, and code that offers them still compiles. */
+#undef KT_PROBE_
+#define KT_PROBE_(number, role, name, ...) \
+	((void)sizeof((const uint64_t[]){ KT_WORDS_(__VA_ARGS__) }))
+#define kt_probe_init(...) ((void)(__VA_ARGS__), KT_ENODEV)
+#define kt_probe_timer(regs) ((void)(regs))
+#define kt_probe_forget_stack(bottom, size) ((void)(bottom), (void)(size))
+#endif
+
 KT_END_DECLS
 
 #endif
