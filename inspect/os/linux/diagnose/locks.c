@@ -74,8 +74,8 @@ static void explain_readers(struct kti_query *q, const struct kti_sleeper *sleep
 							readers, readers > 1 ? "s" : "");
 	if (kti_has(rwsem, "magic"))
 		sleeper->thread->owner = tid_in(sleeper, owner);
-	kti_remember(sleeper->search, "read", rwsem.address,
-		     KTI_MAX(owner & ~(uint64_t)OWNER_FLAGS, 1));
+	kti_remember(sleeper->search, "readers", rwsem.address, readers);
+	kti_remember(sleeper->search, "last reader", rwsem.address, owner & ~(uint64_t)OWNER_FLAGS);
 }
 
 void kti_linux_explain_rwsem(struct kti_query *q, const struct kti_sleeper *sleeper)

@@ -93,8 +93,8 @@ bool kti_linux_explain_rt_mutex(struct kti_query *q, const struct kti_sleeper *s
 void kti_linux_explain_spinlock(struct kti_query *q, struct kti_wait_search *search,
 				struct kti_thread *thread, const struct kti_frame *frame);
 
-/* suspects.c: set `wait.suspects`, once the waits and their times are known. The index "read" has
- * each rwsem that readers hold, with the task that took it last or else a 1. */
+/* suspects.c: set `wait.suspects`, once the waits and their times are known. The indexes "readers"
+ * and "last reader" have the number and the task for each rwsem that readers hold. */
 void kti_linux_find_suspects(struct kti_query *q, struct kti_wait_search *search,
 			     kti_threads *threads, uint64_t now);
 

@@ -15,6 +15,7 @@ struct lock {
 	uint64_t address;
 	const struct kti_thread *waiter; /* the one that has waited longest */
 	kti_suspects suspects;
+	bool is_settled; /* its only reader has been found */
 };
 
 typedef KTI_VECTOR(struct lock *) locks;
@@ -38,7 +39,7 @@ static bool is_spinlock(const struct lock *lock)
 static bool lacks_holder(const struct hunt *hunt, const struct kti_thread *thread)
 {
 	return thread->waits_for && !thread->owner &&
-	       (thread->on_cpu || kti_recall(hunt->search, "read", thread->waits_for));
+	       (thread->on_cpu || kti_recall(hunt->search, "readers", thread->waits_for));
 }
 
 static void add_lock(struct hunt *hunt, const struct kti_thread *waiter)
@@ -59,8 +60,7 @@ static void add_lock(struct hunt *hunt, const struct kti_thread *waiter)
 
 	if (!kti_name_in(home.fact.kind, (const char *[]){ "slab", "symbol", "percpu", NULL }))
 		return;
-	/* Too many sleepers point to an inode or an mm for that to say who has its rwsem. */
-	if (is_spinlock(lock) && home.offset)
+	if (home.offset)
 		kti_map_add(&hunt->index, "object", home.fact.span.start, lock);
 	if (!strcmp(home.fact.kind, "symbol"))
 		hunt->has_symbols |= kti_map_add(
@@ -75,7 +75,7 @@ static void suspect(struct hunt *hunt, struct lock *lock, const struct kti_threa
 	KTI_EACH(known, &lock->suspects)
 		if (known->thread == thread)
 			return;
-	if (lock->suspects.count <= MAX_SUSPECTS)
+	if (!lock->is_settled && lock->suspects.count <= MAX_SUSPECTS)
 		*KTI_PUSH(hunt->q->arena, &lock->suspects) = (struct kti_suspect){ thread, clue };
 }
 
@@ -202,14 +202,18 @@ static void eliminate(struct hunt *hunt, struct lock *lock, uint64_t now)
 			"no other CPU can have it, unless a holder slept or never let go");
 }
 
-/* An rwsem's `owner` stays when that reader lets go. */
-static void suspect_last_reader(struct hunt *hunt, struct lock *lock)
+/* An rwsem's `owner` stays when that reader lets go. One that now waits for the same rwsem has most
+ * often done so, and one that is not blocked at all is only a last resort. */
+static void suspect_last_reader(struct hunt *hunt, struct lock *lock, bool is_last_resort)
 {
-	const struct kti_thread *last = kti_map_get(
-		&hunt->search->threads, NULL, kti_recall(hunt->search, "read", lock->address));
+	const struct kti_thread *last =
+		kti_map_get(&hunt->search->threads, NULL,
+			    kti_recall(hunt->search, "last reader", lock->address));
 
-	if (last)
-		suspect(hunt, lock, last, "it was the last to take it for reading");
+	if (!last || last->waits_for == lock->address || !(last->wait.kind || is_last_resort))
+		return;
+	suspect(hunt, lock, last, "it was the last to take it for reading");
+	lock->is_settled = kti_recall(hunt->search, "readers", lock->address) == 1;
 }
 
 void kti_linux_find_suspects(struct kti_query *q, struct kti_wait_search *search,
@@ -221,15 +225,17 @@ void kti_linux_find_suspects(struct kti_query *q, struct kti_wait_search *search
 		if (lacks_holder(&hunt, thread))
 			add_lock(&hunt, thread);
 	KTI_EACH(lock, &hunt.all)
-		suspect_last_reader(&hunt, *lock);
+		suspect_last_reader(&hunt, *lock, false);
 	KTI_EACH(thread, threads)
 		if (hunt.all.count && !kti_interrupted &&
 		    (thread->on_cpu ||
 		     (hunt.has_rwsems && (thread->wait.kind || *thread->state == 'R'))))
 			search_thread(&hunt, thread);
 	KTI_EACH(lock, &hunt.all)
-		if (is_spinlock(*lock) && !(*lock)->suspects.count)
+		if (!(*lock)->suspects.count && is_spinlock(*lock))
 			eliminate(&hunt, *lock, now);
+		else if (!(*lock)->suspects.count)
+			suspect_last_reader(&hunt, *lock, true);
 	KTI_EACH(thread, threads) {
 		const struct lock *lock = kti_map_get(&hunt.index, "address", thread->waits_for);
 

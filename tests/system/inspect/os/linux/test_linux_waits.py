@@ -49,6 +49,12 @@ def test_a_completion_and_a_spinlock_are_named_and_have_no_holder(name):
     assert "-spin" not in name or waits["crasher"] == ("ktlab_spinlock", None)
 
 
+@pytest.mark.parametrize("name", [name for name in CORES if "-hang" in name and "rt-" not in name])
+def test_an_rwsems_reader_is_only_likely(name):
+    (wait,) = rows(lab(name) / "core.elf", 'waits | where name == "ktlab-4"')
+    assert wait["owner"] is None and [owner["name"] for owner in wait["likely_owners"]] == ["ktlab-1"]
+
+
 def test_damage_behind_a_wait_costs_only_its_explanation(tmp_path):
     copy = Copy(INCIDENTS[0], tmp_path / "core")
     whole = {wait["tid"]: wait for wait in rows("--no-debuginfo", copy.original, "waits")}

@@ -5,7 +5,7 @@ import struct
 import pytest
 from dumps import PAGE, Copy
 from harness import KTINSPECT, ktinspect, must, parse, row, rows, value
-from lab import lab
+from lab import CORES, lab
 
 KIB, MIB, SECOND = 1 << 10, 1 << 20, 10**9
 EDITED = "amd64-6.1-kdump-sysrq+incidents"
@@ -255,3 +255,13 @@ def test_a_file_that_is_only_partly_cached_is_unwound_by_its_own_tables_or_not_a
         for stack in stacks(copy.path, "tenant-files", *options):
             assert names(stack) == [None] and "build id" in stack["note"]
     assert stacks(copy.path, "tenant-files", "-k", copy.folder / "tenant") == stacks(copy.original, "tenant-files")
+
+
+@pytest.mark.parametrize("name", [name for name in CORES if name == "arm64-6.12-qemu-irq+bare+pauth"])
+def test_a_thread_in_the_entry_code_of_a_nested_interrupt_keeps_its_system_call(name, tmp_path):
+    copy = Copy(name, tmp_path / "core")
+    pc = int(row(copy.path, "bt")["frames"][0]["pc"], 16)
+    entry = int(row(copy.path, "sym", "el1h_64_irq")["address"], 16)
+    copy.edit_notes(re.escape(struct.pack("<Q", pc)), struct.pack("<Q", entry))
+    assert row(copy.path, "bt", "crasher")["frames"][0]["function"] == "el1h_64_irq"
+    assert row(copy.path, "syscalls", "crasher")["call"] == "write"
