@@ -35,7 +35,7 @@ static const struct phrase {
 } phrases[] = {
 	{ "BUG: soft lockup", LOCKUP }, { "softlockup: hung", LOCKUP }, { "hard LOCKUP", LOCKUP },
 	{ "self-detected stall", LOCKUP },
-	{ "detected stalls", "lockup", KTI_LIKELY, "saw that RCU was being held up" },
+	{ "detected stalls", "lockup", KTI_LIKELY, "held up RCU" },
 	{ "Hard LOCKUP", "lockup", KTI_LIKELY, "saw that a CPU took no interrupts" },
 	{ "RCU Stall", "lockup", KTI_LIKELY, "saw that RCU was being held up" },
 	{ "spin lock held too long", "lockup", KTI_PROVED, "waited too long for a spinlock" },

@@ -109,7 +109,7 @@ PLANTED = [
     "amd64-6.1-qemu-leaked+bare+small",
     "amd64-6.1-qemu-double-free+bare+small",
     "amd64-6.12-qemu-refcount+bare+small",
-    "amd64-5.10-qemu-freed+small+poison",
+    "amd64-5.10-qemu-freed+bare+small+poison",
 ] if os.environ.get("KT_LINUX_MATRIX") else []
 
 

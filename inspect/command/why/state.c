@@ -96,6 +96,9 @@ static void explain_hint(struct kti_inquest *inquest, const struct kti_hint *hin
 		kti_add_next(finding, "%s", hint->next);
 	if (wait)
 		kti_tell_chain(inquest, finding, wait);
+	KTI_EACH(thread, &inquest->threads)
+		if (!wait && hint->thread && !strcmp(thread->id, hint->thread))
+			kti_tell_thread(inquest, finding, "that is", thread);
 	if (!strcmp(hint->kind, "stalled_cpu"))
 		kti_tell_spinners(inquest, finding);
 	kti_tell_waiters(inquest, finding, hint);

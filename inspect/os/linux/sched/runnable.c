@@ -369,7 +369,6 @@ static void check(struct kti_query *q, const struct kti_evidence *evidence, kti_
 	cpus all = { 0 };
 	size_t count = 0;
 
-	(void)evidence;
 	read_cpus(&quiet, &now, &all);
 	KTI_EACH(cpu, &all) {
 		if (cpu->late_ns / NS_PER_SECOND < STALL_SECONDS)
@@ -377,14 +376,17 @@ static void check(struct kti_query *q, const struct kti_evidence *evidence, kti_
 		count++;
 		worst = !worst || cpu->late_ns > worst->late_ns ? cpu : worst;
 	}
-	if (kti_succeeded(quiet.error) && !quiet.damage && worst)
-		*KTI_PUSH(q->arena, hints) = (struct kti_hint){
-			"stalled_cpu",
-			kti_arena_format(q->arena,
-					 "CPU %u has been late for its timers by %" PRIu64 " s",
-					 worst->number, worst->late_ns / NS_PER_SECOND),
-			KTI_UNKNOWN, count, .next = "runqueues"
-		};
+	if (!kti_succeeded(quiet.error) || quiet.damage || !worst)
+		return;
+	*KTI_PUSH(q->arena, hints) = (struct kti_hint){
+		"stalled_cpu",
+		kti_arena_format(q->arena, "CPU %u has been late for its timers by %" PRIu64 " s",
+				 worst->number, worst->late_ns / NS_PER_SECOND),
+		KTI_UNKNOWN, count, .next = "runqueues"
+	};
+	KTI_EACH(thread, evidence->threads)
+		if (thread->on_cpu && thread->cpu == (int)worst->number)
+			KTI_LAST(hints)->thread = thread->id;
 }
 
 const struct kti_subject kti_linux_runnable_subject = {
