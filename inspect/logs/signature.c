@@ -115,7 +115,7 @@ static const char *const helpers[] = {
 	"radix_tree_*", "__radix_tree_*", "idr_*", "ida_*", "_copy_*", "copy_user_*", "rep_movs_alternative", "__arch_copy_*",
 	"__wake_up*", "try_to_wake_up", "wake_up_process", "complete", "complete_all", "up_read", "up_write",
 	"mod_timer*", "__mod_timer", "add_timer*", "timer_delete*", "osq_lock", "sized_strscpy",
-	"__pv_queued_spin_*", "queued_*_lock_slowpath", "kvm_wait",
+	"__pv_queued_spin_*", "queued_*_lock_slowpath", "kvm_wait", "*safe_halt", "native_halt",
 	NULL,
 };
 

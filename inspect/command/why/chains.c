@@ -64,7 +64,7 @@ static void tell_wait(const struct kti_inquest *inquest, struct kti_diagnosis *f
 		: wait->owner
 			? kti_arena_format(arena, ", held by %s", name_of(inquest, wait->owner))
 			: "");
-	if (thread->wait.is_owner_doubtful)
+	if (wait->owner && thread->wait.is_owner_doubtful)
 		kti_add_evidence(finding,
 				 "or a thread exited with that lock, and %s now has its address",
 				 name_of(inquest, wait->owner));

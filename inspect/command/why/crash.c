@@ -69,9 +69,17 @@ static bool was_idle(const struct kti_inquest *inquest)
 					     "arch_cpu_idle",  "cpu_do_idle",
 					     "cpuidle_enter*", "intel_idle*",
 					     "mwait_idle*",    NULL };
+	const struct kti_stack *stack = &inquest->cause->stack;
 	const struct kti_frame *site = kti_panic_site(inquest->cause, inquest->arena);
+	bool has_halted = false;
 
-	return site && kti_name_in(site->function, halts);
+	/* A paravirtual CPU also halts while it waits for a spinlock. */
+	KTI_EACH(frame, &stack->frames) {
+		if (frame->function && strstr(frame->function, "spin_lock_slowpath"))
+			return false;
+		has_halted |= site && frame <= site && kti_name_in(frame->function, halts);
+	}
+	return has_halted;
 }
 
 static bool awaited_other_cpu(const struct kti_inquest *inquest)

@@ -97,6 +97,15 @@ def test_a_bad_stack_pointer_is_an_overflow_only_at_the_end_of_its_stack(tmp_pat
     assert (finding["kind"], finding["certainty"]) == ("stack_overflow", certainty)
 
 
+def test_a_paravirtual_cpu_that_halts_for_a_spinlock_is_not_idle(tmp_path):
+    lines = [SOFT_LOCKUP, "CPU: 0 PID: 12 Comm: pump Not tainted 6.1.0 #1", "RIP: 0010:native_safe_halt+0xb/0x10", "Call Trace:",
+             " kvm_wait+0x3a/0x50", " __pv_queued_spin_lock_slowpath+0x2ec/0x330", " _raw_spin_lock+0x21/0x30",
+             " valve_poll+0x10/0x40", "---[ end trace 0000000000000000 ]---"]
+    (tmp_path / "log").write_text("".join(f"[   10.000000] {line}\n" for line in lines))
+    (finding,) = rows(tmp_path / "log", "why")
+    assert finding["certainty"] == "proved" and finding["text"].endswith("too long, in valve_poll+0x10")
+
+
 def test_a_failed_check_in_the_allocator_is_laid_on_its_caller(tmp_path):
     lines = ["kernel BUG at mm/slub.c:408!", "invalid opcode: 0000 [#1] SMP", "CPU: 0 PID: 12 Comm: pump Not tainted 6.1.0 #1",
              "RIP: 0010:__slab_free+0x8/0x20", "Call Trace:", " kmem_cache_free_bulk+0x10/0x40", " valve_close+0x10/0x40",
