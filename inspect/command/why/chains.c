@@ -266,7 +266,9 @@ void kti_explain_deadlock(struct kti_inquest *inquest, const struct kti_wait *wa
 		can_end || has_doubt ? KTI_LIKELY : KTI_PROVED, "%s, on %s",
 		members > 1 ? kti_arena_format(inquest->arena, "%zu threads wait for one another",
 					       members)
-			    : "a thread waits for itself",
+		: first->thread->wait.is_owner_doubtful
+			? "a thread waits for itself or for one that has exited"
+			: "a thread waits for itself",
 		locks);
 
 	kti_tell_chain(inquest, finding, first);

@@ -371,6 +371,15 @@ void kti_draft_take_headline(struct kti_draft *draft)
 		   kti_match_within(message, "CPU#%d: %s/%d%$", &match)) {
 		panic->cpu = kti_logged_cpu(match.number[0]);
 		panic->tid = (int64_t)match.number[1];
+	} else if (kti_match_within(message, "CPU#%d stuck for %ds! [", &match) &&
+		   colon > match.rest) {
+		/* CPUs that lock up together print at once, and only this line surely names the
+		 * thread. */
+		panic->cpu = kti_logged_cpu(match.number[0]);
+		panic->name =
+			kti_arena_text(&draft->arena, match.rest, (size_t)(colon - match.rest));
+		if (kti_match(colon, ":%d]", &match))
+			panic->tid = (int64_t)match.number[0];
 	} else if (kti_match_within(message, "CPU#%d", &match)) {
 		panic->cpu = kti_logged_cpu(match.number[0]);
 	} else if (kti_oops_is_hung_task(report) && kti_match(colon, ":%d", &match)) {

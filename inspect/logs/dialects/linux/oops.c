@@ -145,13 +145,15 @@ static bool take_end(struct parser *parser, struct kti_draft *draft,
 		const struct kti_logged *last =
 			book->reports.count ? KTI_LAST(&book->reports) : NULL;
 		const char *end = strstr(panic, " ]---");
+		bool has_panic = last && last->boot == book->boot && last->panic.kind == KTI_PANIC;
 
-		if (!draft &&
-		    !(last && last->boot == book->boot && last->panic.kind == KTI_PANIC) &&
-		    !book->dropped && line->has_sign)
+		if (!draft && !has_panic && !book->dropped && line->has_sign)
 			draft = kti_pool_open(&parser->pool, line, NULL, book);
-		/* The closing line repeats the message, which the log may have lost. */
-		if (draft && !draft->report.panic.message && !line->is_doubtful) {
+		/* The closing line repeats the message, which the log may have lost. If it has
+		 * not, a trace with no headline is another CPU's. */
+		if (draft && !draft->report.panic.message && !line->is_doubtful &&
+		    !(has_panic && last->panic.message && last->panic.stack.frames.count &&
+		      !last->has_load_offset)) {
 			panic += strlen("end ");
 			draft->report.panic.message = kti_arena_text(
 				&draft->arena, panic, end ? (size_t)(end - panic) : SIZE_MAX);

@@ -161,25 +161,37 @@ static bool is_at_rest(const struct kti_thread *thread, const struct kti_stack *
 	return !thread->tid && !thread->wait.kind;
 }
 
+/* The frame that asked to wait, or the end of the stack. */
+static size_t index_of_wait(const struct kti_thread *thread, const struct kti_stack *stack)
+{
+	size_t i = stack->own_from;
+
+	while (i < stack->frames.count &&
+	       !kti_name_in(stack->frames.items[i].function,
+			    (const char *[]){ thread->wait.function, NULL }))
+		i++;
+	return i;
+}
+
 static void search_thread(struct hunt *hunt, const struct kti_thread *thread)
 {
 	struct kti_stack stack = kti_linux_named_stack(hunt->q, thread);
+	size_t first = stack.own_from, wait = index_of_wait(thread, &stack);
 	struct site site = { .thread = thread };
-	bool has_passed_wait = false;
 
 	kti_worked(hunt->q);
 	if (thread->on_cpu && is_at_rest(thread, &stack))
 		return;
 	if (thread->on_cpu)
 		*KTI_PUSH(hunt->q->arena, &hunt->busy) = thread;
-	for (size_t i = stack.own_from; i < stack.frames.count; i++) {
+	/* A watchdog's frames, on top of the spinning, have only copies of its registers. */
+	for (size_t i = first; i < wait && wait < stack.frames.count; i++)
+		first = stack.frames.items[i].interrupted ? i : first;
+	for (size_t i = first; i < stack.frames.count; i++) {
 		site.frame = &stack.frames.items[i];
-		site.is_under_wait |= has_passed_wait && site.frame->interrupted;
-		if (site.frame->inlined || !site.frame->function)
-			continue;
-		has_passed_wait |= thread->wait.function &&
-				   !strcmp(site.frame->function, thread->wait.function);
-		search_frame(hunt, &site);
+		site.is_under_wait |= i > wait && site.frame->interrupted;
+		if (!site.frame->inlined && site.frame->function)
+			search_frame(hunt, &site);
 	}
 }
 

@@ -106,6 +106,19 @@ def test_a_paravirtual_cpu_that_halts_for_a_spinlock_is_not_idle(tmp_path):
     assert finding["certainty"] == "proved" and finding["text"].endswith("too long, in valve_poll+0x10")
 
 
+def test_cpus_that_lock_up_together_keep_their_own_threads(tmp_path):
+    first, second = "CPU: 0 PID: 12 Comm: pump Not tainted 6.1.0 #1", "CPU: 1 PID: 13 Comm: kworker/1:2 Not tainted 6.1.0 #1"
+    trace = ["RIP: 0010:valve_read+0x8/0x20", "Call Trace:", " <TASK>", " kthread+0x10/0x40", " </TASK>"]
+    lines = [SOFT_LOCKUP, first, "watchdog: BUG: soft lockup - CPU#1 stuck for 22s! [kworker/1:2:13]", *trace,
+             "Kernel panic - not syncing: softlockup: hung tasks", first, "Call Trace:", " <IRQ>", " panic+0x10/0x40", " </IRQ>",
+             " <TASK>", trace[0], *trace[3:], "Modules linked in: valve", second, *trace,
+             "---[ end Kernel panic - not syncing: softlockup: hung tasks ]---"]
+    (tmp_path / "log").write_text("".join(f"[   10.000000] {line}\n" for line in lines))
+    assert rows(tmp_path / "log", "why")[0]["text"].startswith('thread 12 "pump" ')
+    assert [(report["kind"], report["tid"], report["name"]) for report in rows(tmp_path / "log", "panic")][:3] == [
+        ("stall", 12, "pump"), ("stall", 13, "kworker/1:2"), ("panic", 12, "pump")]
+
+
 def test_a_failed_check_in_the_allocator_is_laid_on_its_caller(tmp_path):
     lines = ["kernel BUG at mm/slub.c:408!", "invalid opcode: 0000 [#1] SMP", "CPU: 0 PID: 12 Comm: pump Not tainted 6.1.0 #1",
              "RIP: 0010:__slab_free+0x8/0x20", "Call Trace:", " kmem_cache_free_bulk+0x10/0x40", " valve_close+0x10/0x40",
