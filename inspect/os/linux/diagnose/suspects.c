@@ -154,7 +154,7 @@ static void search_frame(struct hunt *hunt, const struct site *site)
 static bool is_at_rest(const struct kti_thread *thread, const struct kti_stack *stack)
 {
 	if (stack->own_from == stack->frames.count)
-		return stack->frames.count || thread->is_offline;
+		return stack->from_user || stack->frames.count || thread->is_offline;
 	for (size_t i = stack->own_from + 1; i < stack->frames.count; i++)
 		if (stack->frames.items[i].interrupted)
 			return false;
