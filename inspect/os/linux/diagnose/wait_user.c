@@ -75,16 +75,20 @@ static void suspect_glibc_owner(struct kti_query *q, const struct kti_sleeper *s
 		}
 	kti_linux_open_space(q, waiter, &space);
 
-	struct kti_object word = kti_object_in(
-		kti_member(q, kti_struct_at(q, "futex_q", 0), "bitset"), &space.space.memory);
+	uint8_t bytes[sizeof(uint32_t)];
+	struct kti_cursor tid = { .at = bytes,
+				  .left = sizeof(bytes),
+				  .big_endian = q->program->arch->big_endian };
 
-	word.address = futex + GLIBC_OWNER_AT;
+	if (q->error || !kti_check(q, kti_memory_read(&space.space.memory, futex + GLIBC_OWNER_AT,
+						      bytes, sizeof(bytes), NULL)))
+		return;
 
 	const struct kti_thread *holder =
 		kti_map_get(&sleeper->search->threads, NULL,
-			    kti_recall(sleeper->search, index, kti_read(q, word, "")));
+			    kti_recall(sleeper->search, index, kti_take(&tid, sizeof(bytes))));
 
-	if (holder && !q->error)
+	if (holder)
 		*KTI_PUSH(q->arena, &sleeper->thread->wait.suspects) =
 			(struct kti_suspect){ holder,
 					      "its tid is where glibc notes a mutex's holder" };
