@@ -375,7 +375,7 @@ static const struct member *descend(struct kti_archive **archive, const char *pa
 		}
 		*archive = archive_of(&file, format);
 		(*archive)->nesting = outer->nesting + 1;
-		kti_archive_release(outer);
+		outer->outermost->users--; /* one hold serves for both */
 	}
 	return NULL;
 }

@@ -147,7 +147,7 @@ struct kti_error *kti_unpack(struct kti_cursor *packed, size_t most, struct kti_
 	while (size < most && kti_feed_peek(feed).left) {
 		size_t len = KTI_MIN(feed->chunk.left, most - size);
 
-		if (size + len > room)
+		if (!bytes || size + len > room)
 			bytes = kti_arena_resize(arena, bytes,
 						 room = KTI_MIN(2 * (size + len), most));
 		memcpy(bytes + size, kti_take_bytes(&feed->chunk, len).at, len);

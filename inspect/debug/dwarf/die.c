@@ -23,6 +23,14 @@ struct kti_error *kti_dwarf_status(struct kti_dwarf *dwarf)
 		   : kti_check_interrupt();
 }
 
+struct kti_dwarf *kti_dwarf_holder(struct kti_dwarf *dwarf, uint64_t *offset)
+{
+	if (!(*offset & KTI_IN_SUPPLEMENT) || !dwarf->supplement)
+		return dwarf;
+	*offset &= ~KTI_IN_SUPPLEMENT;
+	return dwarf->supplement;
+}
+
 Dwarf_Die kti_die_at(struct kti_dwarf *dwarf, uint64_t offset)
 {
 	Dwarf_Die die;

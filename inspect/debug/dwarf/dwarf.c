@@ -30,14 +30,6 @@ static struct kti_error *open_supplement(struct kti_dwarf *dwarf)
 	return kti_dwarf_status(dwarf);
 }
 
-struct kti_dwarf *kti_dwarf_holder(struct kti_dwarf *dwarf, uint64_t *offset)
-{
-	if (!(*offset & KTI_IN_SUPPLEMENT) || !dwarf->supplement)
-		return dwarf;
-	*offset &= ~KTI_IN_SUPPLEMENT;
-	return dwarf->supplement;
-}
-
 struct kti_error *kti_dwarf_open(struct kti_image *image, struct kti_dwarf **dwarf)
 {
 	struct kti_error *err = open_file(image, dwarf);

@@ -82,9 +82,6 @@ struct kti_dwarf *kti_dwarf_window(struct kti_dwarf *dwarf, uint64_t address);
 /* The same, by the offset of the unit's header. */
 struct kti_dwarf *kti_dwarf_window_at(struct kti_dwarf *dwarf, uint64_t header);
 
-/* The reader of the file that has an entry. *offset becomes that reader's own. */
-struct kti_dwarf *kti_dwarf_holder(struct kti_dwarf *dwarf, uint64_t *offset);
-
 /* ---- libdwarf.c: all that differs between libdwarf's versions */
 
 KTI_CHECKED struct kti_error *kti_libdwarf_find_sections(struct kti_dwarf *dwarf);
@@ -97,6 +94,9 @@ void kti_libdwarf_free_ranges(struct kti_dwarf *dwarf, Dwarf_Ranges *ranges, Dwa
 /* Hand over the recorded failure, or an interruption. */
 KTI_CHECKED struct kti_error *kti_dwarf_status(struct kti_dwarf *dwarf);
 void kti_dwarf_fail(struct kti_dwarf *dwarf, struct kti_error *err);
+
+/* The reader of the file that has an entry. *offset becomes that reader's own. */
+struct kti_dwarf *kti_dwarf_holder(struct kti_dwarf *dwarf, uint64_t *offset);
 
 Dwarf_Die kti_die_at(struct kti_dwarf *dwarf, uint64_t offset);
 Dwarf_Die kti_die_child(Dwarf_Die die);

@@ -87,7 +87,7 @@ struct kti_error *kti_supplement_open(struct kti_image *image, struct kti_image 
 	struct link link = link_of(image, &arena);
 	struct kti_error *err = NULL;
 
-	*supplement = kti_is_build_id(link.id) ? search(image, link, &arena) : NULL;
+	*supplement = link.path && kti_is_build_id(link.id) ? search(image, link, &arena) : NULL;
 	if (link.path && !*supplement)
 		kti_debuginfod_fetch(link.id, &report, supplement);
 	if (link.path && !*supplement)
