@@ -1,9 +1,11 @@
 #include "inspect/io/folder.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool is_subfolder(const struct dirent *entry, const char *path)
 {
@@ -43,8 +45,19 @@ struct kti_error *kti_folder_walk(const char *path, int depth, kti_path_fn *visi
 {
 	if (!kti_path_is_folder(path))
 		return kti_archive_walk(path, depth, visit, arg);
+	if (access(path, R_OK | X_OK))
+		return kti_error(KTI_EABSENT, "%s", strerror(errno));
 	walk(path, depth, visit, arg);
 	return kti_check_interrupt();
+}
+
+char *kti_stored_path(const char *path)
+{
+	char *stored = kti_format("%s", path);
+
+	while (access(stored, F_OK) && (errno == ENOTDIR || *stored == '-') && strrchr(stored, '/'))
+		*strrchr(stored, '/') = '\0';
+	return stored;
 }
 
 const char *kti_base_name(const char *path)

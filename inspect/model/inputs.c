@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "inspect/base/text.h"
+#include "inspect/io/folder.h"
 
 #define ACL_ATTRIBUTE "system.posix_acl_access"
 
@@ -37,15 +38,10 @@ static bool any_input(const struct kti_target *target, input_test *test, void *a
 static bool is_same_file(const char *path, void *arg)
 {
 	const struct stat *file = arg;
-	char *stored = kti_format("%s", path);
+	char *stored = kti_stored_path(path);
 	struct stat other;
-	int failed;
+	int failed = strcmp(stored, "-") ? stat(stored, &other) : fstat(STDIN_FILENO, &other);
 
-	/* A path may lead into an archive. */
-	while ((failed =
-			strcmp(stored, "-") ? stat(stored, &other) : fstat(STDIN_FILENO, &other)) &&
-	       strrchr(stored, '/'))
-		*strrchr(stored, '/') = '\0';
 	free(stored);
 	return !failed && file->st_dev == other.st_dev && file->st_ino == other.st_ino;
 }

@@ -255,7 +255,7 @@ static void try_folder(struct search *search, const char *folder, int depth)
 	struct kti_error *err =
 		is_done(search) ? NULL : kti_folder_walk(folder, depth, try_entry, search);
 
-	if (err && err->code != KTI_ENOTFOUND && !search->unread)
+	if (err && err->code != KTI_ENOTFOUND && err->code != KTI_EABSENT && !search->unread)
 		search->unread = kti_arena_format(&search->arena, "%s: %s", folder, err->message);
 	kti_error_free(err);
 }
@@ -332,8 +332,14 @@ static void try_around_target(struct search *search)
 {
 	const struct kti_wanted_image *wanted = search->wanted;
 
-	if (wanted->target_path)
+	if (wanted->target_path) {
+		char *archive = kti_stored_path(wanted->target_path);
+
 		try_folder(search, folder_of(search, wanted->target_path), 0);
+		if (!same(archive, wanted->target_path) && !same(archive, "-"))
+			try_folder(search, folder_of(search, archive), 0);
+		free(archive);
+	}
 	if (wanted->recorded_path)
 		try_entry(wanted->recorded_path, search);
 }

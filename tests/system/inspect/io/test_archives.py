@@ -237,6 +237,13 @@ def test_a_package_beside_a_linux_dump_gives_its_modules_debug_files(tmp_path, i
     assert line(crash) == line(folder / "core.d31.lzo") > 0
 
 
+@pytest.mark.parametrize("is_inside", [False, True])
+def test_an_image_in_or_beside_an_archive_is_used(tmp_path, image, core, is_inside):
+    kernel = {"vmlinux": image.read_bytes()}
+    make(tmp_path, {"a.tar": tar({"vmcore": core.read_bytes()} | (kernel if is_inside else {}))} | ({} if is_inside else kernel))
+    assert row(tmp_path / "a.tar", "summary")["image"] == f"{tmp_path}{'/a.tar' * is_inside}/vmlinux"
+
+
 def test_a_vmlinuz_given_for_a_vmlinux_is_named(tmp_path, core):
     make(tmp_path, {"x86": b"MZ" + bytes(0x200) + b"HdrS" + NOISE, "arm64": gzip.compress(bytes(0x38) + b"ARM\x64" + NOISE)})
     for path in tmp_path.iterdir():
