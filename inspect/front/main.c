@@ -28,7 +28,7 @@ static const char usage[] =
 	"a stackshot, a corpse or a kdebug trace; a folder or an archive that holds one crash;\n"
 	"or - for standard input. It may be compressed.\n"
 	"A running one is remote:ADDRESS (a Unix socket, HOST:PORT or serial device), pid:PID,\n"
-	"or /dev/kt for libkt's Linux module.\n"
+	"/proc/kcore for this machine's Linux, or /dev/kt for libkt's Linux module.\n"
 	"A kernel image may stand before or after it.\n"
 	"With no command, ktinspect prints the summary and, on a terminal, opens a shell.\n"
 	"Commands that are piped to it are run as with -c.\n"
@@ -270,7 +270,8 @@ static enum kti_status run(struct arguments *args, char **argv, struct kti_sessi
 	options->report = &session->report;
 	options->parts = args->parts.items;
 	options->part_count = args->parts.count;
-	if (kti_after(args->target, "remote:") || kti_is_local(args->target))
+	if (kti_after(args->target, "remote:") || kti_is_local(args->target) ||
+	    kti_path_is_kcore(args->target))
 		kti_terminal_catch_interrupt();
 	if ((err = kti_target_open(args->target, options, &session->target))) {
 		enum kti_status status = err->code == KTI_EUSAGE ? KTI_BAD_USAGE : KTI_NO_ANSWER;

@@ -32,6 +32,7 @@ struct kti_live {
 	bool has_failed;                /* the link failed; no reads until the next release */
 	struct kti_memory *uncached;    /* physical, for a few bytes of many pages; may be NULL */
 	bool is_local;                  /* it is never stopped: see local.h */
+	bool is_kcore;                  /* it is this machine's kernel: see kcore.h */
 	bool has_ended;                 /* it was a process, and is gone */
 	int64_t pid;                    /* if it is a process */
 	struct kti_chore while_running; /* run during each `wait` */

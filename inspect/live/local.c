@@ -121,21 +121,21 @@ static struct kti_error *look(struct kti_live *live, struct kti_arena *arena, st
 	return core->arch ? NULL : kti_error(KTI_EFAILED, "libkt has no port to this machine");
 }
 
-static struct kti_error *call(struct kti_live *live, const char *service, const void *args,
-			      size_t len, struct kti_arena *arena, struct kti_cursor *answer)
+struct kti_error *kti_local_call(struct kti_live *live, const char *service, const void *args,
+				 size_t len, struct kti_arena *arena, struct kti_cursor *answer)
 {
 	(void)live, (void)args, (void)len, (void)arena, (void)answer;
 	return kti_error(KTI_ENOTFOUND, "only a kernel's stub has the service %s", service);
 }
 
-static struct kti_error *let_run(struct kti_live *live, int ms)
+struct kti_error *kti_local_wait(struct kti_live *live, int ms)
 {
 	(void)live;
 	poll(NULL, 0, ms);
 	return kti_check_interrupt();
 }
 
-static struct kti_error *release(struct kti_live *live)
+struct kti_error *kti_local_release(struct kti_live *live)
 {
 	live->changes++;
 	return NULL;
@@ -151,9 +151,11 @@ static void close_local(struct kti_live *live)
 	free(local);
 }
 
-static const struct kti_live_ops ops = {
-	.look = look, .call = call, .wait = let_run, .release = release, .close = close_local
-};
+static const struct kti_live_ops ops = { .look = look,
+					 .call = kti_local_call,
+					 .wait = kti_local_wait,
+					 .release = kti_local_release,
+					 .close = close_local };
 
 bool kti_is_local(const char *name)
 {

@@ -8,6 +8,12 @@
 bool kti_is_local(const char *name);
 KTI_CHECKED struct kti_error *kti_local_open(const char *name, struct kti_live **live);
 
+/* The operations that are the same for all that is never stopped. */
+struct kti_error *kti_local_call(struct kti_live *live, const char *service, const void *args,
+				 size_t len, struct kti_arena *arena, struct kti_cursor *answer);
+struct kti_error *kti_local_wait(struct kti_live *live, int ms);
+struct kti_error *kti_local_release(struct kti_live *live);
+
 /* Write to a process's memory or, at address 0, give the module an order. */
 KTI_CHECKED struct kti_error *kti_local_write(struct kti_live *live, uint64_t address,
 					      const void *bytes, size_t len);

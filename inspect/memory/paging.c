@@ -97,9 +97,10 @@ static struct kti_error *read_page(struct kti_memory *memory, uint64_t address, 
 void kti_paging_init(struct kti_paging *paging, struct kti_memory *physical, uint64_t root,
 		     struct kti_mmu mmu)
 {
-	*paging = (struct kti_paging){
-		.memory.read_some = read_page, .physical = physical, .root = root, .mmu = mmu
-	};
+	*paging = (struct kti_paging){ .memory = { read_page, physical->is_changing },
+				       .physical = physical,
+				       .root = root,
+				       .mmu = mmu };
 }
 
 struct kti_error *kti_paging_init_user(struct kti_paging *user, const struct kti_paging *kernel,

@@ -264,7 +264,8 @@ KTI_CHECKED struct kti_error *kti_end_asking(struct kti_query *q, struct kti_rep
 
 /* Tell the file's kind from its content, and find its kernel image. Errors name the path.
  * "remote:ADDRESS" is a running kernel, which is left stopped; the path and what the options point
- * to must then outlive the target. So must they for "pid:PID" and /dev/kt, which are not stopped.
+ * to must then outlive the target. So must they for "pid:PID", /dev/kt and /proc/kcore, which are
+ * not stopped.
  */
 KTI_CHECKED struct kti_error *kti_target_open(const char *path,
 					      const struct kti_open_options *options,

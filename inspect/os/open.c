@@ -8,6 +8,7 @@
 #include "inspect/format/pstore/pstore.h"
 #include "inspect/io/archive.h"
 #include "inspect/io/stream.h"
+#include "inspect/live/kcore.h"
 #include "inspect/live/local.h"
 #include "inspect/os/adapter.h"
 
@@ -184,7 +185,9 @@ static struct kti_error *open_running(const char *name, const struct kti_open_op
 			options->link ? options->link
 				      : kti_link_new(kti_after(name, "remote:"), timeout_ms));
 	else
-		KTI_TRY(kti_error_wrap(kti_local_open(name, &live), "%s", name));
+		KTI_TRY(kti_error_wrap(
+			(kti_is_local(name) ? kti_local_open : kti_kcore_open)(name, &live), "%s",
+			name));
 
 	struct kti_error *err = open_live(live, name, options, NULL, target);
 
@@ -199,7 +202,8 @@ struct kti_error *kti_target_open(const char *path, const struct kti_open_option
 	struct kti_input input = { .options = options };
 
 	*target = NULL;
-	if (options->link || (!options->file && (kti_after(path, "remote:") || kti_is_local(path))))
+	if (options->link || (!options->file && (kti_after(path, "remote:") || kti_is_local(path) ||
+						 kti_path_is_kcore(path))))
 		return open_running(path, options, target);
 
 	struct kti_error *err = open_file(&input, path);
@@ -234,7 +238,9 @@ struct kti_error *kti_target_release(struct kti_target *target)
 {
 	struct kti_live *live = target ? target->live : NULL;
 
-	if (!live || ((--live->holds || live->is_held_by_user) && !live->has_failed))
+	/* Nothing holds this machine's kernel still, so each command looks afresh. */
+	if (!live ||
+	    ((--live->holds || live->is_held_by_user) && !live->has_failed && !live->is_kcore))
 		return NULL;
 	return live->ops->release(live);
 }

@@ -237,9 +237,12 @@ static void explain_stop(struct kti_inquest *inquest)
 
 	if (inquest->has_all_panics && target->core && !target->damage && target->kernel &&
 	    strcmp(target->kernel, "process") != 0)
-		kti_add_diagnosis(inquest->arena, &inquest->findings, "requested",
-				  target->live ? KTI_PROVED : KTI_LIKELY,
-				  "the kernel had not crashed: it was stopped while it ran");
+		kti_add_diagnosis(
+			inquest->arena, &inquest->findings, "requested",
+			target->live ? KTI_PROVED : KTI_LIKELY,
+			target->live && target->live->is_kcore
+				? "the kernel has not crashed: it is running"
+				: "the kernel had not crashed: it was stopped while it ran");
 }
 
 void kti_explain_crash(struct kti_inquest *inquest)

@@ -60,6 +60,9 @@ bool kti_survive(struct kti_query *q, const char *format, ...)
 	explain(q, format, args);
 	va_end(args);
 	q->damage++;
+	if (q->program && q->program->memory && q->program->memory->is_changing &&
+	    (q->error->code == KTI_ECORRUPT || q->error->code == KTI_EUNMAPPED))
+		q->error = kti_error_wrap(q->error, "this probably changed while it was read");
 	if (q->report)
 		kti_report_damage(q->report, kti_take_error(q));
 	else if (q->first_damage)

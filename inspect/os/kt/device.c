@@ -85,7 +85,7 @@ struct kti_error *kti_device_open(struct kti_input *input, struct kti_target **o
 	static const struct kti_program_ops no_ops;
 	const struct kti_live *live = input->core ? input->core->live : NULL;
 
-	if (!live || !live->is_local || live->pid)
+	if (!live || !live->is_local || live->pid || live->is_kcore)
 		return NULL;
 
 	struct kti_target *target = *out = kti_adapter_new(input, sizeof(*target), &ops, &no_ops);

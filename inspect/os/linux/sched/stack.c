@@ -40,13 +40,10 @@ static bool has_overflowed(struct kti_program *program, const struct kti_stack *
 	return false;
 }
 
-void kti_linux_stack(struct kti_query *q, const struct kti_thread *thread, struct kti_stack *stack)
-{
-	if (thread->stack) {
-		*stack = *thread->stack;
-		return;
-	}
+#define RACE_TRIES 3
 
+static void unwind(struct kti_query *q, const struct kti_thread *thread, struct kti_stack *stack)
+{
 	struct kti_program *program = q->program;
 	const struct kti_linux_arch *arch = kti_linux_of(program)->arch;
 	struct kti_object task =
@@ -57,6 +54,8 @@ void kti_linux_stack(struct kti_query *q, const struct kti_thread *thread, struc
 	*stack = (struct kti_stack){ 0 };
 	if (thread->is_offline)
 		stack->note = "its CPU is offline";
+	else if (thread->on_cpu && program->memory->is_changing)
+		stack->note = "it is running, so it has no saved registers";
 	else if (thread->on_cpu && !kti_linux_cpu_regs(program, (unsigned)thread->cpu, &regs))
 		stack->note = "it was running, and the dump has no registers for its CPU";
 	else if (!thread->on_cpu && !base)
@@ -76,4 +75,45 @@ void kti_linux_stack(struct kti_query *q, const struct kti_thread *thread, struc
 		stack->own_from = stack->frames.count;
 	skip_stopping(stack);
 	stack->overflowed = thread->on_cpu && has_overflowed(program, stack, base);
+}
+
+static uint64_t switches(struct kti_query *q, struct kti_object task)
+{
+	return kti_read(q, task, "nvcsw") + kti_read(q, task, "nivcsw");
+}
+
+/* The stack of a thread that ran meanwhile may be a mixture of two, and still unwind. A thread that
+ * ran is on a CPU, or has been switched out again. */
+static void unwind_racing(struct kti_query *q, const struct kti_thread *thread,
+			  struct kti_stack *stack)
+{
+	struct kti_object task = kti_linux_task_of(q, thread);
+
+	for (int i = 0; i < RACE_TRIES && !q->error; i++) {
+		struct kti_query attempt = kti_query_of(q->program, q->arena);
+		uint64_t before = switches(q, task);
+
+		unwind(&attempt, thread, stack);
+
+		bool has_run = (stack->frames.count && kti_linux_claims_cpu(q, task)) ||
+			       switches(q, task) != before;
+		bool is_gone = (int64_t)kti_read(q, task, "pid") != thread->tid;
+
+		if (!has_run && !is_gone) {
+			kti_check(q, attempt.error);
+			return;
+		}
+		kti_error_free(attempt.error);
+	}
+	*stack = (struct kti_stack){ .note = "it ran, and its stack changed while it was read" };
+}
+
+void kti_linux_stack(struct kti_query *q, const struct kti_thread *thread, struct kti_stack *stack)
+{
+	if (thread->stack)
+		*stack = *thread->stack;
+	else if (q->program->memory->is_changing && !thread->on_cpu)
+		unwind_racing(q, thread, stack);
+	else
+		unwind(q, thread, stack);
 }
