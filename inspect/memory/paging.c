@@ -12,6 +12,14 @@ static bool is_in_range(const struct kti_mmu *mmu, uint64_t address)
 	return !((address ^ mmu->base) & ~mmu->tag_bits & ~kti_low_bits(mmu->address_bits));
 }
 
+bool kti_paging_shows_root(const struct kti_paging *paging, uint64_t address)
+{
+	struct kti_page_walk walk;
+
+	return paging->physical && kti_succeeded(kti_paging_walk(paging, address, &walk)) &&
+	       walk.physical == paging->root;
+}
+
 uint64_t kti_paging_untag(const struct kti_paging *paging, uint64_t address)
 {
 	const struct kti_mmu *mmu = &paging->mmu;

@@ -37,6 +37,9 @@ struct kti_page_walk {
 KTI_CHECKED struct kti_error *kti_paging_walk(const struct kti_paging *paging, uint64_t address,
 					      struct kti_page_walk *walk);
 
+/* Whether the top page table itself is at an address, which tells one layout from another. */
+bool kti_paging_shows_root(const struct kti_paging *paging, uint64_t address);
+
 /* An address without the tag that the MMU ignores. One that is out of range stays as it is. */
 uint64_t kti_paging_untag(const struct kti_paging *paging, uint64_t address);
 

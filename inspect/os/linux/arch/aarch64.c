@@ -17,15 +17,6 @@
 #define PTE_VALID 0x1
 #define PTE_OF_USER 0x0020000000000800 /* nG and PXN */
 
-/* Whether the top page table can be seen at an address. */
-static bool shows_root(const struct kti_paging *paging, uint64_t address)
-{
-	struct kti_page_walk walk;
-
-	return kti_succeeded(kti_paging_walk(paging, address, &walk)) &&
-	       walk.physical == paging->root;
-}
-
 /* Before 5.4, a kernel with 64 KiB pages could give its processes 52 bits and itself 48. Its own
  * top table then has 1,024 entries too, of which it uses the last 64. VMCOREINFO does not say so.
  */
@@ -34,7 +25,7 @@ static void try_wide_root(struct kti_paging *paging, uint64_t address)
 	struct kti_paging wide;
 
 	kti_paging_init(&wide, paging->physical, paging->root, kti_aarch64_mmu(16, 52));
-	if (!shows_root(paging, address) && shows_root(&wide, address))
+	if (!kti_paging_shows_root(paging, address) && kti_paging_shows_root(&wide, address))
 		kti_paging_init(paging, paging->physical, paging->root, wide.mmu);
 }
 
@@ -57,7 +48,7 @@ static struct kti_error *map_memory(struct kti_linux *kernel)
 	KTI_TRY(q.error);
 	kti_paging_init(&kernel->paging, kernel->core->physical, root,
 			kti_aarch64_mmu(page_bits, (unsigned)bits));
-	if (page_bits == 16 && bits == 48 && kernel->paging.physical)
+	if (page_bits == 16 && bits == 48)
 		try_wide_root(&kernel->paging, kti_vmcoreinfo_symbol(&q, "swapper_pg_dir"));
 	/* A signed return address has its signature in the bits that are otherwise all ones. */
 	kernel->target.program.code_bits = UINT64_MAX << bits;
@@ -78,7 +69,7 @@ static uint64_t direct_map(struct kti_query *q)
 	if (!(kti_vmcoreinfo_symbol(q, "_stext") >> (bits - 1) % 64 & 1))
 		bits--;
 	else if (bits == 52 && paging->mmu.page_bits == 16 &&
-		 shows_root(paging, (UINT64_MAX << 48) - offset + paging->root))
+		 kti_paging_shows_root(paging, (UINT64_MAX << 48) - offset + paging->root))
 		bits = 48;
 	return (UINT64_MAX << bits % 64) - offset;
 }

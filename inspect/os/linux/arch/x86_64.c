@@ -12,7 +12,8 @@
 /* Where the kernel's image is mapped, whatever KASLR does within that. */
 #define KERNEL_MAP 0xffffffff80000000
 #define FIXED_DIRECT_MAP 0xffff888000000000 /* without KASLR of memory */
-#define CR3_USER_TABLE 0x1000               /* with page table isolation */
+#define OLD_DIRECT_MAP 0xffff880000000000
+#define CR3_USER_TABLE 0x1000 /* with page table isolation */
 #define WORD 8
 #define FLAG_BITS 22      /* the rest of rflags is reserved, and 0 */
 #define TRACER_CALL_END 9 /* in a function: after endbr64, and the call of __fentry__ */
@@ -55,11 +56,16 @@ static struct kti_error *map_memory(struct kti_linux *kernel)
 	return kti_error_wrap(q.error, "memory cannot be found");
 }
 
+/* The fixed address moved up in 4.20, and in older stable kernels, to make room for the LDT. */
 static uint64_t direct_map(struct kti_query *q)
 {
 	const struct kti_symbol *base = kti_program_symbol(q->program, "page_offset_base");
+	const struct kti_paging *paging = &kti_linux_of(q->program)->paging;
 
-	return base ? kti_read_at(q, base->address, WORD) : FIXED_DIRECT_MAP;
+	if (base)
+		return kti_read_at(q, base->address, WORD);
+	return kti_paging_shows_root(paging, OLD_DIRECT_MAP + paging->root) ? OLD_DIRECT_MAP
+									    : FIXED_DIRECT_MAP;
 }
 
 static bool is_in_cpu_tables(const struct kti_linux *kernel, uint64_t address)

@@ -191,7 +191,6 @@ static bool is_pointed_to(struct kti_query *q, struct kti_kallsyms *at)
 
 struct kti_error *kti_linux_read_kallsyms(struct kti_program *program, struct kti_symtab *found)
 {
-	struct kti_linux_rodata rodata = { .program = program };
 	struct kti_symtab symtab = { 0 };
 	struct kti_kallsyms at = { 0 };
 	struct tables *tables = kti_alloc(1, sizeof(*tables));
@@ -199,14 +198,13 @@ struct kti_error *kti_linux_read_kallsyms(struct kti_program *program, struct kt
 	struct kti_query q = kti_query_of(program, &scratch);
 
 	tables->program = program;
-	if (is_pointed_to(&q, &at) || kti_check(&q, kti_linux_seek_kallsyms(&rodata, &at)))
+	if (is_pointed_to(&q, &at) || kti_check(&q, kti_linux_seek_kallsyms(program, &at)))
 		read_tables(&q, &at, tables, &symtab);
 	if (!q.error) {
 		kti_linux_mark_code(&symtab);
 		*found = symtab;
 	}
 	kti_arena_free(&scratch);
-	kti_linux_rodata_free(&rodata);
 	free(tables);
 	return q.error && q.error->code == KTI_ENOTFOUND
 		       ? q.error

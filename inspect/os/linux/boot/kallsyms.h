@@ -2,7 +2,7 @@
 #ifndef KTI_LINUX_KALLSYMS_H
 #define KTI_LINUX_KALLSYMS_H
 
-#include "inspect/os/linux/boot/rodata.h"
+#include "inspect/os/linux/linux.h"
 
 #define KTI_KALLSYMS_TOKENS 256
 #define KTI_KALLSYMS_MAX (1 << 22)
@@ -22,7 +22,7 @@ struct kti_kallsyms {
 /* kallsyms_search.c */
 
 /* Fails with KTI_ENOTFOUND if the kernel has no such table. */
-KTI_CHECKED struct kti_error *kti_linux_seek_kallsyms(struct kti_linux_rodata *rodata,
+KTI_CHECKED struct kti_error *kti_linux_seek_kallsyms(struct kti_program *program,
 						      struct kti_kallsyms *found);
 
 /* symbols.c */

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "inspect/os/linux/boot/kallsyms.h"
+#include "inspect/os/linux/boot/rodata.h"
 
 #define TOKENS KTI_KALLSYMS_TOKENS
 #define MAX_ALIGNMENT 256
@@ -143,8 +144,7 @@ static void guess_addresses(const struct search *search, struct kti_kallsyms_add
 	*guess = (struct kti_kallsyms_addresses){ after, word, 0 };
 }
 
-struct kti_error *kti_linux_seek_kallsyms(struct kti_linux_rodata *rodata,
-					  struct kti_kallsyms *found)
+static struct kti_error *seek_in(struct kti_linux_rodata *rodata, struct kti_kallsyms *found)
 {
 	static const char digits[] = { '0', 0, '1', 0, '2', 0, '3', 0, '4', 0,
 				       '5', 0, '6', 0, '7', 0, '8', 0, '9', 0 };
@@ -164,8 +164,26 @@ struct kti_error *kti_linux_seek_kallsyms(struct kti_linux_rodata *rodata,
 		guess_addresses(&search, found->guesses);
 		return NULL;
 	}
+	KTI_TRY(kti_check_interrupt());
 	if (has_tokens || rodata->is_cut)
 		return kti_error(KTI_ECORRUPT, "part of it is missing");
 	return kti_error(KTI_ENOTFOUND,
 			 "the kernel's own table of symbols was not found in the dump");
+}
+
+/* Passing over the code saves most of the reading, but some kernels leave constants executable. */
+struct kti_error *kti_linux_seek_kallsyms(struct kti_program *program, struct kti_kallsyms *found)
+{
+	struct kti_linux_rodata past_code = { .program = program },
+				all = { .program = program,
+					.from = kti_linux_stated_address(program, "_stext") };
+	struct kti_error *err = seek_in(&past_code, found);
+
+	kti_linux_rodata_free(&past_code);
+	if (kti_error_is(err, KTI_ENOTFOUND) && past_code.span.start > all.from) {
+		kti_error_free(err);
+		err = seek_in(&all, found);
+		kti_linux_rodata_free(&all);
+	}
+	return err;
 }

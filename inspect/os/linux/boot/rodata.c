@@ -11,7 +11,7 @@
 #define STEP 65536
 #define MAX_SIZE ((uint64_t)256 << 20)
 
-/* The page tables tell where the code ends, unless the kernel left its constants executable. */
+/* The page tables tell where the code ends. */
 static uint64_t skip_code(const struct kti_paging *paging, uint64_t start, uint64_t end)
 {
 	struct kti_page_walk walk;
@@ -31,7 +31,9 @@ static void begin(struct kti_linux_rodata *rodata)
 	if (kti_vmcoreinfo_number(kernel->info, "SYMBOL(_stext)", 16, &start) &&
 	    kti_vmcoreinfo_number(kernel->info, "SYMBOL(init_uts_ns)", 16, &end) &&
 	    end - start <= MAX_SIZE) {
-		start = skip_code(&kernel->paging, start - start % BLOCK, end);
+		start = rodata->from - start < end - start ? rodata->from
+							   : skip_code(&kernel->paging, start, end);
+		start -= start % BLOCK;
 		rodata->span = (struct kti_span){ start, (end - start) / BLOCK * BLOCK };
 	}
 	rodata->bytes.at = rodata->buffer = kti_alloc(rodata->span.size + 1, 1);

@@ -4,9 +4,10 @@
 
 #include "inspect/os/linux/linux.h"
 
-/* Zero all but `program` before the first use. */
+/* Zero all but the first two before the first use. */
 struct kti_linux_rodata {
 	struct kti_program *program;
+	uint64_t from;           /* if 0, the first page after the code that is not executable */
 	struct kti_span span;    /* has the constants, and more */
 	struct kti_cursor bytes; /* from the start of that; a page that is missing reads as zeros */
 	uint8_t *buffer;

@@ -267,11 +267,15 @@ const struct kti_symbol *kti_linux_infer_symbol(struct kti_program *program, con
 void kti_linux_seek_variables(struct kti_linux *kernel)
 {
 	struct kti_program *program = &kernel->target.program;
+	const struct kti_symbol *code_end =
+		kti_symtab_find(&program->kernel.symtab, "_etext", &(size_t){ 0 });
 
 	if (kti_symtab_find(&program->kernel.symtab, "init_task", &(size_t){ 0 }))
 		return;
 	kernel->variables = KTI_NEW(&program->arena, struct kti_linux_variables);
-	kernel->variables->rodata.program = program;
+	kernel->variables->rodata =
+		(struct kti_linux_rodata){ .program = program,
+					   .from = code_end ? code_end->address : 0 };
 	program->no_variable_reason = "the kernel was built without CONFIG_KALLSYMS_ALL; give its "
 				      "System.map or its vmlinux with -k";
 }
