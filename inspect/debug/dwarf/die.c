@@ -261,25 +261,64 @@ static void collect_dwarf4(struct kti_dwarf *dwarf, Dwarf_Die die, Dwarf_Off off
 	kti_libdwarf_free_ranges(dwarf, list, count);
 }
 
-static void collect_dwarf5(Dwarf_Attribute found, Dwarf_Half form, Dwarf_Unsigned where,
+uint64_t kti_take_indexed_address(Dwarf_Die die, struct kti_cursor *list)
+{
+	Dwarf_Addr address = 0;
+
+	list->bad |= dwarf_debug_addr_index_to_addr(die, kti_take_uleb(list), &address, NULL) !=
+		     DW_DLV_OK;
+	return address;
+}
+
+/* A unit that refers to its range lists by index has a table of their offsets. */
+static uint64_t offset_of_ranges(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t index)
+{
+	Dwarf_Half size = 0;
+	Dwarf_Off unit_at = 0;
+	uint64_t table = 0;
+
+	dwarf_get_version_of_die(die, &(Dwarf_Half){ 0 }, &size);
+	dwarf_CU_dieoffset_given_die(die, &unit_at, NULL);
+
+	Dwarf_Die unit = kti_die_at(dwarf, unit_at);
+	bool has_table = kti_die_list(unit, DW_AT_rnglists_base, &table, &(bool){ false });
+	struct kti_cursor entry = kti_cursor_slice(dwarf->sections[KTI_DEBUG_RNGLISTS].bytes,
+						   table + index * size, size);
+	uint64_t offset = table + kti_take(&entry, size);
+
+	kti_die_free(unit);
+	return has_table && !entry.bad ? offset : UINT64_MAX;
+}
+
+/* libdwarf would first read the header of every unit's lists, and again for each window. */
+static void collect_dwarf5(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t offset, uint64_t base,
 			   const struct collector *into)
 {
-	Dwarf_Rnglists_Head list;
-	Dwarf_Unsigned count, unused, start, end;
-	Dwarf_Bool unavailable = false;
-	unsigned kind;
+	struct kti_cursor list =
+		kti_cursor_slice(dwarf->sections[KTI_DEBUG_RNGLISTS].bytes, offset, UINT64_MAX);
+	size_t word = dwarf->image->word_size;
 
-	if (dwarf_rnglists_get_rle_head(found, form, where, &list, &count, &unused, NULL) !=
-	    DW_DLV_OK)
-		return;
-	for (Dwarf_Unsigned i = 0; i < count; i++)
-		if (dwarf_get_rnglists_entry_fields_a(list, i, &(unsigned){ 0 }, &kind, &unused,
-						      &unused, &unavailable, &start, &end,
-						      NULL) == DW_DLV_OK &&
-		    !unavailable && kind != DW_RLE_end_of_list && kind != DW_RLE_base_address &&
-		    kind != DW_RLE_base_addressx)
+	for (uint64_t kind, start, end; (kind = kti_take(&list, 1));) {
+		start = kind == DW_RLE_offset_pair    ? base + kti_take_uleb(&list)
+			: kind >= DW_RLE_base_address ? kti_take(&list, word)
+						      : kti_take_indexed_address(die, &list);
+		if (kind == DW_RLE_base_address || kind == DW_RLE_base_addressx) {
+			base = start;
+			continue;
+		}
+		end = kind == DW_RLE_start_end ? kti_take(&list, word)
+		      : kind == DW_RLE_startx_endx
+			      ? kti_take_indexed_address(die, &list)
+			      : (kind == DW_RLE_offset_pair ? base : start) + kti_take_uleb(&list);
+		list.bad |= kind > DW_RLE_start_length;
+		if (!list.bad)
 			collect(into, start, end);
-	dwarf_dealloc_rnglists_head(list);
+	}
+	if (list.bad)
+		kti_dwarf_fail(dwarf,
+			       kti_error(KTI_ECORRUPT,
+					 "the ranges of the entry at 0x%" PRIx64 " are corrupt",
+					 into->die));
 }
 
 void kti_die_ranges(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t base, struct kti_arena *arena,
@@ -303,7 +342,11 @@ void kti_die_ranges(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t base, struc
 	if ((form == DW_FORM_rnglistx ? dwarf_formudata(found, &where, NULL)
 				      : dwarf_global_formref(found, &where, NULL)) == DW_DLV_OK) {
 		if (version >= 5)
-			collect_dwarf5(found, form, where, &into);
+			collect_dwarf5(dwarf, die,
+				       form == DW_FORM_rnglistx
+					       ? offset_of_ranges(dwarf, die, where)
+					       : where,
+				       base, &into);
 		else
 			collect_dwarf4(dwarf, die, where, base, &into);
 	}

@@ -31,10 +31,12 @@ static const char *const section_names[KTI_DEBUG_SECTIONS] = {
 	[KTI_DEBUG_RANGES] = ".debug_ranges",     [KTI_DEBUG_RNGLISTS] = ".debug_rnglists",
 };
 
+/* We read .debug_rnglists ourselves, and libdwarf is slow to start if it sees that section. */
 static int get_section_info(void *arg, section_index index, section_info *info, int *error)
 {
 	const struct kti_section *section = &((struct kti_dwarf *)arg)->sections[index];
-	const char *name = section->bytes.left ? section_names[index] : "";
+	const char *name =
+		section->bytes.left && index != KTI_DEBUG_RNGLISTS ? section_names[index] : "";
 
 	*error = 0;
 #if NEW_API
@@ -119,7 +121,6 @@ static void on_error(Dwarf_Error error, Dwarf_Ptr arg)
 		dwarf_dealloc_error(dwarf->debug, error);
 }
 
-/* libdwarf 20210528 frees memory twice if one of the headers in .debug_rnglists is bad. */
 static bool has_sound_headers(struct kti_cursor lists, size_t word_size)
 {
 	while (lists.left) {

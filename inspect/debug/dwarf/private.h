@@ -123,6 +123,8 @@ struct kti_cursor kti_die_expression(struct kti_dwarf *dwarf, Dwarf_Die die, Dwa
 bool kti_die_list(Dwarf_Die die, Dwarf_Half name, uint64_t *where, bool *is_index);
 /* The address of a variable that has a fixed one. */
 bool kti_die_address(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t *address);
+/* From a list of the entry's, take an index into .debug_addr, and return the address there. */
+uint64_t kti_take_indexed_address(Dwarf_Die die, struct kti_cursor *list);
 /* Append the code that an entry covers. `base` is its unit's low pc. */
 void kti_die_ranges(struct kti_dwarf *dwarf, Dwarf_Die die, uint64_t base, struct kti_arena *arena,
 		    kti_ranges *ranges);

@@ -43,15 +43,6 @@ static struct kti_cursor search_dwarf4(const struct reader *reader, uint64_t off
 	}
 }
 
-static uint64_t take_indexed(Dwarf_Die die, struct kti_cursor *list)
-{
-	Dwarf_Addr address = 0;
-
-	list->bad |= dwarf_debug_addr_index_to_addr(die, kti_take_uleb(list), &address, NULL) !=
-		     DW_DLV_OK;
-	return address;
-}
-
 static struct kti_cursor search_dwarf5(const struct reader *reader, Dwarf_Die die, uint64_t offset,
 				       bool is_index)
 {
@@ -65,16 +56,16 @@ static struct kti_cursor search_dwarf5(const struct reader *reader, Dwarf_Die di
 	for (uint64_t base = reader->base, kind, start, end; (kind = kti_take(&list, 1));) {
 		if (kind == DW_LLE_base_address || kind == DW_LLE_base_addressx) {
 			base = kind == DW_LLE_base_address ? kti_take(&list, word)
-							   : take_indexed(die, &list);
+							   : kti_take_indexed_address(die, &list);
 			continue;
 		}
 		if (kind > DW_LLE_start_length || kind == DW_LLE_default_location)
 			break;
 		start = kind == DW_LLE_offset_pair ? base + kti_take_uleb(&list)
 			: kind >= DW_LLE_start_end ? kti_take(&list, word)
-						   : take_indexed(die, &list);
+						   : kti_take_indexed_address(die, &list);
 		end = kind == DW_LLE_start_end     ? kti_take(&list, word)
-		      : kind == DW_LLE_startx_endx ? take_indexed(die, &list)
+		      : kind == DW_LLE_startx_endx ? kti_take_indexed_address(die, &list)
 		      : kind == DW_LLE_offset_pair ? base + kti_take_uleb(&list)
 						   : start + kti_take_uleb(&list);
 
