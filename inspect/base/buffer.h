@@ -28,9 +28,14 @@ static inline char *kti_buffer_extend(struct kti_buffer *buffer, size_t *len)
 
 static inline void kti_buffer_add(struct kti_buffer *buffer, const void *bytes, size_t len)
 {
-	char *room = kti_buffer_extend(buffer, &len);
+	size_t taken = len;
+	char *room = kti_buffer_extend(buffer, &taken);
 
-	memcpy(room, bytes, len);
+	/* Two calls, so that a constant length needs none. */
+	if (taken == len)
+		memcpy(room, bytes, len);
+	else
+		memcpy(room, bytes, taken);
 }
 
 static inline void kti_buffer_text(struct kti_buffer *buffer, const char *text)

@@ -29,27 +29,6 @@ size_t kti_bitmap_size(uint64_t bits, size_t word_size)
 	return (bits + 8 * word_size - 1) / (8 * word_size) * word_size;
 }
 
-struct kti_cursor kti_take_bytes(struct kti_cursor *cursor, uint64_t len)
-{
-	struct kti_cursor part = *cursor;
-
-	if (cursor->bad || len > cursor->left) {
-		cursor->bad = part.bad = true;
-		cursor->left = part.left = 0;
-	} else if ((part.left = (size_t)len)) {
-		cursor->at += len;
-		cursor->left -= len;
-	}
-	return part;
-}
-
-uint64_t kti_take(struct kti_cursor *cursor, size_t size)
-{
-	struct kti_cursor bytes = kti_take_bytes(cursor, size);
-
-	return kti_decode(bytes.at, bytes.left, bytes.big_endian);
-}
-
 static uint64_t take_leb(struct kti_cursor *cursor, unsigned *bits)
 {
 	uint64_t value = 0, byte;

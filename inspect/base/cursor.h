@@ -60,11 +60,30 @@ static inline uint64_t kti_fit(uint64_t number, size_t size, bool is_signed)
 			 : number << spare >> spare;
 }
 
-uint64_t kti_take(struct kti_cursor *cursor, size_t size);
+/* The next `len` bytes as a cursor of their own, which is empty and bad if they are not there. */
+static inline struct kti_cursor kti_take_bytes(struct kti_cursor *cursor, uint64_t len)
+{
+	struct kti_cursor part = *cursor;
+
+	if (cursor->bad || len > cursor->left) {
+		cursor->bad = part.bad = true;
+		cursor->left = part.left = 0;
+	} else if ((part.left = (size_t)len)) {
+		cursor->at += len;
+		cursor->left -= len;
+	}
+	return part;
+}
+
+static inline uint64_t kti_take(struct kti_cursor *cursor, size_t size)
+{
+	struct kti_cursor bytes = kti_take_bytes(cursor, size);
+
+	return kti_decode(bytes.at, bytes.left, bytes.big_endian);
+}
+
 uint64_t kti_take_uleb(struct kti_cursor *cursor);
 int64_t kti_take_sleb(struct kti_cursor *cursor);
-/* The next `len` bytes as a cursor of their own, which is empty and bad if they are not there. */
-struct kti_cursor kti_take_bytes(struct kti_cursor *cursor, uint64_t len);
 /* A string that ends in NUL, or "". */
 const char *kti_take_string(struct kti_cursor *cursor);
 

@@ -37,17 +37,24 @@ size_t kti_utf8_decode(const void *bytes, size_t len, uint32_t *character)
 	return size;
 }
 
-size_t kti_printable_len(const char *text, size_t len)
+/* Eight bytes at once: one below the range borrows, and one above it has or gains a top bit. */
+static bool is_printable(const char *eight)
 {
 	const uint64_t ones = 0x0101010101010101;
+	uint64_t word;
+
+	memcpy(&word, eight, sizeof(word));
+	return !(((word - ' ' * ones) | (word + ones) | word) & 0x80 * ones);
+}
+
+size_t kti_printable_len(const char *text, size_t len)
+{
 	size_t done = 0;
 
-	/* Eight at a time: one below the range borrows, and one above it has or gains a top bit. */
-	for (uint64_t word; len - done >= sizeof(word); done += sizeof(word)) {
-		memcpy(&word, text + done, sizeof(word));
-		if (((word - ' ' * ones) | (word + ones) | word) & 0x80 * ones)
-			break;
-	}
+	while (len - done >= sizeof(uint64_t) && is_printable(text + done))
+		done += sizeof(uint64_t);
+	if (done + sizeof(uint64_t) > len && done && is_printable(text + len - sizeof(uint64_t)))
+		return len;
 	while (done < len && text[done] >= ' ' && text[done] <= '~')
 		done++;
 	return done;

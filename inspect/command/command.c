@@ -7,8 +7,9 @@
 
 struct kti_error *kti_check_output(const struct kti_call *call)
 {
-	return ferror(call->screen->file) ? kti_error(KTI_EINTERRUPTED, "the output was closed")
-					  : kti_check_interrupt();
+	return ferror_unlocked(call->screen->file)
+		       ? kti_error(KTI_EINTERRUPTED, "the output was closed")
+		       : kti_check_interrupt();
 }
 
 struct kti_error *kti_emit(struct kti_call *call, struct kti_value *row)

@@ -67,10 +67,16 @@ int kti_value_compare(const struct kti_value *a, const struct kti_value *b)
 	}
 }
 
+/* Keys are mostly literals, of which the linker keeps one copy. */
+static bool is_same_key(const char *a, const char *b)
+{
+	return a == b || (*a == *b && !strcmp(a, b));
+}
+
 const struct kti_column *kti_column_find(const struct kti_column *columns, const char *key)
 {
 	for (; columns && columns->key; columns++)
-		if (!strcmp(columns->key, key))
+		if (is_same_key(columns->key, key))
 			return columns;
 	return NULL;
 }
@@ -104,7 +110,7 @@ const struct kti_value *kti_find(const struct kti_value *record, const char *key
 {
 	const struct kti_value *field = record->first;
 
-	while (field && !(field->key && *field->key == *key && !strcmp(field->key, key)))
+	while (field && !(field->key && is_same_key(field->key, key)))
 		field = field->next;
 	return field;
 }

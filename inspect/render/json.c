@@ -7,89 +7,119 @@
 #include "inspect/base/buffer.h"
 #include "inspect/base/text.h"
 
-static size_t plain_len(const char *text)
-{
-	size_t len = 0;
+#define MAX_TOKEN 32 /* a number or an escape, with the punctuation around it */
 
-	while (text[len] >= ' ' && text[len] <= '~' && text[len] != '"' && text[len] != '\\')
-		len++;
-	return len;
+/* A call of stdio for each token would take longer than all else. */
+struct writer {
+	FILE *file;
+	struct kti_buffer out;
+};
+
+static void flush(struct writer *writer)
+{
+	fwrite_unlocked(writer->out.start, 1, kti_buffer_len(&writer->out), writer->file);
+	writer->out.at = writer->out.start;
 }
 
-static void write_string(FILE *file, const char *text)
+/* The buffer, with room for a token. */
+static struct kti_buffer *room(struct writer *writer)
 {
-	fputc_unlocked('"', file);
-	for (size_t left = strlen(text), len; left; text += len, left -= len) {
-		uint32_t c;
+	if (writer->out.end - writer->out.at < MAX_TOKEN)
+		flush(writer);
+	return &writer->out;
+}
 
-		if ((len = plain_len(text))) {
-			fwrite_unlocked(text, 1, len, file);
-		} else if (!(len = kti_utf8_decode(text, left, &c))) {
-			fputs_unlocked("\\ufffd", file);
-			len = 1;
-		} else if (c == '"' || c == '\\' || c == '\n') {
-			fprintf(file, "\\%c", c == '\n' ? 'n' : (int)c);
-		} else if (kti_is_control(c)) {
-			fprintf(file, "\\u%04" PRIx32, c);
-		} else {
-			fwrite(text, 1, len, file);
-		}
+/* Copy what needs no escape, as far as it fits. Returns the rest. */
+static const char *copy_plain(struct kti_buffer *out, const char *text)
+{
+	char *at = out->at, *end = out->end;
+
+	for (char c; at < end && (c = *text) >= ' ' && c <= '~' && c != '"' && c != '\\'; text++)
+		*at++ = c;
+	out->at = at;
+	return text;
+}
+
+/* Returns the rest of the text. */
+static const char *put_character(struct kti_buffer *out, const char *text)
+{
+	uint32_t c = 0;
+	size_t len = kti_utf8_decode(text, strnlen(text, 4), &c);
+
+	if (!len) {
+		kti_buffer_text(out, "\\ufffd");
+	} else if (c == '"' || c == '\\' || c == '\n') {
+		kti_buffer_text(out, c == '"' ? "\\\"" : c == '\\' ? "\\\\" : "\\n");
+	} else if (kti_is_control(c)) {
+		kti_buffer_text(out, "\\u");
+		kti_buffer_number(out, c, 16, 4, '0');
+	} else {
+		kti_buffer_add(out, text, len);
 	}
-	fputc_unlocked('"', file);
+	return text + KTI_MAX(len, 1);
 }
 
-static void write_number(FILE *file, const char *before, uint64_t number, unsigned base)
+static void write_string(struct writer *writer, const char *text)
 {
-	char text[32];
-	struct kti_buffer out = KTI_BUFFER(text);
-
-	kti_buffer_text(&out, before);
-	kti_buffer_number(&out, number, base, 0, 0);
-	kti_buffer_fill(&out, '"', *before == '"');
-	fwrite_unlocked(text, 1, kti_buffer_len(&out), file);
+	kti_buffer_char(room(writer), '"');
+	while (*(text = copy_plain(&writer->out, text)))
+		text = put_character(room(writer), text);
+	kti_buffer_char(room(writer), '"');
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): values nest no deeper than types */
-void kti_json_write(FILE *file, const struct kti_value *value)
+static void write_value(struct writer *writer, const struct kti_value *value)
 {
+	struct kti_buffer *out = room(writer);
+	bool is_negative = value->kind == KTI_SIGNED && (int64_t)value->number < 0;
+
 	switch (value->kind) {
 	case KTI_NULL:
-		fputs_unlocked("null", file);
+		kti_buffer_text(out, "null");
 		return;
 	case KTI_TRUTH:
-		fputs_unlocked(value->number ? "true" : "false", file);
+		kti_buffer_text(out, value->number ? "true" : "false");
 		return;
 	case KTI_UNSIGNED:
-		write_number(file, "", value->number, 10);
-		return;
 	case KTI_SIGNED:
-		if ((int64_t)value->number < 0)
-			write_number(file, "-", -value->number, 10);
-		else
-			write_number(file, "", value->number, 10);
+		if (is_negative)
+			kti_buffer_char(out, '-');
+		kti_buffer_number(out, is_negative ? -value->number : value->number, 10, 0, 0);
 		return;
 	case KTI_ADDRESS:
-		write_number(file, "\"0x", value->number, 16);
+		kti_buffer_text(out, "\"0x");
+		kti_buffer_number(out, value->number, 16, 0, 0);
+		kti_buffer_char(out, '"');
 		return;
 	case KTI_REAL: /* JSON has no number for infinity or NaN. */
-		fprintf(file, isfinite(value->real) ? "%.17g" : "\"%g\"", value->real);
+		flush(writer);
+		fprintf(writer->file, isfinite(value->real) ? "%.17g" : "\"%g\"", value->real);
 		return;
 	case KTI_TEXT:
-		write_string(file, value->text);
+		write_string(writer, value->text);
 		return;
 	case KTI_LIST:
 	case KTI_RECORD:
 		break;
 	}
-	fputc_unlocked(value->kind == KTI_LIST ? '[' : '{', file);
+	kti_buffer_char(out, value->kind == KTI_LIST ? '[' : '{');
 	for (const struct kti_value *child = value->first; child; child = child->next) {
 		if (value->kind == KTI_RECORD) {
-			write_string(file, child->key);
-			fputc_unlocked(':', file);
+			write_string(writer, child->key);
+			kti_buffer_char(out, ':');
 		}
-		kti_json_write(file, child);
+		write_value(writer, child);
 		if (child->next)
-			fputc_unlocked(',', file);
+			kti_buffer_char(room(writer), ',');
 	}
-	fputc_unlocked(value->kind == KTI_LIST ? ']' : '}', file);
+	kti_buffer_char(room(writer), value->kind == KTI_LIST ? ']' : '}');
+}
+
+void kti_json_write(FILE *file, const struct kti_value *value)
+{
+	char bytes[4096];
+	struct writer writer = { file, KTI_BUFFER(bytes) };
+
+	write_value(&writer, value);
+	flush(&writer);
 }

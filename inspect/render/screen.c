@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/base/buffer.h"
 #include "inspect/base/text.h"
 
 #define ELLIPSIS "..."
@@ -40,30 +41,65 @@ static void put_safely(struct kti_screen *screen, const char *text, size_t left)
 	}
 }
 
-void kti_write(struct kti_screen *screen, enum kti_style style, const char *text, size_t len)
+static void begin_style(struct kti_screen *screen, enum kti_style style)
 {
 	static const char *const colours[] = {
 		[KTI_HEADING] = "1", [KTI_ALARM] = "1;31", [KTI_NAME] = "33",
 		[KTI_PATH] = "32",   [KTI_FAINT] = "2",
 	};
-	bool coloured = screen->colour && style != KTI_PLAIN;
 
-	if (coloured)
+	if (screen->colour && style != KTI_PLAIN)
 		fprintf(screen->file, "\033[%sm", colours[style]);
-	put_safely(screen, text, len);
-	if (coloured)
+}
+
+static void end_style(struct kti_screen *screen, enum kti_style style)
+{
+	if (screen->colour && style != KTI_PLAIN)
 		fputs("\033[m", screen->file);
 }
 
+void kti_write(struct kti_screen *screen, enum kti_style style, const char *text, size_t len)
+{
+	begin_style(screen, style);
+	put_safely(screen, text, len);
+	end_style(screen, style);
+}
+
+/* Most formats convert nothing or just one string, and printf would take most of their time. */
 void kti_print(struct kti_screen *screen, enum kti_style style, const char *format, ...)
 {
+	char *made = NULL;
 	va_list args;
 
 	va_start(args, format);
-	char *text = kti_vformat(format, args);
+
+	const char *text = !strchr(format, '%')    ? format
+			   : !strcmp(format, "%s") ? va_arg(args, const char *)
+						   : (made = kti_vformat(format, args));
+
 	va_end(args);
+	text = text ? text : "(null)";
 	kti_write(screen, style, text, strlen(text));
-	free(text);
+	free(made);
+}
+
+void kti_print_number(struct kti_screen *screen, enum kti_style style, const char *before,
+		      uint64_t number, unsigned base, int width)
+{
+	char text[64];
+	struct kti_buffer out = KTI_BUFFER(text);
+
+	kti_buffer_text(&out, before);
+	kti_buffer_number(&out, number, base, width, '0');
+	kti_write(screen, style, text, kti_buffer_len(&out));
+}
+
+void kti_print_place(struct kti_screen *screen, const char *file, uint64_t line)
+{
+	begin_style(screen, KTI_PATH);
+	put_safely(screen, file, strlen(file));
+	kti_print_number(screen, KTI_PLAIN, ":", line, 10, 0);
+	end_style(screen, KTI_PATH);
 }
 
 void kti_newline(struct kti_screen *screen)
@@ -89,11 +125,11 @@ void kti_print_scalar(struct kti_screen *screen, enum kti_style style,
 	if (value->kind == KTI_TEXT)
 		kti_print(screen, style, "%s", value->text);
 	else if (value->kind == KTI_UNSIGNED)
-		kti_print(screen, style, "%" PRIu64, value->number);
+		kti_print_number(screen, style, "", value->number, 10, 0);
 	else if (value->kind == KTI_SIGNED)
 		kti_print(screen, style, "%" PRId64, (int64_t)value->number);
 	else if (value->kind == KTI_ADDRESS)
-		kti_print(screen, style, "0x%" PRIx64, value->number);
+		kti_print_number(screen, style, "0x", value->number, 16, 0);
 	else if (value->kind == KTI_REAL)
 		kti_print(screen, style, "%.17g", value->real);
 	else

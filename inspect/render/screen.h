@@ -30,6 +30,11 @@ void kti_print(struct kti_screen *screen, enum kti_style style, const char *form
 	KTI_PRINTF(3, 4);
 /* As kti_print, and much faster, for text that needs no formatting. */
 void kti_write(struct kti_screen *screen, enum kti_style style, const char *text, size_t len);
+/* Likewise for a number, after a prefix of a few characters. Zeros make up the width. */
+void kti_print_number(struct kti_screen *screen, enum kti_style style, const char *before,
+		      uint64_t number, unsigned base, int width);
+/* FILE:LINE */
+void kti_print_place(struct kti_screen *screen, const char *file, uint64_t line);
 void kti_newline(struct kti_screen *screen);
 /* Pad to a column, with at least one space unless the line is empty. */
 void kti_tab(struct kti_screen *screen, size_t column);

@@ -199,12 +199,12 @@ void kti_show_frame(struct kti_screen *screen, const struct kti_value *frame)
 	if (kti_get(frame, "inlined")->number)
 		kti_print(screen, KTI_FAINT, " (inlined)");
 	else if (kti_get(frame, "offset")->kind)
-		kti_print(screen, KTI_PLAIN, "+0x%" PRIx64, kti_get(frame, "offset")->number);
+		kti_print_number(screen, KTI_PLAIN, "+0x", kti_get(frame, "offset")->number, 16, 0);
 	if (module)
 		kti_print(screen, KTI_PLAIN, " [%s]", module);
 	if (file) {
 		kti_print(screen, KTI_PLAIN, " at ");
-		kti_print(screen, KTI_PATH, "%s:%" PRIu64, file, kti_get(frame, "line")->number);
+		kti_print_place(screen, file, kti_get(frame, "line")->number);
 	}
 }
 
@@ -239,9 +239,10 @@ void kti_show_stack(struct kti_screen *screen, const struct kti_value *row)
 
 		if (kti_get(frame, "interrupted")->number)
 			show_aside(screen, "interrupt or exception");
-		kti_print(screen, KTI_PLAIN, "  #%-3zu ", number++);
+		kti_print_number(screen, KTI_PLAIN, "  #", number++, 10, 0);
+		kti_tab(screen, 7);
 		if (pc->kind && !kti_get(frame, "inlined")->number)
-			kti_print(screen, KTI_FAINT, "0x%016" PRIx64, pc->number);
+			kti_print_number(screen, KTI_FAINT, "0x", pc->number, 16, 16);
 		kti_tab(screen, 26);
 		kti_show_frame(screen, frame);
 		kti_newline(screen);

@@ -11,7 +11,7 @@
 
 #define NS_PER_SECOND 1000000000
 #define THREAD_WIDTH 22
-#define MAX_PENDING 128
+#define MAX_PENDING 512
 /* --reverse holds this many events at once, or this many for each stream if that is more. */
 #define LEAST_BATCH 1024
 #define BATCH_FOR_EACH 256
@@ -215,7 +215,6 @@ static void show_thread(struct lister *lister, struct kti_screen *screen, int64_
 	}
 	kti_buffer_fill(pending, ' ',
 			KTI_MAX((ptrdiff_t)(column - screen->column - kti_buffer_len(pending)), 1));
-	flush(lister, KTI_PLAIN);
 }
 
 /* An event's later lines are indented, so that none can pass for another event. */
@@ -250,12 +249,29 @@ static void show_source(struct kti_timeline *timeline, struct kti_screen *screen
 		kti_print(screen, KTI_FAINT, "  from 0x%" PRIx64, details->caller);
 }
 
+/* False, with nothing added, unless the text is one line and fits. */
+static bool add_line(struct kti_buffer *pending, const char *text)
+{
+	size_t len = (size_t)(strchrnul(text, '\n') - text);
+
+	if (text[len] || len > (size_t)(pending->end - pending->at))
+		return false;
+	kti_buffer_add(pending, text, len);
+	return true;
+}
+
 static void show_event(struct lister *lister, struct kti_screen *screen, const struct item *item)
 {
 	const struct kti_event *event = &item->event;
 	const struct kti_details *details = &item->details;
 
 	show_thread(lister, screen, event->tid, details->thread_name ? details->thread_name : "");
+	if (details->text_is_whole && !screen->colour &&
+	    add_line(&lister->pending, details->text)) {
+		flush(lister, KTI_PLAIN);
+		return;
+	}
+	flush(lister, KTI_PLAIN);
 	if (details->text_is_whole) {
 		show_whole_text(screen, details->text);
 		return;
