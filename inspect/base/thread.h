@@ -3,8 +3,11 @@
 #define KTI_THREAD_H
 
 #include <pthread.h>
+#include <stdbool.h>
 
 /* Being unable to start one counts as running out of memory. */
 pthread_t kti_thread_start(void *(*run)(void *), void *arg);
+/* For a thread that can be done without. Returns whether it started. */
+bool kti_thread_try(pthread_t *thread, void *(*run)(void *), void *arg);
 
 #endif

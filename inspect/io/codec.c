@@ -5,11 +5,32 @@
 #include <snappy-c.h>
 #include <zstd.h>
 
+void kti_decoders_prepare(struct kti_decoders *decoders, enum kti_codec codec)
+{
+	if ((codec == KTI_ZLIB || codec == KTI_GZIP) && !decoders->zlib &&
+	    !(decoders->zlib = libdeflate_alloc_decompressor()))
+		kti_out_of_memory();
+	if (codec == KTI_ZSTD && !decoders->zstd && !(decoders->zstd = ZSTD_createDCtx()))
+		kti_out_of_memory();
+}
+
+void kti_decoders_free(struct kti_decoders *decoders)
+{
+	libdeflate_free_decompressor(decoders->zlib);
+	ZSTD_freeDCtx(decoders->zstd);
+}
+
 bool kti_decompress(enum kti_codec codec, struct kti_cursor packed, void *out, size_t size)
 {
-	/* Making a decoder costs more than a page does, so one of each is kept. */
-	static struct libdeflate_decompressor *zlib;
-	static ZSTD_DCtx *zstd;
+	static struct kti_decoders decoders;
+
+	kti_decoders_prepare(&decoders, codec);
+	return kti_decompress_with(&decoders, codec, packed, out, size);
+}
+
+bool kti_decompress_with(const struct kti_decoders *decoders, enum kti_codec codec,
+			 struct kti_cursor packed, void *out, size_t size)
+{
 	lzo_uint lzo_size = size;
 	size_t got = size;
 
@@ -18,13 +39,12 @@ bool kti_decompress(enum kti_codec codec, struct kti_cursor packed, void *out, s
 	switch (codec) {
 	case KTI_ZLIB:
 	case KTI_GZIP:
-		if (!zlib && !(zlib = libdeflate_alloc_decompressor()))
-			kti_out_of_memory();
 		if (codec == KTI_GZIP)
-			return !libdeflate_gzip_decompress_ex(zlib, packed.at, packed.left, out,
-							      size, &got, NULL) &&
+			return !libdeflate_gzip_decompress_ex(decoders->zlib, packed.at,
+							      packed.left, out, size, &got, NULL) &&
 			       got == packed.left;
-		return !libdeflate_zlib_decompress(zlib, packed.at, packed.left, out, size, NULL);
+		return !libdeflate_zlib_decompress(decoders->zlib, packed.at, packed.left, out,
+						   size, NULL);
 	case KTI_LZO:
 		return !lzo1x_decompress_safe(packed.at, packed.left, out, &lzo_size, NULL) &&
 		       lzo_size == size;
@@ -32,9 +52,8 @@ bool kti_decompress(enum kti_codec codec, struct kti_cursor packed, void *out, s
 		return !snappy_uncompress((const char *)packed.at, packed.left, out, &got) &&
 		       got == size;
 	case KTI_ZSTD:
-		if (!zstd && !(zstd = ZSTD_createDCtx()))
-			kti_out_of_memory();
-		return ZSTD_decompressDCtx(zstd, out, size, packed.at, packed.left) == size;
+		return ZSTD_decompressDCtx(decoders->zstd, out, size, packed.at, packed.left) ==
+		       size;
 	}
 	return false;
 }

@@ -19,7 +19,17 @@ struct kti_memory {
 	struct kti_error *(*read_some)(struct kti_memory *memory, uint64_t address, void *buffer,
 				       size_t *len);
 	bool is_changing; /* its owner runs on, even during one read */
+	/* These may be NULL. Whoever gives the first its hints must call the second at the end. */
+	void (*expect)(struct kti_memory *memory, struct kti_span span);
+	void (*close)(struct kti_memory *memory);
 };
+
+/* A hint that these bytes will be read after a few dozen other pages. It changes no result. */
+static inline void kti_memory_expect(struct kti_memory *memory, struct kti_span span)
+{
+	if (memory->expect)
+		memory->expect(memory, span);
+}
 
 /* Read all `len` bytes or fail: with KTI_EUNMAPPED, KTI_EABSENT or KTI_ETRUNCATED, and a message
  * that names the first bad address. If `done` is not NULL it is set to how many came before. */

@@ -102,6 +102,19 @@ static struct kti_error *read_page(struct kti_memory *memory, uint64_t address, 
 	return err ? kti_error_wrap(err, "reading 0x%" PRIx64, address) : NULL;
 }
 
+static void expect(struct kti_memory *memory, struct kti_span span)
+{
+	struct kti_paging *paging = KTI_CONTAINER(memory, struct kti_paging, memory);
+	struct kti_page_walk walk;
+
+	while (span.size && kti_succeeded(kti_paging_walk(paging, span.start, &walk))) {
+		uint64_t step = KTI_MIN(span.size, walk.size - span.start % walk.size);
+
+		kti_memory_expect(paging->physical, (struct kti_span){ walk.physical, step });
+		span = (struct kti_span){ span.start + step, span.size - step };
+	}
+}
+
 void kti_paging_init(struct kti_paging *paging, struct kti_memory *physical, uint64_t root,
 		     struct kti_mmu mmu)
 {
@@ -109,6 +122,7 @@ void kti_paging_init(struct kti_paging *paging, struct kti_memory *physical, uin
 				       .physical = physical,
 				       .root = root,
 				       .mmu = mmu };
+	paging->memory.expect = physical && physical->expect ? expect : NULL;
 }
 
 struct kti_error *kti_paging_init_user(struct kti_paging *user, const struct kti_paging *kernel,

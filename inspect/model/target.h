@@ -183,6 +183,10 @@ struct kti_target_ops {
 	/* A thread that has no stack to show is no failure: the stack's note says why. */
 	void (*stack)(struct kti_query *q, const struct kti_thread *thread,
 		      struct kti_stack *stack);
+	/* A hint that the stacks of these threads come next, in order. It may be NULL, and is given
+	 * again before each. */
+	void (*expect_stacks)(struct kti_program *program, const struct kti_thread *threads,
+			      size_t count);
 	/* Set *cpu to the CPU that brought the kernel down, or to KTI_UNKNOWN if none did. */
 	void (*crashed_cpu)(struct kti_query *q, int *cpu);
 	/* All else that is known of the kernel. The list ends with NULL, and may be NULL. */

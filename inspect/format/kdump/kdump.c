@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "inspect/io/codec.h"
+#include "inspect/io/ahead.h"
 
 /* The layout is that of a 64-bit machine, in its byte order. */
 #define MAGIC "KDUMP   "
@@ -59,6 +59,7 @@ struct kdump {
 	struct slot *cache;
 	size_t sets;
 	uint64_t clock;
+	struct kti_ahead *ahead; /* NULL until a page is expected */
 };
 
 struct descriptor {
@@ -66,6 +67,9 @@ struct descriptor {
 };
 
 static const uint8_t zeros[SECTOR];
+static const uint8_t codec_flags[] = {
+	[KTI_ZLIB] = 0x1, [KTI_LZO] = 0x2, [KTI_SNAPPY] = 0x4, [KTI_ZSTD] = 0x20
+};
 
 static struct kti_error *cut_in_header(void)
 {
@@ -238,11 +242,10 @@ static bool is_wiped(struct kdump *dump, const struct part *part, const struct d
 	return memmem(dump->packed, len, zeros, SECTOR);
 }
 
-static struct kti_error *load_page(struct kdump *dump, uint64_t address, uint8_t *out)
+/* A page as it is stored. The bytes last until the next call. */
+static struct kti_error *find_packed(struct kdump *dump, uint64_t address, uint64_t *flags,
+				     struct kti_cursor *packed)
 {
-	static const uint8_t flags[] = {
-		[KTI_ZLIB] = 0x1, [KTI_LZO] = 0x2, [KTI_SNAPPY] = 0x4, [KTI_ZSTD] = 0x20
-	};
 	struct descriptor where = { 0 };
 	struct part *part = dump->parts.items;
 
@@ -250,27 +253,78 @@ static struct kti_error *load_page(struct kdump *dump, uint64_t address, uint8_t
 	if (where.size > dump->block_size)
 		return lacks(KTI_ECORRUPT, address, "has a corrupt descriptor in the dump");
 	/* zlib has a checksum. */
-	if (where.flags != flags[KTI_ZLIB] && is_wiped(dump, part, &where))
+	if (where.flags != codec_flags[KTI_ZLIB] && is_wiped(dump, part, &where))
 		return lacks(KTI_ECORRUPT, address,
 			     "is where the dump is damaged, and has only zeros");
+	*flags = where.flags;
+	*packed = kti_pieces_run(part->stream, where.offset, where.size);
+	if (packed->left < where.size)
+		*packed = (struct kti_cursor){ .at = dump->packed,
+					       .left = kti_pieces_copy(part->stream, where.offset,
+								       dump->packed, where.size) };
+	return packed->left < where.size ? cut_off(address) : NULL;
+}
 
-	struct kti_cursor packed = kti_pieces_run(part->stream, where.offset, where.size);
+static struct kti_error *load_page(struct kdump *dump, uint64_t address, uint8_t *out)
+{
+	struct kti_cursor packed = { 0 };
+	uint64_t flags = 0;
 
-	if (packed.left < where.size)
-		packed = (struct kti_cursor){ .at = dump->packed,
-					      .left = kti_pieces_copy(part->stream, where.offset,
-								      dump->packed, where.size) };
-	if (packed.left < where.size)
-		return cut_off(address);
-	if (!where.flags && where.size == dump->block_size) {
-		memcpy(out, packed.at, where.size);
+	if (kti_ahead_take(dump->ahead, address / dump->block_size, out))
+		return NULL;
+	KTI_TRY(find_packed(dump, address, &flags, &packed));
+	if (!flags && packed.left == dump->block_size) {
+		memcpy(out, packed.at, packed.left);
 		return NULL;
 	}
-	for (size_t codec = 0; codec < KTI_COUNT(flags); codec++)
-		if (where.flags == flags[codec] &&
+	for (size_t codec = 0; codec < KTI_COUNT(codec_flags); codec++)
+		if (flags == codec_flags[codec] &&
 		    kti_decompress(codec, packed, out, dump->block_size))
 			return NULL;
 	return lacks(KTI_ECORRUPT, address, "is in a page of the dump that does not decompress");
+}
+
+/* The slot that has the page, or else the one to replace. */
+static struct slot *slot_for(const struct kdump *dump, uint64_t page)
+{
+	struct slot *set = dump->cache + page % dump->sets * CACHE_WAYS, *slot = set;
+
+	for (size_t way = 1; way < CACHE_WAYS && slot->page != page + 1; way++)
+		if (set[way].page == page + 1 || set[way].used < slot->used)
+			slot = &set[way];
+	return slot;
+}
+
+static void expect_page(struct kdump *dump, uint64_t page)
+{
+	struct kti_cursor packed = { 0 };
+	uint64_t flags = 0;
+
+	if (slot_for(dump, page)->page == page + 1 ||
+	    !kti_succeeded(find_packed(dump, page * dump->block_size, &flags, &packed)))
+		return;
+	if (!dump->ahead)
+		dump->ahead = kti_ahead_open(dump->block_size);
+	for (size_t codec = 0; codec < KTI_COUNT(codec_flags); codec++)
+		if (flags == codec_flags[codec])
+			kti_ahead_offer(dump->ahead, page, codec, packed);
+}
+
+static void expect(struct kti_memory *memory, struct kti_span span)
+{
+	struct kdump *dump = KTI_CONTAINER(memory, struct kdump, memory);
+	uint64_t offset = span.start % dump->block_size;
+
+	for (uint64_t i = 0; i * dump->block_size < offset + span.size; i++)
+		expect_page(dump, span.start / dump->block_size + i);
+}
+
+static void close_dump(struct kti_memory *memory)
+{
+	struct kdump *dump = KTI_CONTAINER(memory, struct kdump, memory);
+
+	kti_ahead_close(dump->ahead);
+	dump->ahead = NULL;
 }
 
 static struct kti_error *read_page(struct kti_memory *memory, uint64_t address, void *buffer,
@@ -278,11 +332,8 @@ static struct kti_error *read_page(struct kti_memory *memory, uint64_t address, 
 {
 	struct kdump *dump = KTI_CONTAINER(memory, struct kdump, memory);
 	uint64_t page = address / dump->block_size, offset = address % dump->block_size;
-	struct slot *set = dump->cache + page % dump->sets * CACHE_WAYS, *slot = set;
+	struct slot *slot = slot_for(dump, page);
 
-	for (size_t way = 1; way < CACHE_WAYS && slot->page != page + 1; way++)
-		if (set[way].page == page + 1 || set[way].used < slot->used)
-			slot = &set[way];
 	if (slot->page != page + 1) {
 		slot->page = 0;
 		KTI_TRY(load_page(dump, address, slot->bytes));
@@ -426,7 +477,7 @@ static struct kti_error *open_dump(struct kti_core *core, struct kti_arena *aren
 	struct header header, other;
 
 	KTI_TRY(read_header(stream, &header));
-	*dump = (struct kdump){ .memory.read_some = read_page,
+	*dump = (struct kdump){ .memory = { read_page, .expect = expect, .close = close_dump },
 				.block_size = header.block_size,
 				.pages = header.pages };
 	add_part(dump, arena, stream, &header);

@@ -23,6 +23,8 @@ static void close_kernel(struct kti_program *program)
 	kti_map_free(&kernel->vmalloc_pages);
 	kti_linux_close_unwinding(kernel);
 	kti_linux_close_variables(kernel);
+	if (kernel->paging.physical && kernel->paging.physical->close)
+		kernel->paging.physical->close(kernel->paging.physical);
 }
 
 /* clang drops a static function's unused parameters, and does not rename it as gcc does. */
@@ -63,6 +65,7 @@ static const struct kti_target_ops ops = {
 	.threads = kti_linux_threads,
 	.running = kti_linux_running,
 	.stack = kti_linux_stack,
+	.expect_stacks = kti_linux_expect_stacks,
 	.crashed_cpu = kti_linux_crashed_cpu,
 	.subjects = kti_linux_subjects,
 };

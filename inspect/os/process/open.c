@@ -265,7 +265,7 @@ struct kti_error *kti_process_open(struct kti_input *input, struct kti_target **
 	kti_error_free(err);
 	user->images = input->options->images;
 	user->held = core->live ? core->virtual : (struct kti_memory *)&core->by_virtual.memory;
-	user->memory = (struct kti_memory){ kti_user_read, user->held->is_changing };
+	user->memory = (struct kti_memory){ kti_user_read, .is_changing = user->held->is_changing };
 	target->program.memory = &user->memory;
 	target->kernel = "process";
 	target->format = core->live ? core->format : "process core";

@@ -62,7 +62,8 @@ struct kti_ftrace {
 	uint64_t tracepoint_flag;
 	char context_letters[256][3]; /* by a record's flags; empty until needed */
 
-	struct kti_map alive;   /* the kti_thread of each tid */
+	struct kti_map alive;   /* the kti_thread of each tid that is not left to `pids` */
+	struct kti_map pids;    /* the address of each tid's struct pid */
 	struct kti_map threads; /* the kti_ftrace_thread of each tid that has been met */
 
 	struct kti_constants constants;

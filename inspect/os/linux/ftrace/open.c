@@ -117,6 +117,7 @@ static void add_streams(struct opener *opener, struct kti_instance *instance,
 						     : clock.scale },
 			.ftrace = opener->ftrace,
 			.options = options,
+			.ring.peers = opener->cpus.count - 1,
 		};
 		kti_ftrace_stream_open(q, stream, ring);
 		note_damage(q, instance);
@@ -223,6 +224,7 @@ static void close_trace(struct kti_trace *trace)
 	struct kti_ftrace *ftrace = trace->own;
 
 	kti_map_free(&ftrace->alive);
+	kti_map_free(&ftrace->pids);
 	kti_map_free(&ftrace->constants.known);
 	kti_map_free(&ftrace->threads);
 	kti_map_free(&ftrace->printer.strings);

@@ -49,15 +49,6 @@ void kti_conversion_star(struct kti_conversion *conversion, uint64_t argument)
 	}
 }
 
-const uint8_t *kti_printer_bytes(struct kti_printer *printer, struct kti_format_value pointer,
-				 uint64_t len)
-{
-	if (pointer.start && pointer.number <= pointer.size && len <= pointer.size - pointer.number)
-		return pointer.start + pointer.number;
-	kti_printer_fail(printer, "its format reads outside the record");
-	return NULL;
-}
-
 const char *kti_printer_string(struct kti_printer *printer, uint64_t address)
 {
 	const char *text = kti_map_get(&printer->strings, NULL, address);

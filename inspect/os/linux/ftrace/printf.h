@@ -59,8 +59,15 @@ void kti_printer_convert(struct kti_printer *printer, const struct kti_conversio
 void kti_printer_unpack(struct kti_printer *printer, const char *format, struct kti_cursor packed);
 
 /* Both fail the printer, and yield NULL, if the data cannot be read. */
-const uint8_t *kti_printer_bytes(struct kti_printer *printer, struct kti_format_value pointer,
-				 uint64_t len);
+static inline const uint8_t *kti_printer_bytes(struct kti_printer *printer,
+					       struct kti_format_value pointer, uint64_t len)
+{
+	if (pointer.start && pointer.number <= pointer.size && len <= pointer.size - pointer.number)
+		return pointer.start + pointer.number;
+	kti_printer_fail(printer, "its format reads outside the record");
+	return NULL;
+}
+
 const char *kti_printer_string(struct kti_printer *printer, uint64_t address);
 
 /* pointer.c */

@@ -9,6 +9,8 @@
 #define STAMP_BITS 59
 /* Nested writers can leave times a little out of order, but not by this much. */
 #define SLACK 1000000000
+#define BOUNDING_PAGES 2
+#define EXPECTED_PAGES 48 /* of all rings together */
 
 struct decoder {
 	struct kti_ftrace_ring *ring;
@@ -16,11 +18,9 @@ struct decoder {
 	uint64_t time, latest;
 };
 
-static uint64_t take_word(struct kti_cursor *left)
+static inline uint64_t take_word(struct kti_cursor *left)
 {
-	struct kti_cursor word = kti_take_bytes(left, 4);
-
-	return word.bad ? 0 : kti_decode(word.at, 4, word.big_endian);
+	return kti_take(left, 4);
 }
 
 /* False if the record is corrupt. */
@@ -57,7 +57,7 @@ static uint64_t latest_time(const struct kti_ftrace_ring *ring, size_t index)
 {
 	uint64_t bound = 0;
 
-	for (size_t i = index + 1; i <= index + 2 && i < ring->pages.count; i++) {
+	for (size_t i = index + 1; i <= index + BOUNDING_PAGES && i < ring->pages.count; i++) {
 		uint64_t time = 0;
 
 		kti_error_free(kti_program_read_number(
@@ -112,6 +112,12 @@ static void load(struct kti_ftrace_ring *ring, size_t index)
 {
 	const struct kti_ftrace_page *page = &ring->pages.items[index];
 
+	size_t later = index + BOUNDING_PAGES + 1 + EXPECTED_PAGES / (ring->peers + 1);
+
+	if (later < ring->pages.count)
+		kti_memory_expect(
+			ring->program->memory,
+			(struct kti_span){ ring->pages.items[later].address, ring->page_size });
 	if (!ring->page)
 		ring->page = kti_arena_alloc(ring->arena, ring->page_size, 1);
 

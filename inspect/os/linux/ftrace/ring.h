@@ -17,6 +17,7 @@ struct kti_ftrace_ring {
 	struct kti_arena *arena;
 	const char *name; /* for messages */
 	size_t page_size;
+	size_t peers; /* how many rings may be read side by side with this one */
 	/* Whether a record is of a kind that the kernel has. This tells where damage begins. */
 	bool (*is_known)(const struct kti_ftrace_ring *ring, struct kti_cursor bytes);
 

@@ -5,16 +5,57 @@
 
 #define NAME_SIZE 16
 
+/* The table of pids takes a few pages, where the list of tasks takes one or two for each. False if
+ * the kernel has no such table, or it is damaged. */
+static bool list_pids(struct kti_ftrace *ftrace)
+{
+	struct kti_query q = { .program = ftrace->program, .arena = ftrace->arena };
+	struct kti_object table =
+		kti_member(&q, kti_global(&q, "init_pid_ns", "struct pid_namespace"), "idr.idr_rt");
+
+	kti_member(&q, kti_struct_at(&q, "task_struct", 0), "pid_links");
+	KTI_FOR(&q, pid, kti_radix(&q, table, kti_struct_at(&q, "pid", 0).type))
+		kti_map_add(&ftrace->pids, NULL, KTI_KEY(pid), (void *)(uintptr_t)pid.address);
+	if (!kti_worked(&q) || q.damage)
+		kti_map_free(&ftrace->pids);
+	return ftrace->pids.count;
+}
+
 void kti_ftrace_find_threads(struct kti_ftrace *ftrace)
 {
 	/* A thread that is missed has an unknown process, which is no damage to the trace. */
 	struct kti_query quiet = { .program = ftrace->program, .arena = ftrace->arena };
 	kti_threads threads = { 0 };
 
-	kti_linux_threads(&quiet, &threads);
+	/* A task that is exiting can still run after it has lost its pid. */
+	(list_pids(ftrace) ? kti_linux_running : kti_linux_threads)(&quiet, &threads);
 	kti_error_free(quiet.error);
 	KTI_EACH(thread, &threads)
 		kti_map_add(&ftrace->alive, NULL, (uint64_t)thread->tid, thread);
+}
+
+/* The task that has this tid now, or NULL. */
+static const struct kti_thread *find_alive(struct kti_ftrace *ftrace, uint64_t tid)
+{
+	const struct kti_thread *known = kti_map_get(&ftrace->alive, NULL, tid);
+	uint64_t pid = (uintptr_t)kti_map_get(&ftrace->pids, NULL, tid);
+
+	if (known || !pid)
+		return known;
+
+	/* The first of a pid's lists is PIDTYPE_PID's. It is empty if only a group has the number.
+	 */
+	struct kti_query q = { .program = ftrace->program, .arena = ftrace->arena };
+	uint64_t link = kti_read(&q, kti_struct_at(&q, "pid", pid), "tasks[0].first");
+	struct kti_object task = kti_struct_at(&q, "task_struct", 0);
+	struct kti_thread *thread = KTI_NEW(q.arena, struct kti_thread);
+
+	task.address = link - kti_member(&q, task, "pid_links").address;
+	*thread = (struct kti_thread){ .tid = (int64_t)kti_read(&q, task, "pid"),
+				       .pid = (int64_t)kti_read(&q, task, "tgid"),
+				       .name = kti_read_text(&q, task, "comm"),
+				       .address = task.address };
+	return kti_worked(&q) && link && thread->tid == (int64_t)tid ? thread : NULL;
 }
 
 static const char *saved_name(struct kti_query *q, uint64_t tid)
@@ -51,7 +92,7 @@ static int64_t saved_pid(struct kti_query *q, uint64_t tid)
 
 static void identify(struct kti_ftrace *ftrace, struct kti_ftrace_thread *thread)
 {
-	const struct kti_thread *alive = kti_map_get(&ftrace->alive, NULL, thread->tid);
+	const struct kti_thread *alive = find_alive(ftrace, thread->tid);
 	struct kti_query q = kti_query_of(ftrace->program, ftrace->arena);
 
 	thread->name = saved_name(&q, thread->tid);

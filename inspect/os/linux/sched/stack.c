@@ -5,6 +5,10 @@
 #include "inspect/os/linux/sched/tasks.h"
 #include "inspect/os/linux/sched/threads.h"
 
+/* How many threads ahead a task_struct is expected, and then the stack that it points to. */
+#define TASK_LEAD 24
+#define STACK_LEAD 12
+
 /* Without kdump, the other CPUs are stopped by an interrupt whose handler never returns. */
 static void skip_stopping(struct kti_stack *stack)
 {
@@ -38,6 +42,23 @@ static bool has_overflowed(struct kti_program *program, const struct kti_stack *
 		    (frame->function && kti_starts_with_any(frame->function, handlers)))
 			return true;
 	return false;
+}
+
+void kti_linux_expect_stacks(struct kti_program *program, const struct kti_thread *threads,
+			     size_t count)
+{
+	if (count <= TASK_LEAD || !program->memory->expect)
+		return;
+
+	struct kti_query q = { .program = program, .arena = &program->arena };
+	struct kti_object task = kti_linux_task_of(&q, &threads[TASK_LEAD]);
+	uint64_t base = kti_read(&q, kti_linux_task_of(&q, &threads[STACK_LEAD]), "stack");
+	uint64_t addresses[] = { task.address, kti_member(&q, task, "thread").address,
+				 base + kti_linux_stack_size(&q) - 1 };
+
+	for (size_t i = 0; i < KTI_COUNT(addresses) && !q.error; i++)
+		kti_memory_expect(program->memory, (struct kti_span){ addresses[i], 1 });
+	kti_error_free(q.error);
 }
 
 #define RACE_TRIES 3
