@@ -20,19 +20,29 @@ GDB, LLDB = os.environ.get("KT_GDB", "gdb-multiarch"), os.environ.get("KT_LLDB",
 class Arch(NamedTuple):
     name: str
     pc: str  # the request that reads it
-    argument: str  # the register of a function's first
+    argument: str  # a function's first, as gdb finds it at the entry
     breakpoint_kind: int
     syscall_at: int  # in user_syscall
     outermost: str
+    word: int = 8
+
+    @property
+    def is_x86(self):
+        return self.name in ("x86_64", "i386")
 
     def tool(self, name):
-        return f"{self.name}-linux-gnu-{name}"
+        return f"{'x86_64' if self.is_x86 else self.name}-linux-gnu-{name}"
+
+    def hex(self, number):
+        """A word as the protocol has it."""
+        return number.to_bytes(self.word, "little").hex()
 
 
 ARCHES = {arch.name: arch for arch in (
-    Arch("x86_64", "p10", "rdi", 1, 4, "x86_thread_entry|boot_long_mode"),
-    Arch("aarch64", "p20", "x0", 4, 8, "virt_thread_entry|cpu_start"),
-    Arch("riscv64", "p20", "a0", 2, 8, "virt_thread_entry|cpu_start"),
+    Arch("x86_64", "p10", "$rdi", 1, 4, "x86_thread_entry|boot_long_mode"),
+    Arch("aarch64", "p20", "$x0", 4, 8, "virt_thread_entry|cpu_start"),
+    Arch("riscv64", "p20", "$a0", 2, 8, "virt_thread_entry|cpu_start"),
+    Arch("i386", "p8", "*(long *)($esp + 4)", 1, 12, "x86_thread_entry|boot_paged", word=4),
 )}
 
 
@@ -206,11 +216,14 @@ class Client(Line):
     def word(self, request):
         return int.from_bytes(bytes.fromhex(self.ask(request)), "little")
 
+    def word_at(self, address):
+        return self.word(f"m{address:x},{self.kernel.arch.word}")
+
     def pc(self):
         return self.word(self.kernel.arch.pc)
 
     def set_pc(self, address):
-        assert self.ask(f"P{self.kernel.arch.pc[1:]}={address.to_bytes(8, 'little').hex()}") == "OK"
+        assert self.ask(f"P{self.kernel.arch.pc[1:]}={self.kernel.arch.hex(address)}") == "OK"
 
     def breakpoint(self, address, action="Z"):
         assert self.ask(f"{action}0,{address:x},{self.kernel.arch.breakpoint_kind}") == "OK"

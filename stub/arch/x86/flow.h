@@ -27,7 +27,10 @@ static const char forms[] =
 	"mmBmBBBm........" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmx";
 /* clang-format on */
 
-#define IS_64_BIT (sizeof(uintptr_t) == 8)
+/* The mode whose code is decoded. A test on the host sets it. */
+#ifndef KT_X86_WORD
+#define KT_X86_WORD __SIZEOF_POINTER__
+#endif
 
 static bool is_among(char form, const char *set)
 {
@@ -39,7 +42,7 @@ static bool is_among(char form, const char *set)
 /* Outside long mode, REX is inc and dec, and the BCD, pusha and segment instructions exist. */
 static char form_of(uint8_t opcode)
 {
-	if (IS_64_BIT)
+	if (KT_X86_WORD == 8)
 		return forms[opcode];
 	if (opcode >> 4 == 4 || opcode >> 1 == 0x30 ||
 	    (opcode < 0x40 && opcode != 0x0f && forms[opcode] == 'x'))
@@ -60,11 +63,11 @@ struct kt_flow kt_arch_flow(uintptr_t pc)
 {
 	uint8_t code[LONGEST_INSTRUCTION + 5] = { 0 }, *at = code;
 	size_t readable = kt_port_read(code, pc, LONGEST_INSTRUCTION);
-	unsigned operand = 4, address = sizeof(uintptr_t);
+	unsigned operand = 4, address = KT_X86_WORD;
 
 	for (; form_of(*at) == 'p'; at++) {
 		operand = (*at & 0xf8) == 0x48 ? 8 : *at == 0x66 ? 2 : operand;
-		address = *at == 0x67 ? sizeof(uintptr_t) / 2 : address;
+		address = *at == 0x67 ? KT_X86_WORD / 2 : address;
 	}
 
 	/* Addresses of 16 bits have another ModRM, and no compiler uses them. */

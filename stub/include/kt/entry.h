@@ -10,7 +10,7 @@ KT_BEGIN_DECLS
 
 /* These are no C functions. Jump to one from a vector, for a trap from kernel mode, with every
  * register as the CPU left it. It needs 512 bytes of the interrupted stack, besides what
- * kt_port_cpu uses, and ends with the return from the trap. On x86-64 they can be the interrupt
+ * kt_port_cpu uses, and ends with the return from the trap. On x86 they can be the interrupt
  * gates of #BP, #DB and the NMI, for user mode too unless the port needs a swapgs. */
 void kt_entry_breakpoint(void);
 void kt_entry_debug(void);

@@ -10,8 +10,8 @@
  *		return kt_paging_read(&ram, dst, src, len);
  *	}
  *
- * They know x86-64's four and five levels, aarch64's three granules with addresses of up to 48
- * bits, and Sv39, Sv48 and Sv57. */
+ * They know x86-64's four and five levels, i386's tables with and without PAE, aarch64's three
+ *granules with addresses of up to 48 bits, and Sv39, Sv48 and Sv57. */
 #ifndef KT_PAGING_H
 #define KT_PAGING_H
 

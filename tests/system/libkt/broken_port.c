@@ -14,6 +14,10 @@
 #define SP rsp
 #define STATUS rflags
 #define TEMPORARY r11
+#elif defined(__i386__)
+#define SP esp
+#define STATUS eflags
+#define TEMPORARY edx
 #elif defined(__aarch64__)
 #define SP sp
 #define STATUS pstate

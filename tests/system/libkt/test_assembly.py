@@ -7,7 +7,7 @@ import struct
 import pytest
 from harness import KTINSPECT, must, row
 
-SETS_FRAME_POINTER = r"mov +%rsp,%rbp|(mov|add)\tx29, sp|addi?\ts0,sp"
+SETS_FRAME_POINTER = r"mov +%[re]sp,%[re]bp|(mov|add)\tx29, sp|addi?\ts0,sp"
 
 
 def pcs(stack):
@@ -32,7 +32,7 @@ class Crash:
         pc, count = self.start(frame) + frame["offset"], 0
         for table in must("readelf", "-wf", self.image).split("Contents of the ")[1:]:
             base = int(re.search(rf"{table.split()[0]} +\w+ +\w+ (\w+)", sections)[1], 16)
-            width = 4 if table.startswith(".eh_frame") else 8
+            width = 4 if table.startswith(".eh_frame") else self.arch.word
             for at, start, end in re.findall(r"^(\w+) .* FDE .* pc=(\w+)\.\.(\w+)", table, re.M):
                 if int(start, 16) < pc <= int(end, 16):
                     data[base + int(at, 16) + 8 + width:base + int(at, 16) + 8 + 2 * width] = bytes(width)
@@ -56,11 +56,12 @@ class Crash:
         at = int(re.search(rf"(\w+):\t.*\t({SETS_FRAME_POINTER})", listing)[1], 16)
         self.write(self.image, at, bytes(2))
         self.write(self.core, (at + self.bias) % (1 << 64), bytes(2))
-        sp = int(self.whole["registers"]["rsp" if self.arch.name == "x86_64" else "sp"], 16)
-        words = struct.unpack_from("<32Q", self.core.read_bytes(), self.offsets(self.core, sp)[0])
+        form = "Q" if self.arch.word == 8 else "I"
+        sp = int(self.whole["registers"][{"x86_64": "rsp", "i386": "esp"}.get(self.arch.name, "sp")], 16)
+        words = struct.unpack_from(f"<32{form}", self.core.read_bytes(), self.offsets(self.core, sp)[0])
         lows = [word % 2**32 for word in words]  # A saved return address may have a signature in its high bits.
         inner, outer = (lows.index(int(frame["pc"], 16) % 2**32) for frame in self.frames[index:index + 2])
-        self.write(self.core, sp + 8 * (inner - 1), struct.pack("<Q", words[outer - 1]))
+        self.write(self.core, sp + self.arch.word * (inner - 1), struct.pack(f"<{form}", words[outer - 1]))
 
 
 @pytest.fixture

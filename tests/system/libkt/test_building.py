@@ -34,4 +34,4 @@ def test_the_manuals_sysctls_are_constant_data_in_cxx(tmp_path, compiler, standa
 def test_a_panic_writes_its_record_back_from_the_caches_by_default(arch):
     build_kernel(arch.name)
     code = must(arch.tool("objdump"), "--disassemble=kt_port_persist", BUILD / arch.name / "kernel.elf")
-    assert re.search({"x86_64": r"clflush.*mfence", "aarch64": r"dc\tcvac.*dsb\tsy", "riscv64": "fence"}[arch.name], code, re.S)
+    assert re.search({"aarch64": r"dc\tcvac.*dsb\tsy", "riscv64": "fence"}.get(arch.name, r"clflush.*mfence"), code, re.S)

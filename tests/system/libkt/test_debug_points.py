@@ -7,7 +7,7 @@ from test_protocol import assembled, load
 from test_stops import only_aarch64, qemu_gdb
 
 NEVER = ";X3,220027"  # a condition in gdb's bytecode
-with_points = pytest.mark.parametrize("arch", ["x86_64", "aarch64"], indirect=True)
+with_points = pytest.mark.parametrize("arch", ["x86_64", "aarch64", "i386"], indirect=True)
 
 # Each adds one to the word at `base`, and the label `store` is on its store-exclusive.
 SEQUENCES = {
@@ -28,9 +28,9 @@ class Snippet:
         self.client = Client(kernel)
         self.thread, self.code = load(self.client, assembled(kernel.arch, folder, f"{text}; end: nop; nop"))
         self.labels = {name: int(at, 16) for at, name in re.findall(r"(\w+) t (\w+)", must("nm", folder / "code"))}
-        self.base = self.client.word(f"m{kernel.address('demo_freed'):x},8")
-        register = {"x86_64": "5", "aarch64": "0", "riscv64": "a"}[kernel.arch.name]
-        self.ok(f"M{self.base:x},40:{'00' * 64}", f"P{register}={(self.base | tag << 56).to_bytes(8, 'little').hex()}")
+        self.base = self.client.word_at(kernel.address("demo_freed"))
+        register = {"x86_64": "5", "i386": "7", "aarch64": "0", "riscv64": "a"}[kernel.arch.name]
+        self.ok(f"M{self.base:x},40:{'00' * 64}", f"P{register}={kernel.arch.hex(self.base | tag << 56)}")
 
     def at(self, label):
         return self.code.start + self.labels[label] - self.labels["start"]
@@ -94,6 +94,7 @@ def test_a_watchpoint_ignores_tags_and_the_nearest_wins(boot, arch, watched, use
 # The kernel watches `base` in its last slot, which is the one that libkt would take first.
 OWN_WATCH = {
     "x86_64": "mov %rdi, %dr3; mov $0x90000480, %eax; mov %rax, %dr7; armed: movq $1, 32(%rdi); own: movq $1, (%rdi); jmp .",
+    "i386": "mov %edi, %dr3; mov $0xd0000480, %eax; mov %eax, %dr7; armed: movl $1, 32(%edi); own: movl $1, (%edi); jmp .",
     "aarch64": "msr oslar_el1, xzr; msr dbgwvr3_el1, x0; mov x1, 0x1ff3; msr dbgwcr3_el1, x1; mov x1, 0xa000; "
                "msr mdscr_el1, x1; isb; armed: str x1, [x0, 32]; own: str x1, [x0]; b .",
 }
@@ -106,14 +107,14 @@ def test_the_kernels_own_watchpoint_goes_to_the_kernel_with_its_status(boot, arc
     run = Snippet(kernel, tmp_path, OWN_WATCH[arch.name])
     if how == "beside ours":
         run.client.run_to(run.at("armed"))
-        run.ok(f"Z2,{run.base + 32:x},8")
+        run.ok(f"Z2,{run.base + 32:x},{arch.word}")
         assert f"watch:{run.base + 32:x};" in run.client.ask("vCont;c")
         run.client.set_pc(run.at("own"))
     if how == "in a step":
         run.client.run_to(run.at("own"))
-        if arch.name == "x86_64":  # One trap ends the step and is the kernel's hit.
+        if arch.is_x86:  # One trap ends the step and is the kernel's hit.
             assert run.client.ask(f"vCont;s:{run.thread}").startswith("T05")
     run.client.send(f"vCont;s:{run.thread}" if (how, arch.name) == ("in a step", "aarch64") else "vCont;c")
     kernel.wait_for("panic: a debug trap that is not the debugger's")
     status = qemu_gdb(kernel, tmp_path / "q", "monitor info registers", "print/x $ESR_EL1 >> 26", "print/x $FAR_EL1")
-    assert "DR6=00000000ffff0ff8" in status if arch.name == "x86_64" else f"= 0x35\n$2 = {run.base:#x}" in status, status
+    assert (f"DR6={0xffff0ff8:0{2 * arch.word}x}" if arch.is_x86 else f"= 0x35\n$2 = {run.base:#x}") in status, status

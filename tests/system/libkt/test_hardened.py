@@ -1,12 +1,13 @@
 """The example with what current CPUs turn on, and with memory that must not leave it."""
 import re
 
-from harness import KTINSPECT, LIMIT, Client, functions, gdb, ktinspect, must, printed, row
+import pytest
+from harness import ARCHES, KTINSPECT, LIMIT, Client, functions, gdb, ktinspect, must, printed, row
 from test_protocol import SPIN, assembled
 from test_stops import only_aarch64
 
 CALLERS = ["demo_null_deref", "complete_request", "null_deref", "scenario_main", "thread_main"]
-SP_AND_FP = {"x86_64": "7 6", "aarch64": "1f 1d", "riscv64": "2 8"}
+SP_AND_FP = {"x86_64": "7 6", "i386": "4 5", "aarch64": "1f 1d", "riscv64": "2 8"}
 
 
 def death(kernel):
@@ -16,17 +17,21 @@ def death(kernel):
 
 def test_the_kernel_cannot_touch_user_memory_and_gdb_can(boot, arch):
     kernel = boot("null-deref", "--wait", "--cpus", "1")
-    output = kernel.gdb("break *demo_null_deref", "continue", "delete", f"set ${arch.argument} = user_entry",
+    output = kernel.gdb("break *demo_null_deref", "continue", "delete", f"set {arch.argument} = user_entry",
                         "print *(char *)user_entry += 0", "continue", "kill")
     assert len(printed(output)) == 1, output
     assert row(death(kernel), "panic")["message"] == f"page fault: read of address {kernel.address('user_entry'):#x}"
 
 
-def test_text_is_patched_where_ram_has_no_writable_map_and_is_then_read_only_again(boot, arch, tmp_path):
-    kernel = boot("idle", "--wait", "--cpus", "2")
-    store = {"x86_64": "mov %al, start(%rip)", "aarch64": "adr x0, start; strb w0, [x0]", "riscv64": "auipc a0, 0; sb a0, (a0)"}
+@pytest.mark.parametrize("arch, options", [*((name, ()) for name in ARCHES), ("i386", ("--no-pae",))], indirect=["arch"],
+                         ids=[*ARCHES, "i386-no-pae"])
+def test_text_is_patched_where_ram_has_no_writable_map_and_is_then_read_only_again(boot, arch, options, tmp_path):
+    kernel = boot("idle", "--wait", "--cpus", "2", *options)
+    store = {"x86_64": "mov %al, start(%rip)", "aarch64": "adr x0, start; strb w0, [x0]", "riscv64": "auipc a0, 0; sb a0, (a0)",
+             "i386": "call 1f; 1: pop %eax; mov %al, start - 1b(%eax)"}
     # The kernel cannot read user pages through the map that holds its text, so a sample or a corpse must not try.
-    return_0 = {"x86_64": "xor %eax, %eax; ret", "aarch64": "mov x0, 0; ret", "riscv64": "li a0, 0; ret"}
+    return_0 = {"x86_64": "xor %eax, %eax; ret", "aarch64": "mov x0, 0; ret", "riscv64": "li a0, 0; ret",
+                "i386": "xor %eax, %eax; ret"}
     (tmp_path / "return_0.bin").write_bytes(assembled(arch, tmp_path, return_0[arch.name]))
     assembled(arch, tmp_path, store[arch.name])
     output = kernel.gdb("set var *(char **)&'port.c'::alias = &text_start",
@@ -68,7 +73,7 @@ def test_signed_return_addresses_unwind_in_every_reader(crashed, tmp_path):
 
 def move_stack(client, address):
     for number in SP_AND_FP[client.kernel.arch.name].split():
-        assert client.ask(f"P{number}={address.to_bytes(8, 'little').hex()}") == "OK"
+        assert client.ask(f"P{number}={client.kernel.arch.hex(address)}") == "OK"
 
 
 def assert_never_leaves(client, byte):
@@ -77,14 +82,14 @@ def assert_never_leaves(client, byte):
     assert client.ask("D") == "OK"
     kernel.wait_for("Waiting for gdb")
     kernel.stop()
-    assert byte.hex() * 8 not in kernel.console()
+    assert byte.hex() * kernel.arch.word not in kernel.console()
     assert byte * 16 not in (kernel.folder / "core.vmcore").read_bytes()
 
 
 def test_no_byte_of_a_secret_stack_reaches_the_console_or_the_core(boot, arch):
     client = Client(boot("null-deref", "--wait", "--cpus", "1"))
     client.run_to(client.kernel.address("demo_null_deref"))
-    move_stack(client, client.word(f"m{client.kernel.address('demo_secret'):x},8") + 4096 - 256)
+    move_stack(client, client.word_at(client.kernel.address("demo_secret")) + 4096 - 256)
     assert_never_leaves(client, b"3")
 
 
@@ -93,5 +98,5 @@ def test_a_users_stack_and_frame_pointers_are_not_followed_into_the_kernel(boot,
     spin, code = client.kernel.address("user_set_float"), assembled(arch, tmp_path, SPIN[arch.name])
     client.run_to(spin)
     assert client.ask(f"M{spin:x},{len(code):x}:{code.hex()}") == "OK"
-    move_stack(client, client.word(f"m{client.kernel.address('demo_freed'):x},8") + 2048)
+    move_stack(client, client.word_at(client.kernel.address("demo_freed")) + 2048)
     assert_never_leaves(client, b"2")

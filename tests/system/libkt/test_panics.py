@@ -3,7 +3,7 @@ import random
 import re
 
 import pytest
-from harness import LIMIT, RUN, functions, gdb, ktinspect, must, printed, row, rows, value
+from harness import ARCHES, LIMIT, RUN, functions, gdb, ktinspect, must, printed, row, rows, value
 
 
 def of(crashed, arch, scenario, *options):
@@ -42,8 +42,10 @@ def test_gdb_and_ktinspect_agree_on_every_stack_of_a_core(crashed, arch):
         assert [name for name in theirs[stack["tid"]] if name not in inlined] == [name for name in ours if name not in inlined]
 
 
-def test_every_facility_works(crashed, arch):
-    core = of(crashed, arch, "recorder") / "core.vmcore"
+@pytest.mark.parametrize("arch, options", [*((name, ()) for name in ARCHES), ("i386", ("--no-pae",))], indirect=["arch"],
+                         ids=[*ARCHES, "i386-no-pae"])
+def test_every_facility_works(crashed, arch, options):
+    core = of(crashed, arch, "recorder", *options) / "core.vmcore"
     assert row(core, "trace", "--event", "tour.numbers")["text"] == "-1 2 0xfedcba9876543210 0x1000"
     assert functions(rows(core, "profile", "--tid", 13)[0])[:3] == ["tour_spin", "recorder_tour", "scenario_main"]
     assert functions(row(core, "profile", "--trigger", "tour.nap"))[:2] == ["tour_step", "tour_events"]
@@ -58,7 +60,7 @@ def test_two_cpus_panic_while_the_threads_are_locked_and_a_third_is_deaf(crashed
     running = row(folder / "core.vmcore", "summary")["running"]
     silent = [stack for stack in running if not stack["frames"]]
     assert sum("demo_panic_together" in functions(stack) for stack in running) == 2
-    if arch.name == "x86_64":  # Nothing masks an NMI.
+    if arch.is_x86:  # Nothing masks an NMI.
         assert not silent and any("demo_go_deaf" in functions(stack) for stack in running)
     else:
         assert silent and all("did not answer" in stack["note"] for stack in silent)
@@ -128,7 +130,7 @@ def test_with_no_disk_the_core_goes_out_on_the_console(arch, tmp_path):
     assert ktinspect(tmp_path / "saved").returncode == 3
 
 
-@pytest.mark.parametrize("options", [(), ("--append", "dump=compressed")])
+@pytest.mark.parametrize("options", [(), ("--append", "dump=compressed"), ("--arch", "i386")])
 def test_a_core_is_found_in_a_partition_of_a_disk(crashed, options, tmp_path):
     folder = crashed("null-deref", *options)
     junk = bytes(512) + random.Random(2).randbytes(1 << 20) + (folder / "kernel.elf").read_bytes()[:4096]

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -124,6 +125,24 @@ def test_a_script_sees_types_stacks_user_memory_and_every_provider(kernel):
     assert stacks == [["demo_store", "demo_store", "sys_write"], ["user_syscall", "user_copier"]]
     assert [event["what"] for event in found if event["kind"] == "error"] == ["invalid address"]
     assert {name for name, row in totals(found) if row["value"]} == {"@switches", "@samples", "@ticks"}
+
+
+def test_a_script_divides_64_bits_and_has_the_kernels_word(kernel):
+    pairs = [(2**63 - 1, 10), (-2**63 + 1, 2**32 + 1), (2**40, -2**40), (2**32, 1), (7, 2**33), (-7, 2), (2**62, 2**61 + 1)]
+    script = "".join(f"a = {left}LL; b = {right}LL; trace(a / b); trace(a % b); trace((uint64_t)a / (uint64_t)b);"
+                     for left, right in pairs)
+    found = rows(kernel.remote, "probe", "-n", f"BEGIN {{ {script} trace(sizeof(size_t)); exit(0); }}")
+    quotients = [int(Fraction(*pair)) for pair in pairs]
+    expected = [(whole, left - whole * right, (left % 2**64) // (right % 2**64)) for whole, (left, right) in zip(quotients, pairs)]
+    assert found[0]["values"] == [*sum(expected, ()), kernel.arch.word]
+
+
+@pytest.mark.parametrize("kernel", ["i386"], indirect=True)
+def test_an_argument_or_a_result_that_is_wider_than_a_register_is_refused(kernel):
+    for script in ("memory_accessible:entry { trace(args[0]); }", "memory_accessible:entry { trace(args[1]); }",
+                   "board_wall_time:return { trace(args[1]); }"):
+        done = ktinspect(kernel.remote, "probe", "-n", script)
+        assert done.returncode == 2 and "wider than a register" in done.stderr, done.stderr
 
 
 def start(kernel, *words, **options):

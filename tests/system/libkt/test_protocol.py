@@ -6,7 +6,7 @@ import pytest
 from harness import LIMIT, Client, functions, must, printed, row, rows, thread_of
 
 # The request that reads the interrupt mask, its bit, and that bit's value when they are enabled.
-MASK = {"x86_64": ("p11", 9, 1), "aarch64": ("p21", 7, 0), "riscv64": ("p42", 5, 1)}
+MASK = {"x86_64": ("p11", 9, 1), "aarch64": ("p21", 7, 0), "riscv64": ("p42", 5, 1), "i386": ("p9", 9, 1)}
 # Each line is one instruction, and says whether interrupts are enabled after it.
 MASKING = {
     "x86_64": "pushf 1; pop %rax 1; cli 0; nop 0; sti 1; hlt 1; cli 0; push %rax 0; popf 1; jmp start 1",
@@ -14,12 +14,14 @@ MASKING = {
     "riscv64": "csrr a0, sstatus 1; csrci sstatus, 2 0; nop 0; csrsi sstatus, 2 1; wfi 1; csrrci a1, sstatus, 2 0; "
                "csrw sstatus, a1 1; j start 1",
 }
-SPIN = {"x86_64": "jmp start", "aarch64": "b start", "riscv64": "nop; j start"}
+MASKING["i386"] = MASKING["x86_64"].replace("%rax", "%eax")
+SPIN = {"x86_64": "jmp start", "i386": "jmp start", "aarch64": "b start", "riscv64": "nop; j start"}
 
 
 def assembled(arch, folder, text):
     (folder / "code.s").write_text(f"start: {text}\n")
-    must(arch.tool("gcc"), "-nostdlib", "-static", "-Wl,-e0,--build-id=none", "-o", folder / "code", folder / "code.s")
+    must(arch.tool("gcc"), *["-m32"] * (arch.word == 4), "-nostdlib", "-static", "-Wl,-e0,--build-id=none",
+         "-o", folder / "code", folder / "code.s")
     must(arch.tool("objcopy"), "-O", "binary", "-j", ".text", folder / "code", folder / "code.bin")
     return (folder / "code.bin").read_bytes()
 
@@ -35,7 +37,7 @@ def load(client, code):
 def test_gdb_breaks_steps_reads_writes_and_unwinds(boot, arch):
     output = boot().gdb(
         "break *demo_tick", "continue", "set $first = n", "continue", "print n - $first", "delete",
-        f"set ${arch.argument} = 123456789", "finish", "print demo_counter", "break mutex_lock", "continue",
+        f"set {arch.argument} = 123456789", "finish", "print demo_counter", "break mutex_lock", "continue",
         "delete", "next", "next", "finish", "info threads", "thread apply all backtrace")
     assert printed(output) == ["1", "123456789"], output
     names = re.findall(r'^[* ] +\d+ +Thread \d+ "(.+?)" \((?:running on CPU|runnable|sleeping|blocked)', output, re.M)
@@ -63,18 +65,18 @@ def test_steps_never_land_in_an_interrupt_and_leave_the_mask_as_the_code_set_it(
 
 def test_a_step_over_an_exception_return_stops_where_that_leads(boot, arch):
     kernel = boot("idle", "--cpus", "1")
-    client, entry = Client(kernel), {"x86_64": "x86", "aarch64": "arm", "riscv64": "riscv"}[arch.name] + "_trap_entry"
+    client, entry = Client(kernel), {"aarch64": "arm", "riscv64": "riscv"}.get(arch.name, "x86") + "_trap_entry"
     assert client.ask("vCont?").startswith("vCont;c;C;s;S")
     listing = must(arch.tool("objdump"), f"--disassemble={entry}", kernel.image)
-    thread = client.run_to(int(re.search(r"(\w+):.*(iretq|elr_el1|sepc)", listing)[1], 16))
-    target = {"x86_64": lambda: client.word(f"m{client.word('p7'):x},8"), "aarch64": lambda: client.word("p0"),
-              "riscv64": lambda: client.word("p5")}[arch.name]()
+    thread = client.run_to(int(re.search(r"(\w+):.*(iret|elr_el1|sepc)", listing)[1], 16))
+    target = {"x86_64": lambda: client.word_at(client.word("p7")), "i386": lambda: client.word_at(client.word("p4")),
+              "aarch64": lambda: client.word("p0"), "riscv64": lambda: client.word("p5")}[arch.name]()
     assert client.ask(f"vCont;s:{thread}") == f"T05thread:{thread};" and client.pc() == target
 
 
 def test_one_thread_steps_or_runs_alone_unless_the_others_are_resumed_too(boot, arch, tmp_path):
     kernel = boot()
-    client, ticks = Client(kernel), f"m{kernel.address('demo_bank') + 8:x},8"
+    client, ticks = Client(kernel), f"m{kernel.address('demo_bank') + arch.word:x},{arch.word}"
     thread, _ = load(client, assembled(arch, tmp_path, SPIN[arch.name]))
     others = [other for other in client.ask("qfThreadInfo")[1:].split(",") if int(other, 16) != int(thread, 16)]
 
@@ -101,7 +103,7 @@ def test_a_range_is_stepped_with_no_round_trip_until_it_is_left_or_interrupted(b
     client = Client(boot("idle", "--cpus", "1"))
     text = f".rept 40; nop; .endr; end: {SPIN[arch.name].replace('start', 'end')}"
     thread, code = load(client, assembled(arch, tmp_path, text))
-    end = code.start + 40 * {"x86_64": 1, "aarch64": 4, "riscv64": 2}[arch.name]
+    end = code.start + 40 * arch.breakpoint_kind
     assert client.ask(f"vCont;r{code.start:x},{end:x}:{thread};c") == f"T05thread:{thread};" and client.pc() == end
     client.send(f"vCont;r{end:x},{code.stop:x}:{thread}")
     time.sleep(0.1)
@@ -114,7 +116,7 @@ def test_a_step_over_a_system_call_ends_just_after_it(boot, arch):
     for _ in range(6):
         thread = client.run_to(call)
         assert client.ask(f"vCont;s:{thread}") == f"T05thread:{thread};"
-        assert client.pc() == call + (2 if arch.name == "x86_64" else 4)
+        assert client.pc() == call + (2 if arch.is_x86 else 4)
 
 
 def test_ctrl_c_stops_a_spinning_kernel_a_hundred_times_running(boot, arch, tmp_path):
@@ -143,6 +145,7 @@ def test_bad_addresses_give_errors_and_change_nothing(boot, arch):
     kernel = boot("idle", "--cpus", "2")
     client, guard, text = Client(kernel), kernel.address("boot_stack") - 4096, kernel.address("demo_tick")
     for request in ("m0,8", f"m{guard:x},8", "mffffffffffffffff,10", "x0,8", "M0,1:00", "X8,1:a", f"Z0,{guard:x},4", "qCRC:0,8",
+                    f"m{text ^ 1 << 52:x},1", f"M{text ^ 1 << 52:x},1:00", f"Z0,{text ^ 1 << 52:x},{arch.breakpoint_kind}",
                     "qSearch:memory:0;100;a", f"Z0,{text:x},9"):
         assert client.ask(request) == "E01", request
     assert len(client.ask(f"m{guard - 4:x},8")) == 8
@@ -155,12 +158,12 @@ def test_every_byte_and_every_run_survives_real_debuggers(boot, arch, tmp_path):
     data = b"bE01" + bytes(range(256)) + b"".join(bytes([b"}*#$0]"[length % 6]]) * length for length in range(1, 201))
     (tmp_path / "in").write_bytes(data)
     kernel = boot("idle", "--cpus", "1")
-    at = int(printed(kernel.gdb("print (long)kt_settings.config.dump_buffer"))[0]) % 2**64
+    at = int(printed(kernel.gdb("print (long)kt_settings.config.dump_buffer"))[0]) % 256**arch.word
     output = kernel.gdb(f"restore {tmp_path}/in binary {at}", f"dump binary memory {tmp_path}/gdb {at} {at + len(data)}",
                         f"x/s {at + 1}", f"find /b {at}, +{len(data)}, 0xfe, 0xff, 42", "compare-sections .rodata")
     assert (tmp_path / "gdb").read_bytes() == data and '"E01"' in output
     assert f"{at + 258:#x}\n1 pattern found" in output
-    assert "matched." in output or arch.name == "x86_64"  # where gdb asks for the load address, which is not mapped
+    assert "matched." in output or arch.is_x86  # where gdb asks for the load address, which is not mapped
     kernel.lldb(f"memory read --force --binary -o {tmp_path}/lldb -c {len(data)} {at}", "detach")
     assert (tmp_path / "lldb").read_bytes() == data
     assert Client(kernel).ask(f"x{at:x},4") == "bbE01"
@@ -170,9 +173,10 @@ def test_lldb_shows_known_registers_threads_and_stops(boot, arch):
     if arch.name == "riscv64" and "version 14" in must("sh", "-c", "${KT_LLDB:-lldb} --version"):
         pytest.skip("lldb 14 cannot debug riscv64")
     kernel = boot("idle", "--wait", "--cpus", "2")
-    output = kernel.lldb(f"breakpoint set -a {kernel.address('demo_tick')} -i 5", "continue", f"register read {arch.argument} pc",
+    argument = "memory read -fx -s4 -c1 $esp+4" if arch.name == "i386" else f"register read {arch.argument[1:]}"
+    output = kernel.lldb(f"breakpoint set -a {kernel.address('demo_tick')} -i 5", "continue", argument, "register read pc",
                          "thread list", "bt", "breakpoint delete 1", "thread step-out", "target variable demo_counter", "detach")
-    assert re.search(r" = 0x0+5\n +(pc|rip) = " + f"{kernel.address('demo_tick'):#018x}", output), output
+    assert re.search(rf"[=:] 0x0+5\n.*\n +(pc|[re]ip) = 0x{kernel.address('demo_tick'):0{2 * arch.word}x}", output), output
     assert "name = 'logger'" in output and "`thread_main" in output and "demo_counter = 5" in output
 
 
@@ -245,10 +249,10 @@ def test_a_step_onto_a_watched_store_reports_it_once(boot, arch):
 
 
 def test_the_floating_point_registers_are_those_that_the_port_saved(boot, arch):
-    register = {"x86_64": "$xmm1", "aarch64": "$d1.u", "riscv64": "$ft1"}[arch.name]
+    register = {"x86_64": "$xmm1", "i386": "$xmm1", "aarch64": "$d1.u", "riscv64": "$ft1"}[arch.name]
     wanted = "2.5" if arch.name == "riscv64" else str(0x4004000000000000)
     output = boot("idle", "--cpus", "2").gdb(
-        f"break *syscall_dispatch if ${arch.argument} == SYS_GETPID", "continue", f"print {register}",
+        f"break *syscall_dispatch if {arch.argument} == SYS_GETPID", "continue", f"print {register}",
         "delete", "break demo_tick", "continue", f"print {register}")
     assert wanted in printed(output)[0] and "unavailable" in output.split("hit Breakpoint 2")[1], output
 
@@ -263,7 +267,7 @@ def test_a_breakpoint_in_the_stub_is_refused_and_one_in_a_stackshot_spoils_no_ot
 
 def test_no_hit_is_lost_while_another_cpu_passes_a_breakpoint_in_the_port(boot, arch):
     output = boot("idle", "--wait", "--cpus", "2").gdb(
-        "break board_serial_get", "break *demo_tick", "ignore 2 300", "continue", f"print ${arch.argument}")
+        "break board_serial_get", "break *demo_tick", "ignore 2 300", "continue", f"print {arch.argument}")
     assert printed(output) == ["300"], output
 
 

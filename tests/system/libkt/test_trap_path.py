@@ -1,6 +1,7 @@
 """Where gdb may break in a port that has no kt_port_can_break."""
 import re
 
+import pytest
 from harness import ARCHES, BUILD, LIMIT, ROOT, Client, build_kernel, must
 from test_selftest import relink, selftest, verdicts
 
@@ -14,7 +15,7 @@ def without_can_break(folder, arch, more=""):
 
 FATAL = ["kt_port_read", "kt_port_write", "kt_port_cpu", "kt_port_doze", "kt_port_debug_trap", "kernel_debug_trap", "board_cpu",
          "board_timer_set", "board_doze"]
-ENTRIES = {"x86_64": [], "aarch64": ["arm_debug_vector", "arm_save"], "riscv64": ["riscv_save", "sbi"]}
+ENTRIES = {"x86_64": [], "i386": [], "aarch64": ["arm_debug_vector", "arm_save"], "riscv64": ["riscv_save", "sbi"]}
 ORDINARY = ["demo_tick", "mutex_lock", "thread_sleep", "syscall_dispatch", "kt_panic", "kt_panic_trap", "console_write"]
 
 # Other traps' handlers, to which no vector leads. A breakpoint at each `needs_` would spoil that trap's registers.
@@ -84,9 +85,10 @@ def test_a_handler_that_leads_to_millions_of_calls_is_followed(tmp_path):
     assert failures_with_handler(tmp_path, tree, "if (never) f8(); real(trap, regs, user);") == {}
 
 
-def test_the_x86_decoder_that_follows_the_trap_path_agrees_with_objdump(tmp_path):
-    build_kernel("x86_64")
-    listing = must("objdump", "-d", "-j", ".text", "--insn-width=16", BUILD / "x86_64/kernel.elf")
+@pytest.mark.parametrize("arch", ["x86_64", "i386"], indirect=True)
+def test_the_x86_decoder_that_follows_the_trap_path_agrees_with_objdump(arch, tmp_path):
+    build_kernel(arch.name)
+    listing = must("objdump", "-d", "-j", ".text", "--insn-width=16", BUILD / arch.name / "kernel.elf")
     functions = [text for text in listing.split("\n\n") if re.match(r"\w+ <(kt_|demo_|thread_|x86_)", text)]
     code = re.findall(r"^ *(\w+):\t([0-9a-f ]+?) *\t(.*)", "\n".join(functions), re.M)
     (tmp_path / "decode.c").write_text(r"""
@@ -102,8 +104,9 @@ def test_the_x86_decoder_that_follows_the_trap_path_agrees_with_objdump(tmp_path
                 printf("%u %lx %d\n", flow.size, flow.target, flow.kind == KT_FLOW_ENDS);
             }
         }""")
-    must("gcc", f"-I{ROOT}", f"-I{ROOT}/stub/include", tmp_path / "decode.c", ROOT / "stub/arch/x86_64/flow.c",
-         "-o", tmp_path / "decode")
+    # The host may run no 32-bit program, so the decoder is only told the mode.
+    must("gcc", f"-I{ROOT}", f"-I{ROOT}/stub/include", f"-DKT_X86_WORD={arch.word}", tmp_path / "decode.c",
+         ROOT / "stub/arch/x86_64/flow.c", "-o", tmp_path / "decode")
     output = must(tmp_path / "decode", input="".join(f"{pc} {len(data.split())} {data}\n" for pc, data, _ in code))
 
     def expected(data, text):

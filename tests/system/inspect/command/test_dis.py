@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from harness import BUILD, GDB, build_kernel, ktinspect, must, row, rows
+from harness import ARCHES, BUILD, GDB, build_kernel, ktinspect, must, row, rows
 from lab import CORES, lab
 
 OOPS = "amd64-6.1-kdump-oops"
@@ -17,7 +17,8 @@ ARM64 = ("pc : victim+0x30/0x80\nlr : caller+0x8/0x20\nx29: ffff800080003e40\n"
          "x2 : 00000001fffffffe x1 : 0000000000001000 x0 : 0000000000000000\n")
 ARM = "PC is at victim+0x30/0x80\npc : [<c0100030>]    lr : [<c0100108>]    psr: 60000013\n"
 RISCV = "epc : victim+0x30/0x80\n a0 : 0000000000001000\n s11: 0000000000000000\n"
-MACHINES = {"x86_64": X86, "aarch64": ARM64, "riscv64": RISCV}
+I386 = "EIP: victim+0x30/0x80\nEAX: 00001000 EBX: fffffffe ECX: c0000000 EDX: 00000000\n"
+MACHINES = {"x86_64": X86, "i386": I386, "aarch64": ARM64, "riscv64": RISCV}
 
 
 def plain(text):
@@ -160,6 +161,10 @@ def test_a_code_line_gives_the_faulting_instruction(tmp_path, before, after, tex
     ("x86_64", "lea 8(%rax),%rbx", []),
     ("x86_64", "call *%rax", []),
     ("x86_64", "ud2", []),
+    ("i386", "mov 8(%eax,%ebx,4),%ecx", ["r 0x1000"]),
+    ("i386", "incl 0xc0200000(%eax)", ["rw 0xc0201000"]),
+    ("i386", "mov %edx,0x40000010(%ecx)", ["w 0x10"]),
+    ("i386", "mov %fs:(%eax),%eax", ["r None"]),
     ("aarch64", "ldp x3, x4, [x1, #-16]!", ["r 0xff0"]),
     ("aarch64", "str x3, [x1], #8", ["w 0x1000"]),
     ("aarch64", "ldr x3, [x1, w2, sxtw #3]", ["r 0xff0"]),
@@ -173,12 +178,14 @@ def test_a_code_line_gives_the_faulting_instruction(tmp_path, before, after, tex
     ("riscv64", "jalr 8(a0)", []),
 ])
 def test_memory_operands_are_worked_out_from_the_registers(tmp_path, machine, source, expected):
-    must(f"{machine}-linux-gnu-as", "-o", tmp_path / "o", input=source + "\n")
-    must(f"{machine}-linux-gnu-objcopy", "-O", "binary", "-j", ".text", tmp_path / "o")
-    code, width = (tmp_path / "o").read_bytes(), {"x86_64": 1, "aarch64": 4, "riscv64": 2}[machine]
+    arch = ARCHES[machine]
+    must(arch.tool("as"), *["--32"] * (arch.word == 4), "-o", tmp_path / "o", input=source + "\n")
+    must(arch.tool("objcopy"), "-O", "binary", "-j", ".text", tmp_path / "o")
+    code, width = (tmp_path / "o").read_bytes(), arch.breakpoint_kind
     first, *rest = [code[at:at + width][::-1].hex() for at in range(0, len(code), width)]
     line = f"Code: <{first}> {' '.join(rest)}\n"
-    text = {"x86_64": X86 + line + X86_REGISTERS + TRACE, "aarch64": ARM64 + TRACE + line, "riscv64": RISCV + TRACE + line}
+    text = {"x86_64": X86 + line + X86_REGISTERS + TRACE, "aarch64": ARM64 + TRACE + line, "riscv64": RISCV + TRACE + line,
+            "i386": I386 + TRACE + line}
     accesses = row(logged(tmp_path, text[machine]), "panic")["instruction"]["accesses"]
     assert [f"{'r' * each['reads']}{'w' * each['writes']} {each['address'] and hex(int(each['address'], 16))}"
             for each in accesses] == expected

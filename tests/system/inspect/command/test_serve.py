@@ -77,7 +77,7 @@ def test_gdb_crosses_a_trap_and_an_interrupts_stack():
 def test_plain_gdb_sees_a_served_core_as_it_does_the_file_and_changes_nothing(arch, crashed):
     folder = crashed("null-deref") if arch.name == "x86_64" else crashed("null-deref", "--arch", arch.name)
     core, image = folder / "core.vmcore", folder / "kernel.elf"
-    look = ["print demo_bank", "print/x $pc", "print/x $sp", f"print/x ${arch.argument}"]
+    look = ["print demo_bank", "print/x $pc", "print/x $sp", f"print/x {arch.argument}"]
     output = gdb(image, commands=[f"target remote | {KTINSPECT} {core} serve -", "print demo_counter = 1", "continue", *look,
                                   "thread apply all bt"])
     assert printed(output) == printed(gdb(image, core, commands=look))
