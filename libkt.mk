@@ -32,8 +32,8 @@ KT_SLED_aarch64 := 3,2
 KT_SLED_riscv64 ?= 5,4# or 3,2 with no compressed instructions
 KT_GCC_PROBE_FLAGS_aarch64 := -wrapper $(KT_ROOT)/tools/place-sleds
 KT_GCC_PROBE_FLAGS_riscv64 := $(KT_GCC_PROBE_FLAGS_aarch64)
-# Or gcc passes the arguments of a static function in registers.
-KT_GCC_PROBE_FLAGS_i386 := -fkeep-static-functions
+# Or gcc passes the arguments of a static function, or of a copy that it makes, in registers.
+KT_GCC_PROBE_FLAGS_i386 := -fkeep-static-functions -fno-partial-inlining -fno-ipa-sra -fno-ipa-cp
 KT_PROBE_CFLAGS = $(addprefix -fpatchable-function-entry=,$(KT_SLED_$(KT_ARCH))) \
 	$(if $(findstring clang,$(KT_CC)),,$(KT_GCC_PROBE_FLAGS_$(KT_ARCH)))
 

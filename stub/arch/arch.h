@@ -84,6 +84,11 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
 
 #define KT_CODE_ADDRESS(function) ((uintptr_t)(function) & ~(uintptr_t)KT_ARCH_CODE_MODE_BITS)
 
+/* Marks a function that is written in assembly and has arguments. inline.h may define it. */
+#ifndef KT_ASM_ABI
+#define KT_ASM_ABI
+#endif
+
 /* The bits that a signature replaces in an address of the upper or the lower half. 0 if this CPU
  * cannot sign. */
 static inline uint64_t kt_signature_mask(bool upper_half)
@@ -110,12 +115,12 @@ uintptr_t kt_arch_mask_interrupts(void);
 void kt_arch_restore_interrupts(uintptr_t saved);
 
 /* Fill in KT_REGS_SWITCHED as they will be when this call has returned. */
-void kt_arch_capture(struct kt_regs *regs);
+KT_ASM_ABI void kt_arch_capture(struct kt_regs *regs);
 
 /* Call run(arg), on the given stack unless that is NULL, and return true. While it runs,
  * kt_arch_abandon(*mark) makes this call return false at once. */
-bool kt_arch_call(void (*run)(void *), void *arg, void *stack_top, uintptr_t *mark);
-KT_NORETURN void kt_arch_abandon(uintptr_t mark);
+KT_ASM_ABI bool kt_arch_call(void (*run)(void *), void *arg, void *stack_top, uintptr_t *mark);
+KT_ASM_ABI KT_NORETURN void kt_arch_abandon(uintptr_t mark);
 
 /* Change a trap's registers so that resuming them calls kt_arch_abandon(mark), with no step. */
 void kt_arch_abandon_on_return(struct kt_regs *regs, uintptr_t mark);

@@ -9,7 +9,7 @@ extern const uint64_t kt_trial_regs;
 
 /* Note the stack pointer in *regs, point the frame pointer there, and load kt_trial_regs from it.
  * Then run the instructions below, and store those registers again. */
-void kt_trial_run(struct kt_regs *regs);
+KT_ASM_ABI void kt_trial_run(struct kt_regs *regs);
 
 extern const char kt_trial_first[], /* a breakpoint, and then one that zeroes a register */
 	kt_trial_resume[],          /* a nop */

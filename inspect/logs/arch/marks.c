@@ -27,6 +27,7 @@ const struct kti_arch_mark kti_illumos_marks[] = { { "rdi:", &kti_arch_x86_64, N
 const struct kti_arch_mark kti_libkt_marks[] = {
 	{ "rax %x", &kti_arch_x86_64, NULL },
 	{ "eax %x", &kti_arch_i386, NULL },
+	{ "ebx %x", &kti_arch_i386, NULL },
 	{ 0 },
 };
 

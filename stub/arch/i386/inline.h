@@ -5,6 +5,10 @@
 #define KT_ARCH_CORE_REGS 17
 #define KT_ARCH_TRIPLE "i386-unknown-none"
 
+/* A kernel may be built with -mregparm. So assembly takes its arguments from the stack, and gives C
+ * its arguments both there and in registers. */
+#define KT_ASM_ABI __attribute__((regparm(0)))
+
 #define KT_X86_IP eip
 #define KT_X86_SP esp
 #define KT_X86_BP ebp
