@@ -43,7 +43,7 @@ struct block {
 struct block *demo_alloc(size_t size);
 void demo_free(struct block *block);
 long demo_store(const struct block *block, long depth);
-long demo_flush(const struct block *block);
+long demo_flush(const struct block *block, long copies);
 long demo_sum(char a, short b, int c, long d, long e, long f, long g, long h, int i);
 
 static int rounds = -1, panics_after;
@@ -76,9 +76,10 @@ DEMO long demo_store(const struct block *block, long depth) /* NOLINT(misc-no-re
 	return (long)block->size;
 }
 
-DEMO long demo_flush(const struct block *block)
+/* It ends with a tail call, for which i386 needs as many arguments on the stack. */
+DEMO long demo_flush(const struct block *block, long copies)
 {
-	return demo_store(block, 2);
+	return demo_store(block, copies - 1);
 }
 
 DEMO long demo_sum(char a, short b, int c, long d, long e, long f, long g, long h, int i)
@@ -101,7 +102,7 @@ DEMO long sys_write(uintptr_t buffer, size_t size)
 	if (size > LARGEST_WRITE)
 		return TOO_LARGE; /* This is the leak for macros/leaks.d to find. */
 
-	long written = demo_flush(block);
+	long written = demo_flush(block, 3);
 
 	KT_PROBE(write__done, buffer, written);
 	demo_free(block);
