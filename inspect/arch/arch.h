@@ -57,6 +57,7 @@ struct kti_arch {
 	unsigned link; /* where a call leaves its return address; 0 if that is on the stack */
 	uint64_t callee_saved;
 	bool has_stack_arguments; /* its ABI passes none in registers */
+	unsigned cfa_above_sp;    /* how far DWARF's frame address is above the caller's sp */
 	unsigned half_bit; /* of an address: set in the upper half, even under a tag or signature */
 
 	/* A frame record is the caller's frame pointer and then the return address. */
@@ -88,7 +89,7 @@ const struct kti_arch *kti_arch_named(const char *text);
 /* The same for the first such word that follows a `separator`. */
 const struct kti_arch *kti_arch_named_after(char separator, const char *text);
 /* By the size of an NT_PRSTATUS note. */
-const struct kti_arch *kti_arch_of_prstatus(size_t size);
+const struct kti_arch *kti_arch_of_prstatus(size_t size, bool big_endian);
 /* By the <architecture> in gdb's target description. */
 const struct kti_arch *kti_arch_described(const char *description);
 const struct kti_arch *kti_arch_of_host(void);

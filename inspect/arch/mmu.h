@@ -20,9 +20,13 @@ struct kti_mmu {
 	/* The entry as it would be, had the kernel not hidden its page from the MMU. May be NULL.
 	 */
 	uint64_t (*reveal)(uint64_t entry);
+	/* The form of a process's tables, from an entry of its top one. NULL if it is this form. */
+	struct kti_mmu (*user_form)(uint64_t top_entry);
 	size_t entry_size;
 	bool big_endian;       /* of entries, which need not be the kernel's byte order */
 	uint64_t address_mask; /* the bits of an entry that hold a physical address */
+	uint64_t empty_bits;   /* those that an entry which was never filled may have */
+	uint64_t prefix_size; /* physical addresses below this lead each CPU to memory of its own */
 
 	unsigned page_bits, address_bits;
 	uint8_t shifts[KTI_MAX_PAGE_LEVELS]; /* of each level's index in an address, lowest first */
@@ -32,13 +36,14 @@ struct kti_mmu {
 	 * maps both halves of the address space. Otherwise they are those of `base`. */
 	bool maps_both_halves;
 	uint64_t base;
-	uint64_t tag_bits;   /* which the MMU ignores */
-	uint64_t kernel_bit; /* set in the kernel's addresses, and clear in user ones */
+	uint64_t tag_bits; /* which the MMU ignores */
+	/* Set in the kernel's addresses, and clear in user ones. 0 if both may be any address. */
+	uint64_t kernel_bit;
 };
 
 static inline uint64_t kti_low_bits(unsigned count)
 {
-	return ((uint64_t)1 << count) - 1;
+	return count < 64 ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
 }
 
 /* Fill in the levels of a form whose tables have `index_bits` each, but for a smaller top one. */

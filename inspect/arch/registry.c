@@ -22,7 +22,6 @@ NAMED(arm, EM_ARM, 4, "arm", 4, .aliases = { "arm32" }, .mach_cpu_type = 12,
 NAMED(riscv32, EM_RISCV, 4, "riscv:rv32", 2);
 NAMED(ppc64, EM_PPC64, 8, "powerpc:common64", 4, .aliases = { "powerpc64" });
 NAMED(ppc, EM_PPC, 4, "powerpc:common", 4, .big_endian = true);
-NAMED(s390x, EM_S390, 8, "s390:64-bit", 2, .big_endian = true);
 NAMED(mips, EM_MIPS, 4, "mips:isa32r2", 4);
 NAMED(mips64, EM_MIPS, 8, "mips:isa64r2", 4);
 NAMED(sparc64, EM_SPARCV9, 8, "sparc:v9b", 4, .big_endian = true);
@@ -99,10 +98,10 @@ const struct kti_arch *kti_arch_named_after(char separator, const char *text)
 	return arch;
 }
 
-const struct kti_arch *kti_arch_of_prstatus(size_t size)
+const struct kti_arch *kti_arch_of_prstatus(size_t size, bool big_endian)
 {
 	for (size_t i = 0; size && all[i]; i++)
-		if (all[i]->prstatus_size == size)
+		if (all[i]->prstatus_size == size && all[i]->big_endian == big_endian)
 			return all[i];
 	return NULL;
 }

@@ -107,6 +107,8 @@ static struct kti_object variable(struct run *run, const char *name, bool is_bar
 				place.namesakes + 1, name, place.symbol->address, name);
 	run->symbol = place.symbol;
 	object = kti_object_of_symbol(q, place);
+	if (run->expr->is_memory_apart)
+		object.memory = q->program->memory;
 	if (!kti_span_has(place.module->percpu, object.address) ||
 	    place.symbol->kind != KTI_SYMBOL_OBJECT || run->no_cpu)
 		return object;

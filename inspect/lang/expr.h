@@ -49,6 +49,7 @@ struct kti_expr {
 	const struct kti_object *scope;
 	struct kti_names *names;   /* may be NULL */
 	struct kti_memory *memory; /* to read in place of the program's own, or NULL */
+	bool is_memory_apart; /* it lacks the program's variables, and all that they point to */
 
 	bool used_cpu;  /* set if `cpu` mattered to the last run */
 	bool only_type; /* read no memory: only the type is wanted, and the text may name a type */

@@ -169,6 +169,8 @@ static struct kti_meaning meaning_of_bad_stack(const struct kti_panic *panic, co
 static bool find_access(const struct kti_panic *panic, const char *message,
 			struct kti_meaning *meaning)
 {
+	const struct kti_frame *first =
+		panic->stack.frames.count ? panic->stack.frames.items : NULL;
 	struct kti_match match;
 
 	*meaning = meaning_of(
@@ -186,6 +188,13 @@ static bool find_access(const struct kti_panic *panic, const char *message,
 			find_fault_register(panic, meaning);
 			return true;
 		}
+	}
+	/* s390 can fetch from address 0, and finds no instruction there. */
+	if (strstr(message, "illegal operation") && first && first->has_pc &&
+	    first->pc < GUARD_PAGE) {
+		meaning->has_address = true;
+		meaning->address = first->pc;
+		return true;
 	}
 	return strstr(message, "general protection fault") || strstr(message, "stack segment");
 }
@@ -261,7 +270,7 @@ bool kti_line_is_dump(const char *text)
 		"\"echo 0 >", "#PF: ", "PGD %x", "%n: %x:%x", "%n: %x %n: %x", "%n : %x %n : %x", "%n: %x(%x)", "RIP: ", "CR2: ", "PKRU: ",
 		"pstate: ", "pc : ", "lr : ", "sp : ", "Mem abort info:", "Data abort info:", "%n pgtable: ", "[%x]", "[ %d]", "[ pid ]",
 		"Mem-Info:", "Node %d ", "active_anon:", "lowmem_reserve", "%d pages ", "%d total pagecache", "Free swap", "Total swap",
-		"Tasks state",
+		"Tasks state", "Krnl ", "Last Breaking",
 		NULL,
 	};
 	/* clang-format on */

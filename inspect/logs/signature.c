@@ -30,7 +30,7 @@ static const char *const machinery[] = {
 	"fortify_panic", "__fortify_*", "usercopy_abort", "add_taint", "rust_begin_unwind",
 	"rust_helper_BUG", "__rustc::rust_begin_unwind", "core::panicking::*", "brk_handler",
 	"call_break_hook", "do_debug_exception", "el1_dbg", KTI_ARCH_PANIC_FUNCTIONS, "do_serror",
-	"el1_error*", "el1h_64_error*",
+	"el1_error*", "el1h_64_error*", "kernel_stack_overflow", "stack_overflow",
 	/* Rust's, ZFS's, Lustre's and vendors' */
 	"core::option::unwrap_failed", "core::option::expect_failed", "core::result::unwrap_failed",
 	"core::slice::index::slice_*", "core::str::slice_error_fail*", "core::cell::panic_*",
@@ -68,6 +68,7 @@ static const char *const machinery[] = {
 	"witness_*", "_witness_*", "lockdebug_*",
 	/* Locks and sleeps */
 	"_raw_spin_*", "_raw_read_*", "_raw_write_*", "do_raw_*", "*queued_spin_lock_slowpath",
+	"arch_*_lock_wait",
 	"mutex_lock*", "__mutex_*", "mutex_unlock", "mutex_vector_*", "rt_mutex_*", "__rt_mutex_*",
 	"rt_spin_lock", "rwsem_*", "down_read*", "down_write*", "_mtx_*", "__mtx_*", "__switch_to",
 	"context_switch", "__schedule", "schedule", "schedule_timeout*", "schedule_preempt_disabled",
@@ -128,7 +129,7 @@ static const char *const entries[] = {
 	"invoke_syscall", "el0_*", "ret_fast_syscall", "ret_from_fork*", "kthread", "fork_exit",
 	"fork_trampoline", "call_continuation", "hndl_allintrs", "Xsyscall", "Xsoftintr",
 	"thread_start", "sys_syscall", "sys_syscall32", "_sys_sysenter*", "vPortTaskWrapper",
-	"z_thread_entry",
+	"z_thread_entry", "__do_syscall", "do_ext_irq", "do_io_irq", "ext_int_handler", "io_int_handler",
 	NULL,
 };
 

@@ -77,7 +77,12 @@ struct kti_error *kti_paging_walk(const struct kti_paging *paging, uint64_t addr
 			break;
 	}
 	walk->physical = (table & (0 - walk->size)) | rest;
-	return NULL;
+	if (walk->physical >= mmu->prefix_size)
+		return NULL;
+	walk->size = (uint64_t)1 << mmu->page_bits;
+	return kti_error(KTI_EUNMAPPED,
+			 "address 0x%" PRIx64 " is in the lowcore, of which each CPU sees its own",
+			 address);
 }
 
 static struct kti_error *read_page(struct kti_memory *memory, uint64_t address, void *buffer,
@@ -133,5 +138,15 @@ struct kti_error *kti_paging_init_user(struct kti_paging *user, const struct kti
 	KTI_TRY(kti_error_wrap(kti_paging_walk(kernel, table, &walk), "the top page table"));
 	kti_paging_init(user, kernel->physical, walk.physical, kernel->mmu);
 	user->mmu.base = 0;
+	if (!user->mmu.user_form)
+		return NULL;
+
+	uint8_t entry[sizeof(uint64_t)];
+
+	KTI_TRY(kti_error_wrap(
+		kti_memory_read(user->physical, user->root, entry, user->mmu.entry_size, NULL),
+		"the top page table"));
+	user->mmu =
+		user->mmu.user_form(kti_decode(entry, user->mmu.entry_size, user->mmu.big_endian));
 	return NULL;
 }

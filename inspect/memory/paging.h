@@ -48,7 +48,7 @@ uint64_t kti_paging_untag(const struct kti_paging *paging, uint64_t address);
 KTI_CHECKED struct kti_error *kti_paging_init_user(struct kti_paging *user,
 						   const struct kti_paging *kernel, uint64_t table);
 
-/* Whether the address is in the kernel's half of the address space. */
+/* Whether the address is in the kernel's half of the address space, or that has no halves. */
 static inline bool kti_paging_is_kernels(const struct kti_paging *paging, uint64_t address)
 {
 	return (address & paging->mmu.kernel_bit) == paging->mmu.kernel_bit;

@@ -227,6 +227,15 @@ await() {
 	done
 }
 
+# await_event NAME: wait until QEMU reports it.
+await_event() {
+	local reply
+	while read -r -t "$timeout" -u "$qmp_out" reply; do
+		[[ $reply != *"\"$1\""* ]] || return 0
+	done
+	die "the guest failed or timed out; see $out/console.log"
+}
+
 # start_qemu COMMAND...: with its QMP on standard input and output.
 start_qemu() {
 	mkfifo "$work/qmp.in" "$work/qmp.out"

@@ -21,6 +21,7 @@ KERNELS = {
     "6.1rt": "--kernel linux-image-rt-{}",
     "6.12": "--kernel linux-image-6.12-{flavour}",
     "6.12page64k": "--kernel linux-image-6.12-{flavour}-64k",
+    "backports": "--suite bookworm-backports --kernel linux-image-{flavour}",
     "trixie": "--suite trixie --kernel linux-image-{flavour}",
     "6.12generic": "--kernel linux-image-6.12-{}",
     "6.12rt": "--kernel linux-image-6.12-rt-{}",
@@ -50,6 +51,7 @@ MORE = [
     "amd64-6.12-kdump-hang+bare",
     "arm64-6.12-qemu-irq+bare+pauth",
     "arm64-6.12-qemu-spin+bare+history",
+    "s390x-backports-qemu-sysrq+bare+small",
 ]
 EVERY_SCENARIO = [
     f"{arch}-{kernel}-{dumper}-{scenario}"
@@ -70,6 +72,7 @@ OTHER_BUILDS = [
     "amd64-6.12-kdump-oops+bare+history",
     "amd64-6.1-kdump-sysrq+history",
     "amd64-6.12-qemu-live+bare+history",
+    "s390x-6.1-qemu-irq+small",
 ]
 CORES = FEW + MORE if os.environ.get("KT_LINUX_MORE") else FEW
 if os.environ.get("KT_LINUX_MATRIX"):
@@ -86,6 +89,7 @@ if os.environ.get("KT_LINUX_MATRIX"):
         "amd64-latest-qemu-sysrq+bare+incidents",
         "arm64-6.1-qemu-sysrq+bare+incidents",
         "arm64-6.12-qemu-sysrq+bare+incidents",
+        "s390x-backports-qemu-oops+bare+incidents",
     ]
 elif os.environ.get("KT_LINUX_MORE"):
     INCIDENTS += ["arm64-6.12-qemu-sysrq+bare+incidents"]

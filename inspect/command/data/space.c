@@ -54,15 +54,23 @@ static void note_whose(const struct thread_memory *self)
 				thread->tid, thread->name);
 }
 
+bool kti_is_user_address(const struct kti_call *call, uint64_t address)
+{
+	const struct kti_paging *paging = kti_paging_of(call->target);
+
+	return paging->mmu.kernel_bit ? !kti_paging_is_kernels(paging, address)
+				      : kti_option_given(&call->args, "thread");
+}
+
 static struct kti_error *read_some(struct kti_memory *memory, uint64_t address, void *buffer,
 				   size_t *len)
 {
 	struct thread_memory *self = (struct thread_memory *)memory;
 	struct kti_target *target = self->call->target;
-	const struct kti_paging *paging = kti_paging_of(target);
 
 	/* A null pointer is not worth the search for the thread. */
-	if (kti_paging_is_kernels(paging, address) || !(address >> paging->mmu.page_bits))
+	if (!kti_is_user_address(self->call, address) ||
+	    !(address >> kti_paging_of(target)->mmu.page_bits))
 		return target->program.memory->read_some(target->program.memory, address, buffer,
 							 len);
 	if (!user_half(self))
@@ -100,6 +108,7 @@ struct kti_error *kti_take_thread_expr(struct kti_call *call, struct kti_expr *e
 	expr->memory = &self->memory;
 	if (!word)
 		return NULL;
+	expr->is_memory_apart = !kti_paging_of(call->target)->mmu.kernel_bit;
 	KTI_TRY(kti_find_threads(call, &word, 1, &self->threads));
 	KTI_EACH(thread, &self->threads)
 		if (thread->pid != self->threads.items->pid)

@@ -20,4 +20,8 @@ KTI_CHECKED struct kti_error *kti_take_thread_expr(struct kti_call *call, struct
 KTI_CHECKED struct kti_error *kti_user_space_of(const struct kti_expr *expr, uint64_t address,
 						struct kti_user_space **space);
 
+/* Where the kernel and its processes use the same addresses, only --thread makes one a process's.
+ */
+bool kti_is_user_address(const struct kti_call *call, uint64_t address);
+
 #endif

@@ -71,7 +71,6 @@ static struct kti_error *check(const struct kti_call *call)
 static struct kti_error *run(struct kti_call *call)
 {
 	bool is_physical = kti_option_given(&call->args, "physical");
-	const struct kti_paging *paging = kti_paging_of(call->target);
 	uint64_t address, aliases[KTI_MAX_ALIASES];
 	struct kti_user_space *user = NULL;
 	const char *text = "";
@@ -80,7 +79,7 @@ static struct kti_error *run(struct kti_call *call)
 	KTI_TRY(kti_take_thread_expr(call, &expr));
 	KTI_TRY(kti_take_rest(call, &text));
 	KTI_TRY(kti_parse_address(&expr, text, &address));
-	if (!is_physical && !kti_paging_is_kernels(paging, address))
+	if (!is_physical && kti_is_user_address(call, address))
 		KTI_TRY(kti_user_space_of(&expr, address, &user));
 	if (!is_physical)
 		return emit(call, user, address);

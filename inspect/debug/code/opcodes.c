@@ -14,6 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/arch/code.h"
+
 #define INFO_WORDS 128 /* several times the size of struct disassemble_info */
 
 enum {
@@ -48,6 +50,7 @@ struct kti_opcodes {
 	uint64_t address;
 	bool is_cut;
 	struct kti_decoded *out;
+	const struct kti_arch *arch;
 };
 
 /* The library's decoders keep state in static variables. */
@@ -223,6 +226,7 @@ struct kti_error *kti_opcodes_open(const struct kti_arch *arch, struct kti_arena
 	if (!arch || !arch->bfd_name)
 		return kti_error(KTI_EFAILED, "the architecture of the code is not known");
 	*opcodes = KTI_NEW(arena, struct kti_opcodes);
+	(*opcodes)->arch = arch;
 	/* Debian's names first. Plain binutils knows the host's own architecture. */
 	if (chosen ? try_library(*opcodes, chosen, arch)
 		   : try_libraries(*opcodes, "libopcodes-*-multiarch*.so", arch) ||
@@ -248,6 +252,8 @@ void kti_opcodes_precede(struct kti_opcodes *opcodes, struct kti_cursor before)
 bool kti_opcodes_decode(struct kti_opcodes *opcodes, struct kti_cursor code, uint64_t address,
 			struct kti_decoded *decoded)
 {
+	const struct kti_isa *isa = opcodes->arch->isa;
+
 	*decoded = (struct kti_decoded){ 0 };
 	opcodes->code = code;
 	opcodes->address = address;
@@ -265,5 +271,7 @@ bool kti_opcodes_decode(struct kti_opcodes *opcodes, struct kti_cursor code, uin
 	if (len > decoded->target_at && decoded->text[len - 1] == ' ')
 		decoded->text[len - 1] = '\0';
 	decoded->size = (size_t)KTI_MAX(size, 0);
-	return size > 0 && decoded->size <= code.left && !opcodes->is_cut;
+	/* A decoder may read ahead, which costs nothing if the instruction is whole. */
+	return size > 0 && decoded->size <= code.left &&
+	       (!opcodes->is_cut || (isa && isa->length && isa->length(code) == decoded->size));
 }

@@ -141,11 +141,12 @@ static void adopt_orphans(struct search *search)
 	}
 }
 
-/* A program or a shared object, which Linux's own image is not mistaken for: that is linked high.
- */
+/* A program or a shared object, which Linux's own image is not mistaken for: that is linked high,
+ * or has a table of parameters. */
 static bool is_user_code(struct kti_image *image)
 {
 	return !(kti_image_start(image) >> (8 * image->word_size - 1)) &&
+	       !kti_image_section_address(image, "__param") &&
 	       (kti_image_section_address(image, ".dynamic") ||
 		kti_image_section_address(image, ".note.ABI-tag"));
 }

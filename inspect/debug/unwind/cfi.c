@@ -80,7 +80,7 @@ struct kti_error *kti_cfi_step(struct kti_unwinder *unwinder)
 
 	KTI_TRY(kti_take_error(&q));
 	context.cfa = &cfa;
-	kti_regs_set(&caller, arch->sp, cfa);
+	kti_regs_set(&caller, arch->sp, cfa - arch->cfa_above_sp);
 	for (unsigned i = 0; i < arch->reg_count; i++) {
 		const struct kti_rule *rule = &row.regs[i];
 		bool is_vital = i == row.return_reg || i == arch->sp;

@@ -434,8 +434,9 @@ static struct kti_error *find_arch(struct kti_core *core, const struct header *h
 	const struct kti_note *note = kti_core_note(core, "CORE", NT_PRSTATUS, NULL);
 	bool is_named = *header->machine && strcmp(header->machine, "Unknown") != 0;
 
-	core->arch = is_named ? kti_arch_named(header->machine)
-			      : kti_arch_of_prstatus(note ? note->payload.left : 0);
+	core->arch =
+		is_named ? kti_arch_named(header->machine)
+			 : kti_arch_of_prstatus(note ? note->payload.left : 0, header->big_endian);
 	if (core->arch && core->arch->big_endian != header->big_endian)
 		core->arch = NULL;
 	if (!core->arch && !is_named && core->truncation)

@@ -32,8 +32,11 @@ limit_memory() {
 
 	must mkswap /dev/ram0 >/dev/null
 	must swapon /dev/ram0
-	echo madvise >/sys/kernel/mm/transparent_hugepage/enabled
-	must sysctl -qw vm.nr_hugepages=3
+	# QEMU's s390x has no large pages.
+	if [ "$(uname -m)" != s390x ]; then
+		echo madvise >/sys/kernel/mm/transparent_hugepage/enabled
+		must sysctl -qw vm.nr_hugepages=3
+	fi
 	wrapper='in_cgroup /cgroup/tenants/large' tenant memory 'an argument' ''
 	wrapper='' tenant forks
 }

@@ -124,7 +124,9 @@ static void hold_memory(char **arguments)
 
 	(void)arguments;
 	MUST(mlock(touch(MIB, MAP_PRIVATE | MAP_ANONYMOUS, -1), MIB));
+#ifndef __s390x__
 	touch(2 * MIB, MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1);
+#endif
 	madvise(huge, 4 * MIB, MADV_HUGEPAGE);
 	memset(huge, 'h', 4 * MIB);
 	MUST(madvise(touch(MIB, MAP_PRIVATE | MAP_ANONYMOUS, -1), MIB, MADV_PAGEOUT));

@@ -335,7 +335,8 @@ bool kti_draft_take_body(struct kti_draft *draft, const char *text, bool is_inde
 			kti_arena_text(&draft->arena, kti_after(text, "Hardware name: "), SIZE_MAX);
 	if (!draft->code && !draft->shows_other_pc && kti_after(text, "Code: "))
 		draft->code = kti_arena_text(&draft->arena, kti_after(text, "Code: "), SIZE_MAX);
-	if (take_fact(draft, text)) {
+	if ((draft->stage == KTI_HEAD && kti_listing_take_line(&draft->listing, text)) ||
+	    take_fact(draft, text)) {
 		draft->in_modules = false;
 		return true;
 	}

@@ -2,6 +2,7 @@
 #ifndef KTI_OOPS_DRAFT_H
 #define KTI_OOPS_DRAFT_H
 
+#include "inspect/logs/arch/listing.h"
 #include "inspect/logs/dialects/linux/headlines.h"
 #include "inspect/logs/dialects/linux/lines.h"
 
@@ -25,6 +26,7 @@ struct kti_draft {
 	struct kti_stack guesses; /* the frames that are marked with "?" */
 	const char *line_before;  /* its message, if it has no headline and code asked for it */
 	const char *code;         /* what follows the "Code: " of its fault, or NULL */
+	struct kti_oops_listing listing;
 	bool has_thread, wants_registers, in_modules, is_proved, at_exception;
 	bool has_marks;    /* its trace has <TASK>, so it will end with </TASK> */
 	bool cut_in;       /* it began before the last report had ended */

@@ -27,6 +27,7 @@ static const struct {
 	{ "Unhandled fault:", FAULT | KTI_NEEDS_PROOF },
 	{ "Bad mode in %s handler", FAULT | KTI_NEEDS_PROOF },
 	{ "Insufficient stack space to handle exception", FAULT },
+	{ "Kernel stack overflow.", FAULT },
 	{ "PANIC: early exception", KTI_OOPS, 0 },
 	{ "rust_kernel: panicked at", FAULT | KTI_GOES_ON },
 	{ "Kernel Fault: Code=%d", LATE_FAULT },

@@ -316,6 +316,7 @@ static const char *take_line(struct parser *parser, const struct kti_text_line *
 		if (kti_oops_headline(text, parser->is_under_rule, &headline)) {
 			begin(parser, line, &headline, book);
 			draft = kti_pool_current(&parser->pool, line->writer);
+			kti_listing_take_header(&draft->listing, text);
 			if (is_chopped && draft->report.line == line->number)
 				note_chop(draft, text, true);
 			parser->context.has_panicked |=
@@ -480,6 +481,7 @@ const struct kti_log_dialect kti_linux_dialect = {
 					"Badness",
 					"allocation failure",
 					"Insufficient stack",
+					"Kernel stack overflow",
 					"LOCKUP",
 					"Oops",
 					"[#1",

@@ -159,6 +159,7 @@ bool kti_draft_is_at_outermost(const struct kti_draft *draft)
 		"kernel_thread_helper", "kernel_thread_starter", "start_kernel_thread",
 		"secondary_startup_64*", "common_startup_64", "startup_32_smp", "__primary_switched",
 		"__secondary_switched", "start_here_common", "start_secondary_prolog",
+		"startup_continue", "restart_int_handler",
 		NULL,
 	};
 	/* clang-format on */
@@ -209,6 +210,7 @@ void kti_draft_complete(struct kti_draft *draft)
 		if (frame->function && frame->pc <= UINT32_MAX &&
 		    kti_oops_style_of(report->arch)->hashed_addresses)
 			frame->has_pc = false;
+	kti_listing_apply(&draft->listing, &report->panic, &draft->arena);
 	stack->own_from = start_of_cause(draft);
 	if (draft->code && report->damage != kti_oops_mixed)
 		kti_oops_code(draft->code, report, &draft->arena);

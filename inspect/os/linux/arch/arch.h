@@ -7,7 +7,9 @@
 #include "inspect/os/linux/arch/irqs.h"
 #include "inspect/os/linux/arch/references.h"
 
+struct kti_core;
 struct kti_linux;
+struct kti_note;
 struct kti_system;
 
 /* What a thread saved when it last entered the kernel. */
@@ -22,6 +24,9 @@ struct kti_linux_user_state {
 struct kti_linux_arch {
 	const struct kti_arch *arch;
 
+	/* The physical address at which the running kernel says that its VMCOREINFO note is, or 0.
+	 * NULL where it has no place to say so. */
+	uint64_t (*info_address)(const struct kti_core *core);
 	/* Set up the kernel's `paging` from VMCOREINFO. */
 	struct kti_error *(*map_memory)(struct kti_linux *kernel);
 	/* The address at which the direct map has physical address 0. */
@@ -31,8 +36,12 @@ struct kti_linux_arch {
 	bool (*is_in_cpu_tables)(const struct kti_linux *kernel, uint64_t address);
 	/* As kti_mmu's `reveal`, for user pages that PROT_NONE or NUMA balancing has hidden. */
 	uint64_t (*reveal_entry)(uint64_t entry);
+	unsigned cache_line; /* SMP_CACHE_BYTES, if that is not 64 */
 	bool has_wide_kaslr; /* two boots with a KASLR slide never share their addresses */
 
+	/* A CPU's NT_PRSTATUS in a dump, or NULL. The hook is NULL unless notes say whose they are.
+	 */
+	const struct kti_note *(*cpu_note)(struct kti_program *program, unsigned cpu);
 	/* The registers with which a task that is off the CPUs will resume. */
 	struct kti_error *(*switched_regs)(struct kti_object task, struct kti_regs *regs);
 	/* `stack_end` is just above the task's kernel stack. */
@@ -53,6 +62,7 @@ struct kti_linux_arch {
 
 	/* Append its own lines of /proc/interrupts. May be NULL. */
 	void (*irq_lines)(struct kti_query *q, kti_linux_irq_lines *lines);
+	unsigned first_device_irq; /* those lines include the descriptors below this one */
 	/* Set the CPU's model, and the hypervisor where the kernel knows better. May be NULL. */
 	void (*describe_cpu)(struct kti_query *q, struct kti_system *system);
 

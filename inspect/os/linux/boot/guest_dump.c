@@ -90,8 +90,8 @@ static bool are_equal(struct kti_cursor a, struct kti_cursor b)
 }
 
 /* The kernel's own copy starts a page. */
-struct kti_error *kti_vmcoreinfo_in_dump(const struct kti_core *core, struct kti_arena *arena,
-					 struct kti_cursor *found)
+static struct kti_error *search(const struct kti_core *core, struct kti_arena *arena,
+				struct kti_cursor *found)
 {
 	struct kti_linux *kernel = kti_alloc(1, sizeof(*kernel));
 	struct kti_arena scratch = { 0 };
@@ -128,4 +128,15 @@ struct kti_error *kti_vmcoreinfo_in_dump(const struct kti_core *core, struct kti
 		"the dump has no VMCOREINFO note, and its RAM has %s; give QEMU -device vmcoreinfo",
 		best ? "those of several boots, which its CPUs do not tell apart"
 		     : "only that of a kernel which its CPUs are no longer running");
+}
+
+struct kti_error *kti_vmcoreinfo_in_dump(const struct kti_core *core, struct kti_arena *arena,
+					 struct kti_cursor *found)
+{
+	const struct kti_linux_arch *arch = kti_linux_arch_of(core->arch);
+	uint64_t address = arch && arch->info_address ? arch->info_address(core) : 0;
+
+	if (address && (*found = kti_vmcoreinfo_at(core->physical, address, arena)).left)
+		return NULL;
+	return search(core, arena, found);
 }

@@ -24,7 +24,8 @@ static const struct wait_kind {
 } kinds[] = {
 	{ "spinlock", { "queued_spin_lock_slowpath*", "native_queued_spin_lock_slowpath*",
 			"__pv_queued_spin_lock_slowpath*" }, .spins = true, .is_qspinlock = true },
-	{ "spinlock", { "queued_read_lock_slowpath*", "queued_write_lock_slowpath*" }, .spins = true },
+	{ "spinlock", { "queued_read_lock_slowpath*", "queued_write_lock_slowpath*",
+			"arch_spin_lock_wait*", "arch_read_lock_wait*", "arch_write_lock_wait*" }, .spins = true },
 	{ "spinlock", .functions = { "rt_spin_lock*", "rtlock_slowlock*", "_raw_*", "do_raw_*" } },
 	{ "mutex", { "mutex_spin_on_owner*" }, .spins = true },
 	{ "mutex", { "__mutex_lock*", "__ww_mutex_lock*" }, .lock = kti_linux_explain_mutex },

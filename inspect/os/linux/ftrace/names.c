@@ -242,6 +242,14 @@ const struct kti_node *kti_compile_global(struct kti_format_compiler *compiler, 
 			return kti_node_number(q, value, 8, variables[i].is_signed);
 		break;
 	}
+	/* Where it is no macro, it is a pointer. */
+	if (!strcmp(name, "vmemmap")) {
+		struct kti_object pages = kti_global(q, name, "struct page *");
+
+		value = kti_read(q, pages, "");
+		if (kti_worked(q))
+			return kti_node_cast(q, pages.type, kti_node_number(q, value, 8, false));
+	}
 	if (!kti_constants_find(compiler->scope.constants, compiler->scope.module, name, &value))
 		return kti_node_unknown(q, "needs the value of ", name);
 

@@ -191,6 +191,7 @@ static void put_desc(struct kti_query *q, struct kti_rows *out, struct kti_objec
 
 static void list_devices(struct kti_query *q, struct kti_rows *out, struct counts *counts)
 {
+	const struct kti_linux_arch *arch = kti_linux_of(q->program)->arch;
 	const struct kti_symbol *chained = kti_program_symbol(q->program, "chained_action");
 
 	KTI_FOR(q, desc, kti_linux_irqs(q)) {
@@ -204,8 +205,8 @@ static void list_devices(struct kti_query *q, struct kti_rows *out, struct count
 		if (kti_read(q, desc, "irq_data.irq") != KTI_KEY(desc))
 			kti_raise(q, KTI_ECORRUPT, "it is not that of interrupt %s", line.name);
 		/* The hidden ones are IPIs, which the architecture lists by their own names. */
-		if (q->error || (kti_read(q, desc, "status_use_accessors") & IRQ_HIDDEN &&
-				 kti_linux_of(q->program)->arch->irq_lines))
+		if (q->error || KTI_KEY(desc) < arch->first_device_irq ||
+		    (kti_read(q, desc, "status_use_accessors") & IRQ_HIDDEN && arch->irq_lines))
 			continue;
 		if (put_line(q, out, "device", &line, counts)) {
 			put_desc(q, out, desc);

@@ -188,7 +188,10 @@ bool kti_linux_cpu_regs(struct kti_program *program, unsigned cpu, struct kti_re
 
 	struct kti_arena scratch = { 0 };
 	struct kti_query q = kti_query_of(program, &scratch);
-	const struct kti_note *note = note_of(&q, cpu);
+	const struct kti_linux *kernel = kti_linux_of(program);
+	const struct kti_note *note = kernel->arch->cpu_note && !kernel->core->live
+					      ? kernel->arch->cpu_note(program, cpu)
+					      : note_of(&q, cpu);
 
 	if (kti_succeeded(q.error) && note)
 		kti_regs_from_prstatus(program->arch, note->payload, regs);

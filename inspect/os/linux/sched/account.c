@@ -6,6 +6,7 @@
 #include "inspect/os/linux/time/moment.h"
 
 #define IDLE_ACTIVE 0x4 /* in tick_sched.flags; a macro, which no debug information has */
+#define NOHZ 0x10       /* there too */
 
 struct times {
 	uint64_t user, system; /* sampled at ticks */
@@ -105,16 +106,24 @@ static uint64_t time_in(struct kti_query *q, struct kti_object stats, const char
 			"");
 }
 
+static bool may_stop_tick(struct kti_query *q, unsigned cpu)
+{
+	if (!kti_program_symbol(q->program, "tick_nohz_active"))
+		return false;
+
+	struct kti_object tick = kti_per_cpu(q, kti_variable(q, "tick_cpu_sched"), cpu);
+
+	return kti_has(tick, "nohz_mode") ? kti_read(q, tick, "nohz_mode")
+					  : kti_read(q, tick, "flags") & NOHZ;
+}
+
 /* An idle CPU whose tick is stopped takes no samples, so the kernel times its idleness instead. */
 static uint64_t idle_time(struct kti_query *q, struct kti_object stats, unsigned cpu, uint64_t now)
 {
-	const struct kti_symbol *is_tickless = kti_program_symbol(q->program, "tick_nohz_active");
-
 	/* Newer kernels add each idle stretch to the sampled times when it ends. */
 	if (kti_has(stats, "idle_elapse") && kti_read(q, stats, "idle_elapse"))
 		kti_raise(q, KTI_ENOTFOUND, "its last stretch of idle time is not known");
-	if (kti_has(stats, "idle_elapse") || !is_tickless ||
-	    !kti_read_at(q, is_tickless->address, 1))
+	if (kti_has(stats, "idle_elapse") || !may_stop_tick(q, cpu))
 		return time_in(q, stats, "CPUTIME_IDLE") + time_in(q, stats, "CPUTIME_IOWAIT");
 
 	struct kti_object tick = kti_per_cpu(q, kti_variable(q, "tick_cpu_sched"), cpu);

@@ -1,4 +1,6 @@
 /* A task's backtrace, from the registers that its CPU or its last switch saved. */
+#include <string.h>
+
 #include "inspect/base/text.h"
 #include "inspect/os/linux/lib/cpus.h"
 #include "inspect/os/linux/lib/wiped.h"
@@ -13,7 +15,7 @@
 static void skip_stopping(struct kti_stack *stack)
 {
 	static const char *const stoppers[] = { "stop_this_cpu", "local_cpu_stop", "ipi_cpu_stop",
-						NULL };
+						"smp_stop_cpu", NULL };
 	bool stopping = false;
 
 	for (size_t i = 0; i < stack->frames.count; i++) {
@@ -24,6 +26,9 @@ static void skip_stopping(struct kti_stack *stack)
 			return;
 		}
 		stopping |= frame->function && kti_starts_with_any(frame->function, stoppers);
+		/* s390's is inlined into a handler that otherwise only calls others. */
+		stopping |= frame->function && !strcmp(frame->function, "smp_handle_ext_call") &&
+			    (!i || (frame[-1].function && strstr(frame[-1].function, "pcpu_sigp")));
 	}
 	if (stopping && stack->from_user)
 		stack->own_from = stack->frames.count;
@@ -33,7 +38,8 @@ static void skip_stopping(struct kti_stack *stack)
 static bool has_overflowed(struct kti_program *program, const struct kti_stack *stack,
 			   uint64_t base)
 {
-	static const char *const handlers[] = { "handle_stack_overflow", "handle_bad_stack", NULL };
+	static const char *const handlers[] = { "handle_stack_overflow", "handle_bad_stack",
+						"kernel_stack_overflow", NULL };
 
 	KTI_EACH(frame, &stack->frames)
 		if ((frame->regs && kti_regs_has(frame->regs, program->arch->sp) && base &&

@@ -42,7 +42,9 @@ static struct hole hole_at(struct kti_query *q, struct kti_linux_space *self, ui
 
 	kti_error_free(kti_paging_walk(&self->space.paging, address, &walk));
 	return (struct hole){ mapping_at(q, self, address),
-			      walk.level_count ? walk.levels[walk.level_count - 1].entry : 0 };
+			      walk.level_count ? walk.levels[walk.level_count - 1].entry &
+							 ~self->space.paging.mmu.empty_bits
+					       : 0 };
 }
 
 static const char *explain(struct kti_query *q, const struct kti_linux_space *self,

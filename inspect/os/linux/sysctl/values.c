@@ -10,6 +10,7 @@
 
 #define MAX_SIZE (1 << 20)
 #define USER_HZ 100
+#define USUAL_CACHE_LINE 64
 #define LONG (leaf->q->program->arch->word_size)
 
 static const char *unknown(struct kti_leaf *leaf, const char *why)
@@ -413,7 +414,7 @@ static const char *neighbour_time(struct kti_leaf *leaf, const char *what)
 /* A queue's length is kept in bytes, and shown in full Ethernet frames with their overhead. */
 static const char *queue_length(struct kti_leaf *leaf, const char *what)
 {
-	const uint64_t line = 64;
+	const uint64_t line = kti_linux_of(leaf->q->program)->arch->cache_line ?: USUAL_CACHE_LINE;
 	const char *const overheads[] = { "sk_buff", "skb_shared_info" };
 	uint64_t frame = 1514;
 

@@ -5,7 +5,7 @@ import pytest
 from harness import ktinspect
 
 PAGE = 4096
-X86_64, AARCH64, RISCV, S390, SUPERH = 62, 183, 243, 22, 42
+X86_64, AARCH64, RISCV, SPARC, SUPERH = 62, 183, 243, 43, 42
 # All that x86-64 needs to set up its page tables, so that only the machine can be at fault.
 INFO = b"OSRELEASE=6.1.0\nPAGESIZE=4096\nSYMBOL(init_top_pgt)=ffffffff80000000\nNUMBER(phys_base)=0\n"
 
@@ -41,8 +41,8 @@ REFUSED = {
     "riscv64 kdump": (kdump(b"riscv64"), "does not read Linux on riscv64"),
     "riscv64 kdump of QEMU's": (kdump(b"Unknown", registers=376), "does not read Linux on riscv64"),
     "riscv32": (elf(RISCV, bits=32), "the core is of riscv32, and this version reads x86_64, aarch64, riscv64"),
-    "s390x": (elf(S390, ">"), "the core is of s390x"),
-    "s390x kdump": (kdump(b"s390x", ">"), '"s390x", and this version reads'),
+    "sparc64": (elf(SPARC, ">"), "the core is of sparc64"),
+    "sparc64 kdump": (kdump(b"sparc64", ">"), '"sparc64", and this version reads'),
     "big-endian aarch64": (elf(AARCH64, ">"), "ELF machine 183, 64-bit big-endian"),
     "big-endian aarch64 kdump": (kdump(b"aarch64_be", ">"), 'big-endian machine "aarch64_be"'),
     "x32": (elf(X86_64, bits=32), "ELF machine 62, 32-bit little-endian"),

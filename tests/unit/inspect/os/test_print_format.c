@@ -81,6 +81,7 @@ static struct kti_arena arena;
 static struct kti_ksyms symbols;
 static struct kti_printer printer;
 static char text[1024], spare[1024];
+static bool is_big_endian;
 
 static void start(void)
 {
@@ -88,7 +89,8 @@ static void start(void)
 	kti_map_free(&printer.strings);
 	printer = (struct kti_printer){ .symbols = &symbols,
 					.record = { .at = (const uint8_t *)&record,
-						    .left = sizeof(record) },
+						    .left = sizeof(record),
+						    .big_endian = is_big_endian },
 					.out = KTI_BUFFER(text),
 					.spare = KTI_BUFFER(spare) };
 }
@@ -200,6 +202,16 @@ TEST(the_kernels_helpers)
 	PRINTS("00,706d742f", "%s", __get_bitmask(path));
 }
 
+TEST(a_big_endian_record_has_its_own_numbers_bitmaps_and_host_order)
+{
+	is_big_endian = true;
+	PRINTS("20481 {0x5000,0x3412}", "%u %s", REC->ports[0] + 1,
+	       __print_array(REC->ports, 2, 2));
+	PRINTS("20010db8,00000000 35-37,39-40,42-43,48,61 32.1.13.184", "%64pb %64pbl %pI4h",
+	       REC->bytes, REC->bytes, REC->bytes);
+	is_big_endian = false;
+}
+
 TEST(the_kinds_of_pointer)
 {
 	PRINTS("32.1.13.184 184.013.001.032", "%pI4 %pi4l", REC->bytes, REC->bytes);
@@ -284,6 +296,7 @@ int main(void)
 		cmocka_unit_test(pointers_members_and_blocks),
 		cmocka_unit_test(the_format_may_have_bare_quotes),
 		cmocka_unit_test(the_kernels_helpers),
+		cmocka_unit_test(a_big_endian_record_has_its_own_numbers_bitmaps_and_host_order),
 		cmocka_unit_test(the_kinds_of_pointer),
 		cmocka_unit_test(what_we_cannot_know_gives_no_text),
 		cmocka_unit_test(a_format_cannot_take_for_ever),
