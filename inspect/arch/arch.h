@@ -7,6 +7,7 @@
 #include "inspect/base/error.h"
 
 #define KTI_MAX_REGS 40
+#define KTI_FAR_LINK 32 /* our number for a link register whose number in DWARF is too high */
 
 /* Registers are numbered as in DWARF, and those that DWARF lacks follow. libkt does the same. */
 struct kti_regs {

@@ -9,6 +9,8 @@
 
 struct kti_page_entry {
 	uint64_t address; /* physical: of the page, or of the next table */
+	/* If not 0, the entry is one of a run of equal ones, which maps 2 to this many bytes. */
+	unsigned run_bits;
 	bool is_present, is_page;
 	bool writable, executable,
 		user; /* false if this level forbids it; executable by the kernel */

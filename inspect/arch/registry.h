@@ -4,8 +4,8 @@
 
 #include "inspect/arch/arch.h"
 
-extern const struct kti_arch kti_arch_x86_64, kti_arch_aarch64, kti_arch_riscv64, kti_arch_i386;
-extern const struct kti_arch kti_arch_cortex_m, kti_arch_s390x;
+extern const struct kti_arch kti_arch_x86_64, kti_arch_aarch64, kti_arch_riscv64, kti_arch_ppc64le,
+	kti_arch_s390x, kti_arch_i386, kti_arch_cortex_m;
 
 /* These are known only by name. */
 extern const struct kti_arch kti_arch_arm, kti_arch_riscv32, kti_arch_ppc64, kti_arch_ppc,

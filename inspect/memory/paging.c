@@ -38,6 +38,20 @@ static uint64_t gap_around(const struct kti_mmu *mmu, uint64_t address)
 	return size;
 }
 
+static bool is_in_window(const struct kti_paging *paging, uint64_t address,
+			 struct kti_page_walk *walk)
+{
+	size_t count = KTI_COUNT_UP_TO(&paging->windows, address);
+	const struct kti_window *window = count ? &paging->windows.items[count - 1] : NULL;
+
+	if (!window || address - window->start >= window->size)
+		return false;
+	walk->size = (uint64_t)1 << paging->mmu.page_bits;
+	walk->physical = window->physical + (address - window->start);
+	walk->user = false;
+	return true;
+}
+
 struct kti_error *kti_paging_walk(const struct kti_paging *paging, uint64_t address,
 				  struct kti_page_walk *walk)
 {
@@ -46,6 +60,8 @@ struct kti_error *kti_paging_walk(const struct kti_paging *paging, uint64_t addr
 	uint64_t table = paging->root, rest = address & kti_low_bits(mmu->address_bits);
 
 	*walk = (struct kti_page_walk){ .writable = true, .executable = true, .user = true };
+	if (is_in_window(paging, address, walk))
+		return NULL;
 	if (!is_in_range(mmu, address)) {
 		walk->size = gap_around(mmu, address);
 		return unmapped(address);
@@ -73,10 +89,12 @@ struct kti_error *kti_paging_walk(const struct kti_paging *paging, uint64_t addr
 		walk->executable &= entry.executable;
 		walk->user &= entry.user;
 		table = entry.address;
+		if (entry.run_bits)
+			walk->size = (uint64_t)1 << entry.run_bits;
 		if (entry.is_page)
 			break;
 	}
-	walk->physical = (table & (0 - walk->size)) | rest;
+	walk->physical = (table & (0 - walk->size)) | (address & (walk->size - 1));
 	if (walk->physical >= mmu->prefix_size)
 		return NULL;
 	walk->size = (uint64_t)1 << mmu->page_bits;

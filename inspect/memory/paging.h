@@ -5,11 +5,19 @@
 #include "inspect/arch/mmu.h"
 #include "inspect/memory/memory.h"
 
+/* Addresses that are mapped with no page table. */
+struct kti_window {
+	uint64_t start, size, physical;
+};
+
+typedef KTI_VECTOR(struct kti_window) kti_windows;
+
 struct kti_paging {
 	struct kti_memory memory;
 	struct kti_memory *physical;
 	uint64_t root; /* physical */
 	struct kti_mmu mmu;
+	kti_windows windows; /* sorted */
 	struct kti_translation {
 		uint64_t page; /* the virtual page number plus one */
 		uint64_t physical;
@@ -27,7 +35,7 @@ struct kti_page_walk {
 		uint64_t address; /* of the entry; physical */
 		uint64_t entry;
 	} levels[KTI_MAX_PAGE_LEVELS];
-	size_t level_count;
+	size_t level_count; /* 0 in a window, where the page's size and permissions are not known */
 	uint64_t size; /* of the page, or else of the aligned range that fails in the same way */
 	uint64_t physical;
 	bool writable, executable, user; /* executable by the kernel */

@@ -51,4 +51,5 @@ const struct kti_arch kti_arch_riscv64 = {
 	.prstatus_size = 376,
 	.gdb = &gdb,
 	.isa = &kti_riscv64_isa,
+	.relocate = kti_riscv64_relocate,
 };

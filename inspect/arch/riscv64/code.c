@@ -64,4 +64,7 @@ const struct kti_isa kti_riscv64_isa = {
 	.length = length,
 	.sled_nop = sled_nop,
 	.read_accesses = kti_riscv64_read_accesses,
+	.read_effect = kti_riscv64_read_effect,
+	.argument_regs = { 10, 11, 12, 13, 14, 15, 16, 17 },
+	.argument_count = 8,
 };

@@ -13,8 +13,9 @@ static struct kti_error *emit(struct kti_call *call, struct kti_user_space *user
 	struct kti_page_walk walk;
 	struct kti_error *err = kti_paging_walk(paging, address, &walk);
 	bool is_unmapped = kti_error_is(err, KTI_EUNMAPPED);
+	bool has_page = !err && walk.level_count;
 
-	if (!is_unmapped && !walk.level_count)
+	if (err && !is_unmapped && !walk.level_count)
 		return err;
 	kti_put(row, "address", KTI_ADDRESS, address);
 	kti_put_text(row, "symbol",
@@ -23,9 +24,9 @@ static struct kti_error *emit(struct kti_call *call, struct kti_user_space *user
 			     : kti_symbol_at(&call->target->program, address, &call->arena));
 	kti_put(row, "mapped", err && !is_unmapped ? KTI_NULL : KTI_TRUTH, !err);
 	kti_put(row, "physical", err ? KTI_NULL : KTI_ADDRESS, walk.physical);
-	kti_put(row, "page_size", err ? KTI_NULL : KTI_UNSIGNED, walk.size);
-	kti_put(row, "writable", err ? KTI_NULL : KTI_TRUTH, walk.writable);
-	kti_put(row, "executable", err || user ? KTI_NULL : KTI_TRUTH, walk.executable);
+	kti_put(row, "page_size", !has_page ? KTI_NULL : KTI_UNSIGNED, walk.size);
+	kti_put(row, "writable", !has_page ? KTI_NULL : KTI_TRUTH, walk.writable);
+	kti_put(row, "executable", !has_page || user ? KTI_NULL : KTI_TRUTH, walk.executable);
 	kti_put(row, "user", err ? KTI_NULL : KTI_TRUTH, walk.user);
 	if (user && is_unmapped) {
 		const char *reason = user->why_no_page(&call->query, user, address);
@@ -122,7 +123,10 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 		kti_newline(screen);
 	}
 	show_title(screen, "Physical");
-	if (kti_get(row, "mapped")->number)
+	if (kti_get(row, "mapped")->number && !kti_get(row, "page_size")->kind)
+		kti_print(screen, KTI_PLAIN, "0x%" PRIx64 ", with no page table",
+			  kti_get(row, "physical")->number);
+	else if (kti_get(row, "mapped")->number)
 		kti_print(screen, KTI_PLAIN, "0x%" PRIx64 ", in a page of %" PRIu64 " KiB, r%c%s%s",
 			  kti_get(row, "physical")->number,
 			  kti_get(row, "page_size")->number / 1024,

@@ -286,10 +286,11 @@ static uint64_t entry_sp(const struct kti_activation *callee, const struct state
 	const struct kti_regs *own = &callee->state.regs, *above = &callee->caller->state.regs;
 	uint64_t slot, found;
 
-	if (!arch->link)
-		return kti_regs_has(above, arch->sp) ? above->value[arch->sp] - arch->word_size : 0;
-	if (!(state->saved & bit(arch->fp)) || state->holds[arch->fp].reg == arch->fp ||
-	    !kti_regs_has(own, arch->fp) || !kti_regs_has(above, arch->fp))
+	if (kti_regs_has(above, arch->sp))
+		return above->value[arch->sp] - (arch->link ? 0 : arch->word_size);
+	if (!arch->link || arch->frame_record || !(state->saved & bit(arch->fp)) ||
+	    state->holds[arch->fp].reg == arch->fp || !kti_regs_has(own, arch->fp) ||
+	    !kti_regs_has(above, arch->fp))
 		return 0;
 	slot = own->value[arch->fp];
 	return kti_succeeded(kti_program_read_number(program, slot, arch->word_size, &found)) &&

@@ -98,7 +98,7 @@ static bool read_cie(const struct section *section, uint64_t offset, struct cie 
 			return false;
 	}
 	cie->instructions = body;
-	return offset == UINT64_MAX && !body.bad && !extra.bad && cie->return_reg < KTI_MAX_REGS;
+	return offset == UINT64_MAX && !body.bad && !extra.bad;
 }
 
 /* Take an entry, and return its instructions; a bad cursor unless it is a sound FDE. */
@@ -170,8 +170,14 @@ struct machine {
 	struct kti_rule ignored;
 };
 
+static uint64_t column_of(const struct cie *cie, uint64_t reg)
+{
+	return reg == cie->return_reg && reg >= KTI_MAX_REGS ? KTI_FAR_LINK : reg;
+}
+
 static struct kti_rule *rule_of(struct machine *machine, uint64_t reg)
 {
+	reg = column_of(machine->cie, reg);
 	return reg < KTI_MAX_REGS ? &machine->row.regs[reg] : &machine->ignored;
 }
 
@@ -213,7 +219,8 @@ static void set_register_rule(struct machine *machine, unsigned operation, uint6
 		};
 		break;
 	case DW_CFA_restore_extended:
-		*rule = machine->initial.regs[KTI_MIN(reg, KTI_MAX_REGS - 1)];
+		*rule = machine->initial
+				.regs[KTI_MIN(column_of(machine->cie, reg), KTI_MAX_REGS - 1)];
 		break;
 	case DW_CFA_undefined:
 	case DW_CFA_same_value:
@@ -322,7 +329,7 @@ bool kti_cfi_table_row(const struct kti_cfi_table *table, uint64_t address, stru
 	if (!run(&machine, instructions) || machine.row.cfa.kind == KTI_RULE_SAME)
 		return false;
 	*row = machine.row;
-	row->return_reg = (unsigned)cie.return_reg;
+	row->return_reg = (unsigned)column_of(&cie, cie.return_reg);
 	row->is_trap = cie.is_trap;
 	return true;
 }

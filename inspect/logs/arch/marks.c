@@ -69,6 +69,8 @@ const struct kti_oops_style kti_oops_styles[] = {
 	  .ends_at_start_kernel = true },
 	{ &kti_arch_riscv32, .ends_at_start_kernel = true },
 	{ &kti_arch_ppc64, .skips_frameless_caller = true },
+	{ &kti_arch_ppc64le, .releases = { "*.ppc64le", "*-powerpc64le", "*-powerpc64le-64k" },
+	  .skips_frameless_caller = true },
 	{ &kti_arch_ppc, .skips_frameless_caller = true },
 	{ &kti_arch_s390x, .has_unlabelled_rows = true },
 	{ 0 },

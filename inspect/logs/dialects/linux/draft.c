@@ -323,6 +323,24 @@ static bool take_fact(struct kti_draft *draft, const char *text)
 	return true;
 }
 
+/* Older powerpc kernels put the code on the two lines after a title. */
+static bool take_code_row(struct kti_draft *draft, const char *text)
+{
+	if (!draft->code && !draft->shows_other_pc && !strcmp(text, "Instruction dump:")) {
+		draft->code = "";
+		draft->code_rows = 2;
+		return true;
+	}
+	/* After a stray line, the next row need not follow on from the last. */
+	if (!*text || text[strspn(text, "0123456789abcdefX <>")])
+		draft->code_rows = 0;
+	if (!draft->code_rows)
+		return false;
+	draft->code_rows--;
+	draft->code = kti_arena_format(&draft->arena, "%s %s", draft->code, text);
+	return true;
+}
+
 bool kti_draft_take_body(struct kti_draft *draft, const char *text, bool is_indented)
 {
 	if (draft->stage > KTI_HEAD &&
@@ -336,7 +354,7 @@ bool kti_draft_take_body(struct kti_draft *draft, const char *text, bool is_inde
 	if (!draft->code && !draft->shows_other_pc && kti_after(text, "Code: "))
 		draft->code = kti_arena_text(&draft->arena, kti_after(text, "Code: "), SIZE_MAX);
 	if ((draft->stage == KTI_HEAD && kti_listing_take_line(&draft->listing, text)) ||
-	    take_fact(draft, text)) {
+	    take_code_row(draft, text) || take_fact(draft, text)) {
 		draft->in_modules = false;
 		return true;
 	}

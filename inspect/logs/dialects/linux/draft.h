@@ -34,6 +34,7 @@ struct kti_draft {
 	bool stands_alone; /* it has no headline, and belongs to no other report or listing */
 	bool has_title, has_unread_frame;
 	bool shows_other_pc; /* the latest pc that it showed is not that of its fault */
+	uint8_t code_rows;   /* how many lines of `code` are yet to come */
 	bool is_stale;       /* its writer's latest line came too late to be part of it */
 };
 

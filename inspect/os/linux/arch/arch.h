@@ -21,6 +21,12 @@ struct kti_linux_user_state {
 	const char *call_table; /* the symbol of that ABI's handlers, or NULL */
 };
 
+/* One of /proc/meminfo's counts of the direct map's pages. */
+struct kti_linux_direct_size {
+	const char *name;
+	unsigned index, page_bits; /* the index is into direct_pages_count */
+};
+
 struct kti_linux_arch {
 	const struct kti_arch *arch;
 
@@ -31,6 +37,8 @@ struct kti_linux_arch {
 	struct kti_error *(*map_memory)(struct kti_linux *kernel);
 	/* The address at which the direct map has physical address 0. */
 	uint64_t (*direct_map)(struct kti_query *q);
+	/* Up to one with no name. May be NULL, and may yield NULL. */
+	const struct kti_linux_direct_size *(*direct_sizes)(struct kti_query *q);
 	/* Whether a dumped CPU's own page tables agree with the kernel's on an address. NULL where
 	 * dumps lack the CPUs' tables. */
 	bool (*is_in_cpu_tables)(const struct kti_linux *kernel, uint64_t address);
@@ -39,9 +47,11 @@ struct kti_linux_arch {
 	unsigned cache_line; /* SMP_CACHE_BYTES, if that is not 64 */
 	bool has_wide_kaslr; /* two boots with a KASLR slide never share their addresses */
 
-	/* A CPU's NT_PRSTATUS in a dump, or NULL. The hook is NULL unless notes say whose they are.
-	 */
+	/* A CPU's NT_PRSTATUS in a dump, or NULL. With no hook, notes are in the CPUs' order. */
 	const struct kti_note *(*cpu_note)(struct kti_program *program, unsigned cpu);
+	/* Amend the registers of a CPU that a hypervisor may have stopped outside the kernel's
+	 * address space. May be NULL. */
+	void (*settle_cpu_regs)(struct kti_program *program, struct kti_regs *regs);
 	/* The registers with which a task that is off the CPUs will resume. */
 	struct kti_error *(*switched_regs)(struct kti_object task, struct kti_regs *regs);
 	/* `stack_end` is just above the task's kernel stack. */
@@ -50,6 +60,8 @@ struct kti_linux_arch {
 	bool (*is_user_mode)(const struct kti_regs *regs);
 	/* Whether a status register has bits that no CPU sets. */
 	bool (*is_impossible)(const struct kti_regs *regs);
+	/* The code that saves and restores a trap's registers. NULL if that is .entry.text. */
+	struct kti_span (*entry_code)(struct kti_program *program);
 	/* Step by the kernel's own means, or leave the step undecided for the generic ones. */
 	struct kti_error *(*unwind)(struct kti_unwinder *unwinder);
 	/* Whether the generic unwinder may follow frame pointers. NULL if it never may. */

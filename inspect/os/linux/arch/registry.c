@@ -1,9 +1,11 @@
 #include "inspect/os/linux/boot/vmcoreinfo.h"
 
-extern const struct kti_linux_arch kti_linux_x86_64, kti_linux_aarch64, kti_linux_s390x;
+extern const struct kti_linux_arch kti_linux_x86_64, kti_linux_aarch64, kti_linux_riscv64,
+	kti_linux_ppc64le, kti_linux_s390x;
 
-static const struct kti_linux_arch *const all[] = { &kti_linux_x86_64, &kti_linux_aarch64,
-						    &kti_linux_s390x, NULL };
+static const struct kti_linux_arch *const all[] = {
+	&kti_linux_x86_64, &kti_linux_aarch64, &kti_linux_riscv64, &kti_linux_ppc64le, &kti_linux_s390x, NULL,
+};
 
 const struct kti_linux_arch *kti_linux_arch_of(const struct kti_arch *arch)
 {

@@ -317,6 +317,16 @@ static struct kti_object gate_area(struct kti_query *q, struct kti_object mm)
 
 /* The kernel notes only a hypervisor that it has code for, but each sets the top bit of CPUID's
  * ECX. */
+static const struct kti_linux_direct_size *direct_sizes(struct kti_query *q)
+{
+	static const struct kti_linux_direct_size sizes[2][4] = {
+		{ { "DirectMap4k", 1, 12 }, { "DirectMap2M", 2, 21 } },
+		{ { "DirectMap4k", 1, 12 }, { "DirectMap2M", 2, 21 }, { "DirectMap1G", 3, 30 } },
+	};
+
+	return sizes[kti_read(q, kti_global(q, "direct_gbpages", "int"), "") != 0];
+}
+
 static void describe_cpu(struct kti_query *q, struct kti_system *system)
 {
 	struct kti_object cpu = kti_global(q, "boot_cpu_data", "struct cpuinfo_x86");
@@ -354,6 +364,7 @@ const struct kti_linux_arch kti_linux_x86_64 = {
 	.arch = &kti_arch_x86_64,
 	.map_memory = map_memory,
 	.direct_map = direct_map,
+	.direct_sizes = direct_sizes,
 	.is_in_cpu_tables = is_in_cpu_tables,
 	.switched_regs = switched_regs,
 	.reveal_entry = reveal_entry,

@@ -120,6 +120,7 @@ static struct kti_error *search(const struct kti_core *core, struct kti_arena *a
 		}
 	}
 	kti_arena_free(&scratch);
+	kti_arena_free(&kernel->target.program.arena);
 	free(kernel);
 	if (best == CURRENT || !has_any || (best && !has_rival))
 		return NULL;

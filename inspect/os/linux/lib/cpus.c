@@ -181,6 +181,8 @@ static const struct kti_note *note_of(struct kti_query *q, unsigned cpu)
 
 bool kti_linux_cpu_regs(struct kti_program *program, unsigned cpu, struct kti_regs *regs)
 {
+	const struct kti_linux_arch *arch = kti_linux_of(program)->arch;
+
 	*regs = (struct kti_regs){ 0 };
 	read_crash_note(program, cpu, regs);
 	if (regs->known)
@@ -188,13 +190,14 @@ bool kti_linux_cpu_regs(struct kti_program *program, unsigned cpu, struct kti_re
 
 	struct kti_arena scratch = { 0 };
 	struct kti_query q = kti_query_of(program, &scratch);
-	const struct kti_linux *kernel = kti_linux_of(program);
-	const struct kti_note *note = kernel->arch->cpu_note && !kernel->core->live
-					      ? kernel->arch->cpu_note(program, cpu)
+	const struct kti_note *note = arch->cpu_note && !kti_linux_of(program)->core->live
+					      ? arch->cpu_note(program, cpu)
 					      : note_of(&q, cpu);
 
 	if (kti_succeeded(q.error) && note)
 		kti_regs_from_prstatus(program->arch, note->payload, regs);
+	if (regs->known && arch->settle_cpu_regs)
+		arch->settle_cpu_regs(program, regs);
 	kti_arena_free(&scratch);
 	return regs->known;
 }

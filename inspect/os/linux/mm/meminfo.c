@@ -315,26 +315,15 @@ static void list_hugetlb(struct kti_query *q, struct kti_rows *out)
 /* Only some architectures count the direct map's pages, each in an array with its own indexes. */
 static void list_direct_map(struct kti_query *q, struct kti_rows *out)
 {
-	static const struct {
-		const char *name, *index;
-		uint64_t size;
-		const char *flag; /* a variable that is 0 if there is no such line, or NULL */
-	} lines[] = {
-		{ "DirectMap4k", "PG_LEVEL_4K", 4 * KIB, NULL },
-		{ "DirectMap2M", "PG_LEVEL_2M", 2 * KIB * KIB, NULL },
-		{ "DirectMap1G", "PG_LEVEL_1G", KIB * KIB * KIB, "direct_gbpages" },
-	};
+	const struct kti_linux_arch *arch = kti_linux_of(q->program)->arch;
+	struct kti_object counts = kti_global(q, "direct_pages_count", "unsigned long []");
 
-	for (size_t i = 0; i < KTI_COUNT(lines); i++) {
-		const struct kti_enumerator *index =
-			kti_linux_enumerator(kti_linux_enum(q, "pg_level"), lines[i].index);
-		struct kti_object counts = kti_global(q, "direct_pages_count", "unsigned long []");
-
-		if (index &&
-		    (!lines[i].flag || kti_read(q, kti_global(q, lines[i].flag, "int"), "")))
-			LINE(out, lines[i].name,
-			     lines[i].size * kti_read(q, kti_element(q, counts, index->value), ""));
-	}
+	for (const struct kti_linux_direct_size *size = arch->direct_sizes ? arch->direct_sizes(q)
+									   : NULL;
+	     size && size->name; size++)
+		LINE(out, size->name,
+		     kti_read(q, kti_element(q, counts, size->index), "counter|")
+			     << size->page_bits);
 }
 
 static void list_lines(struct kti_query *q, struct kti_rows *out)

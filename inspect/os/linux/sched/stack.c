@@ -14,8 +14,9 @@
 /* Without kdump, the other CPUs are stopped by an interrupt whose handler never returns. */
 static void skip_stopping(struct kti_stack *stack)
 {
-	static const char *const stoppers[] = { "stop_this_cpu", "local_cpu_stop", "ipi_cpu_stop",
-						"smp_stop_cpu", NULL };
+	static const char *const stoppers[] = {
+		"stop_this_cpu", "local_cpu_stop", "ipi_cpu_stop", "ipi_stop", "nmi_stop_this_cpu", "smp_stop_cpu", NULL,
+	};
 	bool stopping = false;
 
 	for (size_t i = 0; i < stack->frames.count; i++) {

@@ -20,6 +20,8 @@ struct kti_linux_unwinding *kti_linux_unwinding(struct kti_program *program)
 		.orc_entries =
 			kti_linux_span(program, "__start_orc_unwind", "__stop_orc_unwind").start,
 	};
+	if (kernel->arch->entry_code)
+		kernel->unwinding->entry_code = kernel->arch->entry_code(program);
 	return kernel->unwinding;
 }
 

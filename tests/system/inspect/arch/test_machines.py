@@ -5,7 +5,7 @@ import pytest
 from harness import ktinspect
 
 PAGE = 4096
-X86_64, AARCH64, RISCV, SPARC, SUPERH = 62, 183, 243, 43, 42
+X86_64, AARCH64, RISCV, SPARC, SUPERH, I386, PPC64, LOONGARCH = 62, 183, 243, 43, 42, 3, 21, 258
 # All that x86-64 needs to set up its page tables, so that only the machine can be at fault.
 INFO = b"OSRELEASE=6.1.0\nPAGESIZE=4096\nSYMBOL(init_top_pgt)=ffffffff80000000\nNUMBER(phys_base)=0\n"
 
@@ -36,10 +36,13 @@ def kdump(machine, order="<", registers=0):
 
 
 REFUSED = {
-    "riscv64": (elf(RISCV), "does not read Linux on riscv64"),
-    "riscv64 with no note": (elf(RISCV, has_note=False), "does not read Linux on riscv64"),
-    "riscv64 kdump": (kdump(b"riscv64"), "does not read Linux on riscv64"),
-    "riscv64 kdump of QEMU's": (kdump(b"Unknown", registers=376), "does not read Linux on riscv64"),
+    "i386": (elf(I386, bits=32), "does not read Linux on i386"),
+    "i386 with no note": (elf(I386, bits=32, has_note=False), "does not read Linux on i386"),
+    "loongarch64": (elf(LOONGARCH), "the core is of loongarch64"),
+    "loongarch64 kdump": (kdump(b"loongarch64"), '"loongarch64", and this version reads'),
+    "kdump of QEMU's, of no known machine": (kdump(b"Unknown", registers=480), '"Unknown", and this version reads'),
+    "big-endian ppc64": (elf(PPC64, ">"), "the core is of ppc64, and"),
+    "big-endian ppc64 kdump of QEMU's": (kdump(b"Unknown", ">", registers=504), 'big-endian machine "Unknown"'),
     "riscv32": (elf(RISCV, bits=32), "the core is of riscv32, and this version reads x86_64, aarch64, riscv64"),
     "sparc64": (elf(SPARC, ">"), "the core is of sparc64"),
     "sparc64 kdump": (kdump(b"sparc64", ">"), '"sparc64", and this version reads'),

@@ -132,6 +132,8 @@ def test_a_log_quotes_the_code_that_the_core_has(name):
     (RISCV, "Code: 0001 0001 (3503) 0105 8082\n", "ld a0,16(a0)"),
     ("NIP [c000000000000030] victim+0x30/0x80\nGPR00: 0000000000000000\n",
      "Code: 60000000 <e8630010> 4e800020\n", "ld r3,16(r3)"),
+    ("NIP [c000000000000030] victim+0x30/0x80\nGPR00: 0000000000000000\n",
+     "Instruction dump:\n" + "XXXXXXXX " * 8 + "\n" + "60000000 " * 4 + "<e8630010> 4e800020 \n", "ld r3,16(r3)"),
     ("$ 0   : 00000000 00000001\nepc   : 80000030 victim+0x30/0x80\n", "Code: 00000000 <8c820010> 03e00008\n", "lw v0,16(a0)"),
     # Cut short, unmarked, Thumb, and a process's code or another frame's.
     (X86 + "Code: 55 <48> 8b\n", "", None),
