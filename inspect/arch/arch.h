@@ -67,7 +67,7 @@ struct kti_arch {
 	bool has_short_leaf_record; /* a leaf may save only the frame pointer, in the second slot */
 
 	const struct kti_stacking *stacking; /* may be NULL */
-	bool runs_from_flash;
+	bool runs_from_flash, has_data_in_code;
 
 	/* The register in each word of NT_PRSTATUS's register set, or -1. */
 	const int8_t *prstatus_regs;

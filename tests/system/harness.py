@@ -25,13 +25,33 @@ class Arch(NamedTuple):
     syscall_at: int  # in user_syscall
     outermost: str
     word: int = 8
+    is_small: bool = False  # It has one CPU, and no MMU, probes or sanitizers.
+
+    @property
+    def machine(self):
+        """As ktinspect calls it."""
+        return "arm" if self.is_small else self.name
+
+    @property
+    def threads(self):
+        """In the example, with all the CPUs that it has by default."""
+        return 10 if self.is_small else 13
+
+    @property
+    def flags(self):
+        """Those that gcc needs to assemble for it."""
+        return {"i386": ["-m32"], "cortex-m": ["-mcpu=cortex-m4", "-Wa,-mthumb"]}.get(self.name, [])
+
+    @property
+    def has_watchpoints(self):
+        return self.name not in ("riscv64", "cortex-m")
 
     @property
     def is_x86(self):
         return self.name in ("x86_64", "i386")
 
     def tool(self, name):
-        return f"{'x86_64' if self.is_x86 else self.name}-linux-gnu-{name}"
+        return f"{'x86_64' if self.is_x86 else self.machine}-linux-gnu{'eabi' * self.is_small}-{name}"
 
     def hex(self, number):
         """A word as the protocol has it."""
@@ -43,7 +63,9 @@ ARCHES = {arch.name: arch for arch in (
     Arch("aarch64", "p20", "$x0", 4, 8, "virt_thread_entry|cpu_start"),
     Arch("riscv64", "p20", "$a0", 2, 8, "virt_thread_entry|cpu_start"),
     Arch("i386", "p8", "*(long *)($esp + 4)", 1, 12, "x86_thread_entry|boot_paged", word=4),
+    Arch("cortex-m", "pf", "$r0", 2, 0, "mps2_thread_entry|boot_entry", word=4, is_small=True),
 )}
+LARGE = [name for name, arch in ARCHES.items() if not arch.is_small]
 
 
 def run(*command, timeout=LIMIT, **options):
@@ -140,6 +162,8 @@ class Kernel:
         self.arch = arch
         self.folder, self.socket, self.image = folder, folder / "gdb.sock", folder / "kernel.elf"
         build_kernel(arch.name)
+        if arch.is_small and "--cpus" in options:
+            options = (*options, "--cpus", "1")
         command = ["timeout", str(5 * LIMIT), RUN, "--no-build", "--arch", arch.name, "--out", folder, "--gdb", self.socket,
                    *options, scenario]
         self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL)

@@ -73,6 +73,7 @@ const struct kti_arch kti_arch_cortex_m = {
 	.half_bit = 31,
 	.stacking = &kti_cortex_m_stacking,
 	.runs_from_flash = true,
+	.has_data_in_code = true,
 	.prstatus_regs = prstatus_regs,
 	.prstatus_reg_count = KTI_COUNT(prstatus_regs),
 	.prstatus_size = 148,

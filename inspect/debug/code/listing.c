@@ -1,6 +1,7 @@
 #include "inspect/debug/code/listing.h"
 
 #include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "inspect/arch/code.h"
@@ -120,8 +121,31 @@ struct kti_error *kti_read_code(struct kti_program *program, uint64_t address, s
 	return NULL;
 }
 
+/* A literal pool or a table of branches, which objdump shows in the same way. */
+static bool decode_data(const struct listing *listing, size_t at, struct kti_decoded *decoded)
+{
+	const struct kti_module *kernel = &listing->program->kernel;
+	const struct kti_arch *arch = listing->program->arch;
+	uint64_t address = listing->start + at;
+	uint64_t len = arch->has_data_in_code && listing->has_symbols && kernel->image
+			       ? kti_image_data_in_code(kernel->image, address - kernel->bias)
+			       : 0;
+	size_t size = len >= 4 && address % 4 == 0 ? 4 : len >= 2 && address % 2 == 0 ? 2 : 1;
+	struct kti_cursor bytes = kti_cursor_slice(listing->window->bytes, at, size);
+
+	if (!len || bytes.left < size)
+		return false;
+	bytes.big_endian = arch->big_endian;
+	*decoded = (struct kti_decoded){ .size = size };
+	snprintf(decoded->text, sizeof(decoded->text), ".%s 0x%0*" PRIx64,
+		 size == 4 ? "word" : size == 2 ? "short" : "byte", 2 * (int)size, kti_take(&bytes, size));
+	return true;
+}
+
 static bool decode(const struct listing *listing, size_t at, struct kti_decoded *decoded)
 {
+	if (decode_data(listing, at, decoded))
+		return true;
 	kti_opcodes_precede(listing->opcodes, kti_cursor_slice(listing->window->bytes, 0, at));
 	return kti_opcodes_decode(listing->opcodes,
 				  kti_cursor_slice(listing->window->bytes, at, SIZE_MAX),

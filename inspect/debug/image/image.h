@@ -7,6 +7,12 @@
 #include "inspect/io/file.h"
 #include "inspect/memory/memory.h"
 
+/* $d begins data, and another letter code. */
+struct kti_mapping_symbol {
+	uint64_t address;
+	bool is_data;
+};
+
 struct kti_image {
 	const char *path;
 	const char *build_id; /* in hex, or NULL */
@@ -25,6 +31,8 @@ struct kti_image {
 	struct Elf *elf;
 	struct kti_file file;        /* empty for a copy */
 	KTI_VECTOR(uint64_t) placed; /* where each of a module's sections was loaded, or 0 */
+	KTI_VECTOR(struct kti_mapping_symbol) mappings; /* sorted, once has_mappings is set */
+	bool has_mappings;
 };
 
 struct kti_section {
@@ -68,6 +76,10 @@ KTI_CHECKED struct kti_error *kti_image_section(struct kti_image *image, const c
 struct kti_cursor kti_image_bytes_at(struct kti_image *image, uint64_t address);
 /* As kti_image_bytes_at, in read-only sections. */
 struct kti_cursor kti_image_constants_at(struct kti_image *image, uint64_t address);
+
+/* How many bytes from a link-time address on are data that lies among code, such as a literal pool.
+ * Only an image with mapping symbols tells. */
+uint64_t kti_image_data_in_code(struct kti_image *image, uint64_t address);
 
 /* The address itself or, if a probe's nop is there, the address after it. On some architectures
  * gcc's debug information begins a function only after that nop. */

@@ -118,6 +118,7 @@ static void add_segment(struct reader *reader, struct kti_cursor entry)
 	uint64_t physical = kti_take(&entry, word), stored = kti_take(&entry, word);
 	uint64_t size = kti_take(&entry, word);
 
+	flags = word == 8 ? flags : kti_take(&entry, 4);
 	if (!entry.bad && type == KT_PT_OMITTED && (flags & ~0xffU) == KT_PF_OMITTED)
 		add_omitted(reader, address, size, (uint8_t)flags);
 	if (entry.bad || (type != PT_NOTE && type != PT_LOAD))

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from harness import ARCHES, LIMIT, RUN, functions, gdb, ktinspect, must, printed, row, rows, value
+from test_stops import with_cpus
 
 
 def of(crashed, arch, scenario, *options):
@@ -20,6 +21,14 @@ def of(crashed, arch, scenario, *options):
 ])
 def test_the_core_and_the_console_name_the_cause(crashed, arch, scenario, message, top):
     folder = of(crashed, arch, scenario)
+    if arch.is_small and scenario == "stack-overflow":  # The CPU has nowhere to save the pc.
+        for target in ("core.vmcore", "console.log"):
+            panic = row(folder / target, "panic")
+            assert panic["message"].startswith("stack overflow") and (panic["name"], panic["frames"]) == ("scenario", [])
+        assert "[Current thread is 1 (LWP 10)]" in gdb(folder / "kernel.elf", folder / "core.vmcore", commands=[])
+        return
+    if arch.is_small:
+        message = message.replace("page fault", "memory protection fault").replace("read of", "access to")
     for target in ("core.vmcore", "console.log"):
         panic = rows(folder / target, "panic")[0]
         assert panic["message"].startswith(message) and functions(panic)[:len(top)] == top
@@ -32,10 +41,11 @@ def test_gdb_and_ktinspect_agree_on_every_stack_of_a_core(crashed, arch):
     theirs = {int(tid): re.findall(r"^#\d+ +(?:0x\w+ (?:\[PAC\] )?in )?(\w+) \(", frames, re.M)
               for tid, frames in re.findall(r"LWP (\d+)\):\n((?:#.*\n)+)", output)}
     stacks = rows(folder / "core.vmcore", "bt", "--all")
-    assert sorted(theirs) == [stack["tid"] for stack in stacks] and row(folder / "core.vmcore", "summary")["arch"] == arch.name
+    assert sorted(theirs) == [stack["tid"] for stack in stacks]
+    assert row(folder / "core.vmcore", "summary")["arch"] == arch.machine
     for stack in stacks:
         # gdb gives trap entries no name, and hides inlined calls that an interrupt came just before.
-        entry = "(x86|arm|riscv)_(trap_entry|debug_entry|save|restore|vectors)$"
+        entry = "(x86|arm|riscv)_(trap_entry|debug_entry|save|restore|vectors)$|kt_arm_deferred"
         ours = [frame["function"].split(".")[0] for frame in stack["frames"]
                 if not frame["inlined"] and not re.match(entry, frame["function"])]
         inlined = {frame["function"] for frame in stack["frames"] if frame["inlined"]}
@@ -47,13 +57,14 @@ def test_gdb_and_ktinspect_agree_on_every_stack_of_a_core(crashed, arch):
 def test_every_facility_works(crashed, arch, options):
     core = of(crashed, arch, "recorder", *options) / "core.vmcore"
     assert row(core, "trace", "--event", "tour.numbers")["text"] == "-1 2 0xfedcba9876543210 0x1000"
-    assert functions(rows(core, "profile", "--tid", 13)[0])[:3] == ["tour_spin", "recorder_tour", "scenario_main"]
+    assert functions(rows(core, "profile", "--tid", arch.threads)[0])[:3] == ["tour_spin", "recorder_tour", "scenario_main"]
     assert functions(row(core, "profile", "--trigger", "tour.nap"))[:2] == ["tour_step", "tour_events"]
     assert functions(row(core, "corpses")) == ["user_scribble", "user_crasher", "user_entry"]
-    assert row(core, "stackshot")["threads"] == 13 and row(core, "sysctl", "bank.hold_ms")["value"] == "8"
+    assert row(core, "stackshot")["threads"] == arch.threads and row(core, "sysctl", "bank.hold_ms")["value"] == "8"
     assert sum(task["user_ns"] for task in rows(core, "account", "--by", "task")) > 0
 
 
+@with_cpus
 def test_two_cpus_panic_while_the_threads_are_locked_and_a_third_is_deaf(crashed, arch):
     folder = of(crashed, arch, "deaf-cpu")
     assert (folder / "console.log").read_text().count("Core written") == 1

@@ -9,14 +9,15 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
-from harness import ARCHES, BUILD, KTINSPECT, LIMIT, ROOT, Kernel, functions, ktinspect, must, parse, rows, value, wait_until
+from harness import (ARCHES, BUILD, KTINSPECT, LARGE, LIMIT, ROOT, Kernel, functions, ktinspect, must, parse, rows, value,
+                     wait_until)
 
 MACROS = ROOT / "macros"
 ASLEEP = "thread_sleep sys_await_round"
 on_one_architecture = pytest.mark.parametrize("kernel", ["x86_64"], indirect=True)
 
 
-@pytest.fixture(scope="module", params=ARCHES)
+@pytest.fixture(scope="module", params=LARGE)
 def kernel(request):
     folder = Path(tempfile.mkdtemp())
     booted = Kernel(folder, ARCHES[request.param], "files", "--cpus", "2")

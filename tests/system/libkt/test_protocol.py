@@ -4,23 +4,26 @@ import time
 
 import pytest
 from harness import LIMIT, Client, functions, must, printed, row, rows, thread_of
+from test_stops import with_cpus
 
 # The request that reads the interrupt mask, its bit, and that bit's value when they are enabled.
-MASK = {"x86_64": ("p11", 9, 1), "aarch64": ("p21", 7, 0), "riscv64": ("p42", 5, 1), "i386": ("p9", 9, 1)}
+MASK = {"x86_64": ("p11", 9, 1), "aarch64": ("p21", 7, 0), "riscv64": ("p42", 5, 1), "i386": ("p9", 9, 1),
+        "cortex-m": ("p13", 0, 0)}
 # Each line is one instruction, and says whether interrupts are enabled after it.
 MASKING = {
     "x86_64": "pushf 1; pop %rax 1; cli 0; nop 0; sti 1; hlt 1; cli 0; push %rax 0; popf 1; jmp start 1",
     "aarch64": "mrs x0, daif 1; msr daifset, 2 0; nop 0; msr daifclr, 2 1; wfi 1; msr daifset, 2 0; msr daif, x0 1; b start 1",
     "riscv64": "csrr a0, sstatus 1; csrci sstatus, 2 0; nop 0; csrsi sstatus, 2 1; wfi 1; csrrci a1, sstatus, 2 0; "
                "csrw sstatus, a1 1; j start 1",
+    "cortex-m": "mrs r0, primask 1; cpsid i 0; nop 0; cpsie i 1; wfi 1; cpsid i 0; msr primask, r0 1; b start 1",
 }
 MASKING["i386"] = MASKING["x86_64"].replace("%rax", "%eax")
-SPIN = {"x86_64": "jmp start", "i386": "jmp start", "aarch64": "b start", "riscv64": "nop; j start"}
+SPIN = {"x86_64": "jmp start", "i386": "jmp start", "aarch64": "b start", "riscv64": "nop; j start", "cortex-m": "nop; b start"}
 
 
 def assembled(arch, folder, text):
-    (folder / "code.s").write_text(f"start: {text}\n")
-    must(arch.tool("gcc"), *["-m32"] * (arch.word == 4), "-nostdlib", "-static", "-Wl,-e0,--build-id=none",
+    (folder / "code.s").write_text(f"{'.syntax unified; ' * arch.is_small}start: {text}\n")
+    must(arch.tool("gcc"), *arch.flags, "-nostdlib", "-static", "-Wl,-e0,--build-id=none",
          "-o", folder / "code", folder / "code.s")
     must(arch.tool("objcopy"), "-O", "binary", "-j", ".text", folder / "code", folder / "code.bin")
     return (folder / "code.bin").read_bytes()
@@ -41,7 +44,7 @@ def test_gdb_breaks_steps_reads_writes_and_unwinds(boot, arch):
         "delete", "next", "next", "finish", "info threads", "thread apply all backtrace")
     assert printed(output) == ["1", "123456789"], output
     names = re.findall(r'^[* ] +\d+ +Thread \d+ "(.+?)" \((?:running on CPU|runnable|sleeping|blocked)', output, re.M)
-    assert len(set(names)) == 13
+    assert len(set(names)) == arch.threads
     for stack in re.split(r"\nThread \d+ \(", output)[1:]:
         assert re.search(rf"({arch.outermost}|user_entry) \(\)", stack), stack
     assert re.search(r'"init".*?<signal handler called>.*?user_init', output, re.S)
@@ -63,6 +66,8 @@ def test_steps_never_land_in_an_interrupt_and_leave_the_mask_as_the_code_set_it(
         assert (client.word(request) >> bit & 1 == on) == int(lines[step % len(lines)][1])
 
 
+# The example's exceptions on Cortex-M all return through libkt, so test_cortex_m.py has this.
+@with_cpus
 def test_a_step_over_an_exception_return_stops_where_that_leads(boot, arch):
     kernel = boot("idle", "--cpus", "1")
     client, entry = Client(kernel), {"aarch64": "arm", "riscv64": "riscv"}.get(arch.name, "x86") + "_trap_entry"
@@ -74,6 +79,7 @@ def test_a_step_over_an_exception_return_stops_where_that_leads(boot, arch):
     assert client.ask(f"vCont;s:{thread}") == f"T05thread:{thread};" and client.pc() == target
 
 
+@with_cpus
 def test_one_thread_steps_or_runs_alone_unless_the_others_are_resumed_too(boot, arch, tmp_path):
     kernel = boot()
     client, ticks = Client(kernel), f"m{kernel.address('demo_bank') + arch.word:x},{arch.word}"
@@ -116,7 +122,7 @@ def test_a_step_over_a_system_call_ends_just_after_it(boot, arch):
     for _ in range(6):
         thread = client.run_to(call)
         assert client.ask(f"vCont;s:{thread}") == f"T05thread:{thread};"
-        assert client.pc() == call + (2 if arch.is_x86 else 4)
+        assert client.pc() == call + (2 if arch.is_x86 or arch.is_small else 4)
 
 
 def test_ctrl_c_stops_a_spinning_kernel_a_hundred_times_running(boot, arch, tmp_path):
@@ -215,7 +221,7 @@ def test_no_cpu_slips_past_a_breakpoint_that_another_is_passing(boot, arch):
 
 def test_watchpoints_and_hardware_breakpoints_work_on_every_cpu_or_are_refused(boot, arch):
     kernel = boot()
-    if arch.name == "riscv64":
+    if not arch.has_watchpoints:
         assert "Could not insert" in kernel.gdb("watch demo_bank.transfers", "continue")
         return
     output = kernel.gdb("watch demo_bank.transfers", *12 * ["continue"], "delete", "hbreak *demo_tick", "continue",
@@ -226,6 +232,7 @@ def test_watchpoints_and_hardware_breakpoints_work_on_every_cpu_or_are_refused(b
     assert printed(output) == ["1"] and "Value = 8" in output and "too many hardware" in output and "hit Breakpoint 5" in output
 
 
+@with_cpus
 def test_each_cpu_has_the_hardware_points(boot, arch):
     if arch.name == "riscv64":
         pytest.skip("S-mode has none")
@@ -241,16 +248,16 @@ def test_each_cpu_has_the_hardware_points(boot, arch):
 
 
 def test_a_step_onto_a_watched_store_reports_it_once(boot, arch):
-    if arch.name == "riscv64":
-        pytest.skip("S-mode has no watchpoints")
+    if not arch.has_watchpoints:
+        pytest.skip("libkt has no watchpoints there")
     output = boot().gdb("break *demo_tick", "continue", "delete", "watch demo_counter", *6 * ["stepi"],
                         "delete", "print $pc", "bt")
     assert output.count("New value") == 1 and "ticker ()" in output and "SIGTRAP" not in output, output
 
 
 def test_the_floating_point_registers_are_those_that_the_port_saved(boot, arch):
-    register = {"x86_64": "$xmm1", "i386": "$xmm1", "aarch64": "$d1.u", "riscv64": "$ft1"}[arch.name]
-    wanted = "2.5" if arch.name == "riscv64" else str(0x4004000000000000)
+    register = {"x86_64": "$xmm1", "i386": "$xmm1", "aarch64": "$d1.u", "riscv64": "$ft1", "cortex-m": "$d1"}[arch.name]
+    wanted = "2.5" if arch.name in ("riscv64", "cortex-m") else str(0x4004000000000000)
     output = boot("idle", "--cpus", "2").gdb(
         f"break *syscall_dispatch if {arch.argument} == SYS_GETPID", "continue", f"print {register}",
         "delete", "break demo_tick", "continue", f"print {register}")

@@ -7,7 +7,7 @@ import signal
 from typing import NamedTuple
 
 import pytest
-from harness import ARCHES, ROOT, crash, functions, ktinspect, must, patched, row, rows, run, value
+from harness import LARGE, ROOT, crash, functions, ktinspect, must, patched, row, rows, run, value
 
 BUGS, BRANCHES = "examples/kernel/sanitize/bugs.c", "examples/kernel/sanitize/coverage.c"
 
@@ -19,7 +19,7 @@ class Build(NamedTuple):
 
 
 def builds(modes, *usual):
-    every = [Build(arch, compiler, mode) for arch in ARCHES for compiler in ("gcc", "clang") for mode in modes
+    every = [Build(arch, compiler, mode) for arch in LARGE for compiler in ("gcc", "clang") for mode in modes
              if mode != "tags" or arch == "aarch64"]
     return pytest.mark.parametrize("build", every if os.environ.get("KT_SANITIZE_MATRIX") else usual, ids="-".join)
 

@@ -45,8 +45,9 @@ def test_the_examples_port_passes_on_four_cpus(arch, tmp_path):
     build_kernel(arch.name)
     done = selftest(tmp_path, arch.name)
     assert done.returncode == 0, done.stdout
-    assert list(verdicts(done, "not tried")) == (["a watchpoint"] if arch.name == "riscv64" else [])
-    assert verdicts(done, "ok")["stopping each CPU"].startswith("4 CPUs")
+    lacking = ["stopping each CPU"] * arch.is_small + ["a watchpoint"] * (not arch.has_watchpoints)
+    assert list(verdicts(done, "not tried")) == lacking
+    assert arch.is_small or verdicts(done, "ok")["stopping each CPU"].startswith("4 CPUs")
     assert len(verdicts(done, "(?:ok|not tried)")) == 13
 
 

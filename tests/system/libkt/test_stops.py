@@ -2,9 +2,10 @@
 import re
 
 import pytest
-from harness import gdb, must, printed
+from harness import LARGE, gdb, must, printed
 
 only_aarch64 = pytest.mark.parametrize("arch", ["aarch64"], indirect=True)
+with_cpus = with_mmu = pytest.mark.parametrize("arch", LARGE, indirect=True)
 
 
 def qemu_gdb(kernel, socket, *commands):
@@ -15,7 +16,7 @@ def qemu_gdb(kernel, socket, *commands):
 def test_a_thousand_false_hits_pass_while_three_cpus_doze(boot, arch):
     output = boot().gdb("set $goal = demo_counter + 1000", 'eval "break *demo_tick if n == %lu", $goal', "continue",
                         "print $goal - demo_counter", "info threads")
-    assert printed(output) == ["1"] and output.count("running on CPU") == 4, output
+    assert printed(output) == ["1"] and output.count("running on CPU") == (1 if arch.is_small else 4), output
 
 
 def test_a_step_works_straight_after_a_stop_from_the_line(boot, arch):

@@ -15,7 +15,8 @@ def without_can_break(folder, arch, more=""):
 
 FATAL = ["kt_port_read", "kt_port_write", "kt_port_cpu", "kt_port_doze", "kt_port_debug_trap", "kernel_debug_trap", "board_cpu",
          "board_timer_set", "board_doze"]
-ENTRIES = {"x86_64": [], "i386": [], "aarch64": ["arm_debug_vector", "arm_save"], "riscv64": ["riscv_save", "sbi"]}
+ENTRIES = {"x86_64": [], "i386": [], "aarch64": ["arm_debug_vector", "arm_save"], "riscv64": ["riscv_save", "sbi"],
+           "cortex-m": ["kt_exception_entry", "kt_port_exception", "board_page_flags"]}
 ORDINARY = ["demo_tick", "mutex_lock", "thread_sleep", "syscall_dispatch", "kt_panic", "kt_panic_trap", "console_write"]
 
 # Other traps' handlers, to which no vector leads. A breakpoint at each `needs_` would spoil that trap's registers.
@@ -54,7 +55,8 @@ def test_by_default_the_trap_path_is_refused_and_the_rest_is_not(boot, arch, tmp
         client.breakpoint(address, "z")
         return reply == "OK"
 
-    assert list(filter(is_allowed, FATAL + ENTRIES[arch.name] + needy + sparing + ORDINARY)) == sparing + ORDINARY
+    fatal = [name for name in FATAL if (name, arch.name) != ("kt_port_debug_trap", "cortex-m")]
+    assert list(filter(is_allowed, fatal + ENTRIES[arch.name] + needy + sparing + ORDINARY)) == sparing + ORDINARY
     client.run_to(kernel.address("demo_tick"))
     client.send("k")
     assert kernel.process.wait(LIMIT) == 0

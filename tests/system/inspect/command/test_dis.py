@@ -38,11 +38,13 @@ def log_of(tmp_path, image, machine):
     return tmp_path / "log"
 
 
-def test_functions_read_as_in_objdump(tmp_path, arch):
+def test_functions_read_as_in_objdump(tmp_path, arch, crashed):
     build_kernel(arch.name)
     image = BUILD / arch.name / "kernel.elf"
-    log = log_of(tmp_path, image, MACHINES[arch.name])
-    for function in ("scenario_main", "kt_vpanic"):
+    # A log of Linux on arm would be of A32 code.
+    log = crashed("null-deref", "--arch", arch.name) / "console.log" if arch.is_small else log_of(
+        tmp_path, image, MACHINES[arch.name])
+    for function in ("scenario_main", "kt_vpanic", *["kt_divide"] * arch.is_small):
         listing = must(arch.tool("objdump"), "-w", "--no-show-raw-insn", f"--disassemble={function}", image)
         expected = [(int(at, 16), plain(text.replace("\t", " "))) for at, text in re.findall(r"^ *(\w+):\t(.*)", listing, re.M)]
         found = rows("-k", image, log, "dis", function)

@@ -82,7 +82,7 @@ def test_a_running_kernel_and_the_core_pulled_from_it_give_the_same_answers(arch
     live = rows(*remote(kernel), "-c", f"{commands}; save --minimal -o {tmp_path}/core")[:-1]
     assert nameless(live) == nameless(rows(tmp_path / "core", "-c", commands))
     summary = row(tmp_path / "core", "summary")
-    assert (summary["arch"], summary["cpus"], summary["panic"]) == (arch.name, 2, None)
+    assert (summary["arch"], summary["cpus"], summary["panic"]) == (arch.machine, 1 if arch.is_small else 2, None)
     seen = gdb(kernel.image, tmp_path / "core", commands=["print demo_counter", "thread apply all bt"])
     assert printed(seen) == [str(live[-1]["value"])]
     assert seen.count("\nThread ") == summary["threads"] and "thread_main" in seen
