@@ -1,7 +1,7 @@
 #include "inspect/debug/code/listing.h"
 
-#include <stdlib.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "inspect/arch/code.h"
@@ -138,7 +138,10 @@ static bool decode_data(const struct listing *listing, size_t at, struct kti_dec
 	bytes.big_endian = arch->big_endian;
 	*decoded = (struct kti_decoded){ .size = size };
 	snprintf(decoded->text, sizeof(decoded->text), ".%s 0x%0*" PRIx64,
-		 size == 4 ? "word" : size == 2 ? "short" : "byte", 2 * (int)size, kti_take(&bytes, size));
+		 size == 4   ? "word"
+		 : size == 2 ? "short"
+			     : "byte",
+		 2 * (int)size, kti_take(&bytes, size));
 	return true;
 }
 

@@ -4,7 +4,8 @@ extern const struct kti_linux_arch kti_linux_x86_64, kti_linux_aarch64, kti_linu
 	kti_linux_ppc64le, kti_linux_s390x;
 
 static const struct kti_linux_arch *const all[] = {
-	&kti_linux_x86_64, &kti_linux_aarch64, &kti_linux_riscv64, &kti_linux_ppc64le, &kti_linux_s390x, NULL,
+	&kti_linux_x86_64,  &kti_linux_aarch64, &kti_linux_riscv64,
+	&kti_linux_ppc64le, &kti_linux_s390x,   NULL,
 };
 
 const struct kti_linux_arch *kti_linux_arch_of(const struct kti_arch *arch)

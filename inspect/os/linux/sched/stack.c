@@ -15,7 +15,8 @@
 static void skip_stopping(struct kti_stack *stack)
 {
 	static const char *const stoppers[] = {
-		"stop_this_cpu", "local_cpu_stop", "ipi_cpu_stop", "ipi_stop", "nmi_stop_this_cpu", "smp_stop_cpu", NULL,
+		"stop_this_cpu",     "local_cpu_stop", "ipi_cpu_stop", "ipi_stop",
+		"nmi_stop_this_cpu", "smp_stop_cpu",   NULL,
 	};
 	bool stopping = false;
 
