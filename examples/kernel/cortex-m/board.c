@@ -61,10 +61,12 @@ void board_cpu_stop(unsigned cpu)
 	(void)cpu;
 }
 
-/* A tick that is due has a nanosecond left, and a cycle is too short for SysTick. */
+/* A tick that is due has a nanosecond left, and a cycle is too short for SysTick. Its counter reads
+ * 0 until it is loaded, which must not pass for a timer that is off. */
 NO_BREAK uint32_t board_timer_set(uint32_t ns)
 {
-	uint32_t left = SYSTICK_CONTROL & 1 ? SYSTICK_VALUE * NS_PER_CYCLE : 0;
+	uint32_t cycles = SYSTICK_VALUE;
+	uint32_t left = SYSTICK_CONTROL & 1 ? (cycles ? cycles : SYSTICK_RELOAD) * NS_PER_CYCLE : 0;
 
 	SYSTICK_CONTROL = 0;
 	left = ICSR & TICK_PENDING ? 1 : left;
