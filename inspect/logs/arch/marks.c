@@ -72,7 +72,8 @@ const struct kti_oops_style kti_oops_styles[] = {
 	{ &kti_arch_ppc64le, .releases = { "*.ppc64le", "*-powerpc64le", "*-powerpc64le-64k" },
 	  .skips_frameless_caller = true },
 	{ &kti_arch_ppc, .skips_frameless_caller = true },
-	{ &kti_arch_s390x, .has_unlabelled_rows = true },
+	{ &kti_arch_s390x, NULL, { "__s390x_sys_*", "__do_syscall" }, { "*.s390x", "*-s390x" },
+	  .has_unlabelled_rows = true, .misnames_last_call = true },
 	{ 0 },
 };
 /* clang-format on */

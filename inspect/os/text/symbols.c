@@ -206,6 +206,14 @@ void kti_add_symbols(struct kti_target *target, const struct kti_search_options 
 	*stack = namer.out;
 }
 
+/* Only one of SysRq's handlers calls panic. */
+static bool is_sysrqs_crash(const struct kti_stack *stack, const struct kti_frame *frame)
+{
+	return frame + 1 < stack->frames.items + stack->frames.count && frame[-1].function &&
+	       frame[1].function && !strcmp(frame[-1].function, "panic") &&
+	       !strcmp(frame[1].function, "__handle_sysrq");
+}
+
 void kti_drop_misnamed(const struct kti_logged *report, struct kti_stack *stack,
 		       struct kti_arena *arena)
 {
@@ -225,10 +233,11 @@ void kti_drop_misnamed(const struct kti_logged *report, struct kti_stack *stack,
 		    frame == stack->frames.items || kti_name_in(frame->function, trampolines))
 			continue;
 		*copy = (struct kti_frame){ .pc = frame->pc, .has_pc = frame->has_pc };
-		named.note =
-			named.note
-				? named.note
-				: "the log lacks the name of a function that ends in a call; -k gives it";
+		if (is_sysrqs_crash(stack, frame))
+			copy->function = "sysrq_handle_crash";
+		else if (!named.note)
+			named.note =
+				"the log lacks the name of a function that ends in a call; -k gives it";
 	}
 	*stack = named;
 }

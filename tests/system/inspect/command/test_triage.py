@@ -73,9 +73,9 @@ def test_an_overflow_is_named_for_its_recursion_wherever_the_stack_ran_out(tmp_p
     assert overflow("leaf", *["ping", "pong"] * 9, "main") == overflow(*["pong", "ping"] * 9, "main")
 
 
-@pytest.mark.parametrize("name", [name for name in CORES if not re.search("live|kdump-(overflow|nmi)|arm64-6.1-.*sysrq", name)])
+@pytest.mark.parametrize("name", [name for name in CORES if not re.search("live|kdump-(overflow|nmi)", name)])
 def test_a_linux_core_and_its_console_have_one_signature(name):
-    """Those left out print nothing, or misname their first frame: see docs/logs.md."""
+    """Those left out print nothing: see docs/logs.md."""
     folder = lab(name)
     inputs = [folder / "core.elf", folder / "console.log"]
     found = rows("triage", *inputs) + rows("--no-debuginfo", "triage", *inputs) + rows("-k", folder, "triage", *inputs)
