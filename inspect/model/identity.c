@@ -260,9 +260,11 @@ struct kti_identity kti_identify(struct kti_target *target, uint64_t value, stru
 
 	if (!most_telling(&facts) && code != value && kti_code_place(q.program, code).symbol)
 		find_symbol(&q, address = code, &facts);
-	kti_error_free(kti_end_asking(&q, NULL));
 
 	const struct kti_fact *fact = most_telling(&facts);
+
+	/* Without types little has a name, and that is no damage. */
+	kti_error_free(kti_end_asking(&q, q.program->types ? q.program->report : NULL));
 
 	if (!fact)
 		return identity;

@@ -113,8 +113,8 @@ static bool may_stop_tick(struct kti_query *q, unsigned cpu)
 
 	struct kti_object tick = kti_per_cpu(q, kti_variable(q, "tick_cpu_sched"), cpu);
 
-	return kti_has(tick, "nohz_mode") ? kti_read(q, tick, "nohz_mode")
-					  : kti_read(q, tick, "flags") & NOHZ;
+	return kti_has(tick, "nohz_mode") ? kti_linux_read_intact(q, tick, "nohz_mode")
+					  : kti_linux_read_intact(q, tick, "flags") & NOHZ;
 }
 
 /* An idle CPU whose tick is stopped takes no samples, so the kernel times its idleness instead. */

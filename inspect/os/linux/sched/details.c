@@ -82,6 +82,22 @@ static void describe_process(struct kti_query *q, const struct kti_thread *threa
 void kti_linux_describe(struct kti_query *q, const kti_threads *threads, bool wants_args,
 			struct kti_thread_details *details)
 {
+	if (!q->program->types) {
+		const struct kti_figure unknown = { .reason = "the kernel's types are not known" };
+
+		for (size_t i = 0; i < threads->count; i++)
+			details[i] = (struct kti_thread_details){
+				.ppid = unknown,
+				.uid = unknown,
+				.euid = unknown,
+				.rss = unknown,
+				.vsz = unknown,
+				.asleep_ns = unknown,
+				.why_no_args = unknown.reason,
+			};
+		return;
+	}
+
 	uint64_t now = kti_linux_sched_now(q);
 	const char *no_clock =
 		q->error ? kti_arena_text(q->arena, q->error->message, SIZE_MAX) : NULL;
