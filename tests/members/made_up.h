@@ -12,14 +12,14 @@
 #include "inspect/os/linux/lib/wiped.h"
 
 /* A look-up in the source. The linker gathers them, so those that never run are known too. */
-struct site {
+struct look_up_site {
 	const char *file, *function;
 	const char *names; /* the source of its arguments that are tags, paths or enumerators */
 	long line;
 };
 
 /* Note how a look-up ended. `was_well` is whether the query had no error before it. */
-void note_look_up(const struct site *site, struct kti_query *q, bool was_well);
+void note_look_up(const struct look_up_site *site, struct kti_query *q, bool was_well);
 /* Note that the query's error, if it has one, is about to be dropped on purpose. */
 void note_drop(const struct kti_query *q);
 
@@ -48,7 +48,7 @@ struct kti_error *made_up_walk(uint64_t address, struct kti_page_walk *walk);
 
 #define LOOK_UP(q, names, call)                                                                \
 	({                                                                                     \
-		static const struct site site_                                                 \
+		static const struct look_up_site site_                                         \
 			__attribute__((section("sites"), used)) = { __FILE__, __func__, names, \
 								    __LINE__ };                \
 		bool was_well_ = !(q)->error;                                                  \

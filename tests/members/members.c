@@ -66,17 +66,18 @@ static const char vmcoreinfo[] = "PAGESIZE=4096\nNUMBER(PG_slab)=1\nNUMBER(SECTI
 
 /* ---- Outcomes */
 
-extern const struct site first_site[] __asm__("__start_sites"), sites_end[] __asm__("__stop_sites");
+extern const struct look_up_site first_site[] __asm__("__start_sites"), sites_end[] __asm__(
+										"__stop_sites");
 static bool *is_reached; /* by site */
 
 /* The latest failure, until it is known whether the subject drops it. */
 static struct {
-	const struct site *site;
+	const struct look_up_site *site;
 	const struct kti_query *q;
 	char error[200];
 } failure;
 
-static void print(const char *outcome, const struct site *site, const char *error)
+static void print(const char *outcome, const struct look_up_site *site, const char *error)
 {
 	dprintf(STDOUT_FILENO, "%s\t%s\t%ld\t%s\t%s\t%s\n", outcome, site->file, site->line,
 		site->function, site->names, error);
@@ -102,7 +103,7 @@ static bool is_about_types(const struct kti_error *err)
 	       !kti_after(err->message, "void ");
 }
 
-void note_look_up(const struct site *site, struct kti_query *q, bool was_well)
+void note_look_up(const struct look_up_site *site, struct kti_query *q, bool was_well)
 {
 	bool has_failed = q->error && was_well && !holds_failure(q) && is_about_types(q->error);
 

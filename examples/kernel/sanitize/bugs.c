@@ -22,11 +22,11 @@ int memcmp(const void *left, const void *right, size_t len);
 /* NOLINTBEGIN(clang-analyzer-*, bugprone-*, cert-*) */
 
 struct session {
-	long id, balance;
+	int64_t id, balance;
 	char user[24];
 };
 
-static volatile long result;
+static volatile int64_t result;
 static volatile int zero, one = 1, most = __INT_MAX__;
 struct session *demo_session;
 char *demo_live;

@@ -5,9 +5,10 @@ import shutil
 import struct
 
 import pytest
-from harness import KTINSPECT, must, row
+from harness import KTINSPECT, LARGE, must, row
 
 SETS_FRAME_POINTER = r"mov +%[re]sp,%[re]bp|(mov|add)\tx29, sp|addi?\ts0,sp"
+with_records = pytest.mark.parametrize("arch", LARGE, indirect=True)
 
 
 def pcs(stack):
@@ -69,6 +70,7 @@ def crash(arch, crashed, tmp_path):
     return Crash(arch, crashed("null-deref", *(["--arch", arch.name] if arch.name != "x86_64" else [])), tmp_path)
 
 
+@with_records
 @pytest.mark.parametrize("index", [0, 1, 2])
 def test_a_leaf_and_a_function_with_a_frame_record_lose_no_frame(crash, index):
     crash.forget(crash.frames[index])
@@ -77,9 +79,19 @@ def test_a_leaf_and_a_function_with_a_frame_record_lose_no_frame(crash, index):
         assert (pcs(stack), stack["note"]) == (pcs(crash.whole), None), target
 
 
+@with_records
 def test_a_function_with_no_frame_record_leaves_a_note_in_the_summary_too(crash):
     crash.forget(crash.frames[2])
     crash.drop_record(2)
     stack = row(crash.core, "panic")
     assert pcs(stack) == pcs(crash.whole)[:3] + pcs(crash.whole)[4:] and "may be missing" in stack["note"]
     assert "may be missing" in must(KTINSPECT, crash.core, "summary")
+
+
+@pytest.mark.parametrize("arch", ["cortex-m"], indirect=True)
+@pytest.mark.parametrize("index, known", [(0, 5), (1, 2), (2, 3)])
+def test_thumb_code_has_no_frame_records_so_only_a_leaf_is_passed(crash, index, known):
+    crash.forget(crash.frames[index])
+    for target in (crash.core, crash.log):
+        stack = row("-k", crash.image, target, "panic")
+        assert pcs(stack) == pcs(crash.whole)[:known] and bool(stack["note"]) == bool(index), target

@@ -3,7 +3,7 @@ import re
 import shutil
 
 import pytest
-from harness import BUILD, crash, functions, gdb, ktinspect, must, parse, printed, row, rows, value, with_code_from_image
+from harness import BUILD, ROOT, crash, functions, gdb, ktinspect, must, parse, printed, row, rows, value, with_code_from_image
 
 BELOW_SCENARIO = ["scenario_main", "thread_main", "x86_thread_entry"]
 NULL_DEREF = ["demo_null_deref", "complete_request", "null_deref", *BELOW_SCENARIO]
@@ -13,7 +13,8 @@ def gdb_stacks(image, core):
     """Each thread's frames as (function, file, line), by tid."""
     output = gdb(image, core, commands=["set print frame-arguments none", "thread apply all backtrace"])
     return {
-        int(tid): [(name, file, int(line)) for name, file, line in re.findall(r"(\w+) \(.*\) at (\S+):(\d+)$", body, re.M)]
+        int(tid): [(name, file.removeprefix(f"{ROOT}/"), int(line))
+                   for name, file, line in re.findall(r"(\w+) \(.*\) at (\S+):(\d+)$", body, re.M)]
         for tid, body in re.findall(r"^Thread \d+ \(LWP (\d+)\):\n((?:.+\n)+)", output, re.M)
     }
 

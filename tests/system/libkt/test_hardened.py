@@ -90,7 +90,10 @@ def assert_never_leaves(client, byte):
 def test_no_byte_of_a_secret_stack_reaches_the_console_or_the_core(boot, arch):
     client = Client(boot("null-deref", "--wait", "--cpus", "1"))
     client.run_to(client.kernel.address("demo_null_deref"))
-    move_stack(client, client.word_at(client.kernel.address("demo_secret")) + 4096 - 256)
+    sp = client.word_at(client.kernel.address("demo_secret")) + 4096 - 256
+    move_stack(client, sp)
+    if arch.name == "i386":  # The function takes its argument from there, and faults on it.
+        assert client.ask(f"M{sp + 4:x},4:00000000") == "OK"
     assert_never_leaves(client, b"3")
 
 

@@ -134,7 +134,8 @@ def test_a_script_divides_64_bits_and_has_the_kernels_word(kernel):
                      for left, right in pairs)
     found = rows(kernel.remote, "probe", "-n", f"BEGIN {{ {script} trace(sizeof(size_t)); exit(0); }}")
     quotients = [int(Fraction(*pair)) for pair in pairs]
-    expected = [(whole, left - whole * right, (left % 2**64) // (right % 2**64)) for whole, (left, right) in zip(quotients, pairs)]
+    expected = [(whole, left - whole * right, (left % 2**64) // (right % 2**64))
+                for whole, (left, right) in zip(quotients, pairs)]
     assert found[0]["values"] == [*sum(expected, ()), kernel.arch.word]
 
 

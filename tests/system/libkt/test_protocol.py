@@ -170,8 +170,8 @@ def test_every_byte_and_every_run_survives_real_debuggers(boot, arch, tmp_path):
     assert (tmp_path / "gdb").read_bytes() == data and '"E01"' in output
     assert f"{at + 258:#x}\n1 pattern found" in output
     assert "matched." in output or arch.is_x86  # where gdb asks for the load address, which is not mapped
-    kernel.lldb(f"memory read --force --binary -o {tmp_path}/lldb -c {len(data)} {at}", "detach")
-    assert (tmp_path / "lldb").read_bytes() == data
+    output = kernel.lldb(f"memory read --force --binary -o {tmp_path}/lldb -c {len(data)} {at}", "detach")
+    assert (tmp_path / "lldb").exists() and (tmp_path / "lldb").read_bytes() == data, output
     assert Client(kernel).ask(f"x{at:x},4") == "bbE01"
 
 
@@ -250,7 +250,7 @@ def test_each_cpu_has_the_hardware_points(boot, arch):
 def test_a_step_onto_a_watched_store_reports_it_once(boot, arch):
     if not arch.has_watchpoints:
         pytest.skip("libkt has no watchpoints there")
-    output = boot().gdb("break *demo_tick", "continue", "delete", "watch demo_counter", *6 * ["stepi"],
+    output = boot().gdb("break *demo_tick", "continue", "delete", "watch demo_counter", *7 * ["stepi"],
                         "delete", "print $pc", "bt")
     assert output.count("New value") == 1 and "ticker ()" in output and "SIGTRAP" not in output, output
 

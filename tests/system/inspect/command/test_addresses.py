@@ -29,7 +29,7 @@ def test_an_offset_counts_bytes_but_cs_arithmetic_stays(core):
     size = row(core, "p sizeof(demo_bank.accounts[0])")["value"]
     assert [at(text) - bank for text in ("demo_bank+0x18", "demo_bank+24", f"{bank:x}+208", f"{bank:x} - 8")] == [24, 24, 208, -8]
     assert [at("demo_bank.accounts" + text) - accounts for text in ("+0x2", "+2", " + 0x2")] == [2 * size] * 3
-    array = "gdt"
+    array = "x86_gdt"
     step = row(core, f"p sizeof({array}[0])")["value"]
     assert step > 1 and [at(array + text) - at(array) for text in ("+0x2", "+2", " + 0x2")] == [2, 2 * step, 2 * step]
     assert at("all_threads+0") == first and at("&all_threads+1") == at("&all_threads") + 8

@@ -65,6 +65,9 @@ def test_arm64s_data_is_named_from_a_page_and_an_offset(tmp_path):
 
 def test_the_fault_reads_the_address_that_the_kernel_reported(crashed, arch):
     folder = crashed("null-deref", *([] if arch.name == "x86_64" else ["--arch", arch.name]))
+    names, words = ("request->id", "request"), "request->id, and request is NULL"
+    if arch.name == "i386":  # The argument lives on the stack, so no register is known to hold it.
+        names, words = (None, None), "through eax, and eax is NULL"
     for target, origin in (("core.vmcore", "memory"), ("console.log", "image")):
         panic = row(folder / target, "panic")
         instruction = panic["instruction"]
@@ -72,11 +75,11 @@ def test_the_fault_reads_the_address_that_the_kernel_reported(crashed, arch):
         (access,) = instruction["accesses"]
         assert access["reads"] and not access["writes"]
         assert int(access["address"], 16) == int(re.search(r"0x\w+", panic["message"])[0], 16)
-        assert (access["expression"], access["pointer"], int(access["base"], 16)) == ("request->id", "request", 0)
-        assert "; reads request->id, and request is NULL" in ktinspect(folder / target, "summary").stdout
+        assert (access["expression"], access["pointer"], int(access["base"], 16)) == (*names, 0)
+        assert "request" not in names or f"; reads {words}" in ktinspect(folder / target, "summary").stdout
         (current,) = [each for each in rows(folder / target, "dis") if each["current"]]
         assert current == instruction | {"accesses": None}
-    assert "read request->id, and request is NULL" in rows(folder / "core.vmcore", "why")[0]["text"]
+    assert f"read {words}" in rows(folder / "core.vmcore", "why")[0]["text"]
 
 
 def test_a_call_to_panic_has_no_faulting_instruction(crashed):

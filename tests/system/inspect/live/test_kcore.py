@@ -18,7 +18,7 @@ def guest(tmp_path_factory):
 
 
 def answers(guest, command, name="answers"):
-    return [row for row in parse((guest / name).read_text()) if re.fullmatch(command, row["command"])]
+    return [row for row in parse((guest / name).read_text()) if row["command"] == command]
 
 
 def refusal(guest, name):
@@ -35,11 +35,11 @@ def test_the_kernel_is_known_to_be_running(guest):
 
 def test_a_sleeping_thread_is_as_proc_shows_it(guest):
     theirs = re.findall(r"\] (\S+)\+", (guest / "stack").read_text())
-    ours = [frame["function"] for frame in answers(guest, r"bt \d+")[0]["frames"]]
+    ours = [frame["function"] for frame in answers(guest, "bt")[0]["frames"]]
     assert len(theirs) > 2 and [name for name in ours if name in theirs] == theirs
-    assert {row["fd"]: row["path"] for row in answers(guest, r"files \d+")}[7] == "/init"
+    assert {row["fd"]: row["path"] for row in answers(guest, "files")}[7] == "/init"
     starts = [int(line.split("-")[0], 16) for line in (guest / "maps").read_text().splitlines() if "vsyscall" not in line]
-    assert [int(row["start"], 16) for row in answers(guest, r"maps \d+")][:len(starts)] == starts
+    assert [int(row["start"], 16) for row in answers(guest, "maps")][:len(starts)] == starts
 
 
 def test_memory_is_as_proc_shows_it(guest):
@@ -48,7 +48,7 @@ def test_memory_is_as_proc_shows_it(guest):
 
 
 def test_a_running_thread_has_no_stack(guest):
-    (own,) = answers(guest, "bt ktinspect")
+    _, own = answers(guest, "bt")
     assert own["on_cpu"] and not own["frames"] and "it is running" in own["note"]
 
 

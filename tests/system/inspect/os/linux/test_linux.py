@@ -15,6 +15,7 @@ from lab import CORES, LAB, lab, manifest, truth
 
 CHECKS = ["log", "panic", "threads", "stacks", "account", "modules", "sysctl", "trace"]
 TICK_NS = 10_000_000
+MACHINES = {"amd64": "x86_64", "arm64": "aarch64", "riscv64": "riscv64", "ppc64el": "ppc64le", "s390x": "s390x"}
 
 
 def views(name: str) -> list[tuple[str | Path, ...]]:
@@ -55,7 +56,7 @@ def test_the_summary_fits_a_screen_and_agrees_with_proc(name: str) -> None:
         done, summary = ktinspect(*view), row(*view, "summary")
         assert done.returncode == 0 and len(done.stdout.splitlines()) <= 24 and "stop_this_cpu" not in done.stdout
         assert (summary["kernel"], summary["cpus"]) == ("linux", int(manifest(folder)["cpus"]))
-        assert summary["arch"] == {"amd64": "x86_64", "arm64": "aarch64"}[manifest(folder)["arch"]]
+        assert summary["arch"] == MACHINES[manifest(folder)["arch"]]
         assert f"Linux version {summary['release']} " in truth(folder, "version")
         assert summary["memory_total"] == memory["MemTotal"]
         if name in having("oom"):

@@ -109,6 +109,8 @@ def is_part_of(answer: dict[str, Any], whole: list[dict[str, Any]]) -> bool:
         (stack,) = [other for other in whole if other["command"] == "bt"]
         pcs = [frame["pc"] for frame in answer["frames"]]
         return pcs == [frame["pc"] for frame in stack["frames"]][:len(pcs) if answer["note"] else None]
+    if answer["command"] == "threads" and answer["tid"] is None:  # With the types lost, only its CPU is known.
+        return any(other.get("on_cpu") and other["cpu"] == answer["cpu"] for other in whole)
     if answer["command"] == "threads" and "unknown" in answer:
         lost = {**dict.fromkeys(answer["unknown"]), "unknown": answer["unknown"]}
         return any({**other, **lost} == answer for other in whole if other.get("thread") == answer["thread"])
@@ -244,7 +246,7 @@ def test_a_dump_of_a_kernel_without_kallsyms_asks_for_its_vmlinux(copy: Copy) ->
 
 def test_dwarf_serves_a_kernel_that_has_no_btf(scratch: Path) -> None:
     folder, image = lab(KDUMP), scratch / "vmlinux"
-    for name in ("core.elf", "truth", "manifest"):
+    for name in ("core.elf", "truth", "manifest", "config"):
         (scratch / name).symlink_to(folder / name)
     with shutil.copyfile(folder / "vmlinux", image).open("r+b") as file:
         file.seek(file.seek(-4 * PAGE, os.SEEK_END) + file.read().index(b".BTF\0"))

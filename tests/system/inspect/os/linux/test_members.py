@@ -17,6 +17,7 @@ LookUp = namedtuple("LookUp", "outcome file line function names error")
 HARMLESS = [
     "there is no struct dm_mod::",  # a module's types are not in the kernel's BTF
     "struct pcpu_dstats is declared",  # it came with the function whose name leads there
+    "no enumerator NR_IPI",  # it came with ipi_desc
     "no member rcu_node_entry",  # only preemptible RCU has that, or a task to point to
 ]
 
@@ -30,9 +31,9 @@ OF_OTHER_KERNELS = set("""
     bpf_ksym btf_module curr_ret_stack drops0 drops1 enter_event enter_fields folio free_huge_pages ftrace_ops
     ftrace_ret_stack gfporder hash_cell interface_ptr ipi_descs ipi_irqs irq_stat_info kcore_list ksym_lnode lnode main
     maple_tree mnt_next_for_sb mnt_node nb_args nr_huge_pages num_orcs orc_entry orc_unwind orc_unwind_ip pages_allocated
-    pcpu_stat_type queue_hw_ctx rcu_node_entry ret_stack rethooks s_mem sheaves_full slab_sheaf sp_offset sp_reg stack_record
-    syscall_metadata throttled_time tk_data trace_eprobe trace_probe_event trampoline_size user_arg_size vmap_node zpool
-    zswap_pool
+    pcpu_stat_type printk_safe_seq_buf queue_hw_ctx rcu_node_entry ret_stack rethooks s_mem sheaves_full slab_sheaf sp_offset
+    sp_reg stack_record syscall_metadata throttled_time tk_data trace_eprobe trace_probe_event trampoline_size user_arg_size
+    vmap_node zpool zswap_pool
 """.split())
 
 

@@ -57,7 +57,8 @@ def test_dates_follow_the_clock_after_it_was_stepped(incident):
     assert event["clock"] in ("local", "global") and lag_of(event) == lag_of(line)
 
 
-@pytest.mark.parametrize("name", CORES)
+# s390x has no RTC, and logs no date.
+@pytest.mark.parametrize("name", [name for name in CORES if "s390x" not in name])
 def test_the_log_agrees_with_the_date_that_the_kernel_set_at_boot(name):
     """Some of these lay in their panic until QEMU dumped them. The kernel adds half a second to the RTC's date."""
     folder = lab(name)
