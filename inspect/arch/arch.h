@@ -72,6 +72,9 @@ struct kti_arch {
 	/* The register in each word of NT_PRSTATUS's register set, or -1. */
 	const int8_t *prstatus_regs;
 	size_t prstatus_reg_count, prstatus_size;
+	/* Whether these registers, from a dump in the other byte order, are still of this
+	 * architecture. May be NULL. */
+	bool (*claims_swapped)(const struct kti_regs *regs);
 
 	const struct kt_remote_machine *gdb; /* see gdb.h */
 	const struct kti_isa *isa;           /* see code.h */

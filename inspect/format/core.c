@@ -3,6 +3,19 @@
 #include <elf.h>
 #include <string.h>
 
+const struct kti_arch *kti_core_claimed_by(const struct kti_core *core, const struct kti_arch *twin)
+{
+	struct kti_regs regs;
+
+	for (const struct kti_note *note = NULL;
+	     twin && twin->claims_swapped &&
+	     (note = kti_core_note(core, "CORE", NT_PRSTATUS, note));)
+		if (kti_regs_from_prstatus(twin, note->payload, &regs) &&
+		    twin->claims_swapped(&regs))
+			return twin;
+	return NULL;
+}
+
 bool kti_take_note(struct kti_cursor *notes, struct kti_note *note)
 {
 	uint64_t owner_size = kti_take(notes, 4), size = kti_take(notes, 4);

@@ -47,6 +47,10 @@ struct kti_container {
 const struct kti_note *kti_core_note(const struct kti_core *core, const char *owner, uint32_t type,
 				     const struct kti_note *previous);
 
+/* `twin`, if the CPUs' notes show that a dump in the other byte order is of it. Otherwise NULL. */
+const struct kti_arch *kti_core_claimed_by(const struct kti_core *core,
+					   const struct kti_arch *twin);
+
 /* Take one note from a run of them. False at their end. */
 bool kti_take_note(struct kti_cursor *notes, struct kti_note *note);
 

@@ -8,7 +8,7 @@ lab-packages:
 		tests/lab/make-linux-core --fetch || true
 
 linux-matrix:
-	tools/packages build demo test
+	tools/packages build demo test matrix
 	$(MAKE) -j$(JOBS) all kernel
 	KT_LINUX_MATRIX=1 $(MAKE) system-test PYTEST_FLAGS='-k linux $(PYTEST_FLAGS)'
 

@@ -94,7 +94,7 @@ unpack() {
 	echo "$dir"
 }
 
-# Sets image, release, image_dirs and vmlinuz.
+# Sets image, release, version, image_dirs and vmlinuz.
 fetch_kernel() {
 	local package
 	use_packages_of "$arch" "$suite"
@@ -109,10 +109,27 @@ fetch_kernel() {
 	done
 	vmlinuz=$(find "${image_dirs[@]}" -type f -name 'vmlinu[xz]*' -print -quit)
 	[[ -f $vmlinuz ]] || die "$image holds no kernel"
+	version=$(field "$image" Version)
 }
 
-# build_modules FOLDER: against the kernel's unpacked headers.
+# The same, for a kernel that was built in $tree.
+use_tree() {
+	[[ -f $tree/vmlinux && -f $tree/Module.symvers ]] || die "$tree holds no kernel that was built with its modules"
+	tree=$(realpath "$tree")
+	release=$(<"$tree/include/config/kernel.release") version=$(stat -c %Y "$tree/vmlinux") image_dirs=("$tree/")
+	vmlinuz=$(find "$tree"/arch/*/boot -maxdepth 1 -type f -regex '.*/\(bz\)?Image' -print -quit)
+	vmlinuz=${vmlinuz:-$tree/vmlinux}
+}
+
+# build_modules FOLDER: against the kernel's tree, or its unpacked headers.
 build_modules() {
+	if [[ -n ${tree-} ]]; then
+		local tools=("CROSS_COMPILE=$target-linux-gnu-" "ARCH=$(sed -n 's|^# Linux/\(\w*\) .*|\1|p' "$tree/.config")")
+		! grep -qx CONFIG_CC_IS_CLANG=y "$tree/.config" || tools+=(LLVM=1)
+		make -C "$tree" M="$1" "${tools[@]}" modules
+		return
+	fi
+
 	local tree=$work/headers headers=linux-headers-$release
 	[[ -d $tree ]] || merge_headers "$tree" "$headers"
 	# Their BTF would need pahole, and another suite's headers name a gcc that this one lacks.

@@ -12,6 +12,7 @@ import pytest
 from harness import BUILD, ROOT, must
 
 LAB = ROOT / "tests/lab"
+BUILT = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ktinspect-lab/built"
 SCENARIOS = ["sysrq", "live", "oops", "irq", "null-call", "overflow", "nmi", "hang", "spin", "oom"]
 # Debian has cloud kernels for two architectures. The others have these.
 FLAVOURS = {"riscv64": "riscv64", "ppc64el": "powerpc64le", "s390x": "s390x"}
@@ -27,6 +28,9 @@ KERNELS = {
     "6.12rt": "--kernel linux-image-6.12-rt-{}",
     "5.10": "--suite bullseye --kernel linux-image-{flavour}",
     "latest": "--suite trixie-backports --kernel linux-image-{flavour}",
+    "trixiepage16k": "--suite trixie --kernel linux-image-{}-16k",
+    "fp": f"--tree {BUILT}/{{}}-fp",
+    "lto": f"--tree {BUILT}/{{}}-lto",
 }
 VARIANTS = {
     "bare": "--no-debuginfo",
@@ -72,8 +76,21 @@ OTHER_BUILDS = [
     "amd64-6.12-kdump-oops+bare+history",
     "amd64-6.1-kdump-sysrq+history",
     "amd64-6.12-qemu-live+bare+history",
+    "amd64-6.12-kdump-oops+bare+small+sid",
+    "arm64-trixiepage16k-qemu-sysrq+bare+small",
+    "amd64-6.1-qemu-hooked+bare+small",
+    "amd64-6.12-qemu-hooked+small",
+    "arm64-6.12-qemu-hooked+bare+small",
+    "riscv64-trixie-qemu-irq+bare+small",
+    "riscv64-trixie-qemu-oops+small",
+    "ppc64el-6.1-qemu-irq+small",
+    "ppc64el-backports-qemu-oops+bare+small",
+    "ppc64el-backports-qemu-sysrq+bare+small+hash+onecpu",
     "s390x-6.1-qemu-irq+small",
 ]
+# Kernels that someone has to build first, as docs/linux.md says.
+OTHER_BUILDS += [name for name in ("amd64-fp-qemu-irq+small", "arm64-lto-qemu-irq+small")
+                 if (BUILT / name.split("-qemu")[0]).is_dir()]
 CORES = FEW + MORE if os.environ.get("KT_LINUX_MORE") else FEW
 if os.environ.get("KT_LINUX_MATRIX"):
     CORES = list(dict.fromkeys(FEW + MORE + OTHER_BUILDS + EVERY_SCENARIO))
@@ -90,6 +107,8 @@ if os.environ.get("KT_LINUX_MATRIX"):
         "arm64-6.1-qemu-sysrq+bare+incidents",
         "arm64-6.12-qemu-sysrq+bare+incidents",
         "s390x-backports-qemu-oops+bare+incidents",
+        "riscv64-trixie-qemu-sysrq+bare+incidents",
+        "ppc64el-backports-qemu-sysrq+bare+incidents",
     ]
 elif os.environ.get("KT_LINUX_MORE"):
     INCIDENTS += ["arm64-6.12-qemu-sysrq+bare+incidents"]
@@ -146,3 +165,7 @@ def truth(folder: Path, name: str) -> str:
 
 def manifest(folder: Path) -> dict[str, str]:
     return dict(line.split("=", 1) for line in (folder / "manifest").read_text().splitlines())
+
+
+def has_btf(name: str) -> bool:
+    return "CONFIG_DEBUG_INFO_BTF=y" in (lab(name) / "config").read_text()

@@ -39,6 +39,12 @@ static bool relocate(uint32_t type, uint64_t value, uint8_t *place, size_t room)
 	return kti_store_relocated(&kti_arch_ppc64le, value, size, place, room);
 }
 
+/* QEMU 7.2 calls every pseries guest big-endian. The firmware is, whatever the kernel. */
+static bool claims_swapped(const struct kti_regs *regs)
+{
+	return regs->value[KTI_PPC_MSR] & KTI_MSR_LITTLE_ENDIAN || kti_ppc64le_is_in_firmware(regs);
+}
+
 const struct kti_arch kti_arch_ppc64le = {
 	.name = "ppc64le",
 	.aliases = { "ppc64el", "powerpc64le" },
@@ -57,6 +63,7 @@ const struct kti_arch kti_arch_ppc64le = {
 	.prstatus_regs = prstatus_regs,
 	.prstatus_reg_count = KTI_COUNT(prstatus_regs),
 	.prstatus_size = 504,
+	.claims_swapped = claims_swapped,
 	.gdb = &gdb,
 	.isa = &kti_ppc64le_isa,
 	.relocate = relocate,

@@ -18,6 +18,17 @@ enum kti_ppc_reg {
 	KTI_PPC_CR,
 };
 
+#define KTI_MSR_64_BIT ((uint64_t)1 << 63)
+#define KTI_MSR_USER 0x4000
+#define KTI_MSR_LITTLE_ENDIAN 0x1
+
+/* Of all that runs privileged, only RTAS has 32 bits. */
+static inline bool kti_ppc64le_is_in_firmware(const struct kti_regs *regs)
+{
+	return kti_regs_has(regs, KTI_PPC_MSR) && regs->value[KTI_PPC_MSR] &&
+	       !(regs->value[KTI_PPC_MSR] & (KTI_MSR_64_BIT | KTI_MSR_USER));
+}
+
 /* A frame begins with the address of its caller's. A function saves its return address this far
  * into its caller's frame. */
 #define KTI_PPC_LINK_SLOT 16

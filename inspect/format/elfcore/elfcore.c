@@ -9,6 +9,7 @@ struct reader {
 	struct kti_arena *arena;
 	const struct kti_pieces *stream;
 	uint64_t size;
+	unsigned machine;
 	bool big_endian;
 	size_t word;
 	uint64_t needed; /* the size that the headers imply */
@@ -142,8 +143,9 @@ static struct kti_error *read_header(struct reader *reader, struct table *segmen
 
 	reader->big_endian = header.big_endian = !ident.bad && ident.at[EI_DATA] == ELFDATA2MSB;
 
-	uint64_t type = kti_take(&header, 2), machine = kti_take(&header, 2);
+	uint64_t type = kti_take(&header, 2);
 
+	reader->machine = (unsigned)kti_take(&header, 2);
 	kti_take_bytes(&header, 4 + word); /* version, entry */
 	segments->offset = kti_take(&header, word);
 
@@ -158,8 +160,6 @@ static struct kti_error *read_header(struct reader *reader, struct table *segmen
 	if (type != ET_CORE)
 		return kti_error(KTI_EFAILED, "this is a program or a kernel image, not a core; "
 					      "name the core or the log as well");
-	KTI_TRY(kti_arch_for_elf("core", (unsigned)machine, word, reader->big_endian,
-				 &reader->core->arch));
 	if (segments->entry_size < (word == 8 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)))
 		return kti_error(KTI_ECORRUPT, "the ELF header is corrupt");
 	if (segments->count == PN_XNUM) {
@@ -221,7 +221,11 @@ static struct kti_error *open_core(struct kti_core *core, struct kti_arena *aren
 		core->truncation = kti_arena_format(
 			arena, "damaged: %" PRIu64 " of the dump's %" PRIu64 " bytes are lost",
 			stream->lost_bytes, reader.size);
-	return NULL;
+	core->arch = kti_core_claimed_by(
+		core, kti_arch_of_elf(reader.machine, reader.word, !reader.big_endian));
+	return core->arch ? NULL
+			  : kti_arch_for_elf("core", reader.machine, reader.word, reader.big_endian,
+					     &core->arch);
 }
 
 static bool recognises(struct kti_cursor head)

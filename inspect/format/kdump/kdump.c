@@ -433,12 +433,13 @@ static struct kti_error *find_arch(struct kti_core *core, const struct header *h
 {
 	const struct kti_note *note = kti_core_note(core, "CORE", NT_PRSTATUS, NULL);
 	bool is_named = *header->machine && strcmp(header->machine, "Unknown") != 0;
+	size_t size = note ? note->payload.left : 0;
 
-	core->arch =
-		is_named ? kti_arch_named(header->machine)
-			 : kti_arch_of_prstatus(note ? note->payload.left : 0, header->big_endian);
-	if (core->arch && core->arch->big_endian != header->big_endian)
-		core->arch = NULL;
+	core->arch = is_named ? kti_arch_named(header->machine)
+			      : kti_arch_of_prstatus(size, header->big_endian);
+	if (!core->arch || core->arch->big_endian != header->big_endian)
+		core->arch =
+			kti_core_claimed_by(core, kti_arch_of_prstatus(size, !header->big_endian));
 	if (!core->arch && !is_named && core->truncation)
 		return kti_error(KTI_ETRUNCATED, "%s", core->truncation);
 	return kti_arch_require(core->arch, "the dump is of %smachine \"%s\"",

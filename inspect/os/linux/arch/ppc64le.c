@@ -16,9 +16,7 @@
 #define STUB_SIZE 28
 #define MAX_VMEMMAP_BLOCKS (1 << 20)
 
-#define MSR_64_BIT ((uint64_t)1 << 63)
 #define MSR_RESERVED 0x0ffffff800000000
-#define MSR_USER 0x4000
 #define MSR_TRANSLATES_CODE 0x20
 
 #define TRAP_FLAGS 0xf
@@ -154,7 +152,7 @@ static uint64_t reveal_entry(uint64_t entry)
 
 static bool is_user_mode(const struct kti_regs *regs)
 {
-	return kti_regs_has(regs, KTI_PPC_MSR) && regs->value[KTI_PPC_MSR] & MSR_USER;
+	return kti_regs_has(regs, KTI_PPC_MSR) && regs->value[KTI_PPC_MSR] & KTI_MSR_USER;
 }
 
 static bool is_impossible(const struct kti_regs *regs)
@@ -167,7 +165,8 @@ static void settle_cpu_regs(struct kti_program *program, struct kti_regs *regs)
 {
 	uint64_t pc = regs->value[KTI_PPC_PC] | LINEAR_MAP, msr = regs->value[KTI_PPC_MSR];
 
-	if (!(msr & (MSR_TRANSLATES_CODE | MSR_USER)) && kti_code_place(program, pc).symbol)
+	if (!(msr & (MSR_TRANSLATES_CODE | KTI_MSR_USER)) && msr & KTI_MSR_64_BIT &&
+	    kti_code_place(program, pc).symbol)
 		regs->value[KTI_PPC_PC] = pc;
 }
 
@@ -221,7 +220,7 @@ static void user_state(struct kti_query *q, struct kti_object task, uint64_t sta
 	uint64_t trap = kti_read(q, frame, "trap") & ~(uint64_t)TRAP_FLAGS;
 
 	state->call = trap == TRAP_SC || trap == TRAP_SCV ? (int32_t)value[0] : KTI_UNKNOWN;
-	state->is_compat = !(value[KTI_PPC_MSR] & MSR_64_BIT);
+	state->is_compat = !(value[KTI_PPC_MSR] & KTI_MSR_64_BIT);
 	state->call_table = state->is_compat ? "compat_sys_call_table" : "sys_call_table";
 	for (size_t i = 0; i < KTI_COUNT(state->arguments); i++)
 		state->arguments[i] =
@@ -370,6 +369,9 @@ static struct kti_error *unwind(struct kti_unwinder *unwinder)
 		unwinder->step = KTI_STEP_OUTERMOST;
 		return NULL;
 	}
+	/* RTAS is entered with a frame, which it leaves alone. A panic ends there. */
+	if (kti_ppc64le_is_in_firmware(&unwinder->regs))
+		return follow_chain(unwinder);
 	if (!unwinder->is_exact)
 		return function ? follow_chain(unwinder) : NULL;
 	if (kti_span_has(kti_linux_unwinding(program)->entry_code, address))
@@ -423,6 +425,7 @@ const struct kti_linux_arch kti_linux_ppc64le = {
 	.direct_map = direct_map,
 	.direct_sizes = direct_sizes,
 	.reveal_entry = reveal_entry,
+	.cache_line = 128,
 	.settle_cpu_regs = settle_cpu_regs,
 	.switched_regs = switched_regs,
 	.user_state = user_state,

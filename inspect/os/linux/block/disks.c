@@ -7,6 +7,7 @@
 #include "inspect/os/linux/block/requests.h"
 #include "inspect/os/linux/lib/cpus.h"
 #include "inspect/os/linux/lib/devices.h"
+#include "inspect/os/linux/lib/local.h"
 #include "inspect/os/linux/lib/scoped.h"
 #include "inspect/os/linux/lib/wiped.h"
 
@@ -59,8 +60,9 @@ static uint64_t bios_in_flight(struct kti_query *q, struct kti_object part)
 	int64_t sum = 0;
 
 	KTI_FOR(q, stats, kti_linux_copies(q, kti_follow(q, part, "bd_stats|dkstats")))
-		sum = (int64_t)((uint64_t)sum + kti_read(q, stats, "in_flight[0].a.counter") +
-				kti_read(q, stats, "in_flight[1].a.counter"));
+		sum = (int64_t)((uint64_t)sum +
+				kti_read(q, stats, KTI_LINUX_LOCAL("in_flight[0]")) +
+				kti_read(q, stats, KTI_LINUX_LOCAL("in_flight[1]")));
 	return (uint64_t)KTI_MAX(sum, 0);
 }
 

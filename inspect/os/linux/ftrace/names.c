@@ -219,15 +219,37 @@ const struct kti_node *kti_compile_call(struct kti_format_compiler *compiler,
 
 /* NOLINTEND(misc-no-recursion) */
 
-/* The kernel's variables that formats use, each a word. They are read as they were at the crash. */
+/* The kernel's variables that formats use. They are read as they were at the crash. */
 static const struct {
-	const char *name;
-	bool is_signed;
+	const char *name, *type;
 } variables[] = {
-	{ "vmemmap_base", false },   { "page_offset_base", false }, { "vmalloc_base", false },
-	{ "phys_base", false },      { "memstart_addr", true },     { "vabits_actual", false },
-	{ "kimage_voffset", false }, { "jiffies", false },
+	{ "vmemmap_base", "unsigned long" },
+	{ "page_offset_base", "unsigned long" },
+	{ "vmalloc_base", "unsigned long" },
+	{ "phys_base", "unsigned long" },
+	{ "memstart_addr", "long" },
+	{ "vabits_actual", "unsigned long" },
+	{ "kimage_voffset", "unsigned long" },
+	{ "jiffies", "unsigned long" },
+	{ "vmemmap", "struct page *" }, /* where it is no macro */
+	{ "vmemmap_start_pfn", "unsigned long" },
+	{ "pgtable_l4_enabled", "unsigned char" },
+	{ "pgtable_l5_enabled", "unsigned char" },
+	{ "kernel_map", "struct kernel_mapping" },
 };
+
+static const struct kti_node *constant_of(struct kti_query *q, struct kti_object variable)
+{
+	if (!kti_type_is_record(kti_type_strip(variable.type)))
+		return kti_node_cast(q, variable.type,
+				     kti_node_number(q, kti_read(q, variable, ""), 8, false));
+
+	struct kti_cursor bytes = kti_read_from(q, variable, kti_sizeof(q, variable));
+	struct kti_node *node = kti_node_new(q, KTI_OP_CONSTANT, variable.type, NULL, NULL, NULL);
+
+	node->constant = (struct kti_format_value){ 0, bytes.at, bytes.left };
+	return node;
+}
 
 const struct kti_node *kti_compile_global(struct kti_format_compiler *compiler, const char *name)
 {
@@ -237,18 +259,12 @@ const struct kti_node *kti_compile_global(struct kti_format_compiler *compiler, 
 	for (size_t i = 0; i < KTI_COUNT(variables); i++) {
 		if (strcmp(variables[i].name, name) != 0)
 			continue;
-		value = kti_read(q, kti_global(q, name, "unsigned long"), "");
-		if (kti_worked(q))
-			return kti_node_number(q, value, 8, variables[i].is_signed);
-		break;
-	}
-	/* Where it is no macro, it is a pointer. */
-	if (!strcmp(name, "vmemmap")) {
-		struct kti_object pages = kti_global(q, name, "struct page *");
 
-		value = kti_read(q, pages, "");
+		const struct kti_node *node =
+			constant_of(q, kti_global(q, name, variables[i].type));
+
 		if (kti_worked(q))
-			return kti_node_cast(q, pages.type, kti_node_number(q, value, 8, false));
+			return node;
 	}
 	if (!kti_constants_find(compiler->scope.constants, compiler->scope.module, name, &value))
 		return kti_node_unknown(q, "needs the value of ", name);

@@ -4,6 +4,7 @@
 #include "inspect/base/map.h"
 #include "inspect/model/target.h"
 #include "inspect/os/linux/ftrace/ring.h"
+#include "inspect/os/linux/lib/local.h"
 
 #define MARKS ((uint64_t)3)
 #define COUNT_BITS 0xfffff /* The rest count nested writers. */
@@ -20,7 +21,7 @@ struct walk {
 static struct kti_ftrace_page describe(struct kti_query *q, struct kti_object page)
 {
 	return (struct kti_ftrace_page){ .address = kti_read(q, page, "page"),
-					 .entries = kti_read(q, page, "entries.a.counter") &
+					 .entries = kti_read(q, page, KTI_LINUX_LOCAL("entries")) &
 						    COUNT_BITS };
 }
 
@@ -107,15 +108,15 @@ void kti_ftrace_ring_open(struct kti_query *q, struct kti_ftrace_ring *ring, str
 	struct kti_object reader = kti_follow(q, cpu, "reader_page"),
 			  last = kti_follow(q, cpu, "commit_page");
 	uint64_t overwritten =
-		kti_read(q, cpu, "overrun.a.counter") - kti_read(q, cpu, "last_overrun");
+		kti_read(q, cpu, KTI_LINUX_LOCAL("overrun")) - kti_read(q, cpu, "last_overrun");
 	struct kti_object data = kti_struct_at(q, "buffer_data_page", 0);
 
 	ring->time_at = kti_member(q, data, "time_stamp").address;
 	ring->commit_at = kti_member(q, data, "commit").address;
 	ring->data_at = kti_member(q, data, "data").address;
-	ring->is_committing = kti_read(q, cpu, "committing.a.counter");
-	ring->dropped = count_of(kti_read(q, cpu, "dropped_events.a.counter") +
-				 kti_read(q, cpu, "commit_overrun.a.counter"));
+	ring->is_committing = kti_read(q, cpu, KTI_LINUX_LOCAL("committing"));
+	ring->dropped = count_of(kti_read(q, cpu, KTI_LINUX_LOCAL("dropped_events")) +
+				 kti_read(q, cpu, KTI_LINUX_LOCAL("commit_overrun")));
 	if (q->error)
 		return;
 

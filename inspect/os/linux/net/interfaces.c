@@ -152,7 +152,8 @@ static const char *counting_function(struct kti_query *q, struct kti_object devi
 static uint64_t read_counter(struct kti_query *q, struct kti_object counter)
 {
 	return kti_read(q, counter,
-			kti_type_is_record(counter.type) ? "v.a.a.counter|v.a.counter|v" : "");
+			kti_type_is_record(counter.type) ? "v.a.a.counter|v.a.counter|v.a.v|v"
+							 : "");
 }
 
 static struct kti_value *counters_of(struct kti_query *q, struct kti_arena *arena,

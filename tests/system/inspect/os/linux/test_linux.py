@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 from harness import KTINSPECT, functions, ktinspect, must, row, rows, run, value
-from lab import CORES, LAB, lab, manifest, truth
+from lab import CORES, LAB, has_btf, lab, manifest, truth
 
 CHECKS = ["log", "panic", "threads", "stacks", "account", "modules", "sysctl", "trace"]
 TICK_NS = 10_000_000
@@ -21,7 +21,7 @@ MACHINES = {"amd64": "x86_64", "arm64": "aarch64", "riscv64": "riscv64", "ppc64e
 def views(name: str) -> list[tuple[str | Path, ...]]:
     """The ways to open its ELF core that should give whole answers."""
     core = lab(name) / "core.elf"
-    return [(core,)] * ("+bare" not in name) + [("--no-debuginfo", core)]
+    return [(core,)] * ("+bare" not in name) + [("--no-debuginfo", core)] * has_btf(name)
 
 
 def having(*scenarios: str) -> list[str]:
@@ -36,7 +36,7 @@ def calls(stack: dict[str, Any]) -> list[dict[str, Any]]:
 def test_the_answers_are_the_kernels_own_or_say_why_not(name: str) -> None:
     folder = lab(name)
     for core in sorted(folder.glob("core.*")):
-        for options in [[]] * ("+bare" not in name) + [["--no-debuginfo"]]:
+        for options in [[]] * ("+bare" not in name) + [["--no-debuginfo"]] * has_btf(name):
             done = run(sys.executable, LAB / "score-linux-core", KTINSPECT, folder, "--core", core.name, *options, *CHECKS)
             lines, excuse = done.stdout.splitlines(), None
             # makedumpfile 1.7.2 takes some of 6.12's slab pages for free ones.
@@ -126,7 +126,7 @@ def test_changed_sysctls_are_those_that_differ_from_the_image() -> None:
     assert computed["value"] is None and computed["handler"] == "proc_nr_files" and "proc_nr_files" in computed["reason"]
 
 
-@pytest.mark.parametrize("name", having("oops", "irq", "null-call"))
+@pytest.mark.parametrize("name", having("oops", "irq", "null-call", "hooked"))
 def test_an_oops_has_the_frames_and_registers_that_the_kernel_printed(name: str) -> None:
     folder = lab(name)
     console = (folder / "console.log").read_text(errors="replace")
@@ -166,6 +166,15 @@ def test_a_backtrace_crosses_a_trap_and_the_interrupt_that_it_struck(name: str) 
         assert ("ktlab_spin" if "nmi" in name else "ktlab_expired") in crossed[:-1]
         rest = functions(stack)[functions(stack).index(crossed[-1]):]
         assert stack["from_user"] and "ktlab_fault" in rest and "ksys_write" in rest
+
+
+@pytest.mark.parametrize("name", having("hooked"))
+def test_a_backtrace_crosses_ftraces_trampoline_a_bpf_program_and_its_trampoline(name: str) -> None:
+    for view in views(name):
+        stack = rows(*view, "panic")[0]
+        assert re.match(r"ktlab_complete\S* ktlab_hook (\w+ )?ftrace_\w+ bpf_user_rnd_u32 bpf_prog_\w+_on_sync "
+                        r"bpf_trampoline_\w+ iterate_supers ksys_sync ", " ".join(frame["function"] for frame in calls(stack)))
+        assert stack["from_user"]
 
 
 @pytest.mark.parametrize("name", having("null-call"))

@@ -13,6 +13,7 @@ CAUSES = {
     "live": ("requested", "had not crashed"),
     "nmi": ("requested", "ktlab_spin"),
     "oops": ("null_pointer", "ktlab_complete"),
+    "hooked": ("null_pointer", "ktlab_complete"),
     "null-call": ("null_pointer", "jump to 0x0"),
     "irq": ("assertion", "ktlab_expired"),
     "overflow": ("stack_overflow", "ktlab_recurse is on the stack"),
@@ -33,7 +34,7 @@ CAUSES = {
 }
 IN_THE_MODULE = set(CAUSES) - {"sysrq", "live", "oom", "mce"}
 # These need a vmlinux.
-SCORED = [name for name in CORES + PLANTED if not name.startswith(("arm64-6.1-", "amd64-5.10-"))]
+SCORED = [name for name in CORES + PLANTED if not name.startswith(("ppc64el-6.1-", "s390x-6.1-"))]
 
 
 def scenario_of(name):
