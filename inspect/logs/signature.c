@@ -31,6 +31,7 @@ static const char *const machinery[] = {
 	"rust_helper_BUG", "__rustc::rust_begin_unwind", "core::panicking::*", "brk_handler",
 	"call_break_hook", "do_debug_exception", "el1_dbg", KTI_ARCH_PANIC_FUNCTIONS, "do_serror",
 	"el1_error*", "el1h_64_error*", "kernel_stack_overflow", "stack_overflow",
+	"ftrace_trampoline",
 	/* Rust's, ZFS's, Lustre's and vendors' */
 	"core::option::unwrap_failed", "core::option::expect_failed", "core::result::unwrap_failed",
 	"core::slice::index::slice_*", "core::str::slice_error_fail*", "core::cell::panic_*",

@@ -91,6 +91,7 @@ OTHER_BUILDS = [
 # Kernels that someone has to build first, as docs/linux.md says.
 OTHER_BUILDS += [name for name in ("amd64-fp-qemu-irq+small", "arm64-lto-qemu-irq+small")
                  if (BUILT / name.split("-qemu")[0]).is_dir()]
+WITHOUT_BTF = ("ppc64el-6.1-", "s390x-6.1-")
 CORES = FEW + MORE if os.environ.get("KT_LINUX_MORE") else FEW
 if os.environ.get("KT_LINUX_MATRIX"):
     CORES = list(dict.fromkeys(FEW + MORE + OTHER_BUILDS + EVERY_SCENARIO))
@@ -168,4 +169,8 @@ def manifest(folder: Path) -> dict[str, str]:
 
 
 def has_btf(name: str) -> bool:
-    return "CONFIG_DEBUG_INFO_BTF=y" in (lab(name) / "config").read_text()
+    return not name.startswith(WITHOUT_BTF)
+
+
+def has_option(name: str, option: str) -> bool:
+    return f"\nCONFIG_{option}=y" in (lab(name) / "config").read_text()

@@ -33,8 +33,9 @@ static bool take_instruction(struct kti_cursor *code, struct kti_prologue *frame
 	switch (opcode) {
 	case 0xf3: /* endbr64 */
 		return kti_take(code, 3) == 0xfa1e0f;
-	case 0x66: /* the nop that replaces it */
-		return kti_take(code, 3) == 0x001f0f;
+	case 0x66: /* the nop that replaces it, or an old AMD CPU's for ftrace's call */
+		opcode = kti_take(code, 3);
+		return opcode == 0x001f0f || (opcode == 0x666666 && kti_take(code, 1) == 0x90);
 	case 0x0f: /* the nop that replaces ftrace's call, or the ud1 that replaces endbr64 */
 		opcode = kti_take(code, 3);
 		return opcode == 0xd6401f || (opcode == 0x00441f && !kti_take(code, 1));

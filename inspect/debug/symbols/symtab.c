@@ -16,10 +16,12 @@ struct kti_symbol_key {
 	const struct kti_symbol *symbol;
 };
 
-/* Among aliases prefer a sized symbol to a marker, then a global one, then a plain name. */
+/* Among aliases prefer a sized symbol to a marker, then a global one, then a plain name. Each ABI's
+ * entry to a Linux system call may be an alias of its body, which Linux itself names. */
 static int rank(const struct kti_symbol *symbol)
 {
 	return (symbol->size ? 2048 : 0) + (symbol->kind != KTI_SYMBOL_LABEL ? 1024 : 0) +
+	       (!strncmp(symbol->name, "__do_sys_", strlen("__do_sys_")) ? 768 : 0) +
 	       (symbol->is_global ? 512 : 0) - (int)KTI_MIN(strspn(symbol->name, "_"), 255);
 }
 

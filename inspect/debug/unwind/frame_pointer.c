@@ -301,3 +301,22 @@ struct kti_error *kti_step_by_prologue(struct kti_unwinder *unwinder,
 	}
 	return kti_take_error(&q);
 }
+
+void kti_step_by_search(struct kti_unwinder *unwinder, const struct kti_symbol *function)
+{
+	struct kti_query q = kti_query_of(unwinder->program, NULL);
+	const struct kti_arch *arch = q.program->arch;
+	uint64_t sp = unwinder->regs.value[arch->sp];
+
+	for (uint64_t slot = sp; slot - sp < LARGEST_FRAME && !q.error; slot += arch->word_size) {
+		uint64_t word = kti_read_at(&q, slot, arch->word_size);
+
+		if (follows_call_to(q.program, word, function)) {
+			step_to(unwinder, word, 0);
+			unwinder->regs.known = (uint64_t)1 << arch->pc;
+			kti_regs_set(&unwinder->regs, arch->sp, slot + arch->word_size);
+			break;
+		}
+	}
+	kti_error_free(q.error);
+}

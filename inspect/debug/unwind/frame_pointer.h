@@ -19,6 +19,10 @@ KTI_CHECKED struct kti_error *kti_step_by_record(struct kti_unwinder *unwinder);
 KTI_CHECKED struct kti_error *kti_step_by_prologue(struct kti_unwinder *unwinder,
 						   const struct kti_symbol *function);
 
+/* Step to the nearest return address on the stack that follows a call of the function. That is
+ * right only if no earlier call of it can have left one there. */
+void kti_step_by_search(struct kti_unwinder *unwinder, const struct kti_symbol *function);
+
 /* In the next two, `recorded` is the return address in the record that the frame pointer points to.
  */
 

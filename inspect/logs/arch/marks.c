@@ -73,7 +73,7 @@ const struct kti_oops_style kti_oops_styles[] = {
 	  .skips_frameless_caller = true },
 	{ &kti_arch_ppc, .skips_frameless_caller = true },
 	{ &kti_arch_s390x, NULL, { "__s390x_sys_*", "__do_syscall" }, { "*.s390x", "*-s390x" },
-	  .has_unlabelled_rows = true, .misnames_last_call = true },
+	  .skips_frameless_caller = true, .has_unlabelled_rows = true, .misnames_last_call = true },
 	{ 0 },
 };
 /* clang-format on */

@@ -67,8 +67,26 @@ static void add_traced(struct kti_draft *draft, struct kti_frame frame)
 	take_proof(draft, frame.function);
 }
 
+/* s390 guesses at the caller of a function that has no frame. If r14 is in the same function as the
+ * guess, it is the true return address. */
+static void take_guessed_link(struct kti_draft *draft, struct kti_frame guess)
+{
+	KTI_EACH(reg, &draft->report.panic.registers) {
+		uint64_t offset = reg->value - (guess.pc - guess.offset);
+
+		if (!strcmp(reg->name, "r14") && guess.has_pc && offset < guess.function_size) {
+			draft->link = guess;
+			draft->link.pc = reg->value;
+			draft->link.offset = offset;
+		}
+	}
+}
+
 static void add_unreliable(struct kti_draft *draft, const struct kti_traced *traced)
 {
+	if (!traced->is_guess && !draft->link.function &&
+	    draft->report.panic.stack.frames.count == 1)
+		take_guessed_link(draft, traced->frame);
 	if (traced->is_guess && draft->guesses.frames.count < MAX_GUESSES)
 		*KTI_PUSH(&draft->arena, &draft->guesses.frames) = traced->frame;
 	if (draft->report.panic.message || kti_oops_is_printer(traced->frame.function))
@@ -180,7 +198,7 @@ static bool take_pointer(struct kti_draft *draft, const char *text)
 		add_traced(draft, frame);
 		draft->wants_registers =
 			!report->panic.registers.count && !kti_oops_has_place(&draft->fault);
-		draft->shows_other_pc = !draft->wants_registers;
+		draft->shows_other_pc = !draft->wants_registers && !kti_after(text, "--- ");
 	}
 	return pointer;
 }

@@ -235,7 +235,15 @@ static struct kti_error *unwind(struct kti_unwinder *unwinder)
 	/* Entry code jumps to this one, on the overflow stack. */
 	if (!strcmp(function->name, "handle_bad_stack"))
 		return cross_exception(unwinder, KTI_RISCV_S0);
-	return kti_step_by_frame_pointer(unwinder);
+
+	const char *doubt = unwinder->doubt;
+
+	KTI_TRY(kti_step_by_frame_pointer(unwinder));
+	/* Code that ran at boot has been freed, so no call can be seen there. */
+	if (kti_span_has(kti_linux_unwinding(program)->init_text,
+			 unwinder->regs.value[KTI_RISCV_PC]))
+		unwinder->doubt = doubt;
+	return NULL;
 }
 
 /* ---- Interrupts */

@@ -7,7 +7,7 @@ import shutil
 import pexpect
 import pytest
 from harness import KTINSPECT, LIMIT, ROOT, ktinspect, must, parse, row, rows
-from lab import CORES, lab
+from lab import CORES, has_btf, lab
 from logs import log, stamped
 
 
@@ -78,7 +78,8 @@ def test_a_linux_core_and_its_console_have_one_signature(name):
     """Those left out print nothing: see docs/logs.md."""
     folder = lab(name)
     inputs = [folder / "core.elf", folder / "console.log"]
-    found = rows("triage", *inputs) + rows("--no-debuginfo", "triage", *inputs) + rows("-k", folder, "triage", *inputs)
+    found = rows("triage", *inputs) + rows("-k", folder, "triage", *inputs)
+    found += rows("--no-debuginfo", "triage", *inputs, status=0 if has_btf(name) else 3)
     (only,) = {each["signature"] for each in found}
     assert re.search("ktlab_|sysrq_handle_crash|:out_of_memory", only)
 

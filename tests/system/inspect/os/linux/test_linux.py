@@ -16,6 +16,15 @@ from lab import CORES, LAB, has_btf, lab, manifest, truth
 CHECKS = ["log", "panic", "threads", "stacks", "account", "modules", "sysctl", "trace"]
 TICK_NS = 10_000_000
 MACHINES = {"amd64": "x86_64", "arm64": "aarch64", "riscv64": "riscv64", "ppc64el": "ppc64le", "s390x": "s390x"}
+# What comes before a frame in an oops, and some registers, with their labels there if those differ.
+REPORTS = {
+    "amd64": (r"(?:RIP: 0010:|\]  )", dict.fromkeys(("rax", "rbx", "rdi", "r12"))),
+    "arm64": (r"\]  ", dict.fromkeys(("x0", "x19", "x29"))),
+    "riscv64": (r">\] ", dict.fromkeys(("a0", "s0", "s11"))),
+    "ppc64el": (r"(?:(?s:NIP \[\w+\] (?=.*Call Trace))|\w\] \[\w{16}\] |interrupt: \w+ at )",
+                {"r0": "GPR00", "r28": "GPR28", "ctr": None}),
+    "s390x": (r"  \[<\w+>\] ", {"r0": "GPRS"}),
+}
 
 
 def views(name: str) -> list[tuple[str | Path, ...]]:
@@ -132,16 +141,24 @@ def test_an_oops_has_the_frames_and_registers_that_the_kernel_printed(name: str)
     console = (folder / "console.log").read_text(errors="replace")
     for view in views(name):
         panic = rows(*view, "panic")[0]
-        report = re.split(r"</TASK>|---\[ end", console[console.index(panic["message"]):])[0]
-        theirs = re.findall(r"(?:RIP: 0010:|\]  )([\w.]+)\+0x(\w+)/", report)
-        ours = [(frame["function"], f"{frame['offset']:x}") for frame in calls(panic) if frame["function"]]
-        # arm64's own trace lacks the caller of a function that has no frame, which is then in lr.
-        link = re.findall(r" lr : ([\w.]+)\+0x(\w+)/", report)
+        report = re.split(r"</TASK>|---\[ end|Last Breaking", console[console.index(panic["message"]):])[0]
+        line, registers = REPORTS[manifest(folder)["arch"]]
+        theirs = re.findall(line + r"([\w.]+)\+0x(\w+)/\w+(?!\w| .unreliable)", report)
+        # The kernel prints no name for a trampoline of ftrace's.
+        ours = [(frame["function"], f"{frame['offset']:x}") for frame in calls(panic)
+                if frame["function"] not in (None, "ftrace_trampoline")]
+        # Some traces lack the caller of a function that has no frame, which is then in the link register.
+        link = re.findall(r" (?:lr :|LR \[\w+\]) ([\w.]+)\+0x(\w+)/", report)[:1]
+        if name.startswith("riscv64"):  # Its trace ends where the stack of interrupts does.
+            ours = ours[:len(theirs) if "irq" in name else None]
+        if name.startswith("s390x"):  # Its pc is after the fault, and its link register has no name.
+            theirs[0], link = (theirs[0][0], ours[0][1]), ours[1:2]
+            assert calls(panic)[1]["pc"] == panic["registers"]["r14"] or ours == theirs
         assert ours in (theirs, link + theirs, theirs[:1] + link + theirs[1:]) and panic["note"] is None
         assert f"CPU: {panic['cpu']} " in report and f" PID: {panic['tid']} Comm: {panic['name']} " in report
-        for register in ("rax", "rbx", "rdi", "r12") if name.startswith("amd64") else ("x0", "x19", "x29"):
-            printed = re.findall(rf" {register} ?: (\w+)", report, re.I)[0]
-            assert int(printed, 16) == int(panic["registers"][register], 16)
+        for key, label in registers.items():
+            printed = re.findall(rf" {label or key} ?: (\w+)", report, re.I)[0]
+            assert int(printed, 16) == int(panic["registers"][key], 16)
 
 
 @pytest.mark.parametrize("name", having("overflow"))
@@ -267,7 +284,7 @@ def test_stacks_groups_the_sleepers_by_their_three_ways_of_sleeping() -> None:
 
 @pytest.mark.parametrize("name", [name for name in CORES if re.search(r"qemu-(sysrq|irq)|\+bare", name)])
 def test_symbols_are_where_kallsyms_says_despite_kaslr(name: str) -> None:
-    lines = [line for line in truth(lab(name), "kallsyms").splitlines() if not re.search(r"\$|\[(bpf|__)", line)]
+    lines = [line for line in truth(lab(name), "kallsyms").splitlines() if not re.search(r"\$|\[(bpf|__)| \.L", line)]
     theirs = {(line.split()[2], int(line[:16], 16)) for line in lines if line[17] in "tT"}
     for view in views(name):
         ours = {(symbol["name"], int(symbol["address"], 16)) for symbol in rows(*view, "sym", "*")}

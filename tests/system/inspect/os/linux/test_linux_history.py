@@ -3,7 +3,7 @@ import re
 
 import pytest
 from harness import KTINSPECT, functions, ktinspect, must, row, rows, value, without_pointees
-from lab import CORES, lab, manifest, truth
+from lab import CORES, has_option, lab, manifest, truth
 from test_linux import having, views
 
 WITH_HISTORY = [name for name in CORES if "+history" in name]
@@ -89,7 +89,7 @@ def test_memory_has_the_address_at_which_the_kernel_uses_it(name):
     view = views(name)[-1]
     stack, module = (row(*view, "print", text)["value"] for text in (
         "container_of(init_task.tasks.next, struct task_struct, tasks)->stack", "modules.next"))
-    for address in (stack, module):
+    for address in [stack] * has_option(name, "VMAP_STACK") + [module]:
         physical = row(*view, "translate", address)["physical"]
         used, direct = rows(*view, "translate", "--physical", physical)
         word = row(*view, "memory", "--words", address, "8")["word"]
@@ -107,11 +107,13 @@ def test_freed_parts_of_the_image_have_neither_its_symbols_nor_its_addresses(nam
     kinds = [fact["kind"] for fact in rows(*view, "whatis", hex(freed))]
     assert "freed" in kinds and "symbol" not in kinds and row(*view, "translate", hex(freed))["symbol"] is None
     aliases = rows(*view, "translate", "--physical", physical)
-    assert hex(freed) not in [alias["address"] for alias in aliases]
+    # On these machines the image may lie in the direct map.
+    assert hex(freed) not in [alias["address"] for alias in aliases][name.startswith(("ppc64el", "s390x")):]
     byte = row(*view, "memory", aliases[0]["address"], "1")["bytes"]
     match = row(*view, "search", "--physical", "--from", physical, "--length", "1", "--bytes", byte)
     assert (match["address"], match["symbol"]) == (aliases[0]["address"], aliases[0]["symbol"]) != (None, "start_kernel")
-    assert [rows(*view, "whatis", kept)[0]["name"] for kept in ("schedule", "init_task")] == ["schedule", "init_task"]
+    kept = ["schedule", *["init_task"] * has_option(name, "KALLSYMS_ALL")]
+    assert [rows(*view, "whatis", symbol)[0]["name"] for symbol in kept] == kept
 
 
 def test_a_bare_name_in_a_pipeline_is_never_some_files_static():

@@ -5,7 +5,7 @@ import struct
 import pytest
 from dumps import Copy
 from harness import KTINSPECT, must, row, rows
-from lab import CORES, PLANTED, WAITS, lab
+from lab import CORES, PLANTED, WAITS, has_btf, lab
 
 # What each scenario does: the first finding's kind, and words that it must have.
 CAUSES = {
@@ -33,8 +33,7 @@ CAUSES = {
     "refcount": ("use_after_free", "ktlab_put", "refcount_t: underflow"),
 }
 IN_THE_MODULE = set(CAUSES) - {"sysrq", "live", "oom", "mce"}
-# These need a vmlinux.
-SCORED = [name for name in CORES + PLANTED if not name.startswith(("ppc64el-6.1-", "s390x-6.1-"))]
+SCORED = [name for name in CORES + PLANTED if has_btf(name)]
 
 
 def scenario_of(name):
