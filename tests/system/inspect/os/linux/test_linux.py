@@ -215,7 +215,7 @@ def test_a_deadlock_has_its_locks_and_owners_and_the_summary_tells_the_story(nam
         }
         if "rt-" in name:  # An rwsem is built around an rt_mutex, which a writer holds while it waits for readers.
             expected["ktlab-3"] = ("ktlab_written+0x8", "ktlab-0", False)
-            del expected["ktlab-4"]
+            expected["ktlab-4"] = (None, None, False)
         if name.startswith("arm64-6.1-"):  # It keeps no names for modules' variables.
             expected = {waiter: (None, *rest) for waiter, (_, *rest) in expected.items()}
         assert waits == expected
@@ -288,7 +288,9 @@ def test_symbols_are_where_kallsyms_says_despite_kaslr(name: str) -> None:
     theirs = {(line.split()[2], int(line[:16], 16)) for line in lines if line[17] in "tT"}
     for view in views(name):
         ours = {(symbol["name"], int(symbol["address"], 16)) for symbol in rows(*view, "sym", "*")}
-        assert len(theirs) > 10000 and theirs - ours == set()
+        # Rust's names are shown demangled.
+        missing = {(symbol, at) for symbol, at in theirs - ours if not symbol.startswith("_R")}
+        assert len(theirs) > 10000 and not missing and {at for _, at in theirs} <= {at for _, at in ours}
 
 
 def test_layouts_are_what_the_kernel_wrote_in_its_vmcoreinfo() -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from dumps import KDUMP, QEMU, Copy
 from harness import KTINSPECT, ROOT, functions, ktinspect, must, rows
-from lab import lab, manifest, truth
+from lab import CORES, lab, manifest, truth
 
 BARE = "--no-debuginfo"
 ARM64 = "arm64-6.12-qemu-irq+bare+pauth"
@@ -218,4 +218,16 @@ def test_qemus_notes_go_by_their_numbers_and_not_by_their_order(tmp_path):
     first, second = (found.start() for found in re.finditer(b"\5\0\0\0\x50\1\0\0\1\0\0\0CORE", head))
     copy.write_at(first, head[second:2 * second - first] + head[first:second])
     assert answers(copy.path) == answers(lab(QEMU) / "core.elf")
+    copy.path.unlink()
+
+
+@pytest.mark.parametrize("name", [name for name in CORES if name.startswith("amd64-5.10")])
+def test_lines_that_wait_in_a_cpus_buffer_for_nmis_end_the_log(name, tmp_path):
+    copy, text = Copy(name, tmp_path / "core"), b"\x010NMI: first\n\x014second\x01c half\n"
+    copy.write(copy.address("&per_cpu(nmi_print_seq, 1).buffer"), text)
+    copy.write(copy.address("&per_cpu(nmi_print_seq, 1).len"), struct.pack("<i", len(text)))
+    *before, first, second = rows(BARE, copy.path, "log")
+    assert [(line["level"], line["text"], line["cpu"]) for line in (first, second)] == [
+        (0, "NMI: first", 1), (4, "second half", 1)]
+    assert before == rows(BARE, copy.original, "log")
     copy.path.unlink()

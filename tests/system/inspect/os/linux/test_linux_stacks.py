@@ -8,7 +8,7 @@ import struct
 import pytest
 from dumps import KDUMP, PAGE, QEMU, Copy
 from harness import functions, ktinspect, must, parse, row, rows, value
-from lab import CORES, OLD_KRETPROBES, lab, truth
+from lab import CORES, INCIDENTS, OLD_KRETPROBES, lab, truth
 
 HISTORY = "amd64-6.1-qemu-oom+history"
 STACK_SIZE, REGS_SIZE, SWITCH_FRAME_SIZE = 16384, 168, 56
@@ -226,6 +226,14 @@ def test_with_no_orc_dwarf_crosses_traps_and_system_calls(edit):
     words = ["-k", core.folder / "ktlab.ko", core.original, "-c", "bt 1 2; bt; panic"]
     for found, whole in zip(rows("-k", image, *words), rows("-k", core.folder / "vmlinux", *words), strict=True):
         assert found == whole
+
+
+def test_kdumps_entry_is_left_whatever_its_prologue(edit):
+    """It has no ORC."""
+    core = edit(INCIDENTS[0])
+    whole = core.stack()
+    core.write(core.symbol("__crash_kexec"), b"\xfc")  # cld
+    assert core.stack() == whole and functions(whole)[0] == "__crash_kexec" and whole["from_user"]
 
 
 # ---- A CPU that was stopped in entry code
