@@ -30,7 +30,8 @@ struct kti_isa {
 	size_t (*sled_nop)(struct kti_cursor code);
 	/* Whether the code at most clears registers and returns, itself or through a thunk. */
 	bool (*only_returns)(struct kti_cursor code);
-	/* False unless the code is a whole prologue, of known instructions. */
+	/* False unless the code is a whole prologue, of known instructions. It tells of what it
+	 * read. */
 	bool (*read_prologue)(struct kti_cursor code, struct kti_prologue *prologue);
 
 	/* The rest look at an instruction's text, as libopcodes gives it. */

@@ -268,7 +268,7 @@ struct kti_error *kti_step_by_frame_pointer(struct kti_unwinder *unwinder)
 }
 
 struct kti_error *kti_step_by_prologue(struct kti_unwinder *unwinder,
-				       const struct kti_symbol *function)
+				       const struct kti_symbol *function, bool is_first_call)
 {
 	struct kti_query q = kti_query_of(unwinder->program, NULL);
 	const struct kti_arch *arch = q.program->arch;
@@ -282,41 +282,28 @@ struct kti_error *kti_step_by_prologue(struct kti_unwinder *unwinder,
 	struct kti_prologue prologue;
 
 	KTI_TRY(kti_memory_read(q.program->memory, function->address, bytes, code.left, NULL));
-	if (!arch->isa->read_prologue || !arch->isa->read_prologue(code, &prologue))
+	if (!arch->isa->read_prologue)
 		return NULL;
 
+	bool is_whole = arch->isa->read_prologue(code, &prologue);
 	uint64_t slot = caller.value[arch->sp] + prologue.size;
+	uint64_t end = slot + (is_whole ? 1 : is_first_call ? LARGEST_FRAME : 0);
 
+	/* The rest of the function may have moved the stack too, so the result needs this proof. */
+	while (slot < end && !q.error &&
+	       !follows_call_to(q.program, kti_read_at(&q, slot, arch->word_size), function))
+		slot += arch->word_size;
+	if (slot >= end)
+		return kti_take_error(&q);
 	caller.known &= (uint64_t)1 << arch->fp;
 	kti_regs_set(&caller, arch->pc, kti_read_at(&q, slot, arch->word_size));
 	kti_regs_set(&caller, arch->sp, slot + arch->word_size);
 	if (prologue.fp_at)
 		kti_regs_set(&caller, arch->fp,
 			     kti_read_at(&q, slot - prologue.fp_at, arch->word_size));
-	/* The rest of the function may have moved the stack too, so the result needs this proof. */
-	if (!q.error && follows_call_to(q.program, caller.value[arch->pc], function)) {
-		unwinder->regs = caller;
-		unwinder->is_exact = false;
-		unwinder->step = KTI_STEP_TO_CALLER;
-	}
-	return kti_take_error(&q);
-}
-
-void kti_step_by_search(struct kti_unwinder *unwinder, const struct kti_symbol *function)
-{
-	struct kti_query q = kti_query_of(unwinder->program, NULL);
-	const struct kti_arch *arch = q.program->arch;
-	uint64_t sp = unwinder->regs.value[arch->sp];
-
-	for (uint64_t slot = sp; slot - sp < LARGEST_FRAME && !q.error; slot += arch->word_size) {
-		uint64_t word = kti_read_at(&q, slot, arch->word_size);
-
-		if (follows_call_to(q.program, word, function)) {
-			step_to(unwinder, word, 0);
-			unwinder->regs.known = (uint64_t)1 << arch->pc;
-			kti_regs_set(&unwinder->regs, arch->sp, slot + arch->word_size);
-			break;
-		}
-	}
-	kti_error_free(q.error);
+	KTI_TRY(kti_take_error(&q));
+	unwinder->regs = caller;
+	unwinder->is_exact = false;
+	unwinder->step = KTI_STEP_TO_CALLER;
+	return NULL;
 }

@@ -15,13 +15,11 @@ KTI_CHECKED struct kti_error *kti_step_by_frame_pointer(struct kti_unwinder *unw
 /* Step by the record that the frame pointer points to, which is known to be this function's. */
 KTI_CHECKED struct kti_error *kti_step_by_record(struct kti_unwinder *unwinder);
 
-/* Step out of the function if its prologue proves where the return address is. */
+/* Step out of the function if its prologue proves where the return address is. Where no earlier
+ * call of it can have left one on the stack, a part of the prologue is enough. */
 KTI_CHECKED struct kti_error *kti_step_by_prologue(struct kti_unwinder *unwinder,
-						   const struct kti_symbol *function);
-
-/* Step to the nearest return address on the stack that follows a call of the function. That is
- * right only if no earlier call of it can have left one there. */
-void kti_step_by_search(struct kti_unwinder *unwinder, const struct kti_symbol *function);
+						   const struct kti_symbol *function,
+						   bool is_first_call);
 
 /* In the next two, `recorded` is the return address in the record that the frame pointer points to.
  */

@@ -253,12 +253,10 @@ static struct kti_error *unwind_without_orc(struct kti_unwinder *unwinder)
 
 	if (!function)
 		return NULL;
-	KTI_TRY(kti_step_by_prologue(unwinder, function));
+	/* With a crash kernel loaded, __crash_kexec never returns. */
+	KTI_TRY(kti_step_by_prologue(unwinder, function, !strcmp(function->name, "__crash_kexec")));
 	if (!unwinder->step)
 		KTI_TRY(kti_cfi_step(unwinder));
-	/* With a crash kernel loaded it never returns, so this call is its first. */
-	if (!unwinder->step && !strcmp(function->name, "__crash_kexec"))
-		kti_step_by_search(unwinder, function);
 	return unwinder->step
 		       ? NULL
 		       : kti_error(KTI_ENOTFOUND,

@@ -232,7 +232,8 @@ def test_kdumps_entry_is_left_whatever_its_prologue(edit):
     """It has no ORC."""
     core = edit(INCIDENTS[0])
     whole = core.stack()
-    core.write(core.symbol("__crash_kexec"), b"\xfc")  # cld
+    start = core.symbol("__crash_kexec")
+    core.write(start + core.read(start, 64).index(b"\x48\x81\xec"), b"\xfc")  # cld, where it makes its frame
     assert core.stack() == whole and functions(whole)[0] == "__crash_kexec" and whole["from_user"]
 
 
