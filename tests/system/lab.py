@@ -77,7 +77,7 @@ OTHER_BUILDS = [
     "amd64-6.1-kdump-sysrq+history",
     "amd64-6.12-qemu-live+bare+history",
     "amd64-6.12-kdump-oops+bare+small+sid",
-    "arm64-trixiepage16k-qemu-sysrq+bare+small",
+    "arm64-trixiepage16k-qemu-sysrq+bare+small+pauth",
     "amd64-6.1-qemu-hooked+bare+small",
     "amd64-6.12-qemu-hooked+small",
     "arm64-6.12-qemu-hooked+bare+small",
