@@ -48,9 +48,10 @@ struct kti_arch {
 	const char *bfd_options;   /* as its -M does, or NULL */
 	size_t code_alignment;
 
-	/* If architectures share an ELF machine: which one an image with this section is of. */
+	/* If architectures share an ELF machine: whether an image with this section is of this one.
+	 */
 	const char *attributes_section;
-	const struct kti_arch *(*by_attributes)(struct kti_cursor section);
+	bool (*fits_attributes)(struct kti_cursor section);
 
 	const char *const *reg_names;
 	unsigned reg_count;
@@ -87,6 +88,8 @@ struct kti_arch {
  * by name. */
 
 const struct kti_arch *kti_arch_of_elf(unsigned machine, size_t word_size, bool big_endian);
+/* Another that has the same ELF machine. */
+const struct kti_arch *kti_arch_sibling(const struct kti_arch *arch);
 const struct kti_arch *kti_arch_of_mach(uint64_t cpu_type);
 /* By the name or alias, in either case, that is the first word of the text. */
 const struct kti_arch *kti_arch_named(const char *text);

@@ -65,6 +65,14 @@ static bool is_first_word(const char *word, const char *text)
 	       !isalnum((unsigned char)text[strlen(word)]);
 }
 
+const struct kti_arch *kti_arch_sibling(const struct kti_arch *arch)
+{
+	for (size_t i = 0; all[i]; i++)
+		if (all[i] != arch && all[i]->elf_machine == arch->elf_machine)
+			return all[i];
+	return NULL;
+}
+
 const struct kti_arch *kti_arch_named(const char *text)
 {
 	for (size_t i = 0; all[i]; i++) {

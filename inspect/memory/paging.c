@@ -42,7 +42,7 @@ static bool is_in_window(const struct kti_paging *paging, uint64_t address,
 			 struct kti_page_walk *walk)
 {
 	size_t count = KTI_COUNT_UP_TO(&paging->windows, address);
-	const struct kti_window *window = count ? &paging->windows.items[count - 1] : NULL;
+	const struct kti_fixed_map *window = count ? &paging->windows.items[count - 1] : NULL;
 
 	if (!window || address - window->start >= window->size)
 		return false;

@@ -6,18 +6,18 @@
 #include "inspect/memory/memory.h"
 
 /* Addresses that are mapped with no page table. */
-struct kti_window {
+struct kti_fixed_map {
 	uint64_t start, size, physical;
 };
 
-typedef KTI_VECTOR(struct kti_window) kti_windows;
+typedef KTI_VECTOR(struct kti_fixed_map) kti_fixed_maps;
 
 struct kti_paging {
 	struct kti_memory memory;
 	struct kti_memory *physical;
 	uint64_t root; /* physical */
 	struct kti_mmu mmu;
-	kti_windows windows; /* sorted */
+	kti_fixed_maps windows; /* sorted */
 	struct kti_translation {
 		uint64_t page; /* the virtual page number plus one */
 		uint64_t physical;

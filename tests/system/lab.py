@@ -89,8 +89,10 @@ OTHER_BUILDS = [
     "s390x-6.1-qemu-irq+small",
 ]
 # Kernels that someone has to build first, as docs/linux.md says.
-OTHER_BUILDS += [name for name in ("amd64-fp-qemu-irq+small", "arm64-lto-qemu-irq+small")
+OTHER_BUILDS += [name for name in ("amd64-fp-qemu-irq+small", "amd64-fp-qemu-sysrq+small", "arm64-lto-qemu-irq+small")
                  if (BUILT / name.split("-qemu")[0]).is_dir()]
+# With frame pointers, x86 leaves out of its oops the caller of a function that has no frame.
+LOSES_A_CALLER = ["amd64-fp-qemu-irq+small"]
 WITHOUT_BTF = ("ppc64el-6.1-", "s390x-6.1-")
 CORES = FEW + MORE if os.environ.get("KT_LINUX_MORE") else FEW
 if os.environ.get("KT_LINUX_MATRIX"):
@@ -107,7 +109,7 @@ if os.environ.get("KT_LINUX_MATRIX"):
         "amd64-latest-qemu-sysrq+bare+incidents",
         "arm64-6.1-qemu-sysrq+bare+incidents",
         "arm64-6.12-qemu-sysrq+bare+incidents",
-        "s390x-backports-qemu-oops+bare+incidents",
+        "s390x-backports-qemu-sysrq+bare+incidents",
         "riscv64-trixie-qemu-sysrq+bare+incidents",
         "ppc64el-backports-qemu-sysrq+bare+incidents",
     ]

@@ -27,7 +27,7 @@ static const struct kt_remote_machine gdb = {
 };
 
 /* The section begins with the standard attributes of the whole file, in the order of their tags. */
-static const struct kti_arch *by_attributes(struct kti_cursor section)
+static bool fits_attributes(struct kti_cursor section)
 {
 	enum {
 		RAW_NAME = 4,
@@ -39,18 +39,18 @@ static const struct kti_arch *by_attributes(struct kti_cursor section)
 
 	kti_take_bytes(&section, 5);
 	if (section.left < sizeof(vendor) || memcmp(section.at, vendor, sizeof(vendor)) != 0)
-		return &kti_arch_arm;
+		return false;
 	kti_take_bytes(&section, sizeof(vendor) + 5);
 	for (uint64_t tag;
 	     (tag = kti_take(&section, 1)) && (tag <= PROFILE || tag == CONFORMANCE);) {
 		uint64_t value = kti_take(&section, 1);
 
 		if (tag == PROFILE)
-			return value == 'M' ? &kti_arch_cortex_m : &kti_arch_arm;
+			return value == 'M';
 		while (value && (tag == RAW_NAME || tag == NAME || tag == CONFORMANCE))
 			value = kti_take(&section, 1);
 	}
-	return &kti_arch_arm;
+	return false;
 }
 
 const struct kti_arch kti_arch_cortex_m = {
@@ -62,7 +62,7 @@ const struct kti_arch kti_arch_cortex_m = {
 	.bfd_options = "force-thumb",
 	.code_alignment = 2,
 	.attributes_section = ".ARM.attributes",
-	.by_attributes = by_attributes,
+	.fits_attributes = fits_attributes,
 	.reg_names = reg_names,
 	.reg_count = KTI_COUNT(reg_names),
 	.pc = KTI_ARM_PC,

@@ -96,12 +96,13 @@ static struct kti_error *describe(struct kti_image *image, size_t size)
 	image->big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
 	image->word_size = header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
 	image->arch = kti_arch_of_elf(image->machine, image->word_size, image->big_endian);
-	if (image->arch && image->arch->by_attributes) {
+	if (image->arch && image->arch->fits_attributes) {
 		struct kti_section attributes = { 0 };
 
 		kti_error_free(
 			kti_image_section(image, image->arch->attributes_section, &attributes));
-		image->arch = image->arch->by_attributes(attributes.bytes);
+		if (!image->arch->fits_attributes(attributes.bytes))
+			image->arch = kti_arch_sibling(image->arch);
 	}
 	image->is_relocatable = header.e_type == ET_REL;
 	image->has_dwarf = find_section(image, ".debug_info", &unused);

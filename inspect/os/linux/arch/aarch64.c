@@ -217,8 +217,7 @@ static struct kti_error *follow_record(struct kti_unwinder *unwinder)
 	return NULL;
 }
 
-/* QEMU often stops a CPU at a vector. x29 is still that of the interrupted code, whose pc is in a
- * register that dumps leave out. */
+/* At a vector, x29 is still that of the interrupted code. */
 static struct kti_error *unwind(struct kti_unwinder *unwinder)
 {
 	struct kti_program *program = unwinder->program;
@@ -228,8 +227,7 @@ static struct kti_error *unwind(struct kti_unwinder *unwinder)
 		vectors ? unwinder->regs.value[KTI_ARM64_PC] - vectors->address : VECTORS_SIZE;
 
 	if (offset < USER_VECTORS) {
-		unwinder->doubt =
-			"the CPU had just taken an interrupt, and what that interrupted is missing";
+		unwinder->doubt = KTI_LINUX_VECTOR_DOUBT;
 		unwinder->is_exact = false;
 		unwinder->regs.value[KTI_ARM64_PC] = 0; /* not known, but not in entry code */
 	} else if (offset < VECTORS_SIZE) {

@@ -64,14 +64,15 @@ static void add_vmemmap(struct kti_query *q, struct kti_paging *paging)
 				    kind * kti_vmcoreinfo_layout(q, "SIZE", "mmu_psize_def"),
 			    "mmu_psize_def.shift", 4);
 	uint64_t block = kti_read_at(q, kti_vmcoreinfo_symbol(q, "vmemmap_list"), WORD);
-	kti_windows windows = { 0 };
+	kti_fixed_maps windows = { 0 };
 
 	*KTI_PUSH(q->arena, &windows) = *paging->windows.items;
 	for (uint64_t mark = 0; block && block != mark && windows.count < MAX_VMEMMAP_BLOCKS;) {
-		struct kti_window window = { read_member(q, block, "vmemmap_backing.virt_addr",
-							 WORD),
-					     (uint64_t)1 << shift % 64,
-					     read_member(q, block, "vmemmap_backing.phys", WORD) };
+		struct kti_fixed_map window = {
+			read_member(q, block, "vmemmap_backing.virt_addr", WORD),
+			(uint64_t)1 << shift % 64,
+			read_member(q, block, "vmemmap_backing.phys", WORD)
+		};
 
 		if (q->error)
 			break;
@@ -93,7 +94,7 @@ static void map_for_hash(struct kti_linux *kernel)
 	uint64_t vmalloc;
 
 	*KTI_PUSH(q.arena, &paging->windows) =
-		(struct kti_window){ LINEAR_MAP, end_of_memory(kernel->core), 0 };
+		(struct kti_fixed_map){ LINEAR_MAP, end_of_memory(kernel->core), 0 };
 	/* Before 5.2 vmalloc had a region of its own. */
 	if (kti_vmcoreinfo_number(kernel->info, "NUMBER(VMALLOC_START)", 0, &vmalloc))
 		paging->mmu.base = vmalloc & REGION_BITS;
@@ -352,6 +353,17 @@ static void leave_stub(struct kti_unwinder *unwinder)
 		step_to(unwinder, value[KTI_PPC_LR], value[KTI_PPC_SP]);
 }
 
+/* r1 is still that of the interrupted code. */
+static struct kti_error *leave_vector(struct kti_unwinder *unwinder)
+{
+	if (!kti_is_upper_half(&kti_arch_ppc64le, unwinder->regs.value[KTI_PPC_SP])) {
+		unwinder->step = KTI_STEP_TO_USER;
+		return NULL;
+	}
+	unwinder->doubt = KTI_LINUX_VECTOR_DOUBT;
+	return follow_chain(unwinder);
+}
+
 static struct kti_error *unwind(struct kti_unwinder *unwinder)
 {
 	static const char *const first[] = { "start_kernel_thread",
@@ -374,6 +386,9 @@ static struct kti_error *unwind(struct kti_unwinder *unwinder)
 		return follow_chain(unwinder);
 	if (!unwinder->is_exact)
 		return function ? follow_chain(unwinder) : NULL;
+	if (function &&
+	    kti_name_in(function->name, (const char *[]){ "exc_virt_*", "exc_real_*", NULL }))
+		return leave_vector(unwinder);
 	if (kti_span_has(kti_linux_unwinding(program)->entry_code, address))
 		return kti_error(KTI_ENOTFOUND, "it was entering or leaving an exception");
 	if (function)

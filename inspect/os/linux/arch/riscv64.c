@@ -208,6 +208,19 @@ static struct kti_error *cross_exception(struct kti_unwinder *unwinder, unsigned
 	return NULL;
 }
 
+/* sp and s0 are still those of the interrupted code. */
+static struct kti_error *leave_vector(struct kti_unwinder *unwinder)
+{
+	if (!kti_is_upper_half(&kti_arch_riscv64, unwinder->regs.value[KTI_RISCV_SP])) {
+		unwinder->step = KTI_STEP_TO_USER;
+		return NULL;
+	}
+	unwinder->doubt = KTI_LINUX_VECTOR_DOUBT;
+	return unwinder->program->has_frame_pointers
+		       ? kti_step_by_record(unwinder)
+		       : kti_error(KTI_ENOTFOUND, "it was entering an exception");
+}
+
 static struct kti_error *unwind(struct kti_unwinder *unwinder)
 {
 	/* Assembly jumps to the last two, and leaves nothing of use in ra. */
@@ -221,6 +234,8 @@ static struct kti_error *unwind(struct kti_unwinder *unwinder)
 
 	if (!kti_regs_has(&unwinder->regs, KTI_RISCV_S0) && unwinder->is_exact)
 		return kti_error(KTI_ENOTFOUND, "the CPU was in the firmware");
+	if (unwinder->is_exact && address == kti_linux_unwinding(program)->entry_code.start)
+		return leave_vector(unwinder);
 	if (kti_span_has(kti_linux_unwinding(program)->entry_code, address))
 		return unwinder->is_exact
 			       ? kti_error(KTI_ENOTFOUND, "it was entering or leaving an exception")

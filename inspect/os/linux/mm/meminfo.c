@@ -346,7 +346,9 @@ static void list_lines(struct kti_query *q, struct kti_rows *out)
 	counter_line(q, out, "Balloon", "NR_BALLOON_PAGES");
 	counter_line(q, out, "GPUActive", "NR_GPU_ACTIVE");
 	counter_line(q, out, "GPUReclaim", "NR_GPU_RECLAIM");
-	if (kti_program_symbol(q->program, "hstates"))
+	/* A CPU may have no huge pages. */
+	if (kti_program_symbol(q->program, "hstates") &&
+	    kti_linux_read_intact(q, kti_global(q, "hugetlb_max_hstate", "int"), ""))
 		list_hugetlb(q, out);
 	if (kti_program_symbol(q->program, "direct_pages_count"))
 		list_direct_map(q, out);

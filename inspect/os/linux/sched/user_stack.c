@@ -10,6 +10,7 @@
 #include "inspect/os/linux/sched/user_memory.h"
 #include "inspect/os/linux/sched/user_regs.h"
 
+#define VDSO "vm_mm.context.vdso|vm_mm.context.vdso_base"
 #define VM_EXEC 0x4
 #define MAX_FRAMES 10000
 
@@ -85,8 +86,7 @@ static void identify(struct walk *walk, struct code *code)
 		code->offset =
 			kti_read(q, code->vma, "vm_pgoff") * kti_linux_of(q->program)->page_size;
 		code->file = file_of(walk, kti_read(q, source.file, "f_mapping"), source);
-	} else if (kti_has(code->vma, "vm_mm.context.vdso") &&
-		   kti_read(q, code->vma, "vm_mm.context.vdso") == code->start) {
+	} else if (kti_has(code->vma, VDSO) && kti_read(q, code->vma, VDSO) == code->start) {
 		name = "[vdso]";
 		code->file = file_of(walk, kti_read(q, code->vma, "vm_private_data"), source);
 	}

@@ -17,6 +17,10 @@ struct kti_linux_unwinding {
 	struct kti_report generated_damage; /* to the lists of generated code */
 };
 
+/* QEMU often stops a CPU at an interrupt's vector. Dumps leave out the pc that was interrupted. */
+#define KTI_LINUX_VECTOR_DOUBT \
+	"the CPU had just taken an interrupt, and what that interrupted is missing"
+
 /* unwind.c */
 
 /* These two are as kti_program_ops says. */

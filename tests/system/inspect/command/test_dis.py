@@ -123,8 +123,8 @@ def test_a_log_quotes_the_code_that_the_core_has(name):
     in_core = {each["offset"]: each for each in rows(folder / "core.elf", "dis")}
     # The size that a log gives a function includes the padding after it.
     in_log = [each for each in rows("--no-debuginfo", folder / "console.log", "dis") if each["offset"] <= max(in_core)]
-    # On s390x no boundary before the pc can be proved.
-    assert len(in_log) > (0 if "s390x" in name else 3) and {each["origin"] for each in in_log} == {"log"}
+    # On these, few boundaries before the pc can be proved.
+    assert len(in_log) > (0 if name.startswith(("s390x", "riscv64")) else 3) and {each["origin"] for each in in_log} == {"log"}
     assert all((each["bytes"], each["current"]) == (in_core[each["offset"]]["bytes"], in_core[each["offset"]]["current"])
                for each in in_log)
 

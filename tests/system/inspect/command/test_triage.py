@@ -7,8 +7,10 @@ import shutil
 import pexpect
 import pytest
 from harness import KTINSPECT, LIMIT, ROOT, ktinspect, must, parse, row, rows
-from lab import CORES, has_btf, lab
+from lab import CORES, LOSES_A_CALLER, has_btf, lab
 from logs import log, stamped
+
+WHOLE = [name for name in CORES if name not in LOSES_A_CALLER]
 
 
 def signature(tmp_path, text):
@@ -73,7 +75,7 @@ def test_an_overflow_is_named_for_its_recursion_wherever_the_stack_ran_out(tmp_p
     assert overflow("leaf", *["ping", "pong"] * 9, "main") == overflow(*["pong", "ping"] * 9, "main")
 
 
-@pytest.mark.parametrize("name", [name for name in CORES if not re.search("live|kdump-(overflow|nmi)", name)])
+@pytest.mark.parametrize("name", [name for name in WHOLE if not re.search("live|kdump-(overflow|nmi)", name)])
 def test_a_linux_core_and_its_console_have_one_signature(name):
     """Those left out print nothing: see docs/logs.md."""
     folder = lab(name)
@@ -84,7 +86,7 @@ def test_a_linux_core_and_its_console_have_one_signature(name):
     assert re.search("ktlab_|sysrq_handle_crash|:out_of_memory", only)
 
 
-@pytest.mark.parametrize("name", [name for name in CORES if re.search("amd64.*(oops|irq)", name) and "+bare" not in name])
+@pytest.mark.parametrize("name", [name for name in WHOLE if re.search("amd64.*(oops|irq)", name) and "+bare" not in name])
 def test_with_images_a_linux_console_has_the_lines_of_its_core(name):
     folder = lab(name)
     core, console = (rows("-k", folder, folder / file, "panic")[0]["frames"] for file in ("core.elf", "console.log"))

@@ -110,7 +110,7 @@ TEST(tables_are_walked_for_each_mmu_and_size_of_page)
 		assert_fails(kti_paging_walk(&paging, address - 8, &walk), KTI_EUNMAPPED, "mapped");
 
 		*KTI_PUSH(&arena, &paging.windows) =
-			(struct kti_window){ address - 64, 60, 0x1000 };
+			(struct kti_fixed_map){ address - 64, 60, 0x1000 };
 		assert_ok(kti_paging_walk(&paging, address - 8, &walk));
 		assert_int_equal(walk.physical, 0x1038);
 		assert_fails(kti_paging_walk(&paging, address - 4, &walk), KTI_EUNMAPPED, "mapped");

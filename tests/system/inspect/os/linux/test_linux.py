@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 from harness import KTINSPECT, functions, ktinspect, must, row, rows, run, value
-from lab import CORES, LAB, has_btf, lab, manifest, truth
+from lab import CORES, LAB, LOSES_A_CALLER, has_btf, lab, manifest, truth
 
 CHECKS = ["log", "panic", "threads", "stacks", "account", "modules", "sysctl", "trace"]
 TICK_NS = 10_000_000
@@ -139,6 +139,7 @@ def test_changed_sysctls_are_those_that_differ_from_the_image() -> None:
 def test_an_oops_has_the_frames_and_registers_that_the_kernel_printed(name: str) -> None:
     folder = lab(name)
     console = (folder / "console.log").read_text(errors="replace")
+    starts = {line.split()[2]: line.split()[0] for line in truth(folder, "kallsyms").splitlines()}
     for view in views(name):
         panic = rows(*view, "panic")[0]
         report = re.split(r"</TASK>|---\[ end|Last Breaking", console[console.index(panic["message"]):])[0]
@@ -154,6 +155,11 @@ def test_an_oops_has_the_frames_and_registers_that_the_kernel_printed(name: str)
         if name.startswith("s390x"):  # Its pc is after the fault, and its link register has no name.
             theirs[0], link = (theirs[0][0], ours[0][1]), ours[1:2]
             assert calls(panic)[1]["pc"] == panic["registers"]["r14"] or ours == theirs
+        if name in LOSES_A_CALLER:
+            link = ours[1:2]
+        # A function may have several names.
+        ours, theirs, link = ([(starts.get(function, function), offset) for function, offset in frames]
+                              for frames in (ours, theirs, link))
         assert ours in (theirs, link + theirs, theirs[:1] + link + theirs[1:]) and panic["note"] is None
         assert f"CPU: {panic['cpu']} " in report and f" PID: {panic['tid']} Comm: {panic['name']} " in report
         for key, label in registers.items():

@@ -3,7 +3,7 @@ import re
 
 import pytest
 from harness import KTINSPECT, functions, ktinspect, must, row, rows, value, without_pointees
-from lab import CORES, has_option, lab, manifest, truth
+from lab import CORES, LOSES_A_CALLER, has_option, lab, manifest, truth
 from test_linux import having, views
 
 WITH_HISTORY = [name for name in CORES if "+history" in name]
@@ -24,7 +24,7 @@ def test_every_command_and_the_console_name_the_same_crash(name):
         assert (logged["message"], logged["time_ns"] // 1000) == (cause["message"], cause["time_ns"] // 1000)
         if logged["frames"]:
             assert logged["tid"] == row(console, "bt")["tid"] == cause["tid"]
-            assert row("triage", console)["signature"] == cause["signature"]
+            assert (row("triage", console)["signature"] == cause["signature"]) != (name in LOSES_A_CALLER)
         else:
             assert name in WITH_HISTORY and name in having("sysrq") and "prints no trace" in logged["note"]
 

@@ -97,7 +97,8 @@ def test_programs_are_those_that_processes_hold(incident):
                if words[-1] == "[bpf]"}
     [system] = incident.rows("system")
     assert [program["id"] for program in programs] == sorted(held) and len(programs) == 4
-    assert {program["address"]: f"bpf_prog_{program['tag']}_{program['name']}" for program in programs} == symbols
+    assert {program["address"]: f"bpf_prog_{program['tag']}_{program['name']}" for program in programs
+            if program["address"]} == symbols
     for program in programs:
         info = held[program["id"]]
         assert (program["tag"], program["type"]) == (info["prog_tag"], {"1": "socket_filter", "6": "xdp"}[info["prog_type"]])

@@ -129,21 +129,22 @@ def test_the_distant_hrtimers_are_those_of_proc_timer_list(incident):
 # ---- Interrupts
 
 def counted(text):
-    """The counts and the rest of each line, by its label."""
+    """The label, the counts and the rest of each line."""
     head, *lines = text.splitlines()
-    pattern = r" *(\w+):((?: +\d+\b){1,%d})(.*)" % len(head.split())
-    return {label: (list(map(int, counts.split())), rest.strip())
-            for label, counts, rest in (re.match(pattern, line).groups() for line in lines)}
+    pattern = r" *([\w/]+):((?: +\d+\b){1,%d})(.*)" % len(head.split())
+    return [(label, list(map(int, counts.split())), rest.strip())
+            for label, counts, rest in (re.match(pattern, line).groups() for line in lines)]
 
 
 def test_the_interrupts_are_those_of_proc(incident):
     found = incident.rows("irqs")
-    truth = {**counted(incident.truth("interrupts")), **counted(incident.truth("softirqs"))}
-    assert sorted(line["irq"] for line in found) == sorted(truth)
+    truth = counted(incident.truth("interrupts")) + counted(incident.truth("softirqs"))
+    assert sorted(line["irq"] for line in found) == sorted(label for label, _, _ in truth)
     assert [line["count"] for line in found] == sorted((line["count"] for line in found), reverse=True)
     left = incident.rows("summary")[0]["uptime_ns"] / SECOND - float(incident.truth("date").split()[1])
     for line in found:
-        counts, rest = truth[line["irq"]]
+        # On ppc64 two lines have one label.
+        counts, rest = max((each[1:] for each in truth if each[0] == line["irq"]), key=lambda each: each[1] == line["name"])
         now = line["per_cpu"] or [line["count"]]
         assert sum(now) == line["count"] and len(now) == len(counts)
         # A line that was quiet stays so, but for the interrupt that stops the other CPUs.

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from dumps import KDUMP, PAGE, Copy
 from harness import ktinspect, parse, row, rows
-from lab import INCIDENTS, lab
+from lab import INCIDENTS, has_option, lab
 
 KIB, MIB = 1 << 10, 1 << 20
 # After its reports the guest runs a few more small processes. What they free may stay on a CPU's lists.
@@ -45,8 +45,9 @@ def test_owners_add_up_to_the_total_and_each_kind_to_its_counter(incident):
     truth, owners = meminfo(incident), incident.rows("meminfo", "--owners")
     sizes = [owner["bytes"] for owner in owners]
     assert sum(sizes) == truth["MemTotal"] and sizes == sorted(sizes, reverse=True)
-    assert of_kind(owners, "tmpfs") == truth["Shmem"] and of_kind(owners, "hugetlb") == truth["Hugetlb"]
-    for kinds, name in (("process",), "AnonPages"), (("slab",), "Slab"), (("vmalloc", "kernel_stacks"), "VmallocUsed"):
+    assert of_kind(owners, "tmpfs") == truth["Shmem"] and of_kind(owners, "hugetlb") == truth.get("Hugetlb", 0)
+    mapped = ("vmalloc", *["kernel_stacks"] * has_option(incident.folder.name, "VMAP_STACK"))
+    for kinds, name in (("process",), "AnonPages"), (("slab",), "Slab"), (mapped, "VmallocUsed"):
         assert abs(of_kind(owners, *kinds) - truth[name]) <= DRIFT, name
     assert abs(of_kind(owners, "kernel_stacks") - truth["KernelStack"]) <= DRIFT / 4
     assert of_kind(owners, "anonymous") <= DRIFT / 4 and ("tmpfs", "of no known file") not in by_owner(owners)
@@ -135,7 +136,7 @@ def test_a_sample_of_pages_has_each_kind_as_often_as_meminfo_says(incident):
         sizes[page["kind"].replace("large_kmalloc", "slab")] += step * PAGE
     free = of_kind(incident.rows("meminfo", "--owners"), "free")
     expected = {"free": free, "anonymous": truth["AnonPages"], "tmpfs": truth["Shmem"], "slab": truth["Slab"],
-                "vmalloc": truth["VmallocUsed"], "hugetlb": truth["Hugetlb"]}
+                "vmalloc": truth["VmallocUsed"], "hugetlb": truth.get("Hugetlb", 0)}
     for kind, size in expected.items():
         assert abs(sizes[kind] - size) <= 3 * (size * step * PAGE) ** 0.5, kind  # three standard deviations
     assert {("tmpfs", "/scratch/deleted.log (deleted)"), ("slab", "ktfaulty_session"),

@@ -39,8 +39,9 @@ def test_the_machine_is_named_as_proc_and_sys_name_it(incident):
     if dmi:
         assert (system["hardware"], system["hypervisor"]) == (f"{dmi['sys_vendor']} {dmi['product_name']}", "qemu")
         assert system["firmware"].startswith(f"{dmi['bios_vendor']} {dmi['bios_version']} ")
-    else:
-        assert f"Machine model: {system['hardware']}\n" in (incident.folder / "console.log").read_text(errors="replace")
+    elif "s390x" not in system["release"]:  # which keeps no such text
+        assert re.search(rf"(Machine model|Hardware name): {re.escape(system['hardware'])}\s",
+                         (incident.folder / "console.log").read_text(errors="replace"))
 
 
 def test_dates_follow_the_clock_after_it_was_stepped(incident):

@@ -5,9 +5,10 @@ import struct
 import pytest
 from dumps import PAGE, Copy
 from harness import KTINSPECT, ktinspect, must, parse, row, rows, value
-from lab import CORES, lab
+from lab import CORES, lab, manifest
 
 KIB, MIB, SECOND = 1 << 10, 1 << 20, 10**9
+SP_AND_PC = {"amd64": ("rsp", "rip"), "ppc64el": ("r1", "pc"), "s390x": ("r15", "pswa")}
 EDITED = "amd64-6.1-kdump-sysrq+incidents"
 
 
@@ -133,7 +134,7 @@ def test_system_calls_and_user_registers_are_those_in_proc(incident):
             assert [call["number"], *call["arguments"], call["sp"], call["pc"]] == [int(number), *words]
         elif statuses[pid]["Name"] == ["xz"]:
             (registers,) = (row["registers"] for row in incident.rows("regs", str(tid)) if row["user"])
-            assert [registers.get("rsp") or registers["sp"], registers.get("rip") or registers["pc"]] == words
+            assert [registers[name] for name in SP_AND_PC.get(manifest(incident.folder)["arch"], ("sp", "pc"))] == words
     named = {(call["name"], call["call"]) for call in calls.values()}
     assert named >= {("tenant-files", "read"), ("tenant-locks", "flock"), ("tenant-locks", "fcntl"),
                      ("tenant-disk", "pread64"), ("tenant-disk", "fsync"), ("crasher", "write")}
@@ -156,6 +157,8 @@ def test_user_memory_is_the_programs_whether_or_not_it_was_touched(incident):
     (start,) = incident.rows("p", f"((struct task_struct *){task})->mm->start_stack", whole=True)
     argument = f"((char **){start['value']})[3]"
     assert incident.rows("p", "--thread", "tenant-memory", argument, whole=True)[0]["string"] == "an argument"
+    if manifest(incident.folder)["arch"] == "s390x":  # An address does not tell whose it is.
+        return
     (thread,) = incident.pids("tenant-memory")
     done = ktinspect("--json", *incident.options, incident.whole, input=f"thread {thread}\np {argument}\n")
     assert parse(done.stdout)[-1]["string"] == "an argument" and f"those of thread {thread}" in done.stderr
@@ -180,13 +183,14 @@ def test_a_page_that_cannot_be_read_says_why(incident):
 
 def test_user_stacks_are_whole_and_named_from_the_dump_alone(incident):
     main, reader = (row["user"] for row in incident.rows("bt", "--user", "tenant-files", whole=True))
-    assert names(main)[:2] == ["pause", "main"] and names(main)[-1] == "_start" and not main["note"]
+    first = "__libc_start_main" if manifest(incident.folder)["arch"] == "ppc64el" else "_start"  # which jumps there
+    assert names(main)[:2] == ["pause", "main"] and names(main)[-1] == first and not main["note"]
     assert names(reader)[:3] == ["read", "sleep_in_read", "start_thread"] and not reader["note"]
     for stack in (row["user"] for row in incident.rows("bt", "--user", "xz", whole=True)):
         assert not stack["note"] and {"/lib/libc.so.6"} < {frame["module"] for frame in stack["frames"]}
     (handler,) = (row["user"] for row in incident.rows("bt", "--user", "tenant-handler", whole=True))
     assert names(handler)[:2] == ["pause", "sleep_in_handler"]
-    assert names(handler)[-1] == "_start" or "[vdso]" in handler["note"]
+    assert names(handler)[-1] == first or "[vdso]" in handler["note"]
 
 
 def test_a_report_has_no_arguments(tmp_path):
