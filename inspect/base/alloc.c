@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* AddressSanitizer can only guard an allocation that has a chunk to itself. */
 #ifdef KTI_EXACT_ALLOCATIONS
@@ -10,6 +11,8 @@
 #else
 #define CHUNK_SIZE 16384
 #endif
+
+#define HUGE_PAGE ((size_t)2 << 20)
 
 struct kti_chunk {
 	struct kti_chunk *next;
@@ -85,6 +88,22 @@ void kti_close_memstream(FILE *file, char *const *text)
 	checked(fclose(file) ? NULL : *text);
 }
 
+/* Faulting a large table in by small pages takes longer than filling it, so it gets huge pages if
+ * the system has them. The rest of its last one serves later allocations. */
+static struct kti_chunk *new_chunk(size_t size)
+{
+	bool is_huge = CHUNK_SIZE && size >= HUGE_PAGE / 4;
+	size_t room = is_huge ? (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE
+			      : KTI_MAX(size, CHUNK_SIZE);
+	struct kti_chunk *chunk = kti_alloc(1, sizeof(*chunk) + room + (is_huge ? HUGE_PAGE : 0));
+
+	chunk->used = is_huge ? (0 - (uintptr_t)chunk->data) % HUGE_PAGE : 0;
+	chunk->size = chunk->used + room;
+	if (is_huge && madvise(chunk->data + chunk->used, room, MADV_HUGEPAGE))
+		errno = 0; /* for kti_check_heap */
+	return chunk;
+}
+
 void *kti_arena_alloc(struct kti_arena *arena, size_t count, size_t size)
 {
 	const size_t align = _Alignof(max_align_t);
@@ -95,8 +114,7 @@ void *kti_arena_alloc(struct kti_arena *arena, size_t count, size_t size)
 		checked(NULL);
 	size *= count;
 	if (!chunk || chunk->used + size > chunk->size) {
-		chunk = kti_alloc(1, sizeof(*chunk) + KTI_MAX(size, CHUNK_SIZE));
-		chunk->size = KTI_MAX(size, CHUNK_SIZE);
+		chunk = new_chunk(size);
 		chunk->next = arena->chunks;
 		arena->chunks = chunk;
 	}

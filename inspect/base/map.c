@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/base/hash.h"
+
 static size_t hash(const char *name, uint64_t number)
 {
-	for (; name && *name; name++)
-		number = number * 131 + (uint8_t)*name;
-	number *= 0x9e3779b97f4a7c15;
+	number = (number + (name ? kti_hash_name(name) : 0)) * 0x9e3779b97f4a7c15;
 	return (size_t)(number ^ number >> 32);
 }
 

@@ -10,7 +10,7 @@
 #define JOBS 256
 #define BATCH 8 /* jobs for each waking of the thread, which costs about as much as one does */
 
-/* The thread owns a job while it is BUSY, and the caller owns it while it is FREE or DONE. */
+/* Whoever made a job BUSY owns it, and the caller owns it while it is FREE or DONE. */
 enum state {
 	FREE,
 	WAITING,
@@ -26,7 +26,7 @@ struct job {
 
 struct kti_ahead {
 	size_t size;
-	struct kti_decoders decoders;
+	struct kti_decoders decoders, callers_decoders;
 	sem_t batches;
 	pthread_t thread;
 	bool has_thread;
@@ -34,7 +34,8 @@ struct kti_ahead {
 	size_t offered;
 	uint64_t keys[JOBS];
 	struct job jobs[JOBS];
-	uint8_t bytes[]; /* for each job, its block and then its packed form */
+	struct kti_arena arena;
+	uint8_t *bytes; /* for each job, its block and then its packed form */
 };
 
 static uint8_t *block_of(struct kti_ahead *ahead, size_t index)
@@ -47,7 +48,7 @@ static bool move(struct job *job, enum state from, enum state to)
 	return atomic_compare_exchange_strong(&job->state, &from, to);
 }
 
-static void unpack(struct kti_ahead *ahead, size_t index)
+static void unpack(struct kti_ahead *ahead, const struct kti_decoders *decoders, size_t index)
 {
 	struct job *job = &ahead->jobs[index];
 	uint8_t *block = block_of(ahead, index);
@@ -57,9 +58,8 @@ static void unpack(struct kti_ahead *ahead, size_t index)
 
 	struct kti_cursor packed = { .at = block + ahead->size, .left = job->packed_size };
 
-	job->state = kti_decompress_with(&ahead->decoders, job->codec, packed, block, ahead->size)
-			     ? DONE
-			     : FREE;
+	job->state =
+		kti_decompress_with(decoders, job->codec, packed, block, ahead->size) ? DONE : FREE;
 }
 
 static void *work(void *arg)
@@ -69,14 +69,15 @@ static void *work(void *arg)
 	for (size_t next = 0; !ahead->is_closing;)
 		if (!sem_wait(&ahead->batches))
 			for (size_t i = 0; i < BATCH; i++)
-				unpack(ahead, next++ % JOBS);
+				unpack(ahead, &ahead->decoders, next++ % JOBS);
 	return NULL;
 }
 
 struct kti_ahead *kti_ahead_open(size_t size)
 {
-	struct kti_ahead *ahead = kti_alloc(1, sizeof(*ahead) + 2 * size * JOBS);
+	struct kti_ahead *ahead = kti_alloc(1, sizeof(*ahead));
 
+	ahead->bytes = kti_arena_alloc(&ahead->arena, JOBS, 2 * size);
 	ahead->size = size;
 	sem_init(&ahead->batches, 0, 0);
 	ahead->has_thread = kti_thread_try(&ahead->thread, work, ahead);
@@ -93,6 +94,8 @@ void kti_ahead_close(struct kti_ahead *ahead)
 		pthread_join(ahead->thread, NULL);
 	sem_destroy(&ahead->batches);
 	kti_decoders_free(&ahead->decoders);
+	kti_decoders_free(&ahead->callers_decoders);
+	kti_arena_free(&ahead->arena);
 	free(ahead);
 }
 
@@ -122,6 +125,7 @@ void kti_ahead_offer(struct kti_ahead *ahead, uint64_t key, enum kti_codec codec
 		return;
 	job->state = FREE;
 	kti_decoders_prepare(&ahead->decoders, codec);
+	kti_decoders_prepare(&ahead->callers_decoders, codec);
 	memcpy(block_of(ahead, index) + ahead->size, packed.at, packed.left);
 	ahead->keys[index] = key;
 	job->codec = codec;
@@ -135,7 +139,12 @@ bool kti_ahead_take(struct kti_ahead *ahead, uint64_t key, void *out)
 {
 	size_t index = ahead ? find(ahead, key) : JOBS;
 
-	if (index == JOBS || recall(&ahead->jobs[index]) != DONE)
+	if (index == JOBS)
+		return false;
+	/* The caller has caught up with the thread, so they share the jobs that follow. */
+	for (size_t next = 1; ahead->jobs[index].state == BUSY && next < BATCH; next++)
+		unpack(ahead, &ahead->callers_decoders, (index + next) % JOBS);
+	if (recall(&ahead->jobs[index]) != DONE)
 		return false;
 	memcpy(out, block_of(ahead, index), ahead->size);
 	return true;

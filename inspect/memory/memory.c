@@ -4,6 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define LEAST_PAGE 4096
+
+uint64_t kti_memory_end_of_hole(struct kti_memory *memory, uint64_t address, uint64_t last)
+{
+	uint64_t end = memory->end_of_hole ? memory->end_of_hole(memory, address, last) : address;
+
+	return KTI_MAX(end, address | (LEAST_PAGE - 1));
+}
+
 struct kti_error *kti_memory_read(struct kti_memory *memory, uint64_t address, void *buffer,
 				  size_t len, size_t *done)
 {
@@ -24,6 +33,23 @@ struct kti_error *kti_memory_read(struct kti_memory *memory, uint64_t address, v
 	if (done)
 		*done = total;
 	return err;
+}
+
+struct kti_error *kti_memory_read_table(struct kti_memory *memory, uint64_t address, void *buffer,
+					size_t len)
+{
+	const size_t step = KTI_READ_AHEAD / 4;
+
+	kti_memory_expect(memory, (struct kti_span){ address, KTI_MIN(len, KTI_READ_AHEAD) });
+	for (size_t at = 0; at < len; at += step) {
+		size_t ahead = KTI_MIN(at + KTI_READ_AHEAD, len);
+
+		kti_memory_expect(memory,
+				  (struct kti_span){ address + ahead, KTI_MIN(step, len - ahead) });
+		KTI_TRY(kti_memory_read(memory, address + at, (char *)buffer + at,
+					KTI_MIN(step, len - at), NULL));
+	}
+	return NULL;
 }
 
 static struct kti_error *read_segments(struct kti_memory *memory, uint64_t address, void *buffer,
@@ -60,6 +86,28 @@ static struct kti_error *read_segments(struct kti_memory *memory, uint64_t addre
 	return kti_error(code, "%s 0x%" PRIx64 " %s", all->noun, address, text);
 }
 
+/* Nothing changes before the next place at which a segment, or what it stores, starts or ends. */
+static uint64_t end_of_segments_hole(struct kti_memory *memory, uint64_t address, uint64_t last)
+{
+	const struct kti_segments *all = KTI_CONTAINER(memory, struct kti_segments, memory);
+	size_t i = KTI_COUNT_UP_TO(&all->list, address);
+
+	if (i < all->list.count)
+		last = KTI_MIN(last, all->list.items[i].start - 1);
+	for (; i && all->list.items[i - 1].reach >= address; i--) {
+		const struct kti_segment *segment = &all->list.items[i - 1];
+		uint64_t offset = address - segment->start;
+
+		if (offset < segment->bytes.left)
+			return address;
+		if (offset < segment->size)
+			last = KTI_MIN(last, segment->start - 1 +
+						     (offset < segment->stored ? segment->stored
+									       : segment->size));
+	}
+	return last;
+}
+
 void kti_segments_add(struct kti_segments *segments, struct kti_arena *arena,
 		      struct kti_segment segment)
 {
@@ -76,6 +124,7 @@ void kti_segments_finish(struct kti_segments *segments)
 	uint64_t reach = 0;
 
 	segments->memory.read_some = read_segments;
+	segments->memory.end_of_hole = end_of_segments_hole;
 	KTI_SORT(&segments->list, kti_compare_keys);
 	KTI_EACH(segment, &segments->list)
 		segment->reach = reach = KTI_MAX(reach, segment->start + (segment->size - 1));

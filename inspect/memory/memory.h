@@ -22,6 +22,10 @@ struct kti_memory {
 	/* These may be NULL. Whoever gives the first its hints must call the second at the end. */
 	void (*expect)(struct kti_memory *memory, struct kti_span span);
 	void (*close)(struct kti_memory *memory);
+	/* For an address that cannot be read: the last of a run of them that fail in the same way.
+	 * The run need not be the longest, and `last` is as far as the caller cares. May be NULL.
+	 */
+	uint64_t (*end_of_hole)(struct kti_memory *memory, uint64_t address, uint64_t last);
 };
 
 /* A hint that these bytes will be read after a few dozen other pages. It changes no result. */
@@ -31,10 +35,19 @@ static inline void kti_memory_expect(struct kti_memory *memory, struct kti_span 
 		memory->expect(memory, span);
 }
 
+/* As that operation, and at least to the end of the smallest page. It may lie beyond `last`. */
+uint64_t kti_memory_end_of_hole(struct kti_memory *memory, uint64_t address, uint64_t last);
+
 /* Read all `len` bytes or fail: with KTI_EUNMAPPED, KTI_EABSENT or KTI_ETRUNCATED, and a message
  * that names the first bad address. If `done` is not NULL it is set to how many came before. */
 KTI_CHECKED struct kti_error *kti_memory_read(struct kti_memory *memory, uint64_t address,
 					      void *buffer, size_t len, size_t *done);
+
+#define KTI_READ_AHEAD ((size_t)256 << 10) /* bytes that are worth expecting at a time */
+
+/* The same for a range of many pages, which this expects as it goes. */
+KTI_CHECKED struct kti_error *kti_memory_read_table(struct kti_memory *memory, uint64_t address,
+						    void *buffer, size_t len);
 
 struct kti_segment {
 	uint64_t start;

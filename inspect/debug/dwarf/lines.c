@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "inspect/base/text.h"
-#include "inspect/debug/dwarf/private.h"
+#include "inspect/debug/dwarf/skim.h"
 
 struct unit {
 	uint64_t base;
@@ -45,16 +45,41 @@ static void read_files(struct kti_dwarf *dwarf, Dwarf_Die top, bool from_zero, s
 
 /* C++ and Rust keep functions in namespaces. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static void read_functions(struct kti_dwarf *dwarf, Dwarf_Die parent, int depth, struct unit *unit)
+static void skim_functions(struct kti_skimmer *skimmer, int depth, struct unit *unit)
 {
-	for (Dwarf_Die die = kti_die_child(parent); die; die = kti_die_next(dwarf, die)) {
-		unsigned tag = kti_die_tag(die);
+	struct kti_dwarf *dwarf = skimmer->dwarf;
 
-		if (tag == DW_TAG_subprogram)
+	for (struct kti_skimmed entry; kti_skim(skimmer, &entry);) {
+		Dwarf_Die die = entry.tag == DW_TAG_subprogram && entry.has_code
+					? kti_die_at(dwarf, entry.offset)
+					: NULL;
+
+		if (die)
 			kti_die_ranges(dwarf, die, unit->base, &dwarf->arena, &unit->functions);
-		else if (tag == DW_TAG_namespace && depth < KTI_MAX_SCOPE_DEPTH)
-			read_functions(dwarf, die, depth + 1, unit);
+		kti_die_free(die);
+		if (entry.tag == DW_TAG_namespace && entry.has_children &&
+		    depth < KTI_MAX_SCOPE_DEPTH)
+			skim_functions(skimmer, depth + 1, unit);
+		else
+			kti_skim_past(skimmer, &entry);
 	}
+}
+
+/* Nearly all of a kernel's entries are types and declarations, which libdwarf is slow to pass. */
+static void read_functions(struct kti_dwarf *dwarf, Dwarf_Die top, struct unit *unit)
+{
+	struct kti_skimmer skimmer;
+	struct kti_skimmed entry;
+	Dwarf_Off header, size;
+
+	if (dwarf_die_CU_offset_range(top, &header, &size, NULL) != DW_DLV_OK)
+		return;
+	kti_skim_unit(&skimmer, dwarf, header, &entry);
+	if (entry.has_children)
+		skim_functions(&skimmer, 0, unit);
+	kti_arena_free(&skimmer.arena);
+	if (skimmer.rest.bad)
+		kti_dwarf_fail(dwarf, kti_error(KTI_ECORRUPT, "a unit is corrupt"));
 }
 
 static struct unit *unit_at(struct kti_dwarf *dwarf, uint64_t address)
@@ -70,7 +95,7 @@ static struct unit *unit_at(struct kti_dwarf *dwarf, uint64_t address)
 	unit->base = kti_die_low_pc(top);
 	unit->producer = kti_die_string(top, DW_AT_producer);
 	unit->folder = kti_die_string(top, DW_AT_comp_dir);
-	read_functions(dwarf, top, 0, unit);
+	read_functions(dwarf, top, unit);
 	KTI_SORT(&unit->functions, kti_compare_keys);
 	if (kti_die_list(top, DW_AT_stmt_list, &lines_at, &(bool){ false })) {
 		kti_line_table_read(dwarf, lines_at, &unit->lines);

@@ -107,6 +107,7 @@ static struct kti_abbreviation take_abbreviation(struct kti_skimmer *skimmer,
 			break;
 		if (form == DW_FORM_implicit_const)
 			kti_take_sleb(table);
+		made.model.has_code |= attribute == DW_AT_low_pc || attribute == DW_AT_ranges;
 		skimmer->refers_outside |= form == DW_FORM_ref_addr || form == DW_FORM_indirect;
 
 		bool is_flag = set_flag(&made.model, attribute, true);

@@ -1,5 +1,6 @@
-/* A fast reader of .debug_info for the index of names. It decodes only the few attributes that the
- * index needs, and allocates nothing for an entry; libdwarf takes five times as long. */
+/* A fast reader of .debug_info for the indexes of names and functions. It decodes only the few
+ * attributes that they need, and allocates nothing for an entry; libdwarf takes five times as long.
+ */
 #ifndef KTI_DWARF_SKIM_H
 #define KTI_DWARF_SKIM_H
 
@@ -24,6 +25,7 @@ struct kti_skimmed {
 	uint64_t offset;
 	unsigned tag;
 	bool has_children, is_declaration, is_external, is_enum_class;
+	bool has_code;        /* it has a low pc or ranges */
 	const char *name;     /* NULL if it has none */
 	uint64_t name_offset; /* in .debug_str, or KTI_NOT_POOLED */
 	uint64_t sibling;     /* from the unit's header; 0 if it is not given */

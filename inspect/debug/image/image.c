@@ -377,32 +377,37 @@ struct kti_cursor kti_image_data(struct kti_image *image, uint64_t address, size
 	return kti_take_bytes(&bytes, size);
 }
 
-static bool convert(const struct kti_image *image, const GElf_Sym *raw, uint64_t bias,
-		    struct kti_symbol *symbol)
+typedef KTI_VECTOR(GElf_Shdr) section_headers;
+
+static bool convert(const struct kti_image *image, const section_headers *sections,
+		    const GElf_Sym *raw, uint64_t bias, struct kti_symbol *symbol)
 {
+	static const GElf_Shdr none;
 	unsigned type = GELF_ST_TYPE(raw->st_info);
-	GElf_Shdr section = { 0 };
 
 	if (type > STT_FUNC || raw->st_shndx == SHN_UNDEF ||
-	    (raw->st_shndx != SHN_ABS &&
-	     !gelf_getshdr(elf_getscn(image->elf, raw->st_shndx), &section)))
+	    (raw->st_shndx != SHN_ABS && raw->st_shndx >= sections->count))
 		return false;
+
+	const GElf_Shdr *section =
+		raw->st_shndx == SHN_ABS ? &none : &sections->items[raw->st_shndx];
+
 	/* Some kernels mark .data as executable. */
-	symbol->is_code = section.sh_flags & SHF_EXECINSTR && type != STT_OBJECT;
+	symbol->is_code = section->sh_flags & SHF_EXECINSTR && type != STT_OBJECT;
 	symbol->is_global = GELF_ST_BIND(raw->st_info) != STB_LOCAL;
-	symbol->kind = !(section.sh_flags & SHF_ALLOC) ? KTI_SYMBOL_ABSOLUTE
-		       : type == STT_FUNC              ? KTI_SYMBOL_FUNCTION
-		       : type == STT_OBJECT            ? KTI_SYMBOL_OBJECT
-						       : KTI_SYMBOL_LABEL;
+	symbol->kind = !(section->sh_flags & SHF_ALLOC) ? KTI_SYMBOL_ABSOLUTE
+		       : type == STT_FUNC               ? KTI_SYMBOL_FUNCTION
+		       : type == STT_OBJECT             ? KTI_SYMBOL_OBJECT
+							: KTI_SYMBOL_LABEL;
 	/* Data linked at 0 is per-CPU, and its addresses are offsets that do not move. */
-	if (symbol->kind == KTI_SYMBOL_ABSOLUTE || (!section.sh_addr && !symbol->is_code))
+	if (symbol->kind == KTI_SYMBOL_ABSOLUTE || (!section->sh_addr && !symbol->is_code))
 		bias = 0;
 	symbol->link_address = raw->st_value;
 	if (image->arch && type == STT_FUNC)
 		symbol->link_address &= ~image->arch->symbol_mode_bits;
 	symbol->address = symbol->link_address + bias;
 	symbol->size = raw->st_size;
-	symbol->limit = section.sh_addr + section.sh_size + bias;
+	symbol->limit = section->sh_addr + section->sh_size + bias;
 	return true;
 }
 
@@ -417,6 +422,18 @@ static void mark_neighbours(struct kti_symtab *symtab, size_t first)
 	for (size_t i = first; i < symtab->symbols.count; i++)
 		if (!symtab->symbols.items[i].is_global)
 			symtab->symbols.items[i].neighbour = function;
+}
+
+/* A table of strings in which every offset is safe to use. Empty if libelf has to check each. */
+static struct kti_cursor plain_strings(struct kti_image *image, size_t index)
+{
+	Elf_Scn *section = elf_getscn(image->elf, index);
+	GElf_Shdr header;
+	bool is_plain = gelf_getshdr(section, &header) && header.sh_type == SHT_STRTAB &&
+			!(header.sh_flags & SHF_COMPRESSED);
+	struct kti_cursor bytes = contents(image, is_plain ? elf_rawdata(section, NULL) : NULL);
+
+	return bytes.left && !bytes.at[bytes.left - 1] ? bytes : (struct kti_cursor){ 0 };
 }
 
 void kti_image_symbols(struct kti_image *image, uint64_t bias, struct kti_arena *arena,
@@ -435,19 +452,27 @@ void kti_image_symbols(struct kti_image *image, uint64_t bias, struct kti_arena 
 
 	if (!data)
 		return;
+
+	struct kti_cursor names = plain_strings(image, header.sh_link);
+	section_headers sections = { 0 };
+
+	for (GElf_Shdr each; gelf_getshdr(elf_getscn(image->elf, sections.count), &each);)
+		*KTI_PUSH(arena, &sections) = each;
 	symtab->symbols.room = data->d_size / gelf_fsize(image->elf, ELF_T_SYM, 1, EV_CURRENT);
 	symtab->symbols.items =
 		kti_arena_alloc(arena, symtab->symbols.room, sizeof(struct kti_symbol));
-	for (int i = 0; gelf_getsym(data, i, &raw); i++) {
-		struct kti_symbol symbol = { .name = elf_strptr(image->elf, header.sh_link,
-								raw.st_name) };
+	for (int i = 0; (size_t)i < symtab->symbols.room && gelf_getsym(data, i, &raw); i++) {
+		struct kti_symbol *symbol = &symtab->symbols.items[symtab->symbols.count];
 
+		symbol->name = raw.st_name < names.left
+				       ? (const char *)names.at + raw.st_name
+				       : elf_strptr(image->elf, header.sh_link, raw.st_name);
 		if (GELF_ST_TYPE(raw.st_info) == STT_FILE) {
 			mark_neighbours(symtab, file_start);
 			file_start = symtab->symbols.count;
-		} else if (symbol.name && kti_is_symbol_name(symbol.name) &&
-			   convert(image, &raw, bias, &symbol)) {
-			*KTI_PUSH(arena, &symtab->symbols) = symbol;
+		} else if (symbol->name && kti_is_symbol_name(symbol->name) &&
+			   convert(image, &sections, &raw, bias, symbol)) {
+			symtab->symbols.count++;
 		}
 	}
 	mark_neighbours(symtab, file_start);

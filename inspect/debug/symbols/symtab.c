@@ -4,16 +4,24 @@
 #include <string.h>
 
 #include "inspect/base/demangle.h"
+#include "inspect/base/hash.h"
 
 /* How many smaller symbols may lie between an address and the start of the one that covers it. */
 #define MAX_NESTED 64
 
-#define DIGIT_BITS 11
-#define DIGITS (1 << DIGIT_BITS)
+#define BUCKET_SIZE 8 /* symbols, at least, if they were spread evenly */
+#define SAMPLES 64
 
-struct kti_symbol_key {
-	uint64_t address;
-	const struct kti_symbol *symbol;
+/* A kernel has some 200,000 symbols, and to sort them would take most of a backtrace's time. So
+ * they are only dealt into buckets by address, and each bucket is sorted when it is first used. */
+struct kti_symbol_buckets {
+	const struct kti_symbol *symbols;
+	uint64_t low;
+	unsigned shift;
+	size_t count;
+	uint32_t *order;  /* the index of each symbol that has a place */
+	uint32_t *starts; /* of each bucket in `order`, and the end of the last */
+	bool *is_sorted;
 };
 
 /* Among aliases prefer a sized symbol to a marker, then a global one, then a plain name. Each ABI's
@@ -26,84 +34,107 @@ static int rank(const struct kti_symbol *symbol)
 }
 
 /* The best of a set of aliases sorts last. */
-static int compare(const void *left, const void *right)
+static int compare(const void *left, const void *right, void *arg)
 {
-	const struct kti_symbol_key *a = left, *b = right;
+	const struct kti_symbol *symbols = ((struct kti_symbol_buckets *)arg)->symbols,
+				*a = &symbols[*(const uint32_t *)left],
+				*b = &symbols[*(const uint32_t *)right];
 
 	if (a->address != b->address)
 		return KTI_COMPARE(a->address, b->address);
 
-	int difference = rank(a->symbol) - rank(b->symbol);
+	int difference = rank(a) - rank(b);
 
-	return difference ? difference : strcmp(b->symbol->name, a->symbol->name);
+	return difference ? difference : strcmp(b->name, a->name);
 }
 
-/* A kernel has some 200,000 symbols, and qsort would take most of a backtrace's time. */
-static void sort_by_address(struct kti_symbol_key *keys, size_t count)
+static size_t bucket_of(const struct kti_symbol_buckets *buckets, uint64_t address)
 {
-	uint64_t varying = 0;
-	bool is_sorted = true;
-
-	for (size_t i = 1; i < count; i++) {
-		varying |= keys[i].address ^ keys->address;
-		is_sorted &= keys[i - 1].address <= keys[i].address;
-	}
-	if (is_sorted)
-		return;
-
-	struct kti_symbol_key *spare = kti_alloc(count, sizeof(*keys)), *from = keys, *to = spare;
-
-	for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
-		uint32_t starts[DIGITS + 1] = { 0 };
-
-		if (!(varying >> shift & (DIGITS - 1)))
-			continue;
-		for (size_t i = 0; i < count; i++)
-			starts[(from[i].address >> shift & (DIGITS - 1)) + 1]++;
-		for (size_t digit = 1; digit < DIGITS; digit++)
-			starts[digit] += starts[digit - 1];
-		for (size_t i = 0; i < count; i++)
-			to[starts[from[i].address >> shift & (DIGITS - 1)]++] = from[i];
-		from = to;
-		to = from == keys ? spare : keys;
-	}
-	if (from != keys)
-		memcpy(keys, from, count * sizeof(*keys));
-	free(spare);
+	return address < buckets->low
+		       ? 0
+		       : KTI_MIN((address - buckets->low) >> buckets->shift, buckets->count - 1);
 }
 
-static void sort(struct kti_symtab *symtab, struct kti_arena *arena)
+/* A few symbols, such as the per-CPU ones, lie far from the rest. They share the outer buckets. */
+static void choose_range(struct kti_symbol_buckets *buckets, size_t total)
 {
-	symtab->by_address.room = symtab->symbols.count;
-	symtab->by_address.items =
-		kti_arena_alloc(arena, symtab->symbols.count, sizeof(struct kti_symbol_key));
-	KTI_EACH(symbol, &symtab->symbols)
-		if (symbol->kind != KTI_SYMBOL_ABSOLUTE)
-			*KTI_PUSH(arena, &symtab->by_address) =
-				(struct kti_symbol_key){ symbol->address, symbol };
+	uint64_t samples[SAMPLES];
 
-	struct kti_symbol_key *keys = symtab->by_address.items;
-	size_t count = symtab->by_address.count;
+	for (size_t i = 0; i < SAMPLES; i++)
+		samples[i] = total ? buckets->symbols[i * total / SAMPLES].address : 0;
+	qsort(samples, SAMPLES, sizeof(*samples), kti_compare_keys);
 
-	sort_by_address(keys, count);
-	for (size_t first = 0, end = 1; first < count; first = end++) {
-		while (end < count && keys[end].address == keys[first].address)
-			end++;
-		if (end - first > 1)
-			qsort(keys + first, end - first, sizeof(*keys), compare);
+	uint64_t span = samples[SAMPLES - 3] - samples[2], margin = KTI_MIN(span / 8, samples[2]);
+
+	buckets->low = samples[2] - margin;
+	buckets->count = total / BUCKET_SIZE + 4;
+	while (span / 4 * 5 >> buckets->shift >= buckets->count)
+		buckets->shift++;
+}
+
+static struct kti_symbol_buckets *buckets_of(struct kti_symtab *symtab, struct kti_arena *arena)
+{
+	if (symtab->by_address)
+		return symtab->by_address;
+
+	struct kti_symbol_buckets made = { .symbols = symtab->symbols.items };
+	size_t total = symtab->symbols.count;
+
+	choose_range(&made, total);
+	made.order = kti_arena_alloc(arena, total, sizeof(uint32_t));
+	made.starts = kti_arena_alloc(arena, made.count + 2, sizeof(uint32_t));
+	made.is_sorted = kti_arena_alloc(arena, made.count, sizeof(bool));
+	for (size_t i = 0; i < total; i++)
+		made.starts[bucket_of(&made, made.symbols[i].address) + 2] +=
+			made.symbols[i].kind != KTI_SYMBOL_ABSOLUTE;
+	for (size_t i = 2; i <= made.count; i++)
+		made.starts[i] += made.starts[i - 1];
+	for (size_t i = 0; i < total; i++)
+		if (made.symbols[i].kind != KTI_SYMBOL_ABSOLUTE)
+			made.order[made.starts[bucket_of(&made, made.symbols[i].address) + 1]++] =
+				(uint32_t)i;
+	symtab->by_address = KTI_NEW(arena, struct kti_symbol_buckets);
+	*symtab->by_address = made;
+	return symtab->by_address;
+}
+
+/* The symbol at a position in the order of addresses. */
+static const struct kti_symbol *nth(struct kti_symbol_buckets *buckets, size_t position)
+{
+	size_t bucket = bucket_of(buckets, buckets->symbols[buckets->order[position]].address);
+	const uint32_t *start = &buckets->starts[bucket];
+
+	if (!buckets->is_sorted[bucket])
+		qsort_r(buckets->order + *start, start[1] - *start, sizeof(uint32_t), compare,
+			buckets);
+	buckets->is_sorted[bucket] = true;
+	return &buckets->symbols[buckets->order[position]];
+}
+
+/* How many symbols lie at or below an address. */
+static size_t count_up_to(struct kti_symbol_buckets *buckets, uint64_t address)
+{
+	size_t bucket = bucket_of(buckets, address), low = buckets->starts[bucket];
+
+	for (size_t high = buckets->starts[bucket + 1]; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (nth(buckets, middle)->address <= address)
+			low = middle + 1;
+		else
+			high = middle;
 	}
+	return low;
 }
 
 const struct kti_symbol *kti_symtab_at(struct kti_symtab *symtab, struct kti_arena *arena,
 				       uint64_t address)
 {
-	if (!symtab->by_address.items)
-		sort(symtab, arena);
-
-	size_t count = KTI_COUNT_UP_TO(&symtab->by_address, address);
+	struct kti_symbol_buckets *buckets = buckets_of(symtab, arena);
+	size_t count = count_up_to(buckets, address);
 
 	for (size_t back = 1; back <= count && back <= MAX_NESTED; back++) {
-		const struct kti_symbol *symbol = symtab->by_address.items[count - back].symbol;
+		const struct kti_symbol *symbol = nth(buckets, count - back);
 
 		/* Only in code does a label name all that lies between it and the next symbol. */
 		if (symbol->size ? address - symbol->address < symbol->size
@@ -116,11 +147,11 @@ const struct kti_symbol *kti_symtab_at(struct kti_symtab *symtab, struct kti_are
 
 uint64_t kti_symtab_neighbour(struct kti_symtab *symtab, struct kti_arena *arena, uint64_t address)
 {
-	if (!symtab->by_address.items)
-		sort(symtab, arena);
-	for (size_t i = KTI_COUNT_UP_TO(&symtab->by_address, address); i; i--)
-		if (symtab->by_address.items[i - 1].symbol->neighbour)
-			return symtab->by_address.items[i - 1].symbol->neighbour;
+	struct kti_symbol_buckets *buckets = buckets_of(symtab, arena);
+
+	for (size_t i = count_up_to(buckets, address); i; i--)
+		if (nth(buckets, i - 1)->neighbour)
+			return nth(buckets, i - 1)->neighbour;
 	return 0;
 }
 
@@ -160,20 +191,6 @@ static void demangle(struct kti_symbol *symbol, struct kti_arena *arena, struct 
 	kti_arena_reset(scratch);
 }
 
-static size_t hash(const char *name)
-{
-	uint64_t value = 0, word;
-	size_t len = strlen(name);
-
-	for (; len >= sizeof(word); len -= sizeof(word), name += sizeof(word)) {
-		memcpy(&word, name, sizeof(word));
-		value = (value ^ value >> 29 ^ word) * 0x9e3779b97f4a7c15;
-	}
-	while (len--)
-		value = value * 131 + (uint8_t)*name++;
-	return (size_t)((value ^ value >> 29) * 0x9e3779b97f4a7c15 >> 32);
-}
-
 /* Each slot heads a chain, and the second half of the table holds each symbol's next. */
 void kti_symtab_index(struct kti_symtab *symtab, struct kti_arena *arena)
 {
@@ -187,7 +204,9 @@ void kti_symtab_index(struct kti_symtab *symtab, struct kti_arena *arena)
 		if (kti_is_mangled(symbol->name) && !symbol->is_demangled)
 			demangle(symbol, arena, &scratch);
 
-		uint32_t *head = &heads[hash(kti_symbol_plain_name(symbol)) * count >> 32];
+		uint32_t *head =
+			&heads[(uint64_t)kti_hash_name(kti_symbol_plain_name(symbol)) * count >>
+			       32];
 
 		heads[count + i - 1] = *head;
 		*head = (uint32_t)i;
@@ -196,13 +215,13 @@ void kti_symtab_index(struct kti_symtab *symtab, struct kti_arena *arena)
 }
 
 /* Any of a symbol's names leads to the chain of its plain one. */
-static size_t hash_of_any(const char *name)
+static uint64_t hash_of_any(const char *name)
 {
 	if (!kti_is_mangled(name) && !strpbrk(name, "(["))
-		return hash(name);
+		return kti_hash_name(name);
 
 	struct kti_arena scratch = { 0 };
-	size_t value = hash(kti_plain_name(kti_demangle(name, &scratch), &scratch));
+	uint64_t value = kti_hash_name(kti_plain_name(kti_demangle(name, &scratch), &scratch));
 
 	kti_arena_free(&scratch);
 	return value;

@@ -40,7 +40,7 @@ static inline bool kti_is_symbol_name(const char *name)
 /* A zeroed table is empty. Push all symbols before the first look-up. */
 struct kti_symtab {
 	KTI_VECTOR(struct kti_symbol) symbols;
-	KTI_VECTOR(struct kti_symbol_key) by_address; /* made on first use */
+	struct kti_symbol_buckets *by_address; /* made on first use */
 	KTI_VECTOR(uint32_t) by_name; /* hashes the first `count` symbols, numbered from 1 */
 };
 

@@ -3,17 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/base/hash.h"
 #include "inspect/base/map.h"
 
 #define RECORD_SIZE 12
 #define INT_SIGNED 1
 #define INT_BOOL 4
-#define DISPUTED 0x100 /* added to a kind, in the key of a name that has several types */
 
 /* clang-format off */
 enum kind {
 	INT = 1, POINTER, ARRAY, STRUCT, UNION, ENUM, FORWARD, TYPEDEF, VOLATILE, CONST, RESTRICT,
 	FUNCTION, PROTOTYPE, VARIABLE, SECTION, FLOAT, DECLARATION_TAG, TYPE_TAG, ENUM64, KINDS,
+	ENUMERATOR = 0, /* no record has this kind, but it has an index as they do */
 };
 /* clang-format on */
 
@@ -27,6 +28,14 @@ static const struct {
 	[ENUM64] = { 0, 12 },
 };
 
+/* An entry of a hash table. The first definition of a name wins. */
+struct name {
+	const char *text;
+	uint32_t hash;
+	uint32_t id : 31;
+	uint32_t is_disputed : 1;
+};
+
 struct kti_btf {
 	struct kti_type_source types;
 	struct kti_arena arena;
@@ -35,9 +44,15 @@ struct kti_btf {
 	size_t base_ids;      /* the last of those ids, or 0 */
 	size_t word_size;
 	KTI_VECTOR(uint32_t) offsets; /* by id less `base_ids`; the first is unused */
-	struct kti_map names, built;
-	struct kti_map values; /* ids, by name and FUNCTION, VARIABLE or ENUM */
-	bool has_values[KINDS];
+	uint8_t *kinds;               /* likewise; ENUM stands for ENUM64 too */
+	size_t counts[KINDS];
+	struct index {
+		struct name *slots; /* NULL until it is first wanted */
+		size_t size;
+		uint64_t last_id; /* that it has */
+	} indexes[KINDS];
+	struct kti_map built;
+	bool knows_percpu;
 	uint64_t percpu; /* the id of the section of per-CPU variables, or 0 */
 };
 
@@ -262,60 +277,111 @@ static struct kti_error *yield(struct kti_btf *btf, uint64_t id, struct kti_type
 	return id ? build(btf, id, 0, type) : NULL;
 }
 
+static enum kind kind_of(const struct kti_btf *btf, uint64_t id)
+{
+	return btf->kinds[id - btf->base_ids];
+}
+
+/* The first id of that kind after `id`, or 0. */
+static uint64_t next_of_kind(const struct kti_btf *btf, enum kind kind, uint64_t id)
+{
+	uint64_t from = KTI_MAX(id, btf->base_ids) + 1;
+	const uint8_t *found = from < end_of(btf) ? memchr(btf->kinds + (from - btf->base_ids),
+							   kind, end_of(btf) - from)
+						  : NULL;
+
+	return found ? btf->base_ids + (uint64_t)(found - btf->kinds) : 0;
+}
+
+/* The entry for a name, which is empty if the index lacks it. */
+static struct name *slot_of(const struct index *index, const char *text, uint32_t hash)
+{
+	struct name *slot = index->slots + ((uint64_t)hash * index->size >> 32);
+
+	while (slot->text && (slot->hash != hash || strcmp(slot->text, text) != 0))
+		slot = slot + 1 < index->slots + index->size ? slot + 1 : index->slots;
+	return slot;
+}
+
+static void add_name(struct index *index, const char *text, uint64_t id)
+{
+	if (!text || !id)
+		return;
+
+	uint32_t hash = kti_hash_name(text);
+	struct name *slot = slot_of(index, text, hash);
+
+	id = KTI_MIN(id, INT32_MAX);
+	if (slot->text)
+		slot->is_disputed |= slot->id != id;
+	else
+		*slot = (struct name){ text, hash, (uint32_t)id, false };
+}
+
+/* Index the next record of a kind. False if there is none. */
+static bool index_more(struct kti_btf *btf, enum kind kind)
+{
+	struct index *index = &btf->indexes[kind];
+	uint64_t id = next_of_kind(btf, kind == ENUMERATOR ? ENUM : kind, index->last_id);
+
+	index->last_id = id ? id : end_of(btf);
+	if (!id)
+		return false;
+
+	struct record record = record_of(btf, id);
+
+	if (kind == FUNCTION || kind == VARIABLE)
+		add_name(index, record.name, record.size_or_type);
+	else if (kind != ENUMERATOR && (kind != ENUM || record.tail.left))
+		add_name(index, record.name, id);
+	while (kind == ENUMERATOR && record.tail.left)
+		add_name(index, take_enumerator(btf, &record).name, id);
+	return true;
+}
+
+/* The id is that of a type, of a function's or a variable's type, or of an enumerator's enum. It is
+ * 0 if there is no such name. The kernel's main types come early, so the index grows only as far as
+ * the name, unless it must tell whether that is disputed. */
+static const struct name *look_up(struct kti_btf *btf, enum kind kind, const char *text)
+{
+	struct index *index = &btf->indexes[kind];
+	uint32_t hash = kti_hash_name(text);
+
+	if (!index->slots) {
+		index->size = btf->counts[kind] * 3 / 2 + 1;
+		index->slots = kti_arena_alloc(&btf->arena, index->size, sizeof(struct name));
+	}
+	while ((kind == FUNCTION || kind == VARIABLE || !slot_of(index, text, hash)->text) &&
+	       index_more(btf, kind))
+		continue;
+	return slot_of(index, text, hash);
+}
+
 static struct kti_error *find(struct kti_type_source *source, enum kti_kind kind, const char *name,
 			      struct kti_type **type)
 {
-	return yield(btf_of(source), (uintptr_t)kti_map_get(&btf_of(source)->names, name, kind),
-		     type);
-}
+	struct kti_btf *btf = btf_of(source);
+	enum kind own = STRUCT;
 
-static enum kind kind_of(const struct kti_btf *btf, uint64_t id)
-{
-	return btf->records.at[btf->offsets.items[id - btf->base_ids] +
-			       (btf->records.big_endian ? 4 : 7)] &
-	       0x7f;
-}
-
-static void add_value(struct kti_btf *btf, const char *name, enum kind kind, uint64_t id)
-{
-	if (name && id && !kti_map_add(&btf->values, name, kind, (void *)(uintptr_t)id) &&
-	    (uintptr_t)kti_map_get(&btf->values, name, kind) != id)
-		kti_map_add(&btf->values, name, DISPUTED + kind, btf);
-}
-
-/* The type of a function or a variable, or the enum of an enumerator. Each kind is indexed when it
- * is first wanted. */
-static uint64_t find_value(struct kti_btf *btf, enum kind kind, const char *name)
-{
-	for (uint64_t id = btf->base_ids + 1; !btf->has_values[kind] && id < end_of(btf); id++) {
-		if (kind_of(btf, id) != kind && (kind != ENUM || kind_of(btf, id) != ENUM64))
-			continue;
-
-		struct record record = record_of(btf, id);
-
-		if (kind != ENUM)
-			add_value(btf, record.name, kind, record.size_or_type);
-		while (kind == ENUM && record.tail.left)
-			add_value(btf, take_enumerator(btf, &record).name, kind, id);
-	}
-	btf->has_values[kind] = true;
-	return (uintptr_t)kti_map_get(&btf->values, name, kind);
+	while (own <= TYPEDEF && named_kind(own) != kind)
+		own++;
+	return yield(btf, kind && own <= TYPEDEF ? look_up(btf, own, name)->id : 0, type);
 }
 
 static struct kti_error *type_of(struct kti_type_source *source, const struct kti_symbol *symbol,
 				 struct kti_type **type)
 {
 	struct kti_btf *btf = btf_of(source);
-	enum kind kind = symbol->is_code ? FUNCTION : VARIABLE;
-	uint64_t id = find_value(btf, kind, symbol->name);
+	const struct name *found =
+		look_up(btf, symbol->is_code ? FUNCTION : VARIABLE, symbol->name);
 
-	return yield(btf, kti_map_get(&btf->values, symbol->name, DISPUTED + kind) ? 0 : id, type);
+	return yield(btf, found->is_disputed ? 0 : found->id, type);
 }
 
 static struct kti_error *enum_of(struct kti_type_source *source, const char *enumerator,
 				 struct kti_type **type)
 {
-	return yield(btf_of(source), find_value(btf_of(source), ENUM, enumerator), type);
+	return yield(btf_of(source), look_up(btf_of(source), ENUMERATOR, enumerator)->id, type);
 }
 
 static struct kti_error *read_header(struct kti_btf *btf, struct kti_cursor bytes)
@@ -337,24 +403,32 @@ static struct kti_error *read_header(struct kti_btf *btf, struct kti_cursor byte
 	return NULL;
 }
 
-/* The first definition of a name wins. */
 static struct kti_error *read_records(struct kti_btf *btf)
 {
-	btf->offsets.room = btf->records.left / RECORD_SIZE + 1;
-	btf->offsets.items = kti_arena_alloc(&btf->arena, btf->offsets.room, sizeof(uint32_t));
-	btf->offsets.count = 1;
-	for (struct kti_cursor rest = btf->records; rest.left; btf->offsets.count++) {
-		uint32_t offset = (uint32_t)(btf->records.left - rest.left);
-		struct record record = take_record(btf, &rest);
-		enum kti_kind kind = named_kind(record.kind);
+	const struct kti_cursor all = btf->records;
+	size_t room = all.left / RECORD_SIZE + 1, count = 1;
+	uint32_t *offsets = kti_arena_alloc(&btf->arena, room, sizeof(*offsets));
 
-		if (rest.bad)
+	btf->kinds = kti_arena_alloc(&btf->arena, room, 1);
+	for (size_t at = 0, size; at < all.left; at += size, count++) {
+		uint64_t info = all.left - at < RECORD_SIZE
+					? 0
+					: kti_decode(all.at + at + 4, 4, all.big_endian);
+		size_t kind = info >> 24 & 0x7f, items = info & 0xffffff;
+
+		if (!kind || kind >= KINDS ||
+		    (size = RECORD_SIZE + tails[kind].fixed + tails[kind].each * items) >
+			    all.left - at)
 			return kti_error(KTI_ECORRUPT, "BTF type %zu is corrupt, or of a new kind",
-					 btf->offsets.count);
-		btf->offsets.items[btf->offsets.count] = offset;
-		if (kind && record.name && (kind != KTI_ENUM || record.tail.left))
-			kti_map_add(&btf->names, record.name, kind, (void *)(uintptr_t)end_of(btf));
+					 count);
+		kind = kind == ENUM64 ? ENUM : kind;
+		offsets[count] = (uint32_t)at;
+		btf->kinds[count] = (uint8_t)kind;
+		btf->counts[kind]++;
+		btf->counts[ENUMERATOR] += kind == ENUM ? items : 0;
 	}
+	btf->offsets.items = offsets;
+	btf->offsets.count = count;
 	return NULL;
 }
 
@@ -380,9 +454,7 @@ void kti_btf_close(struct kti_btf *btf)
 {
 	if (!btf)
 		return;
-	kti_map_free(&btf->names);
 	kti_map_free(&btf->built);
-	kti_map_free(&btf->values);
 	kti_arena_free(&btf->arena);
 	free(btf);
 }
@@ -434,13 +506,14 @@ const char *kti_btf_next_function(struct kti_btf *btf, uint64_t *position)
 
 static struct record percpu_section(struct kti_btf *btf)
 {
-	for (uint64_t id = end_of(btf) - 1; !btf->has_values[SECTION] && id > btf->base_ids; id--) {
-		const char *name = kind_of(btf, id) == SECTION ? record_of(btf, id).name : NULL;
+	for (uint64_t id = 0;
+	     !btf->knows_percpu && !btf->percpu && (id = next_of_kind(btf, SECTION, id));) {
+		const char *name = record_of(btf, id).name;
 
 		if (name && !strcmp(name, ".data..percpu"))
 			btf->percpu = id;
 	}
-	btf->has_values[SECTION] = true;
+	btf->knows_percpu = true;
 	return btf->percpu ? record_of(btf, btf->percpu) : (struct record){ 0 };
 }
 

@@ -10,7 +10,9 @@
 
 #define MAX_NAME 1024
 #define MAX_TOKEN 64
+#define SHORT_TOKEN 16 /* few are longer, and a copy of a fixed size is the quickest */
 #define CHUNK_SIZE 65536
+#define TEXT_BLOCK ((size_t)1 << 20)
 
 /* How an offset gives an address. Nothing says which, so each is tried on _stext. */
 enum form {
@@ -22,10 +24,10 @@ enum form {
 
 struct tables {
 	struct kti_program *program;
-	uint64_t names, base;
+	uint64_t names, tokens_at, base;
 	struct kti_kallsyms_addresses addresses;
 	struct kti_cursor entries;
-	struct {
+	struct token {
 		char text[MAX_TOKEN];
 		size_t len;
 	} tokens[KTI_KALLSYMS_TOKENS];
@@ -54,44 +56,70 @@ static struct kti_cursor take_tokens(struct tables *tables)
 	return kti_take_bytes(&tables->unread, count);
 }
 
-static struct kti_error *take_name(struct tables *tables, char *name, size_t *len)
+/* Read on from the first byte that has not been used, and take the next name's tokens. */
+static struct kti_error *refill(struct tables *tables, size_t unused, struct kti_cursor *tokens)
 {
-	struct kti_cursor before = tables->unread, tokens = take_tokens(tables);
-	struct kti_error *err = NULL;
+	struct kti_memory *memory = tables->program->memory;
 
-	if (tokens.bad) {
-		tables->names -= before.left;
-		tables->unread = (struct kti_cursor){ .at = tables->chunk };
-		err = kti_memory_read(tables->program->memory, tables->names, tables->chunk,
-				      CHUNK_SIZE, &tables->unread.left);
-		tables->names += tables->unread.left;
-		if ((tokens = take_tokens(tables)).bad && err)
-			return err;
-		kti_error_free(err);
+	tables->names -= unused;
+	tables->unread = (struct kti_cursor){ .at = tables->chunk };
+	/* The names end before the tokens start. */
+	kti_memory_expect(memory, (struct kti_span){ tables->names,
+						     KTI_MIN(KTI_READ_AHEAD,
+							     tables->tokens_at - tables->names) });
+
+	struct kti_error *err = kti_memory_read(memory, tables->names, tables->chunk, CHUNK_SIZE,
+						&tables->unread.left);
+
+	tables->names += tables->unread.left;
+	if ((*tokens = take_tokens(tables)).bad)
+		return err;
+	kti_error_free(err);
+	return NULL;
+}
+
+/* Returns the length. `name` has room for MAX_NAME and one more token. */
+static size_t spell(const struct tables *tables, struct kti_cursor tokens, char *name)
+{
+	size_t len = 0;
+
+	for (size_t i = 0; i < tokens.left && len < MAX_NAME; i++) {
+		const struct token *token = &tables->tokens[tokens.at[i]];
+
+		memcpy(name + len, token->text, SHORT_TOKEN);
+		if (token->len > SHORT_TOKEN)
+			memcpy(name + len, token->text, MAX_TOKEN);
+		len += token->len;
 	}
-	*len = 0;
-	for (size_t i = 0; i < tokens.left && *len < MAX_NAME; i++) {
-		memcpy(name + *len, tables->tokens[tokens.at[i]].text, MAX_TOKEN);
-		*len += tables->tokens[tokens.at[i]].len;
-	}
-	return *len && *len < MAX_NAME ? NULL : kti_error(KTI_ECORRUPT, "a name is corrupt");
+	name[len] = '\0';
+	return len;
 }
 
 static struct kti_error *read_names(struct tables *tables, size_t count, struct kti_symtab *symtab)
 {
 	struct kti_arena *arena = &tables->program->kernel.arena;
-	char name[MAX_NAME + MAX_TOKEN] = "";
+	char *text = NULL;
 
 	symtab->symbols.room = count;
 	symtab->symbols.items =
 		kti_arena_alloc(arena, symtab->symbols.room, sizeof(struct kti_symbol));
-	for (size_t len = 0; symtab->symbols.count < symtab->symbols.room;) {
-		KTI_TRY(take_name(tables, name, &len));
+	for (size_t room = 0; symtab->symbols.count < count;) {
+		size_t unused = tables->unread.left;
+		struct kti_cursor tokens = take_tokens(tables);
 
-		const char *text = kti_arena_text(arena, name + 1, len - 1);
+		if (tokens.bad)
+			KTI_TRY(refill(tables, unused, &tokens));
+		if (room <= MAX_NAME + MAX_TOKEN)
+			text = kti_arena_alloc(arena, room = TEXT_BLOCK, 1);
 
+		size_t len = spell(tables, tokens, text);
+
+		if (!len || len >= MAX_NAME)
+			return kti_error(KTI_ECORRUPT, "a name is corrupt");
 		symtab->symbols.items[symtab->symbols.count++] =
-			kti_linux_symbol(*name, text, len - 1);
+			kti_linux_symbol(*text, text + 1, len - 1);
+		text += len + 1;
+		room -= len + 1;
 	}
 	return NULL;
 }
@@ -144,8 +172,9 @@ static void read_addresses(struct kti_query *q, struct tables *tables, struct kt
 	uint64_t stext = kti_vmcoreinfo_symbol(q, "_stext");
 
 	tables->base = at.base_at ? kti_read_at(q, at.base_at, q->program->arch->word_size) : 0;
-	tables->entries = kti_read_bytes(q, at.start, at.entry_size * symtab->symbols.count);
-	kti_linux_check_table(q, at.start, tables->entries, "addresses");
+	tables->entries = kti_linux_read_table(
+		q, (struct kti_span){ at.start, at.entry_size * symtab->symbols.count },
+		"addresses");
 	if (!q->error)
 		kti_check(q, place_symbols(tables, stext, symtab));
 }
@@ -154,6 +183,7 @@ static void read_tables(struct kti_query *q, const struct kti_kallsyms *at, stru
 			struct kti_symtab *symtab)
 {
 	tables->names = at->names;
+	tables->tokens_at = at->token_table;
 	read_tokens(q, at->token_table, at->token_index, tables);
 	if (at->count > KTI_KALLSYMS_MAX)
 		kti_raise(q, KTI_ECORRUPT, "it claims %" PRIu64 " symbols", at->count);

@@ -27,8 +27,19 @@ KTI_CHECKED struct kti_error *kti_linux_seek_kallsyms(struct kti_program *progra
 
 /* symbols.c */
 
+/* Whether a name that starts with an underscore is one of the linker's marks. */
+bool kti_linux_is_mark(const char *name, size_t len);
+
 /* A symbol from a line of kallsyms or System.map. It has no address yet. */
-struct kti_symbol kti_linux_symbol(char letter, const char *name, size_t len);
+static inline struct kti_symbol kti_linux_symbol(char letter, const char *name, size_t len)
+{
+	bool is_mark = *name == '_' && kti_linux_is_mark(name, len);
+
+	return (struct kti_symbol){ .name = name,
+				    .kind = is_mark ? KTI_SYMBOL_LABEL : KTI_SYMBOL_OBJECT,
+				    .is_global = letter >= 'A' && letter <= 'Z' };
+}
+
 /* Tell functions from variables, in a table that has its addresses and its index. */
 void kti_linux_mark_code(struct kti_symtab *symtab);
 /* Where VMCOREINFO says that a symbol is, or 0. */

@@ -1,30 +1,23 @@
 /* What the tables that have only a letter, a name and an address for each symbol have in common. */
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "inspect/base/match.h"
-#include "inspect/base/text.h"
 #include "inspect/os/linux/boot/kallsyms.h"
 #include "inspect/os/linux/boot/vmcoreinfo.h"
 
-/* The linker's marks, such as __sched_text_start, share addresses with functions. */
-static bool is_mark(const char *name, size_t len)
-{
-	static const char *const marks[] = { "__start_",   "__stop_", "__end_",     "_stext",
-					     "_sinittext", "_etext",  "_einittext", NULL };
+/* The linker's marks, such as __sched_text_start, share addresses with functions. This is asked of
+ * every symbol, so each comparison is one that the compiler can inline. */
+#define STARTS_WITH(text) (len >= strlen(text) && !memcmp(name, text, strlen(text)))
+#define ENDS_WITH(text) \
+	(len > strlen(text) && !memcmp(name + len - strlen(text), text, strlen(text)))
 
-	return *name == '_' && (kti_starts_with_any(name, marks) || !strcmp(name, "_text") ||
-				(len > 11 && !strcmp(name + len - 11, "_text_start")) ||
-				(len > 9 && !strcmp(name + len - 9, "_text_end")));
-}
-
-struct kti_symbol kti_linux_symbol(char letter, const char *name, size_t len)
+bool kti_linux_is_mark(const char *name, size_t len)
 {
-	return (struct kti_symbol){ .name = name,
-				    .kind = is_mark(name, len) ? KTI_SYMBOL_LABEL
-							       : KTI_SYMBOL_OBJECT,
-				    .is_global = isupper((unsigned char)letter) };
+	return STARTS_WITH("__start_") || STARTS_WITH("__stop_") || STARTS_WITH("__end_") ||
+	       STARTS_WITH("_stext") || STARTS_WITH("_sinittext") || STARTS_WITH("_etext") ||
+	       STARTS_WITH("_einittext") || (len == strlen("_text") && STARTS_WITH("_text")) ||
+	       ENDS_WITH("_text_start") || ENDS_WITH("_text_end");
 }
 
 /* The letter does not tell code from data, since some kernels mark .data as executable. Symbols

@@ -64,11 +64,7 @@ static struct kti_cursor read_btf(struct kti_query *q, struct kti_span span)
 {
 	if (span.size > MAX_BTF_SIZE)
 		kti_raise(q, KTI_ECORRUPT, "BTF claims %" PRIu64 " bytes", span.size);
-
-	struct kti_cursor bytes = kti_read_bytes(q, span.start, span.size);
-
-	kti_linux_check_table(q, span.start, bytes, "BTF");
-	return bytes;
+	return kti_linux_read_table(q, span, "BTF");
 }
 
 /* With no symbol to mark it, BTF is known by its header, in which the types come first and the

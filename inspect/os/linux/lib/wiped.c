@@ -25,12 +25,18 @@ void kti_linux_check_page(struct kti_query *q, uint64_t address, const char *wha
 		check_block(q, page, bytes, what);
 }
 
-void kti_linux_check_table(struct kti_query *q, uint64_t address, struct kti_cursor bytes,
-			   const char *what)
+struct kti_cursor kti_linux_read_table(struct kti_query *q, struct kti_span span, const char *what)
 {
-	for (uint64_t at = (0 - address) % BLOCK; at + BLOCK <= bytes.left && !q->error;
+	uint8_t *buffer = q->error ? NULL : kti_arena_alloc(q->arena, span.size, 1);
+	struct kti_cursor bytes = { buffer, span.size, q->program->arch->big_endian, false };
+
+	if (q->error ||
+	    !kti_check(q, kti_memory_read_table(q->program->memory, span.start, buffer, span.size)))
+		return (struct kti_cursor){ 0 };
+	for (uint64_t at = (0 - span.start) % BLOCK; at + BLOCK <= span.size && !q->error;
 	     at += BLOCK)
-		check_block(q, address + at, bytes.at + at, what);
+		check_block(q, span.start + at, buffer + at, what);
+	return bytes;
 }
 
 uint64_t kti_linux_read_intact(struct kti_query *q, struct kti_object object, const char *path)

@@ -7,9 +7,8 @@
 
 /* Fail if the address's page is all zeros, which is impossible for the page that holds `what`. */
 void kti_linux_check_page(struct kti_query *q, uint64_t address, const char *what);
-/* The same for each whole page of a table that has no long run of zeros. */
-void kti_linux_check_table(struct kti_query *q, uint64_t address, struct kti_cursor bytes,
-			   const char *what);
+/* Read a large table that has no long run of zeros, and check each of its whole pages likewise. */
+struct kti_cursor kti_linux_read_table(struct kti_query *q, struct kti_span span, const char *what);
 /* As kti_read, for a member that always shares its page with something that is not 0. */
 uint64_t kti_linux_read_intact(struct kti_query *q, struct kti_object object, const char *path);
 /* As kti_read_text and kti_read_string, for a name that may be empty only beside other data. */

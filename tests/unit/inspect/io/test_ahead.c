@@ -70,6 +70,28 @@ static void a_block_is_right_or_is_not_given(void **state)
 	kti_ahead_close(ahead);
 }
 
+/* A reader of a whole table catches up with the thread, and then they share the work. */
+static void blocks_that_are_taken_in_a_run_are_right(void **state)
+{
+	struct kti_ahead *ahead = kti_ahead_open(SIZE);
+	uint8_t out[SIZE];
+
+	(void)state;
+	for (uint64_t first = 1, taken = 0; taken < 2000; first += 64) {
+		for (uint64_t key = first; key < first + 64; key++)
+			offer(ahead, key);
+		sched_yield();
+		for (uint64_t key = first; key < first + 64; key++) {
+			if (!kti_ahead_take(ahead, key, out))
+				continue;
+			assert_int_not_equal(key % KINDS, CUT);
+			assert_memory_equal(out, blocks[key % KINDS].plain, SIZE);
+			taken++;
+		}
+	}
+	kti_ahead_close(ahead);
+}
+
 static void it_can_be_closed_while_at_work(void **state)
 {
 	uint8_t out[SIZE];
@@ -89,6 +111,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_block_is_right_or_is_not_given),
+		cmocka_unit_test(blocks_that_are_taken_in_a_run_are_right),
 		cmocka_unit_test(it_can_be_closed_while_at_work),
 	};
 
