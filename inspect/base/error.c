@@ -3,7 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/base/progress.h"
+
 volatile sig_atomic_t kti_interrupted;
+const struct kti_meter *kti_meter;
 
 struct kti_error *kti_error(enum kti_code code, const char *format, ...)
 {
@@ -70,5 +73,6 @@ const char *kti_error_to_text(struct kti_arena *arena, struct kti_error *err)
 struct kti_error *kti_check_interrupt(void)
 {
 	kti_check_heap();
+	kti_progress(NULL, 0, 0);
 	return kti_interrupted ? kti_error(KTI_EINTERRUPTED, "interrupted") : NULL;
 }

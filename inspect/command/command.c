@@ -2,11 +2,14 @@
 
 #include <string.h>
 
+#include "inspect/base/progress.h"
 #include "inspect/base/text.h"
 #include "inspect/command/focus.h"
 
 struct kti_error *kti_check_output(const struct kti_call *call)
 {
+	if (!call->is_nested)
+		kti_progress_make_way(false);
 	return ferror_unlocked(call->screen->file)
 		       ? kti_error(KTI_EINTERRUPTED, "the output was closed")
 		       : kti_check_interrupt();

@@ -38,6 +38,7 @@ struct kti_call {
 	void (*censor)(void *arg, struct kti_value *row);
 	void *censor_arg;
 
+	bool is_nested; /* its output is for another command, and not for the user */
 	/* For a command that opens targets of its own. `progress` may be NULL. */
 	const struct kti_search_options *images;
 	void (*progress)(size_t done, size_t total);

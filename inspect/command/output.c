@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "inspect/base/match.h"
+#include "inspect/base/progress.h"
 #include "inspect/model/inputs.h"
 
 #define PRIVATE (S_IRUSR | S_IWUSR)
@@ -143,6 +144,9 @@ static struct kti_error *open_output(struct kti_call *call, const char *path,
 	bool exists = !stat(path, &old);
 
 	*output = (struct kti_output){ .file = call->screen->file, .path = path };
+	if (!call->is_nested && (!strcmp(path, "-") || kti_name_in(path, inherited) ||
+				 (exists && !S_ISREG(old.st_mode))))
+		kti_progress_make_way(true);
 	if (!strcmp(path, "-") && call->json)
 		return kti_error(KTI_EUSAGE, "that is not JSON; name a file with -o");
 	if (!strcmp(path, "-") && kti_rows_are_data(call))

@@ -1,5 +1,6 @@
 #include "inspect/command/printer.h"
 
+#include "inspect/base/progress.h"
 #include "inspect/render/json.h"
 #include "inspect/render/table.h"
 
@@ -72,6 +73,8 @@ static void end_table(struct kti_query *q, struct kti_row_sink *sink)
 	const struct kti_call *call = self->call;
 
 	(void)q;
+	if (!call->is_nested)
+		kti_progress_make_way(false);
 	kti_table_end(&self->table);
 	if (!overflows(self, self->count))
 		return;

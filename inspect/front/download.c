@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "inspect/base/text.h"
+#include "inspect/front/meter.h"
 #include "inspect/io/folder.h"
 
 #define MAX_NAME 48 /* so that the line fits in 80 columns */
@@ -34,6 +35,7 @@ static void show_meter(const struct kti_download *download)
 
 void kti_show_download(const struct kti_download *download)
 {
+	kti_meter_end();
 	if (download->is_over) {
 		if (shown.has_meter)
 			fputs("\r\033[K", stderr);
@@ -64,6 +66,7 @@ void kti_show_unpacking(const char *path, uint64_t done, uint64_t total)
 	if (path) {
 		const char *name = kti_base_name(path);
 
+		kti_meter_end();
 		fprintf(stderr, "\rktinspect: unpacking %.*s (%.0f%%)\033[K",
 			(int)kti_printable_len(name, KTI_MIN(strlen(name), MAX_NAME)), name,
 			100.0 * (double)done / (double)total);

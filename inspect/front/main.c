@@ -11,6 +11,7 @@
 #include "inspect/front/download.h"
 #include "inspect/front/fatal.h"
 #include "inspect/front/input.h"
+#include "inspect/front/meter.h"
 #include "inspect/front/shell.h"
 #include "inspect/front/terminal.h"
 #include "inspect/io/scratch.h"
@@ -273,7 +274,11 @@ static enum kti_status run(struct arguments *args, char **argv, struct kti_sessi
 	if (kti_after(args->target, "remote:") || kti_is_local(args->target) ||
 	    kti_path_is_kcore(args->target))
 		kti_terminal_catch_interrupt();
-	if ((err = kti_target_open(args->target, options, &session->target))) {
+	else
+		kti_meter_begin(NULL);
+	err = kti_target_open(args->target, options, &session->target);
+	kti_meter_end();
+	if (err) {
 		enum kti_status status = err->code == KTI_EUSAGE ? KTI_BAD_USAGE : KTI_NO_ANSWER;
 
 		kti_report_damage(&session->report, err);

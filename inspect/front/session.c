@@ -7,6 +7,7 @@
 #include "inspect/base/text.h"
 #include "inspect/command/live/live.h"
 #include "inspect/front/backlog.h"
+#include "inspect/front/meter.h"
 #include "inspect/front/sink.h"
 #include "inspect/model/inputs.h"
 
@@ -126,9 +127,12 @@ static enum kti_status run(struct kti_session *session, const struct kti_stateme
 	}
 	if (lingers)
 		kti_terminal_catch_endings();
+	else if (call.command->needs)
+		kti_meter_begin(call.screen->file);
 
 	enum kti_status status = kti_command_run(&call);
 
+	kti_meter_end();
 	kti_target_touch_ends(call.target);
 	session->is_over |= lingers && kti_terminal_restore_endings();
 	return finish(session, statement, &sink, status);

@@ -12,6 +12,7 @@
 
 #include "inspect/base/error.h"
 #include "inspect/front/backlog.h"
+#include "inspect/front/meter.h"
 
 #define DEFAULT_WIDTH 100
 #define LEAST_WIDTH 40
@@ -73,6 +74,7 @@ void kti_terminal_progress(size_t done, size_t total)
 	static int width;
 	size_t thousandths = done * 1000 / total;
 
+	kti_meter_end();
 	if (done == total)
 		fprintf(stderr, "\r%*s\r", width, "");
 	else if (thousandths != shown)

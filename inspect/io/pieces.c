@@ -1,10 +1,15 @@
 #include "inspect/io/pieces.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+#include "inspect/base/progress.h"
 
 #define FLAT_MAGIC "makedumpfile"
 #define FLAT_HEADER_SIZE 4096
+#define PIECES_PER_DROP 1024
 #define END_MARK UINT64_MAX
 
 struct kti_piece {
@@ -19,8 +24,28 @@ void kti_pieces_add(struct kti_pieces *stream, struct kti_arena *arena, uint64_t
 	*KTI_PUSH(arena, &stream->pieces) = (struct kti_piece){ offset, bytes, 0 };
 }
 
+static void advise(const struct kti_pieces *stream, int advice)
+{
+	if (stream->mapping.left &&
+	    madvise((void *)stream->mapping.at, stream->mapping.left, advice))
+		errno = 0; /* for kti_check_heap */
+}
+
+void kti_pieces_read_around(const struct kti_pieces *stream, bool is_wanted)
+{
+	advise(stream, is_wanted ? MADV_NORMAL : MADV_RANDOM);
+}
+
+void kti_pieces_drop(const struct kti_pieces *stream)
+{
+	advise(stream, MADV_DONTNEED);
+}
+
+/* Only a piece's header says where the next is, so this reads a page of the file for each. */
 static void read_pieces(struct kti_pieces *stream, struct kti_arena *arena, struct kti_cursor rest)
 {
+	size_t total = rest.left;
+
 	rest.big_endian = true;
 	kti_take_bytes(&rest, FLAT_HEADER_SIZE);
 	for (;;) {
@@ -36,6 +61,9 @@ static void read_pieces(struct kti_pieces *stream, struct kti_arena *arena, stru
 		bytes.big_endian = false;
 		kti_pieces_add(stream, arena, offset, bytes);
 		kti_take_bytes(&rest, size);
+		kti_progress("indexing the flattened dump", total - rest.left, total);
+		if (stream->pieces.count % PIECES_PER_DROP == 0)
+			kti_pieces_drop(stream);
 	}
 }
 
@@ -48,10 +76,15 @@ void kti_pieces_open(struct kti_pieces *stream, struct kti_arena *arena,
 		     const struct kti_file *file)
 {
 	*stream = (struct kti_pieces){ .is_flattened = kti_is_flattened(file) };
-	if (stream->is_flattened)
+	if (file->mapped)
+		stream->mapping = file->bytes;
+	if (stream->is_flattened) {
+		kti_pieces_read_around(stream, false);
 		read_pieces(stream, arena, file->bytes);
-	else
+		kti_pieces_read_around(stream, true);
+	} else {
 		kti_pieces_add(stream, arena, 0, file->bytes);
+	}
 	kti_pieces_finish(stream);
 }
 

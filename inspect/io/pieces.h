@@ -7,6 +7,7 @@
 
 struct kti_pieces {
 	KTI_VECTOR(struct kti_piece) pieces;
+	struct kti_cursor mapping; /* of the file; empty if that is not mapped */
 	uint64_t size;
 	uint64_t lost_bytes; /* between the frames of a compressed one */
 	bool is_flattened, is_compressed;
@@ -18,6 +19,12 @@ bool kti_is_flattened(const struct kti_file *file);
 /* The file must outlive the stream. */
 void kti_pieces_open(struct kti_pieces *stream, struct kti_arena *arena,
 		     const struct kti_file *file);
+
+/* Whether the system should read around each page that is touched, as it does at first. Scattered
+ * reads of a file that is not cached then fetch a hundred times what they need. */
+void kti_pieces_read_around(const struct kti_pieces *stream, bool is_wanted);
+/* Drop the pages already read, to keep RSS flat. */
+void kti_pieces_drop(const struct kti_pieces *stream);
 
 /* To build a stream piece by piece, start with a zeroed one. */
 void kti_pieces_add(struct kti_pieces *stream, struct kti_arena *arena, uint64_t offset,

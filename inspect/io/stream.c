@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "inspect/base/match.h"
+#include "inspect/base/progress.h"
 #include "inspect/io/codec.h"
 #include "inspect/io/inflate.h"
 #include "inspect/io/libarchive.h"
@@ -86,7 +87,8 @@ struct kti_error *kti_stream(const struct kti_file *file, kti_chunk_fn *visit, v
 	struct kti_cursor chunk;
 
 	while ((chunk = kti_feed_take(feed)).left && visit(chunk, arg))
-		continue;
+		kti_progress("reading", kti_feed_position(feed),
+			     file->has_more ? 0 : file->bytes.left);
 
 	struct kti_error *err = chunk.left ? kti_check_interrupt() : kti_feed_failure(feed);
 

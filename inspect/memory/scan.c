@@ -2,17 +2,28 @@
 
 #include <string.h>
 
+#include "inspect/base/progress.h"
+
 #define CHUNK 16384
-#define LEAST_PAGE 4096
 
 /* The size of the rest of the hole that an unreadable address is in. */
-static uint64_t rest_of_hole(const struct kti_memory_scan *scan, uint64_t address)
+static uint64_t rest_of_hole(const struct kti_memory_scan *scan, uint64_t address, uint64_t last)
 {
 	struct kti_page_walk walk;
 
-	if (scan->paging && !kti_succeeded(kti_paging_walk(scan->paging, address, &walk)))
-		return ~address & (walk.size - 1);
-	return ~address & (LEAST_PAGE - 1);
+	if (!scan->paging)
+		return kti_memory_end_of_hole(scan->memory, address, last) - address;
+
+	bool is_mapped = kti_succeeded(kti_paging_walk(scan->paging, address, &walk));
+	uint64_t rest = ~address & (walk.size - 1);
+
+	if (!is_mapped)
+		return rest;
+
+	uint64_t end =
+		kti_memory_end_of_hole(scan->paging->physical, walk.physical, walk.physical + rest);
+
+	return KTI_MIN(rest, end - walk.physical);
 }
 
 static bool scan_bytes(struct kti_memory_scan *scan, const char *bytes, size_t len,
@@ -38,7 +49,8 @@ bool kti_memory_scan(struct kti_memory_scan *scan, uint64_t first, uint64_t last
 		struct kti_error *err =
 			scan->memory->read_some(scan->memory, at, bytes + kept, &len);
 
-		more = err ? rest_of_hole(scan, at) : len - 1;
+		kti_progress("searching", at - first, last - first);
+		more = err ? rest_of_hole(scan, at, last) : len - 1;
 		more = KTI_MIN(more, last - at);
 		if (err) {
 			scan->missed(scan, more + 1, err);

@@ -178,6 +178,8 @@ struct kti_target_ops {
 	/* NULL if the target is of a kind that has no log. */
 	void (*log)(struct kti_query *q, kti_lines *lines);
 	void (*threads)(struct kti_query *q, kti_threads *threads);
+	/* How many of those there are, by the kernel's own count. It may be NULL. */
+	void (*count_threads)(struct kti_query *q, uint64_t *count);
 	/* The thread on each CPU, in order. This works even if the list of threads is corrupt. */
 	void (*running)(struct kti_query *q, kti_threads *threads);
 	/* A thread that has no stack to show is no failure: the stack's note says why. */

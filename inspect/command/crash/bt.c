@@ -29,9 +29,7 @@ static struct kti_error *emit_stacks(struct kti_call *call, const kti_threads *t
 	struct kti_error *err = kti_take_error(&call->query);
 
 	for (size_t i = 0; i < threads->count && !err; i++, kti_arena_reset(&arena)) {
-		if (call->target->ops->expect_stacks)
-			call->target->ops->expect_stacks(&call->target->program, &threads->items[i],
-							 threads->count - i);
+		kti_approach_stack(call, threads, i);
 
 		struct kti_value *row = kti_row(&arena);
 		struct kti_stack stack = kti_thread_stack(call, &threads->items[i], &arena);

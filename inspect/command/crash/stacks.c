@@ -6,6 +6,7 @@
 
 #include "inspect/base/demangle.h"
 #include "inspect/base/map.h"
+#include "inspect/base/progress.h"
 #include "inspect/command/crash/fields.h"
 
 #define THREADS_SHOWN 6
@@ -48,6 +49,14 @@ struct kti_error *kti_choose_states(struct kti_call *call, kti_threads *threads)
 		kti_report_note(call->report, "no thread is shown as in state %s", wanted);
 	threads->count = count;
 	return NULL;
+}
+
+void kti_approach_stack(struct kti_call *call, const kti_threads *threads, size_t index)
+{
+	kti_progress("unwinding stacks", index, threads->count);
+	if (call->target->ops->expect_stacks)
+		call->target->ops->expect_stacks(&call->target->program, &threads->items[index],
+						 threads->count - index);
 }
 
 struct kti_stack kti_thread_stack(struct kti_call *call, const struct kti_thread *thread,
@@ -123,6 +132,8 @@ static void gather(struct kti_call *call, const kti_threads *threads, groups *fo
 	struct kti_map by_key = { 0 };
 
 	for (size_t i = 0; i < threads->count && !kti_interrupted; i++) {
+		kti_approach_stack(call, threads, i);
+
 		const struct kti_thread *thread = &threads->items[i];
 		struct kti_arena scratch = { 0 };
 		struct kti_stack stack = kti_thread_stack(call, thread, &scratch);

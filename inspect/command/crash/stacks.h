@@ -19,6 +19,8 @@
 /* Keep the threads that --state chooses, if it was given. Fails if it names no state. */
 KTI_CHECKED struct kti_error *kti_choose_states(struct kti_call *call, kti_threads *threads);
 
+/* Call before each stack of a list that is unwound in order. */
+void kti_approach_stack(struct kti_call *call, const kti_threads *threads, size_t index);
 /* As much of the stack as can be unwound. Damage goes to the report. */
 struct kti_stack kti_thread_stack(struct kti_call *call, const struct kti_thread *thread,
 				  struct kti_arena *arena);

@@ -10,6 +10,7 @@
 #include "inspect/command/why/words.h"
 #include "inspect/render/table.h"
 
+#define MOST_THREADS 15000 /* that are examined, which takes about half a second */
 #define INDENT 9
 #define FRAME_LINES 7 /* less those that evidence and further findings take */
 #define FINDING_LINES 4
@@ -120,7 +121,9 @@ static void put_threads(struct kti_value *row, const struct kti_inquest *inquest
 	struct kti_target *target = inquest->target;
 
 	kti_put_known(row, "threads",
-		      inquest->has_all_threads ? (int64_t)inquest->threads.count : KTI_UNKNOWN);
+		      inquest->has_all_threads  ? (int64_t)inquest->threads.count
+		      : inquest->unread_threads ? (int64_t)inquest->unread_threads
+						: KTI_UNKNOWN);
 
 	struct kti_value *deadlock =
 		kti_put(row, "deadlock", target->has_waits ? KTI_LIST : KTI_NULL, 0);
@@ -163,7 +166,13 @@ static struct kti_error *run(struct kti_call *call)
 	struct kti_inquest inquest;
 
 	kti_program_need_dwarf(&call->target->program);
-	kti_hold_inquest(call, &inquest);
+	kti_hold_inquest(call, MOST_THREADS, &inquest);
+	if (inquest.unread_threads)
+		kti_report_note(
+			call->report,
+			"%" PRIu64
+			" threads are too many to examine here; `why` does, and finds any deadlock",
+			inquest.unread_threads);
 	kti_put_text(row, "kernel", target->kernel);
 	kti_put_text(row, "release", target->release);
 	kti_put_text(row, "arch", program->arch ? program->arch->name : NULL);

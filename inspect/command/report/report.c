@@ -66,6 +66,7 @@ static char *ask(const struct writer *writer, struct part part, struct kti_repor
 		.word_count = !!part.words[0] + !!part.words[1],
 		.screen = &screen,
 		.json = part.form == KTI_PAGE_JSON,
+		.is_nested = true,
 		.censor = writer->secrets ? kti_secrets_censor : NULL,
 		.censor_arg = writer->secrets,
 	};

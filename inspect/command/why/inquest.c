@@ -1,5 +1,6 @@
 #include "inspect/command/why/inquest.h"
 
+#include "inspect/base/match.h"
 #include "inspect/command/why/words.h"
 
 /* Report a part's failure as damage, since the other parts may still tell. Returns whether there
@@ -25,6 +26,26 @@ static void read_threads(struct kti_call *call, struct kti_inquest *inquest)
 			KTI_ASK(target, &call->arena, (*subject)->find_waits, &inquest->threads));
 	kti_waits_find(&inquest->threads, &call->arena, &inquest->waits);
 	inquest->has_all_waits = target->has_waits && !call->report->damaged;
+}
+
+/* 0 unless the kernel says that it has over `most`. */
+static uint64_t size_of_crowd(struct kti_call *call, uint64_t most)
+{
+	struct kti_target *target = call->target;
+	uint64_t count = 0;
+
+	return target->ops->count_threads &&
+			       kti_succeeded(KTI_ASK_QUIETLY(target, &call->arena,
+							     target->ops->count_threads, &count)) &&
+			       count > most
+		       ? count
+		       : 0;
+}
+
+static bool is_stall(const struct kti_panic *cause)
+{
+	return cause && kti_name_in(kti_panic_meaning(cause).kind,
+				    (const char *[]){ "blocked", "lockup", "deadlock", NULL });
 }
 
 static void add_hint(struct kti_inquest *inquest, const char *kind, const char *text,
@@ -75,9 +96,10 @@ const struct kti_instruction *kti_cause_instruction(struct kti_inquest *inquest)
 	return inquest->instruction;
 }
 
-void kti_hold_inquest(struct kti_call *call, struct kti_inquest *inquest)
+void kti_hold_inquest(struct kti_call *call, uint64_t most_threads, struct kti_inquest *inquest)
 {
 	struct kti_target *target = call->target;
+	uint64_t crowd = size_of_crowd(call, most_threads);
 
 	*inquest = (struct kti_inquest){
 		.target = target,
@@ -87,10 +109,15 @@ void kti_hold_inquest(struct kti_call *call, struct kti_inquest *inquest)
 			    .memory_total = KTI_UNKNOWN,
 			    .memory_free = KTI_UNKNOWN },
 	};
-	read_threads(call, inquest);
+	if (!crowd)
+		read_threads(call, inquest);
 	inquest->has_all_panics =
 		survive(call, KTI_ASK(target, &call->arena, target->ops->panics, &inquest->panics));
 	inquest->cause = kti_panic_cause(&inquest->panics);
+	if (crowd && is_stall(inquest->cause))
+		read_threads(call, inquest);
+	else
+		inquest->unread_threads = crowd;
 	if (target->ops->log)
 		survive(call, KTI_ASK(target, &call->arena, target->ops->log, &inquest->lines));
 	run_checks(call, inquest);

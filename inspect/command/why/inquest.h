@@ -13,6 +13,7 @@ struct kti_inquest {
 	struct kti_target *target;
 	struct kti_arena *arena;
 	kti_threads threads;
+	uint64_t unread_threads; /* how many there are, if that was too many to read; or 0 */
 	kti_waits waits;
 	kti_panics panics;
 	kti_lines lines;
@@ -26,8 +27,9 @@ struct kti_inquest {
 	roots_told; /* the ends of the chains that they tell of */
 };
 
-/* Read the target and run every subject's checks. A part that fails is reported as damage. */
-void kti_hold_inquest(struct kti_call *call, struct kti_inquest *inquest);
+/* Read the target and run every subject's checks. A part that fails is reported as damage. If
+ * there are over `most_threads`, they are read only for a stall, whose cause is among them. */
+void kti_hold_inquest(struct kti_call *call, uint64_t most_threads, struct kti_inquest *inquest);
 
 /* The cause's faulting instruction, or NULL. It is decoded on first use. */
 const struct kti_instruction *kti_cause_instruction(struct kti_inquest *inquest);

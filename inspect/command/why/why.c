@@ -65,7 +65,7 @@ static struct kti_error *run(struct kti_call *call)
 {
 	struct kti_inquest inquest;
 
-	kti_hold_inquest(call, &inquest);
+	kti_hold_inquest(call, UINT64_MAX, &inquest);
 	KTI_EACH(finding, &inquest.findings) {
 		struct kti_value *row = kti_row(&call->arena);
 

@@ -4,6 +4,7 @@
  * names. */
 #include <string.h>
 
+#include "inspect/base/progress.h"
 #include "inspect/debug/dwarf/skim.h"
 
 /* How many units to try from that of a variable's neighbour, before also trying from the first. */
@@ -178,6 +179,7 @@ static bool index_unit(struct kti_dwarf *dwarf, uint64_t *header)
 		*header = next;
 		return true;
 	}
+	kti_progress("indexing DWARF", start, dwarf->sections[KTI_DEBUG_INFO].bytes.left);
 	if (!dwarf->indexed_strings)
 		dwarf->indexed_strings =
 			kti_alloc(dwarf->sections[KTI_DEBUG_STR].bytes.left + 1, 1);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/format/kdump/bitmap.h"
 #include "inspect/io/ahead.h"
 
 /* The layout is that of a 64-bit machine, in its byte order. */
@@ -18,8 +19,9 @@
 #define ANY_CODEC 0x27
 #define SECTOR 512
 
-#define GROUP_PAGES 4096 /* of the bitmap, for each count of the pages kept before them */
-#define CACHE_SIZE ((size_t)2 << 20)
+#define SMALL_BITMAP ((uint64_t)1 << 20) /* bytes, which are always counted from the start */
+#define FEW_PAGES 4096                   /* are more than a first answer reads */
+#define CACHE_SIZE ((size_t)8 << 20)
 #define CACHE_WAYS 4
 #define MAX_NOTES_SIZE ((uint64_t)64 << 20)
 #define EXCLUDES_USER_PAGES 8 /* in the dump level */
@@ -39,15 +41,14 @@ struct part {
 	uint64_t first_page;
 	const struct kti_pieces *stream;
 	struct header header;
-	struct kti_cursor kept;
-	uint64_t data;              /* of the page of zeros, which the others follow */
-	KTI_VECTOR(uint64_t) ranks; /* pages kept before each group; filled on demand */
+	struct kti_bitmaps bitmaps;
+	uint64_t data; /* of the page of zeros, which the others follow */
 };
 
 struct slot {
 	uint64_t page; /* the PFN plus one */
 	uint64_t used;
-	uint8_t *bytes;
+	uint8_t *bytes; /* NULL until it is first used */
 };
 
 struct kdump {
@@ -57,8 +58,9 @@ struct kdump {
 	uint8_t *packed; /* for a page that a flattened dump has in two pieces, and a sector each
 			    side */
 	struct slot *cache;
+	uint8_t *spare; /* for the slots that have no bytes yet */
 	size_t sets;
-	uint64_t clock;
+	uint64_t clock, loads;
 	struct kti_ahead *ahead; /* NULL until a page is expected */
 };
 
@@ -139,37 +141,6 @@ static struct kti_error *read_header(const struct kti_pieces *stream, struct hea
 	return read_sub_header(stream, header);
 }
 
-static bool is_set(struct kti_cursor bitmap, uint64_t page)
-{
-	return page / 8 < bitmap.left && bitmap.at[page / 8] >> page % 8 & 1;
-}
-
-/* How many bits are set from `page`, which is a multiple of 64, up to `end`. */
-static uint64_t count_bits(struct kti_cursor bitmap, uint64_t page, uint64_t end)
-{
-	uint64_t count = 0, word;
-
-	for (end = KTI_MIN(end, 8 * bitmap.left); page + 64 <= end; page += 64) {
-		memcpy(&word, bitmap.at + page / 8, sizeof(word));
-		count += word ? (uint64_t)__builtin_popcountll(word) : 0;
-	}
-	for (; page < end; page++)
-		count += is_set(bitmap, page);
-	return count;
-}
-
-/* How many pages before this one were kept. */
-static uint64_t rank(struct part *part, uint64_t page)
-{
-	uint64_t group = KTI_MIN(page / GROUP_PAGES, part->ranks.room - 1);
-
-	for (size_t i = part->ranks.count; i <= group; i = ++part->ranks.count)
-		part->ranks.items[i] =
-			part->ranks.items[i - 1] +
-			count_bits(part->kept, (i - 1) * GROUP_PAGES, i * GROUP_PAGES);
-	return part->ranks.items[group] + count_bits(part->kept, group * GROUP_PAGES, page);
-}
-
 static uint64_t descriptors_of(const struct part *part)
 {
 	return part->header.bitmaps + 2 * part->header.bitmap_size;
@@ -207,7 +178,7 @@ static struct kti_error *find_page(struct kdump *dump, uint64_t address, struct 
 {
 	uint64_t page = address / dump->block_size;
 	size_t count = KTI_COUNT_UP_TO(&dump->parts, page);
-	uint8_t had = 0;
+	uint64_t rank;
 
 	if (page >= dump->pages)
 		return lacks(KTI_EABSENT, address, "is not in the dump");
@@ -215,17 +186,36 @@ static struct kti_error *find_page(struct kdump *dump, uint64_t address, struct 
 		return lacks(KTI_ETRUNCATED, address,
 			     "is in a file of the split dump that is not at hand");
 	*part = &dump->parts.items[count - 1];
-	if (is_set((*part)->kept, page))
-		return read_descriptor(*part, rank(*part, page) - rank(*part, (*part)->first_page),
-				       descriptor)
-			       ? NULL
-			       : cut_off(address);
+
+	struct kti_bitmaps *bitmaps = &(*part)->bitmaps;
+
+	if (kti_bitmaps_kept(bitmaps, page)) {
+		if (!kti_bitmaps_rank(bitmaps, page, &rank))
+			return kti_error(KTI_EINTERRUPTED, "interrupted");
+		return read_descriptor(*part, rank, descriptor) ? NULL : cut_off(address);
+	}
 	/* QEMU leaves the end of its bitmaps unwritten. */
-	if (page / 8 >= (*part)->kept.left && (*part)->stream->size < descriptors_of(*part))
+	if (page >= bitmaps->end_page && (*part)->stream->size < descriptors_of(*part))
 		return cut_off(address);
-	kti_pieces_copy((*part)->stream, (*part)->header.bitmaps + page / 8, &had, 1);
 	return lacks(KTI_EABSENT, address,
-		     had >> page % 8 & 1 ? "was excluded from the dump" : "is not in the dump");
+		     kti_bitmaps_had(bitmaps, page) ? "was excluded from the dump"
+						    : "is not in the dump");
+}
+
+static uint64_t end_of_hole(struct kti_memory *memory, uint64_t address, uint64_t last)
+{
+	struct kdump *dump = KTI_CONTAINER(memory, struct kdump, memory);
+	uint64_t page = address / dump->block_size, end = last / dump->block_size + 1;
+	size_t count = KTI_COUNT_UP_TO(&dump->parts, page);
+	const struct part *part = count ? &dump->parts.items[count - 1] : NULL;
+
+	if (page >= dump->pages)
+		return last;
+	end = KTI_MIN(end, count < dump->parts.count ? dump->parts.items[count].first_page
+						     : dump->pages);
+	if (part && page < part->header.end_page)
+		end = kti_bitmaps_skip(&part->bitmaps, page, end);
+	return KTI_MAX(end, page + 1) * dump->block_size - 1;
 }
 
 /* A page with a sector's worth of zeros would have been compressed, so such a run is where the file
@@ -265,11 +255,21 @@ static struct kti_error *find_packed(struct kdump *dump, uint64_t address, uint6
 	return packed->left < where.size ? cut_off(address) : NULL;
 }
 
+/* A first answer takes a few pages from all over the file, and a longer job most of them. */
+static void count_load(struct kdump *dump)
+{
+	if (++dump->loads != FEW_PAGES)
+		return;
+	KTI_EACH(part, &dump->parts)
+		kti_pieces_read_around(part->stream, part->bitmaps.reads_around = true);
+}
+
 static struct kti_error *load_page(struct kdump *dump, uint64_t address, uint8_t *out)
 {
 	struct kti_cursor packed = { 0 };
 	uint64_t flags = 0;
 
+	count_load(dump);
 	if (kti_ahead_take(dump->ahead, address / dump->block_size, out))
 		return NULL;
 	KTI_TRY(find_packed(dump, address, &flags, &packed));
@@ -336,6 +336,8 @@ static struct kti_error *read_page(struct kti_memory *memory, uint64_t address, 
 
 	if (slot->page != page + 1) {
 		slot->page = 0;
+		if (!slot->bytes)
+			slot->bytes = (dump->spare += dump->block_size) - dump->block_size;
 		KTI_TRY(load_page(dump, address, slot->bytes));
 		slot->page = page + 1;
 	}
@@ -361,14 +363,27 @@ static uint64_t find_zero_page(const struct part *part)
 }
 
 /* Pages are written in order, except that all pages of zeros share the first. */
-static bool find_last(struct part *part, struct descriptor *last)
+static bool find_last(const struct part *part, uint64_t count, struct descriptor *last)
 {
 	*last = (struct descriptor){ .offset = part->data };
-	for (uint64_t count = rank(part, part->header.end_page) - rank(part, part->first_page);
-	     count && last->offset == part->data;)
+	while (count && last->offset == part->data)
 		if (!read_descriptor(part, --count, last))
 			return false;
 	return last->offset + last->size <= part->stream->size;
+}
+
+/* The descriptors end where the pages start, which tells how many pages were kept without reading
+ * the bitmap. That is trusted only if the last of those pages ends the file. */
+static void infer_total(struct part *part)
+{
+	uint64_t size = part->data - descriptors_of(part), total = size / DESCRIPTOR_SIZE;
+	struct descriptor last;
+
+	if (part->header.bitmap_size > SMALL_BITMAP && !part->header.is_split &&
+	    !(part->header.status & INCOMPLETE) && part->data > descriptors_of(part) &&
+	    size % DESCRIPTOR_SIZE == 0 && find_last(part, total, &last) &&
+	    last.offset + last.size == part->stream->size)
+		kti_bitmaps_set_total(&part->bitmaps, total);
 }
 
 static bool ends_in_zeros(struct kdump *dump, const struct part *part, struct descriptor last)
@@ -387,30 +402,31 @@ static void add_part(struct kdump *dump, struct kti_arena *arena, const struct k
 		.first_page = header->first_page,
 		.stream = stream,
 		.header = *header,
-		.kept = kti_pieces_bytes(stream, header->bitmaps + header->bitmap_size,
-					 header->bitmap_size, arena),
 	};
 
 	if (header->is_split && header->end_page <= header->first_page)
 		return;
-	part.ranks.count = 1;
-	part.ranks.room = 8 * part.kept.left / GROUP_PAGES + 1;
-	part.ranks.items = kti_arena_alloc(arena, part.ranks.room, sizeof(uint64_t));
+	kti_pieces_read_around(stream, false);
+	kti_bitmaps_open(&part.bitmaps, arena, stream, header->bitmaps, header->bitmap_size,
+			 header->first_page, header->end_page);
 	part.data = find_zero_page(&part);
+	infer_total(&part);
 	*KTI_PUSH(arena, &dump->parts) = part;
 }
 
 static const char *find_damage(struct kdump *dump, struct kti_arena *arena)
 {
 	struct descriptor last;
-	uint64_t covered = 0;
+	uint64_t covered = 0, total;
 
 	KTI_EACH(part, &dump->parts) {
 		if (part->header.status & INCOMPLETE)
 			return "truncated: the dump is cut short; makedumpfile marked it as incomplete";
 		if (part->stream->is_cut)
 			return "truncated: the flattened dump is cut short";
-		if (!find_last(part, &last))
+		if (!kti_bitmaps_rank(&part->bitmaps, part->header.end_page, &total))
+			return NULL;
+		if (!find_last(part, total, &last))
 			return kti_arena_format(
 				arena, "truncated: the dump is cut short at %" PRIu64 " bytes",
 				part->stream->size);
@@ -449,13 +465,11 @@ static struct kti_error *find_arch(struct kti_core *core, const struct header *h
 static void make_cache(struct kdump *dump, struct kti_arena *arena)
 {
 	size_t slots = KTI_MAX(CACHE_SIZE / dump->block_size, 128);
-	uint8_t *bytes = kti_arena_alloc(arena, slots + 2, dump->block_size);
 
 	dump->cache = kti_arena_alloc(arena, slots, sizeof(struct slot));
 	dump->sets = slots / CACHE_WAYS;
-	for (size_t i = 0; i < slots; i++, bytes += dump->block_size)
-		dump->cache[i].bytes = bytes;
-	dump->packed = bytes;
+	dump->packed = kti_arena_alloc(arena, 2, dump->block_size);
+	dump->spare = kti_arena_alloc(arena, slots, dump->block_size);
 }
 
 /* The files of one dump have the same header, with its time and host, but for their status. */
@@ -479,7 +493,8 @@ static struct kti_error *open_dump(struct kti_core *core, struct kti_arena *aren
 	struct header header, other;
 
 	KTI_TRY(read_header(stream, &header));
-	*dump = (struct kdump){ .memory = { read_page, .expect = expect, .close = close_dump },
+	*dump = (struct kdump){ .memory = { read_page, .expect = expect, .close = close_dump,
+					    .end_of_hole = end_of_hole },
 				.block_size = header.block_size,
 				.pages = header.pages };
 	add_part(dump, arena, stream, &header);
@@ -499,12 +514,11 @@ static struct kti_error *open_dump(struct kti_core *core, struct kti_arena *aren
 		.is_filtered = header.dump_level > 1,
 		.lacks_user_pages = header.dump_level & EXCLUDES_USER_PAGES,
 	};
+	KTI_TRY(kti_check_interrupt());
 	KTI_EACH(part, &dump->parts)
 		*KTI_PUSH(arena, &core->ranges) = (struct kti_span){
 			part->first_page * dump->block_size,
-			(KTI_MAX(KTI_MIN(part->header.end_page, 8 * part->kept.left),
-				 part->first_page) -
-			 part->first_page) *
+			(KTI_MAX(part->bitmaps.end_page, part->first_page) - part->first_page) *
 				dump->block_size
 		};
 

@@ -63,6 +63,7 @@ static const struct kti_target_ops ops = {
 	.panics = kti_linux_panics,
 	.log = kti_linux_log,
 	.threads = kti_linux_threads,
+	.count_threads = kti_linux_count_threads,
 	.running = kti_linux_running,
 	.stack = kti_linux_stack,
 	.expect_stacks = kti_linux_expect_stacks,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inspect/base/progress.h"
 #include "inspect/os/linux/boot/guest.h"
 #include "inspect/os/linux/boot/vmcoreinfo.h"
 
@@ -89,6 +90,19 @@ static bool are_equal(struct kti_cursor a, struct kti_cursor b)
 	return a.left == b.left && !memcmp(a.at, b.at, a.left);
 }
 
+/* The size of the whole pages that follow the one at an offset, and are missing as that one is. */
+static uint64_t missing_after(struct kti_memory *memory, struct kti_span range, uint64_t offset)
+{
+	uint64_t at = range.start + offset, last = range.start + (range.size - 1);
+
+	if (kti_succeeded(kti_memory_read(memory, at, &(char){ 0 }, 1, NULL)))
+		return 0;
+
+	uint64_t end = kti_memory_end_of_hole(memory, at, last);
+
+	return (KTI_MIN(end, last) - at) / PAGE_SIZE * PAGE_SIZE;
+}
+
 /* The kernel's own copy starts a page. */
 static struct kti_error *search(const struct kti_core *core, struct kti_arena *arena,
 				struct kti_cursor *found)
@@ -103,10 +117,13 @@ static struct kti_error *search(const struct kti_core *core, struct kti_arena *a
 		for (uint64_t offset = (0 - range->start) % PAGE_SIZE;
 		     offset < range->size && best != CURRENT && !kti_interrupted;
 		     offset += PAGE_SIZE) {
+			kti_progress("seeking VMCOREINFO", offset, range->size);
 			kernel->info =
 				kti_vmcoreinfo_at(core->physical, range->start + offset, &scratch);
-			if (!kernel->info.left)
+			if (!kernel->info.left) {
+				offset += missing_after(core->physical, *range, offset);
 				continue;
+			}
 
 			enum verdict verdict = judge(kernel, &scratch);
 

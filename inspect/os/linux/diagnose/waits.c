@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "inspect/base/match.h"
+#include "inspect/base/progress.h"
 #include "inspect/os/linux/diagnose/sleeper.h"
 #include "inspect/os/linux/sched/details.h"
 #include "inspect/os/linux/sched/tasks.h"
@@ -322,6 +323,11 @@ static void find_waits(struct kti_query *q, kti_threads *threads)
 	KTI_EACH(thread, threads) {
 		if (!kti_check(q, kti_check_interrupt()))
 			break;
+
+		size_t done = (size_t)(thread - threads->items);
+
+		kti_progress("reading what threads wait for", done, threads->count);
+		kti_linux_expect_stacks(q->program, thread, threads->count - done);
 		if (thread->on_cpu)
 			find_spin(q, &search, thread);
 		else if (strchr("SD", *thread->state))

@@ -1,9 +1,12 @@
 #include "inspect/os/linux/sched/threads.h"
 
+#include "inspect/base/progress.h"
 #include "inspect/os/linux/lib/cpus.h"
 #include "inspect/os/linux/lib/wiped.h"
 #include "inspect/os/linux/sched/runqueues.h"
 #include "inspect/os/linux/sched/tasks.h"
+
+#define MAX_TASKS (4 << 20) /* the limit of pids */
 
 /* These are macros, which no debug information has. They have not changed since 4.14. */
 enum {
@@ -52,6 +55,7 @@ static void add_task(struct kti_query *q, struct kti_object task, int cpu, kti_t
 		kti_linux_check_page(q, kti_member(q, task, "comm").address, "comm");
 	if (!q->error)
 		*KTI_PUSH(q->arena, threads) = thread;
+	kti_progress("listing threads", threads->count, 0);
 }
 
 /* Add each CPU's "curr" or "idle" task. */
@@ -97,6 +101,18 @@ void kti_linux_running(struct kti_query *q, kti_threads *threads)
 		thread->on_cpu = !thread->is_offline;
 }
 
+/* The kernel's count leaves out the idle tasks. */
+void kti_linux_count_threads(struct kti_query *q, uint64_t *count)
+{
+	int64_t others = (int64_t)kti_read(q, kti_global(q, "nr_threads", "int"), "");
+	kti_cpus cpus = { 0 };
+
+	kti_linux_cpus(q, &cpus);
+	if (others < 0 || others > MAX_TASKS)
+		kti_raise(q, KTI_ECORRUPT, "the kernel claims %" PRId64 " threads", others);
+	*count = (uint64_t)others + cpus.count;
+}
+
 static void add_process(struct kti_query *q, struct kti_object leader, kti_threads *threads)
 {
 	add_task(q, leader, KTI_UNKNOWN, threads);
@@ -108,17 +124,29 @@ static void add_process(struct kti_query *q, struct kti_object leader, kti_threa
 	kti_survive(q, "the task at 0x%" PRIx64, leader.address);
 }
 
-static void mark_running(struct kti_query *q, const struct kti_thread *running,
-			 kti_threads *threads)
+/* A running task may have left the lists on its way out, or the lists may be broken. */
+static void mark_running(struct kti_query *q, const kti_threads *running, kti_threads *threads)
 {
-	KTI_EACH(thread, threads) {
-		if (thread->address == running->address) {
-			*thread = *running;
-			return;
-		}
+	struct kti_map places = { 0 }; /* in `threads`, by a running task's address */
+
+	KTI_EACH(thread, running)
+		kti_map_add(&places, NULL, thread->address, KTI_NEW(q->arena, size_t));
+	for (size_t i = threads->count; i; i--) {
+		size_t *place = kti_map_get(&places, NULL, threads->items[i - 1].address);
+
+		if (place)
+			*place = i;
 	}
-	/* The task has left the lists on its way out, or the lists are broken. */
-	*KTI_PUSH(q->arena, threads) = *running;
+	KTI_EACH(thread, running) {
+		size_t *place = kti_map_get(&places, NULL, thread->address);
+
+		if (!*place) {
+			*KTI_PUSH(q->arena, threads) = *thread;
+			*place = threads->count;
+		}
+		threads->items[*place - 1] = *thread;
+	}
+	kti_map_free(&places);
 }
 
 /* Where a run queue is lost, its running task must not pass for a sleeping one. */
@@ -155,8 +183,7 @@ void kti_linux_threads(struct kti_query *q, kti_threads *threads)
 
 	kti_linux_running(q, &running);
 	kti_survive(q, "the CPUs");
-	KTI_EACH(thread, &running)
-		mark_running(q, thread, threads);
+	mark_running(q, &running, threads);
 	if (q->damage > damage)
 		ask_tasks(q, threads);
 }
