@@ -40,7 +40,7 @@ system-test: all kernel
 
 # The inspector's tests, but for the files that drive a live kernel, gdb or a browser, or sweep many inputs.
 UNCHECKED := live debug/test_images.py command/test_serve.py command/test_report.py logs/test_log_cuts.py \
-	$(patsubst %,os/linux/test_%.py,linux linux_history linux_damage linux_dumps linux_stacks ftrace members) \
+	$(patsubst %,os/linux/test_%.py,linux linux_history linux_damage linux_dumps linux_scale linux_stacks ftrace members) \
 	$(patsubst %,os/linux/test_state_%.py,disks cpus files tasks wiped)
 
 .PHONY: check

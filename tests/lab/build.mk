@@ -20,6 +20,17 @@ $(BUILD)/lab/%/manifest:
 	rm -rf $(@D)
 	tests/lab/make-linux-core $(@D) --kdump $(LAB_$*)
 
+SCALED_40GiB := usual --gib 40
+SCALED_16TiB := usual --gib 16384
+SCALED_64TiB := usual --gib 65536 --bank 1024
+SCALED_flattened := large --flatten
+SCALED_crowd := large --crowd 100000 512
+SCALED := $(addprefix $(BUILD)/lab/scaled/,40GiB 16TiB 64TiB flattened crowd)
+
+$(SCALED): tests/lab/scale-core $(BUILD)/lab/usual/manifest $(BUILD)/lab/large/manifest | $(BUILD)/ktinspect
+	mkdir -p $(@D)
+	tests/lab/scale-core $(BUILD)/ktinspect $(BUILD)/lab/$(firstword $(SCALED_$(@F))) $@ $(wordlist 2,9,$(SCALED_$(@F)))
+
 $(BUILD)/lab/peers/versions:
 	rm -rf $(@D)
 	tests/bench/peers $(@D)
@@ -27,7 +38,7 @@ $(BUILD)/lab/peers/versions:
 # PARTS chooses among those that tests/bench/linux lists.
 bench-linux:
 	tools/packages build bench
-	$(MAKE) -j1 all $(BUILD)/lab/peers/versions \
+	$(MAKE) -j1 all $(BUILD)/lab/peers/versions $(if $(filter scale,$(or $(PARTS),scale)),$(SCALED)) \
 		$(patsubst %,$(BUILD)/lab/%/manifest,usual large $(if $(filter size,$(or $(PARTS),size)),tenfold))
 	$(PYTHON) tests/bench/linux $(BUILD)/ktinspect $(BUILD)/lab $(PARTS)
 
