@@ -44,8 +44,10 @@ static uint64_t size_of_crowd(struct kti_call *call, uint64_t most)
 
 static bool is_stall(const struct kti_panic *cause)
 {
-	return cause && kti_name_in(kti_panic_meaning(cause).kind,
-				    (const char *[]){ "blocked", "lockup", "deadlock", NULL });
+	static const char *const kinds[] = { "blocked", "lockup", "deadlock", NULL };
+
+	return cause &&
+	       (cause->kind == KTI_STALL || kti_name_in(kti_panic_meaning(cause).kind, kinds));
 }
 
 static void add_hint(struct kti_inquest *inquest, const char *kind, const char *text,

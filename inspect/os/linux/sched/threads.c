@@ -6,6 +6,7 @@
 #include "inspect/os/linux/sched/runqueues.h"
 #include "inspect/os/linux/sched/tasks.h"
 
+#define LEAD 24 /* processes, by which the walk of their list runs ahead of reading them */
 #define MAX_TASKS (4 << 20) /* the limit of pids */
 
 /* These are macros, which no debug information has. They have not changed since 4.14. */
@@ -124,6 +125,36 @@ static void add_process(struct kti_query *q, struct kti_object leader, kti_threa
 	kti_survive(q, "the task at 0x%" PRIx64, leader.address);
 }
 
+static void expect_process(struct kti_program *program, struct kti_object leader)
+{
+	struct kti_query q = { .program = program };
+	uint64_t addresses[] = { leader.address,
+				 kti_member(&q, leader, "signal.thread_head").address };
+
+	for (size_t i = 0; i < KTI_COUNT(addresses) && !q.error; i++)
+		kti_memory_expect(program->memory, (struct kti_span){ addresses[i], 1 });
+	kti_error_free(q.error);
+}
+
+/* Only the page with its link is needed to get past a process. The others are unpacked meanwhile.
+ */
+static void add_processes(struct kti_query *q, kti_threads *threads)
+{
+	size_t lead = q->program->memory->expect ? LEAD : 0, found = 0, added = 0;
+	struct kti_object queue[LEAD + 1];
+
+	KTI_FOR(q, leader, kti_linux_processes(q)) {
+		if (lead)
+			expect_process(q->program, leader);
+		queue[found++ % KTI_COUNT(queue)] = leader;
+		if (found > lead)
+			add_process(q, queue[added++ % KTI_COUNT(queue)], threads);
+	}
+	kti_survive(q, "the list of processes");
+	while (added < found)
+		add_process(q, queue[added++ % KTI_COUNT(queue)], threads);
+}
+
 /* A running task may have left the lists on its way out, or the lists may be broken. */
 static void mark_running(struct kti_query *q, const kti_threads *running, kti_threads *threads)
 {
@@ -175,9 +206,7 @@ void kti_linux_threads(struct kti_query *q, kti_threads *threads)
 	}
 	add_cpu_tasks(q, "idle", threads);
 	kti_survive(q, "the CPUs");
-	KTI_FOR(q, leader, kti_linux_processes(q))
-		add_process(q, leader, threads);
-	kti_survive(q, "the list of processes");
+	add_processes(q, threads);
 
 	size_t damage = q->damage;
 

@@ -112,8 +112,8 @@ def test_the_summary_of_a_crowd_reads_none_of_it_and_says_so(crowd: Path) -> Non
 def test_the_summary_of_a_stall_examines_even_a_crowd(scratch: Path) -> None:
     copy = Copy("amd64-6.12-kdump-hang+bare", scratch / "stall")
     copy.write(int(row(copy.original, "sym", "nr_threads")["address"], 16), struct.pack("<I", TASKS))
-    summary = row(copy.path, "summary")
-    assert summary == row(copy.original, "summary") and summary["deadlock"] is not None
+    summary = row("--no-debuginfo", copy.path, "summary")
+    assert summary == row("--no-debuginfo", copy.original, "summary") and summary["deadlock"] is not None
 
 
 def test_long_work_shows_its_progress_and_ends_at_ctrl_c(tmp_path: Path) -> None:
