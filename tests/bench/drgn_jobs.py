@@ -57,8 +57,10 @@ def lookup() -> Rows:
 
 
 def stacks() -> Rows:
+    """A zombie's stack has been freed."""
     for thread in prog.threads():
-        yield text(thread.object.comm), thread.stack_trace()
+        if thread.object.stack:
+            yield text(thread.object.comm), thread.stack_trace()
 
 
 def system() -> Rows:
