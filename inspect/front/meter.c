@@ -69,7 +69,7 @@ static void make_way(bool for_good)
 	if (line.rows == APART && !for_good)
 		return;
 	if (line.is_shown) {
-		fputs("\r\033[K", stderr);
+		fputs("\033[2K\r", stderr);
 		fflush(stderr);
 	}
 	line.is_shown = false;

@@ -123,5 +123,5 @@ def test_long_work_shows_its_progress_and_ends_at_ctrl_c(tmp_path: Path) -> None
         shell.sendline("search --size 1 0 | count")  # of some 300 million rows
         shell.expect(r"\rktinspect: searching \(\d+%\); Ctrl-C stops it")
         shell.sendintr()
-        shell.expect_exact("\r\033[Kktinspect: interrupted")
+        shell.expect_exact("\033[2K\rktinspect: interrupted")
         shell.expect_exact("ktinspect> ")
