@@ -11,7 +11,7 @@ _ktinspect() {
 		words=$({ "$1" --help | sed '/^Exit status/,$d' && "$1" help "${command:-help}"; } 2>/dev/null |
 			grep -oE '(^|[[ |,])--?[a-zA-Z][a-zA-Z-]*' | tr -d '[ |,' | grep -E '^(--|-.$)' | sort -u)
 	elif ((COMP_CWORD == 1)) && [[ -n $word ]] && ! compgen -f -- "$word" >/dev/null; then
-		words='help triage'
+		words='help triage receive'
 	elif [[ $command == help || (-z $command && $COMP_CWORD -gt 1 && ! $3 =~ ^(-k|--(kernel|baseline|codes))$) ]]; then
 		words=$commands
 	fi

@@ -175,4 +175,6 @@ void kt_disk_close(struct kt_disk *disk)
 
 		disk->error = disk->error ? disk->error : error;
 	}
+	if (disk->form != KT_DISK_CONSOLE)
+		kt_port_dump_end(!disk->error);
 }

@@ -87,13 +87,18 @@ $(BUILD)/fuzz/vm: stub/vm/vm.c
 $(BUILD)/fuzz/script: $(wildcard inspect/dtrace/*.[ch] stub/probe/*.[ch]) stub/vm/vm.c \
 	$(BUILD)/tests/libhosted.a $(BUILD)/libktinspect.a
 $(BUILD)/fuzz/script: FUZZ_EXTRA := -O0 $(HOST_LIBS) -lcmocka
+$(BUILD)/fuzz/frames: $(wildcard stub/net/*.[ch]) tests/unit/wire.c $(BUILD)/tests/libhosted.a
+$(BUILD)/fuzz/frames: FUZZ_EXTRA := -lcmocka
+$(BUILD)/fuzz/pieces: inspect/live/depot.c $(BUILD)/libktinspect.a
+$(BUILD)/fuzz/flash: inspect/format/kt/flash.c $(BUILD)/libktinspect.a
+$(BUILD)/fuzz/pieces $(BUILD)/fuzz/flash: FUZZ_EXTRA := $(HOST_LIBS)
 $(BUILD)/fuzz/%: tests/fuzz/%.c
 	$(call say,CC)
 	mkdir -p $(@D)
 	clang $(HOST_FLAGS) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $(filter %.c %.a,$^) $(FUZZ_EXTRA) -o $@
 
 .PHONY: fuzz
-fuzz: $(BUILD)/fuzz/packets $(BUILD)/fuzz/vm $(BUILD)/fuzz/script
+fuzz: $(BUILD)/fuzz/packets $(BUILD)/fuzz/vm $(BUILD)/fuzz/script $(addprefix $(BUILD)/fuzz/,frames pieces flash)
 	for target in $^; do \
 		setarch -R timeout 900 $$target $(FUZZ_FLAGS) $$([ $${target##*/} != script ] || echo $(SCRIPT_FUZZ_FLAGS)) -timeout=60 -verbosity=0 -artifact_prefix=$$target- \
 			-seed_inputs=tests/fuzz/$${target##*/}.seed >$$target.log 2>&1 || { cat $$target.log; exit 1; }; \

@@ -1,7 +1,8 @@
 /* Boot. The command line is these words, with image last:
  *
  *	scenario=NAME cpus=N [gdb=on|wait] [line=shared] [line=noisy]
- *	[dump=minimal] [dump=compressed] [dump=console] [SYSCTL=VALUE...] [image=PATH]
+ *	[dump=minimal] [dump=compressed] [dump=console] [line=virtio|udp] [dump=udp|flash]
+ *	[SYSCTL=VALUE...] [image=PATH]
  */
 #include <kt/entry.h>
 #include <kt/gdb.h>
@@ -16,6 +17,7 @@
 #include "recorder.h"
 #include "scenario.h"
 #include "thread.h"
+#include "transports.h"
 #include "trap.h"
 #include "workload.h"
 
@@ -105,6 +107,10 @@ static void debugger_init(const char *command_line)
 	kt_monitor_add(&kt_command_sysctl);
 	kt_monitor_add(&kt_command_stackshot);
 	kt_monitor_add(&kt_command_dump);
+	if (gdb_transport && kt_gdb_enable_on(gdb_transport, NULL))
+		kt_panic("libkt refused the debugger's transport");
+	if (gdb_transport)
+		return;
 	/* QEMU's socket is reliable. On a real UART, pass NULL. */
 	kt_gdb_enable(
 		&(struct kt_gdb_config){ .line_is_reliable = !has(command_line, "line=noisy") });
@@ -148,6 +154,11 @@ void kernel_main(const char *command_line)
 	console_is_shared = has(command_line, "line=shared");
 	diagnostics_init(command_line);
 	report_last_panic();
+	transports_init(
+		(struct transport_choice){ .line_is_virtio = has(command_line, "line=virtio"),
+					   .line_is_udp = has(command_line, "line=udp"),
+					   .dumps_to_udp = has(command_line, "dump=udp"),
+					   .dumps_to_flash = has(command_line, "dump=flash") });
 	kt_log(KT_LOG_NOTICE, RELEASE " is booting");
 	thread_init(cpus_wanted(command_line));
 	cpu_init();

@@ -2,11 +2,13 @@
  * recorder.c. */
 #include <kt/paging.h>
 #include <kt/port.h>
+#include <kt/udp.h>
 
 #include "console.h"
 #include "memory.h"
 #include "settings.h"
 #include "thread.h"
+#include "transports.h"
 
 #define FIRMWARE_SIZE (2UL << 20)
 #define SPINS_BEFORE_NAPS 200
@@ -33,12 +35,17 @@ KT_NO_SANITIZE size_t kt_port_write(uint64_t dst, const void *src, size_t len)
 
 int kt_port_gdb_getc(void)
 {
+	if (gdb_transport)
+		return kt_gdb_transport_getc();
 	return board_serial_get(console_is_shared ? SERIAL_CONSOLE : SERIAL_GDB);
 }
 
 void kt_port_gdb_putc(uint8_t byte)
 {
-	board_serial_put(console_is_shared ? SERIAL_CONSOLE : SERIAL_GDB, byte);
+	if (gdb_transport)
+		kt_gdb_transport_putc(byte);
+	else
+		board_serial_put(console_is_shared ? SERIAL_CONSOLE : SERIAL_GDB, byte);
 }
 
 bool kt_port_can_break(uint64_t address)
@@ -185,9 +192,19 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 	static struct kt_virtio_disk disk = { .memory = memory,
 					      .virtual_offset = (uintptr_t)physical_offset };
 
+	if (dump_host)
+		return kt_udp_dump_write(dump_host, offset, data, len);
+	if (dump_flash)
+		return kt_flash_write(dump_flash, offset, data, len);
 	if (!disk.device.base)
 		board_find_disk(&disk);
 	return kt_virtio_write(&disk, offset, data, len);
+}
+
+void kt_port_dump_end(bool is_whole)
+{
+	if (dump_host)
+		kt_udp_dump_end(dump_host, is_whole);
 }
 #endif
 

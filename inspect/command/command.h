@@ -148,5 +148,6 @@ extern const struct kti_command kti_walk_command, kti_whatis_command, kti_transl
 	kti_stop_command, kti_continue_command, kti_probe_command, kti_triage_command,
 	kti_coverage_command, kti_thread_command, kti_frame_command, kti_up_command,
 	kti_regs_command, kti_dis_command, kti_down_command, kti_why_command, kti_system_command;
+extern const struct kti_command kti_receive_command;
 
 #endif

@@ -7,6 +7,7 @@
 #include "inspect/format/elfcore/elfcore.h"
 #include "inspect/format/kdump/kdump.h"
 #include "inspect/format/kt/armour.h"
+#include "inspect/format/kt/flash.h"
 #include "inspect/format/kt/frames.h"
 #include "inspect/io/folder.h"
 #include "inspect/io/foreign.h"
@@ -46,7 +47,8 @@ bool kti_file_is_dump(const struct kti_file *file)
 
 	if (kti_file_starts_with(&head, ELFMAG, SELFMAG) && head.bytes.left >= EI_NIDENT + 2)
 		return kti_decode(buffer + EI_NIDENT, 2, buffer[EI_DATA] == ELFDATA2MSB) == ET_CORE;
-	return kti_starts_with_frame(head.bytes) || kti_is_flattened(&head) ||
+	return kti_starts_with_frame(head.bytes) || kti_is_flash(head.bytes) ||
+	       kti_is_flattened(&head) ||
 	       (head.bytes.left >= KTI_CONTAINER_HEAD_SIZE &&
 		kti_kdump.recognises(kti_cursor_slice(head.bytes, 0, KTI_CONTAINER_HEAD_SIZE)));
 }
@@ -117,6 +119,8 @@ static void open_stream(struct kti_pieces *stream, struct kti_arena *arena,
 {
 	if (kti_starts_with_frame(file->bytes))
 		kti_frames_unpack(stream, arena, file->bytes);
+	else if (kti_is_flash(file->bytes))
+		kti_flash_unpack(stream, arena, file->bytes);
 	else
 		kti_pieces_open(stream, arena, file);
 }
@@ -216,6 +220,9 @@ struct kti_error *kti_dump_open(const struct kti_file *file, const char *const *
 
 	const struct kti_container *container = container_of(&first);
 
+	if (!container && kti_is_flash(file->bytes))
+		return kti_error(KTI_ETRUNCATED,
+				 "truncated: no part of a core in this flash is whole");
 	if (!container && (first.is_cut || first.is_compressed))
 		return kti_error(KTI_ETRUNCATED,
 				 "truncated: the %s dump is cut short before its header",

@@ -24,12 +24,13 @@
 static const char usage[] =
 	"usage: ktinspect [OPTIONS] TARGET [COMMAND [ARGS]]\n"
 	"       ktinspect [OPTIONS] triage PATH...\n"
+	"       ktinspect [OPTIONS] receive FOLDER\n"
 	"\n"
 	"TARGET is the core of a libkt kernel, of Linux or of a process; a log or a panic report;\n"
 	"a stackshot, a corpse or a kdebug trace; a folder or an archive that holds one crash;\n"
 	"or - for standard input. It may be compressed.\n"
-	"A running one is remote:ADDRESS (a Unix socket, HOST:PORT or serial device), pid:PID,\n"
-	"/proc/kcore for this machine's Linux, or /dev/kt for libkt's Linux module.\n"
+	"A running one is remote:ADDRESS (a Unix socket, [udp:]HOST:PORT or serial device),\n"
+	"pid:PID, /proc/kcore for this machine's Linux, or /dev/kt for libkt's Linux module.\n"
 	"A kernel image may stand before or after it.\n"
 	"With no command, ktinspect prints the summary and, on a terminal, opens a shell.\n"
 	"Commands that are piped to it are run as with -c.\n"
@@ -92,9 +93,11 @@ static bool take_setting(struct arguments *args, char ***argv, struct kti_error 
 	return kind;
 }
 
-static bool is_triage(const char *word)
+static bool takes_no_target(const char *word)
 {
-	return kti_command_find(word) == &kti_triage_command;
+	const struct kti_command *command = kti_command_find(word);
+
+	return command == &kti_triage_command || command == &kti_receive_command;
 }
 
 static bool is_probe(const char *word)
@@ -124,7 +127,7 @@ static struct kti_error *take_options(struct arguments *args, char **argv)
 			if (is_option && !in_command)
 				return kti_error(KTI_EUSAGE, "unknown option %s", *argv);
 			in_command |= args->words.count ? kti_command_of_line(*argv) != NULL
-							: is_triage(*argv) || is_probe(*argv);
+							: takes_no_target(*argv) || is_probe(*argv);
 			*KTI_PUSH(&args->arena, &args->words) = *argv;
 		}
 	}
@@ -253,7 +256,8 @@ static enum kti_status run(struct arguments *args, char **argv, struct kti_sessi
 		return show_version(session);
 	if (!err && args->help)
 		return show_help(args, session);
-	if (!err && (names_help(args) || (args->words.count && is_triage(*args->words.items))))
+	if (!err &&
+	    (names_help(args) || (args->words.count && takes_no_target(*args->words.items))))
 		return kti_session_run(session, args->words.items, args->words.count);
 	if (err || (err = take_files(args))) {
 		kti_report_note(&session->report, "%s; see ktinspect --help",

@@ -10,6 +10,7 @@
 
 #include "inspect/base/text.h"
 #include "inspect/live/lease.h"
+#include "inspect/live/relay.h"
 #include "inspect/live/reply.h"
 #include "inspect/live/socket.h"
 
@@ -244,13 +245,22 @@ static struct kti_error *silence(struct link *link, const char *advice)
 	return kti_error(KTI_EFAILED, "no answer in %g s%s", link->timeout_ms / 1000.0, advice);
 }
 
+static struct kti_error *open_line(struct link *link)
+{
+	const char *udp = kti_after(link->address, "udp:");
+
+	if (!udp)
+		return kti_connect(link->address, link->timeout_ms, &link->fd);
+	KTI_TRY(kti_connect_udp(udp, &link->fd));
+	return kti_relay_start(&link->fd);
+}
+
 /* The line may hold console text, or a reply to a client that died. */
 static struct kti_error *greet(struct link *link)
 {
 	struct kti_cursor reply = { 0 };
 
-	KTI_TRY(kti_error_wrap(kti_connect(link->address, link->timeout_ms, &link->fd),
-			       "cannot connect"));
+	KTI_TRY(kti_error_wrap(open_line(link), "cannot connect"));
 	link->reader =
 		(struct kt_packet_reader){ .packet = { .data = link->packet, .size = MAX_PACKET } };
 	link->input_at = link->input_len = 0;

@@ -201,11 +201,33 @@ static struct kti_error *listen_at_path(const char *path, int *fd)
 	return err;
 }
 
+bool kti_name_address(const struct sockaddr *address, socklen_t size, char text[KTI_ADDRESS_SIZE])
+{
+	char host[KTI_ADDRESS_SIZE - 16], port[8];
+
+	if (getnameinfo(address, size, host, sizeof(host), port, sizeof(port),
+			NI_NUMERICHOST | NI_NUMERICSERV))
+		return false;
+	snprintf(text, KTI_ADDRESS_SIZE, strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
+	return true;
+}
+
+static const char *name_bound(int fd, const char *otherwise, struct kti_arena *arena)
+{
+	struct sockaddr_storage own;
+	socklen_t size = sizeof(own);
+	char text[KTI_ADDRESS_SIZE];
+
+	return !getsockname(fd, (struct sockaddr *)&own, &size) &&
+			       kti_name_address((struct sockaddr *)&own, size, text)
+		       ? kti_arena_format(arena, "%s", text)
+		       : otherwise;
+}
+
 struct kti_error *kti_listen(const char *address, struct kti_arena *arena, int *fd,
 			     const char **bound)
 {
 	struct addrinfo *found = NULL;
-	char host[NI_MAXHOST], port[NI_MAXSERV];
 
 	*bound = address;
 	if (!port_of(address))
@@ -215,13 +237,45 @@ struct kti_error *kti_listen(const char *address, struct kti_arena *arena, int *
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): success yields at least one */
 	struct kti_error *err = listen_at(found->ai_addr, found->ai_addrlen, fd);
 
-	if (!err && !getsockname(*fd, found->ai_addr, &found->ai_addrlen) &&
-	    !getnameinfo(found->ai_addr, found->ai_addrlen, host, sizeof(host), port, sizeof(port),
-			 NI_NUMERICHOST | NI_NUMERICSERV))
-		*bound = kti_arena_format(arena, strchr(host, ':') ? "[%s]:%s" : "%s:%s", host,
-					  port);
+	if (!err)
+		*bound = name_bound(*fd, address, arena);
 	freeaddrinfo(found);
 	return err;
+}
+
+/* libkt has only IPv4. */
+static struct kti_error *open_udp(const char *address, __typeof__(bind) *attach, int *fd)
+{
+	struct addrinfo *found = NULL;
+	const struct addrinfo *one;
+	struct kti_error *err = NULL;
+
+	*fd = -1;
+	if (!port_of(address))
+		return kti_error(KTI_EFAILED, "that is neither HOST:PORT nor :PORT");
+	KTI_TRY(resolve(address, &found));
+	for (one = found; one && one->ai_family != AF_INET;)
+		one = one->ai_next;
+	if (!one)
+		err = kti_error(KTI_EFAILED, "that host has no IPv4 address");
+	else if ((*fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) < 0 ||
+		 attach(*fd, one->ai_addr, one->ai_addrlen))
+		err = failure(fd);
+	freeaddrinfo(found);
+	return err;
+}
+
+struct kti_error *kti_connect_udp(const char *address, int *fd)
+{
+	return open_udp(address, connect, fd);
+}
+
+struct kti_error *kti_listen_udp(const char *address, struct kti_arena *arena, int *fd,
+				 const char **bound)
+{
+	KTI_TRY(open_udp(address, bind, fd));
+	*bound = name_bound(*fd, address, arena);
+	return NULL;
 }
 
 int kti_accept(int listener)

@@ -88,6 +88,11 @@ KT_WEAK int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 	return KT_ENODEV;
 }
 
+KT_WEAK void kt_port_dump_end(bool is_whole)
+{
+	(void)is_whole;
+}
+
 KT_WEAK enum kt_page_kind kt_port_page_kind(uint64_t address)
 {
 	(void)address;

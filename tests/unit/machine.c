@@ -231,6 +231,8 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 	may_fault();
 	if (offset % KT_DUMP_BLOCK || len % KT_DUMP_BLOCK)
 		abort();
+	if (machine.dump_write)
+		return machine.dump_write(offset, data, len);
 	if (++wreck->writes == machine.failing_write ||
 	    (machine.failing_write && !machine.fails_once && wreck->writes > machine.failing_write))
 		return KT_EIO;
@@ -238,6 +240,12 @@ int kt_port_dump_write(uint64_t offset, const void *data, size_t len)
 		return KT_EFULL;
 	memcpy(wreck->disk + offset, data, len);
 	return 0;
+}
+
+void kt_port_dump_end(bool is_whole)
+{
+	(void)is_whole;
+	may_fault();
 }
 
 enum kt_page_kind kt_port_page_kind(uint64_t address)

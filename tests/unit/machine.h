@@ -28,6 +28,7 @@ struct machine {
 	/* RAM, in which each odd page is unmapped, and each byte is its page's number. */
 	size_t pages;
 	size_t disk_size;
+	int (*dump_write)(uint64_t offset, const void *data, size_t len); /* in place of the disk */
 	unsigned dump_flags;
 	unsigned failing_write; /* counted from 1; it and all later ones fail */
 	bool fails_once;

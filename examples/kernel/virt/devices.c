@@ -1,3 +1,4 @@
+#include "transports.h"
 #include "virt.h"
 
 #define PCI_SLOT_1(type, offset) DEVICE(type, PCI_CONFIG + (1 << 15) + (offset))
@@ -18,14 +19,24 @@ void virt_pci_init(void)
 	kt_16550_init(&virt_gdb_uart);
 }
 
-void board_find_disk(struct kt_virtio_disk *disk)
+static void find_virtio(struct kt_device *found, enum kt_virtio_kind kind)
 {
 	for (size_t i = 0; i < VIRTIO_COUNT; i++) {
 		struct kt_device device = { .base = DEVICES + VIRTIO + i * VIRTIO_STRIDE };
 
-		if (kt_virtio_is_disk(&device))
-			disk->device = device;
+		if (kt_virtio_is(&device, kind))
+			*found = device;
 	}
+}
+
+void board_find_disk(struct kt_virtio_disk *disk)
+{
+	find_virtio(&disk->device, KT_VIRTIO_DISK);
+}
+
+void board_find_link(struct kt_virtio_link *link, enum kt_virtio_kind kind)
+{
+	find_virtio(&link->device, kind);
 }
 
 static uint32_t big_endian(const uint8_t *at)

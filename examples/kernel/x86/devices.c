@@ -1,5 +1,6 @@
 /* The clocks, the serial lines, the disk and the power switch. */
 #include "divide.h"
+#include "transports.h"
 #include "x86.h"
 
 #define HPET(offset) (*DEVICE(0xfed00000 + (offset)))
@@ -22,7 +23,9 @@
 #define PCI_DATA 0xcfc
 #define PCI_COMMAND 4
 #define PCI_BAR0 16
+#define VIRTIO_NET_ID 0x10001af4
 #define VIRTIO_BLOCK_ID 0x10011af4
+#define VIRTIO_CONSOLE_ID 0x10031af4
 #define IO_AND_DMA_WITHOUT_INTERRUPT 0x405
 
 static const struct kt_device uarts[] = { [SERIAL_CONSOLE] = { .base = 0x3f8, .is_port = true },
@@ -133,21 +136,33 @@ static void pci_select(uint32_t slot, uint32_t offset)
 	out32(PCI_ADDRESS, 1U << 31 | slot << 11 | offset);
 }
 
-static uint16_t disk_port;
-
 /* Before other CPUs start. Enabling a PCI device makes QEMU rebuild its memory map, and it has
  * crashed on an outdated map while stopped CPUs were setting their timers. */
-void x86_disk_init(void)
+static uint16_t enable_pci(uint32_t id)
 {
 	for (uint32_t slot = 0; slot < 32; slot++) {
 		pci_select(slot, 0);
-		if (in32(PCI_DATA) != VIRTIO_BLOCK_ID)
+		if (in32(PCI_DATA) != id)
 			continue;
 		pci_select(slot, PCI_COMMAND);
 		out16(PCI_DATA, IO_AND_DMA_WITHOUT_INTERRUPT);
 		pci_select(slot, PCI_BAR0);
-		disk_port = in32(PCI_DATA) & 0xfffc;
+		return in32(PCI_DATA) & 0xfffc;
 	}
+	return 0;
+}
+
+static uint16_t disk_port;
+
+void x86_disk_init(void)
+{
+	disk_port = enable_pci(VIRTIO_BLOCK_ID);
+}
+
+void board_find_link(struct kt_virtio_link *link, enum kt_virtio_kind kind)
+{
+	link->device.base = enable_pci(kind == KT_VIRTIO_NET ? VIRTIO_NET_ID : VIRTIO_CONSOLE_ID);
+	link->device.is_port = link->is_pci = true;
 }
 
 void board_find_disk(struct kt_virtio_disk *disk)

@@ -171,6 +171,11 @@ bool kt_port_dump_region(unsigned index, struct kt_region *region);
  * KT_EPERM if the device must not be written. kt_selftest writes 0 bytes far past the end. */
 int kt_port_dump_write(uint64_t offset, const void *data, size_t len);
 
+/* ---- Optional: the end of a core. By default the dump device is not told. */
+
+/* The last kt_port_dump_write of a core has returned. A later one begins another core. */
+void kt_port_dump_end(bool is_whole);
+
 /* ---- Optional: which pages matter, for cores. By default all are ordinary. */
 
 enum kt_page_kind {

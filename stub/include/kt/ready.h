@@ -15,6 +15,7 @@
 #include <kt/panic.h>
 #include <kt/port.h>
 #include <kt/selftest.h>
+#include <kt/transport.h>
 
 /* Takes the semicolon after a macro. */
 #define KT_PORT_END_ struct kt_regs
@@ -49,6 +50,18 @@
 	{                                                        \
 		kt_gdb_console_write(text, len);                 \
 	}                                                        \
+	KT_PORT_END_
+
+/* kt_port_gdb_getc and kt_port_gdb_putc, on the transport that kt_gdb_enable_on is given. */
+#define KT_PORT_GDB_TRANSPORT                   \
+	int kt_port_gdb_getc(void)              \
+	{                                       \
+		return kt_gdb_transport_getc(); \
+	}                                       \
+	void kt_port_gdb_putc(uint8_t byte)     \
+	{                                       \
+		kt_gdb_transport_putc(byte);    \
+	}                                       \
 	KT_PORT_END_
 
 /* kt_port_dump_write. The arguments are constant members of a struct kt_virtio_disk, other than
