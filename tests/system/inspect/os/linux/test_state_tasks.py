@@ -184,7 +184,8 @@ def test_a_page_that_cannot_be_read_says_why(incident):
 def test_user_stacks_are_whole_and_named_from_the_dump_alone(incident):
     main, reader = (row["user"] for row in incident.rows("bt", "--user", "tenant-files", whole=True))
     first = "__libc_start_main" if manifest(incident.folder)["arch"] == "ppc64el" else "_start"  # which jumps there
-    assert names(main)[:2] == ["pause", "main"] and names(main)[-1] == first and not main["note"]
+    assert names(main)[:2] == ["pause", "main"] and names(main)[-1] == first
+    assert not main["note"] if first == "_start" else "ends at a return address of 0" in main["note"]
     assert names(reader)[:3] == ["read", "sleep_in_read", "start_thread"] and not reader["note"]
     for stack in (row["user"] for row in incident.rows("bt", "--user", "xz", whole=True)):
         assert not stack["note"] and {"/lib/libc.so.6"} < {frame["module"] for frame in stack["frames"]}
