@@ -76,7 +76,7 @@ def arguments_by_call(*target):
             for argument in frame["arguments"] or [] if argument["value"] is not None}
 
 
-@pytest.mark.parametrize("name", [name for name in CORES if "+bare" not in name and has_btf(name) and re.search("oops|irq", name)])
+@pytest.mark.parametrize("name", [name for name in filter(has_btf, CORES) if "+bare" not in name and re.search("oops|irq", name)])
 def test_arguments_that_the_code_proves_are_dwarfs(name):
     core = lab(name) / "core.elf"
     proved, declared = arguments_by_call("--no-debuginfo", core), arguments_by_call(core)
