@@ -3,7 +3,7 @@
 #	add_subdirectory(path/to/ktinspect)
 #	target_link_libraries(kernel PRIVATE kt)
 #
-# It takes the kernel's CMAKE_C_FLAGS. Set KT_ARCH if CMAKE_SYSTEM_PROCESSOR is not x86_64, i386, aarch64 or riscv64.
+# It takes the kernel's CMAKE_C_FLAGS. Set KT_ARCH if CMAKE_SYSTEM_PROCESSOR is not x86_64, i386, aarch64, riscv64 or riscv32.
 cmake_minimum_required(VERSION 3.13)
 project(libkt C)
 

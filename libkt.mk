@@ -1,6 +1,6 @@
 # For a kernel's Makefile:
 #
-#	KT_ARCH := riscv64	# or x86_64, i386, aarch64 or cortex-m
+#	KT_ARCH := riscv64	# or x86_64, i386, aarch64, riscv32 or cortex-m
 #	include path/to/libkt.mk
 #
 # Link $(KT_LIB) after your own objects, and give your own code $(KT_INCLUDES). libkt is compiled with
@@ -30,8 +30,10 @@ KT_SLED_x86_64 := 7,5
 KT_SLED_i386 := 7,5
 KT_SLED_aarch64 := 3,2
 KT_SLED_riscv64 ?= 5,4# or 3,2 with no compressed instructions
+KT_SLED_riscv32 ?= 5,4
 KT_GCC_PROBE_FLAGS_aarch64 := -wrapper $(KT_ROOT)/tools/place-sleds
 KT_GCC_PROBE_FLAGS_riscv64 := $(KT_GCC_PROBE_FLAGS_aarch64)
+KT_GCC_PROBE_FLAGS_riscv32 := $(KT_GCC_PROBE_FLAGS_aarch64)
 # Or gcc passes the arguments of a static function, or of a copy that it makes, in registers.
 KT_GCC_PROBE_FLAGS_i386 := -fkeep-static-functions -fno-partial-inlining -fno-ipa-sra -fno-ipa-cp
 KT_PROBE_CFLAGS = $(addprefix -fpatchable-function-entry=,$(KT_SLED_$(KT_ARCH))) \

@@ -93,6 +93,13 @@ void board_map(uintptr_t start, uintptr_t end, enum page_flags flags);
 enum page_flags board_page_flags(uint64_t address);
 void board_paging_on(void);
 
+/* How many of those bytes come before a page that is not mapped, if no page table says so. */
+#ifdef NO_MMU
+size_t board_mapped(uint64_t address, size_t len);
+#else
+#define board_mapped(address, len) (len)
+#endif
+
 /* ---- Devices, all polled */
 
 enum serial_line {

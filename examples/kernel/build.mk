@@ -1,6 +1,6 @@
 # The example kernel for ARCH, and libkt built as any kernel would build it.
 
-ARCHES := x86_64 aarch64 riscv64 i386 cortex-m
+ARCHES := x86_64 aarch64 riscv64 i386 cortex-m riscv32
 ARCH ?= x86_64
 KERNEL_DIR := $(BUILD)/$(ARCH)
 KERNEL_CFLAGS ?= -O2 -g
@@ -14,7 +14,6 @@ KERNEL_CC ?= $(if $(findstring clang,$(CC)),$(CC) --target=$(ARCH)-linux-gnu,$(i
 FLAGS_x86_64 := -fcf-protection=branch -mcmodel=kernel -mno-red-zone -mgeneral-regs-only
 FLAGS_i386 := -march=i686 -mgeneral-regs-only
 FLAGS_aarch64 := -mgeneral-regs-only -mno-outline-atomics -mstrict-align -mbranch-protection=standard
-FLAGS_riscv64 := -march=rv64gc -mabi=lp64 -mcmodel=medany -msmall-data-limit=0 -mno-relax
 
 # Backtraces in a panic record follow frame pointers.
 FREESTANDING := -std=c11 -ffreestanding -fno-pie -fno-stack-protector -fno-omit-frame-pointer \
@@ -27,7 +26,7 @@ KT_CFLAGS = $(FREESTANDING) $(WARNINGS) $(KERNEL_CFLAGS)
 include libkt.mk
 
 BOARD ?= $(addprefix examples/kernel/,$(ARCH) $(if $(filter x86_64,$(TOOLS)),x86,virt))
-KERNEL_SOURCES := $(wildcard examples/kernel/*.c $(BOARD:=/*.[cS]))
+KERNEL_SOURCES := $(filter-out $(NOT_ON_BOARD),$(wildcard examples/kernel/*.c $(BOARD:=/*.[cS])))
 KERNEL_OBJECTS := $(KERNEL_SOURCES:%=$(KERNEL_DIR)/%.o)
 
 # The kernel is not given the path to libkt's private headers.
@@ -47,10 +46,10 @@ $(KT_OBJECTS): examples/kernel/build.mk
 $(KERNEL_OBJECTS): $(KERNEL_DIR)/%.o: % examples/kernel/build.mk
 	$(call say,CC)
 	mkdir -p $(@D)
-	$(KERNEL_CC) $(KT_CFLAGS) $(PROBE_FLAGS) $(KERNEL_INCLUDES) -MMD -MP -c $< -o $@
+	$(KERNEL_CC) $(KT_CFLAGS) $(FLAGS_OF_FILE) $(PROBE_FLAGS) $(KERNEL_INCLUDES) -MMD -MP -c $< -o $@
 
 KERNEL_SCRIPTS := examples/kernel/$(ARCH)/board.ld examples/kernel/kernel.ld stub/libkt.ld
-LINK_KERNEL = $(KERNEL_CC) -nostdlib -static -Wl,--build-id=sha1,-z,max-page-size=4096,-z,noexecstack \
+LINK_KERNEL = $(KERNEL_CC) $(FLAGS_$(ARCH)) -nostdlib -static -Wl,--build-id=sha1,-z,max-page-size=4096,-z,noexecstack \
 	-Lstub $(addprefix -T,$(filter examples/%.ld,$^)) $(filter-out %.ld,$^) -o $@
 
 $(KERNEL_DIR)/kernel.elf: $(KERNEL_SCRIPTS) $(KERNEL_OBJECTS) $(KT_LIB)

@@ -24,12 +24,12 @@ static const volatile uintptr_t physical = (uintptr_t)text_physical,
 
 KT_NO_SANITIZE size_t kt_port_read(void *dst, uint64_t src, size_t len)
 {
-	return kt_paging_read(RAM, dst, src, len);
+	return kt_paging_read(RAM, dst, src, board_mapped(src, len));
 }
 
 KT_NO_SANITIZE size_t kt_port_write(uint64_t dst, const void *src, size_t len)
 {
-	return kt_paging_write(RAM, dst, src, len);
+	return kt_paging_write(RAM, dst, src, board_mapped(dst, len));
 }
 #endif
 

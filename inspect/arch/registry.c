@@ -19,7 +19,6 @@
 
 NAMED(arm, EM_ARM, 4, "arm", 4, .aliases = { "arm32" }, .mach_cpu_type = 12,
       .symbol_mode_bits = 1, .bfd_options = "no-force-thumb");
-NAMED(riscv32, EM_RISCV, 4, "riscv:rv32", 2);
 NAMED(ppc64, EM_PPC64, 8, "powerpc:common64", 4, .aliases = { "powerpc64" });
 NAMED(ppc, EM_PPC, 4, "powerpc:common", 4, .big_endian = true);
 NAMED(mips, EM_MIPS, 4, "mips:isa32r2", 4);

@@ -59,6 +59,8 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
 #include "stub/arch/aarch64/inline.h"
 #elif defined(__arm__)
 #include "stub/arch/cortex-m/inline.h"
+#elif __riscv_xlen == 32
+#include "stub/arch/riscv32/inline.h"
 #else
 #include "stub/arch/riscv64/inline.h"
 #endif

@@ -25,7 +25,7 @@
 #define KT_ARCH_GATE_SIZE 5
 #else
 #define KT_ARCH_ARGS 8
-#define KT_ARCH_SAVED (KT_ARCH_FRAME_RECORD ? 15 : 17)
+#define KT_ARCH_SAVED (KT_ARCH_FRAME_RECORD == -16 ? 15 : 17) /* to keep the stack aligned */
 #define KT_ARCH_RESULT 0
 #define KT_ARCH_GATE_SIZE 4
 #endif

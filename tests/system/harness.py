@@ -40,18 +40,23 @@ class Arch(NamedTuple):
     @property
     def flags(self):
         """Those that gcc needs to assemble for it."""
-        return {"i386": ["-m32"], "cortex-m": ["-mcpu=cortex-m4", "-Wa,-mthumb"]}.get(self.name, [])
+        return {"i386": ["-m32"], "cortex-m": ["-mcpu=cortex-m4", "-Wa,-mthumb"],
+                "riscv32": ["-march=rv32gc", "-mabi=ilp32"]}.get(self.name, [])
 
     @property
     def has_watchpoints(self):
-        return self.name not in ("riscv64", "cortex-m")
+        return not self.is_riscv and not self.is_small
+
+    @property
+    def is_riscv(self):
+        return self.name.startswith("riscv")
 
     @property
     def is_x86(self):
         return self.name in ("x86_64", "i386")
 
     def tool(self, name):
-        return f"{'x86_64' if self.is_x86 else self.machine}-linux-gnu{'eabi' * self.is_small}-{name}"
+        return f"{'x86_64' if self.is_x86 else 'riscv64' if self.is_riscv else self.machine}-linux-gnu{'eabi' * self.is_small}-{name}"
 
     def hex(self, number):
         """A word as the protocol has it."""
@@ -64,8 +69,10 @@ ARCHES = {arch.name: arch for arch in (
     Arch("riscv64", "p20", "$a0", 2, 8, "virt_thread_entry|cpu_start"),
     Arch("i386", "p8", "*(long *)($esp + 4)", 1, 12, "x86_thread_entry|boot_paged", word=4),
     Arch("cortex-m", "pf", "$r0", 2, 0, "mps2_thread_entry|boot_entry", word=4, is_small=True),
+    Arch("riscv32", "p20", "$a0", 2, 8, "virt_thread_entry|cpu_start", word=4),
 )}
 LARGE = [name for name, arch in ARCHES.items() if not arch.is_small]
+PAGED = [name for name in LARGE if name != "riscv32"]
 
 
 def run(*command, timeout=LIMIT, **options):

@@ -123,6 +123,13 @@ uint64_t board_cycles_per_second(void)
 	return READ(cntfrq_el0);
 }
 
+uint64_t board_time_ns(void)
+{
+	uint64_t cycles = board_cycles(), rate = board_cycles_per_second();
+
+	return cycles / rate * 1000000000 + cycles % rate * 1000000000 / rate;
+}
+
 uint64_t board_wall_time(void)
 {
 	return RTC;

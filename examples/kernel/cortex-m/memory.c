@@ -19,8 +19,6 @@ enum region {
 	REGION_GUARD,
 };
 
-static uint8_t flags_of[RAM_PAGES];
-
 /* Only a region that forbids is ever moved, and its size stays. */
 static void set_region(enum region region, uintptr_t base, unsigned size_bits, uint32_t attributes)
 {
@@ -34,19 +32,6 @@ void mps2_guard_stack(uintptr_t stack_top)
 	set_region(REGION_GUARD, stack_top - STACK_SIZE - PAGE_SIZE, 12, FORBIDDEN);
 }
 
-void board_map(uintptr_t start, uintptr_t end, enum page_flags flags)
-{
-	for (uintptr_t page = start; page < end; page += PAGE_SIZE)
-		flags_of[(page - (uintptr_t)ram_start) / PAGE_SIZE] = (uint8_t)flags;
-}
-
-NO_BREAK enum page_flags board_page_flags(uint64_t address)
-{
-	uint64_t index = (address - (uintptr_t)ram_start) / PAGE_SIZE;
-
-	return index < RAM_PAGES ? flags_of[index] : 0;
-}
-
 void board_paging_on(void)
 {
 	set_region(REGION_NULL, 0, 29, FORBIDDEN);
@@ -56,26 +41,19 @@ void board_paging_on(void)
 }
 
 /* Byte by byte, since gdb may have a breakpoint in memcpy. */
-static NO_BREAK size_t copy(volatile uint8_t *to, const volatile uint8_t *from, uint64_t checked,
-			    size_t len)
+static NO_BREAK size_t copy(volatile uint8_t *to, const volatile uint8_t *from, size_t len)
 {
-	size_t done = 0;
-
-	for (; done < len; done++) {
-		if ((!done || (checked + done) % PAGE_SIZE == 0) &&
-		    !board_page_flags(checked + done))
-			break;
+	for (size_t done = 0; done < len; done++)
 		to[done] = from[done];
-	}
-	return done;
+	return len;
 }
 
 NO_BREAK size_t kt_port_read(void *dst, uint64_t src, size_t len)
 {
-	return copy(dst, (const uint8_t *)(uintptr_t)src, src, len);
+	return copy(dst, (const uint8_t *)(uintptr_t)src, board_mapped(src, len));
 }
 
 NO_BREAK size_t kt_port_write(uint64_t dst, const void *src, size_t len)
 {
-	return copy((uint8_t *)(uintptr_t)dst, src, dst, len);
+	return copy((uint8_t *)(uintptr_t)dst, src, board_mapped(dst, len));
 }

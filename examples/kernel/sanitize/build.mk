@@ -10,6 +10,7 @@ ZONES_OFFSET_x86_64 := 0xdfffffff91b00000
 ZONES_OFFSET_i386 := 0xa9b00000
 ZONES_OFFSET_aarch64 := 0x39b00000
 ZONES_OFFSET_riscv64 := 0x71b00000
+ZONES_OFFSET_riscv32 := 0x71940000
 TAGS_OFFSET_aarch64 := 0x3db00000
 
 # A function with fewer accesses than this has its checks inline. Those would read the shadow of

@@ -63,13 +63,6 @@ const char *virt_command_line(const void *tree)
 	return copy;
 }
 
-uint64_t board_time_ns(void)
-{
-	uint64_t cycles = board_cycles(), rate = board_cycles_per_second();
-
-	return cycles / rate * 1000000000 + cycles % rate * 1000000000 / rate;
-}
-
 uintptr_t board_new_context(uintptr_t stack_top, void (*run)(void))
 {
 	uintptr_t *context = (uintptr_t *)stack_top - CONTEXT_WORDS;

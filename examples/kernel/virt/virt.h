@@ -1,5 +1,5 @@
-/* What QEMU's two `virt` boards share. RAM is mapped at its physical address, by three levels of
- * tables. */
+/* What QEMU's `virt` boards share. With an MMU, RAM is mapped at its physical address, by three
+ * levels of tables. */
 #ifndef VIRT_H
 #define VIRT_H
 
@@ -7,7 +7,11 @@
 #include "cpu_layout.h"
 
 /* The gigabyte of devices, and a writable alias of the one that RAM is in, as in board.ld. */
+#ifdef NO_MMU
+#define DEVICES 0UL
+#else
 #define DEVICES 0x100000000UL
+#endif
 #define RAM_ALIAS 0x140000000UL
 #define DEVICE(type, physical) (*(volatile __typeof__(type) *)(DEVICES + (physical)))
 

@@ -191,7 +191,7 @@ enum kt_page_kind {
 enum kt_page_kind kt_port_page_kind(uint64_t address);
 
 /* ---- Optional: a record that outlives a reset. By default libkt writes the CPU's caches back,
- * on riscv64 if it is compiled for Zicbom. */
+ * on RISC-V if it is compiled for Zicbom. */
 
 /* Write these bytes back from the caches to RAM. */
 void kt_port_persist(const void *data, size_t len);

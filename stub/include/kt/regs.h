@@ -18,6 +18,8 @@
 #include <kt/arch/aarch64.h>
 #elif defined(__riscv) && __riscv_xlen == 64
 #include <kt/arch/riscv64.h>
+#elif defined(__riscv) && __riscv_xlen == 32 && !defined(__riscv_32e)
+#include <kt/arch/riscv32.h>
 #elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M' && __ARM_ARCH_ISA_THUMB == 2
 #include <kt/arch/cortex-m.h>
 #else

@@ -24,9 +24,9 @@ enum kt_trap {
 bool kt_trap(enum kt_trap trap, struct kt_regs *regs);
 
 /* The same, for KT_TRAP_STOP or KT_TRAP_GDB_INPUT in a handler that saves only some registers.
- * `known_regs` must have the pc, the stack pointer and the status: cs, pstate or sstatus. The
- * others show as unavailable, and gdb can neither change a register nor step until the thread stops
- * at a breakpoint. */
+ * `known_regs` must have the pc, the stack pointer and the status: cs, pstate, sstatus or mstatus.
+ * The others show as unavailable, and gdb can neither change a register nor step until the thread
+ * stops at a breakpoint. */
 bool kt_trap_partial(enum kt_trap trap, struct kt_regs *regs, uint64_t known_regs);
 
 /* Stop here if another CPU is stopping the world. If kt_port_cpu_interrupt cannot reach a CPU whose

@@ -22,6 +22,10 @@
 #define SP sp
 #define STATUS pstate
 #define TEMPORARY x17
+#elif __riscv_xlen == 32
+#define SP sp
+#define STATUS mstatus
+#define TEMPORARY t6
 #else
 #define SP sp
 #define STATUS sstatus

@@ -61,7 +61,7 @@ def conditions(kernel, chance, counts):
 
 
 def watchpoints(kernel, chance, counts):
-    if kernel.arch.name == "riscv64":
+    if kernel.arch.is_riscv:
         return
     watched = chance.choice(["demo_counter", "demo_bank.transfers"])
     output = kernel.gdb(f"watch {watched}", *10 * ["continue"])

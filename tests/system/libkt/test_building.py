@@ -35,5 +35,6 @@ def test_a_panic_writes_its_record_back_from_the_caches_by_default(arch):
     build_kernel(arch.name)
     code = "".join(must(arch.tool("objdump"), f"--disassemble={name}", BUILD / arch.name / "kernel.elf")
                    for name in ("kt_port_persist", *["kt_arm_clean_caches"] * arch.is_small))
-    wanted = {"aarch64": r"dc\tcvac.*dsb\tsy", "riscv64": "fence", "cortex-m": r"<kt_arm_clean_caches>\n.*0xf68"}
+    wanted = {"aarch64": r"dc\tcvac.*dsb\tsy", "riscv64": "fence", "riscv32": "fence",
+              "cortex-m": r"<kt_arm_clean_caches>\n.*0xf68"}
     assert re.search(wanted.get(arch.name, r"clflush.*mfence"), code, re.S)

@@ -17,6 +17,7 @@ SEQUENCES = {
     "weak": ("aarch64", "1: ldr x4, [x0]; add x5, x4, 1; ldaxr x1, [x0]; cmp x1, x4; b.eq store; clrex; b 1b; "
                         "store: stlxr w2, x5, [x0]; cmp w2, 0; cset w2, eq; tbz w2, 0, 1b"),
     "riscv": ("riscv64", "1: lr.d a1, (a0); addi a1, a1, 1; store: sc.d a2, a1, (a0); bnez a2, 1b"),
+    "riscv32": ("riscv32", "1: lr.w a1, (a0); addi a1, a1, 1; store: sc.w a2, a1, (a0); bnez a2, 1b"),
     "thumb": ("cortex-m", "1: ldrex r1, [r0]; adds r1, 1; store: strex r2, r1, [r0]; cmp r2, 0; bne 1b"),
     "thumb-byte-it": ("cortex-m", "1: ldrexb r1, [r0]; adds r1, 1; it ne; store: strexbne r2, r1, [r0]; cmp r2, 0; bne 1b"),
 }
@@ -31,7 +32,7 @@ class Snippet:
         self.thread, self.code = load(self.client, assembled(kernel.arch, folder, f"{text}; end: nop; nop"))
         self.labels = {name: int(at, 16) for at, name in re.findall(r"(\w+) t (\w+)", must("nm", folder / "code"))}
         self.base = self.client.word_at(kernel.address("demo_freed"))
-        register = {"x86_64": "5", "i386": "7", "aarch64": "0", "riscv64": "a", "cortex-m": "0"}[kernel.arch.name]
+        register = {"x86_64": "5", "i386": "7", "aarch64": "0", "riscv64": "a", "riscv32": "a", "cortex-m": "0"}[kernel.arch.name]
         self.ok(f"M{self.base:x},40:{'00' * 64}", f"P{register}={kernel.arch.hex(self.base | tag << 56)}")
 
     def at(self, label):

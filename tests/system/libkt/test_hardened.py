@@ -2,12 +2,12 @@
 import re
 
 import pytest
-from harness import KTINSPECT, LARGE, LIMIT, Client, functions, gdb, ktinspect, must, printed, row
+from harness import KTINSPECT, LIMIT, PAGED, Client, functions, gdb, ktinspect, must, printed, row
 from test_protocol import SPIN, assembled
 from test_stops import only_aarch64, with_mmu
 
 CALLERS = ["demo_null_deref", "complete_request", "null_deref", "scenario_main", "thread_main"]
-SP_AND_FP = {"x86_64": "7 6", "i386": "4 5", "aarch64": "1f 1d", "riscv64": "2 8", "cortex-m": "d 7"}
+SP_AND_FP = {"x86_64": "7 6", "i386": "4 5", "aarch64": "1f 1d", "riscv64": "2 8", "cortex-m": "d 7", "riscv32": "2 8"}
 
 
 def death(kernel):
@@ -24,8 +24,8 @@ def test_the_kernel_cannot_touch_user_memory_and_gdb_can(boot, arch):
     assert row(death(kernel), "panic")["message"] == f"page fault: read of address {kernel.address('user_entry'):#x}"
 
 
-@pytest.mark.parametrize("arch, options", [*((name, ()) for name in LARGE), ("i386", ("--no-pae",))], indirect=["arch"],
-                         ids=[*LARGE, "i386-no-pae"])
+@pytest.mark.parametrize("arch, options", [*((name, ()) for name in PAGED), ("i386", ("--no-pae",))], indirect=["arch"],
+                         ids=[*PAGED, "i386-no-pae"])
 def test_text_is_patched_where_ram_has_no_writable_map_and_is_then_read_only_again(boot, arch, options, tmp_path):
     kernel = boot("idle", "--wait", "--cpus", "2", *options)
     store = {"x86_64": "mov %al, start(%rip)", "aarch64": "adr x0, start; strb w0, [x0]", "riscv64": "auipc a0, 0; sb a0, (a0)",

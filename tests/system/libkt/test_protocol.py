@@ -8,7 +8,7 @@ from test_stops import with_cpus
 
 # The request that reads the interrupt mask, its bit, and that bit's value when they are enabled.
 MASK = {"x86_64": ("p11", 9, 1), "aarch64": ("p21", 7, 0), "riscv64": ("p42", 5, 1), "i386": ("p9", 9, 1),
-        "cortex-m": ("p13", 0, 0)}
+        "cortex-m": ("p13", 0, 0), "riscv32": ("p42", 7, 1)}
 # Each line is one instruction, and says whether interrupts are enabled after it.
 MASKING = {
     "x86_64": "pushf 1; pop %rax 1; cli 0; nop 0; sti 1; hlt 1; cli 0; push %rax 0; popf 1; jmp start 1",
@@ -18,7 +18,9 @@ MASKING = {
     "cortex-m": "mrs r0, primask 1; cpsid i 0; nop 0; cpsie i 1; wfi 1; cpsid i 0; msr primask, r0 1; b start 1",
 }
 MASKING["i386"] = MASKING["x86_64"].replace("%rax", "%eax")
+MASKING["riscv32"] = MASKING["riscv64"].replace("sstatus, 2", "sstatus, 8").replace("sstatus", "mstatus")
 SPIN = {"x86_64": "jmp start", "i386": "jmp start", "aarch64": "b start", "riscv64": "nop; j start", "cortex-m": "nop; b start"}
+SPIN["riscv32"] = SPIN["riscv64"]
 
 
 def assembled(arch, folder, text):
@@ -70,12 +72,13 @@ def test_steps_never_land_in_an_interrupt_and_leave_the_mask_as_the_code_set_it(
 @with_cpus
 def test_a_step_over_an_exception_return_stops_where_that_leads(boot, arch):
     kernel = boot("idle", "--cpus", "1")
-    client, entry = Client(kernel), {"aarch64": "arm", "riscv64": "riscv"}.get(arch.name, "x86") + "_trap_entry"
+    client, entry = Client(kernel), f"{'x86' if arch.is_x86 else 'riscv' if arch.is_riscv else 'arm'}_trap_entry"
     assert client.ask("vCont?").startswith("vCont;c;C;s;S")
     listing = must(arch.tool("objdump"), f"--disassemble={entry}", kernel.image)
-    thread = client.run_to(int(re.search(r"(\w+):.*(iret|elr_el1|sepc)", listing)[1], 16))
+    thread = client.run_to(int(re.search(r"(\w+):.*(iret|elr_el1|[sm]epc)", listing)[1], 16))
     target = {"x86_64": lambda: client.word_at(client.word("p7")), "i386": lambda: client.word_at(client.word("p4")),
-              "aarch64": lambda: client.word("p0"), "riscv64": lambda: client.word("p5")}[arch.name]()
+              "aarch64": lambda: client.word("p0"), "riscv64": lambda: client.word("p5"),
+              "riscv32": lambda: client.word("p5")}[arch.name]()
     assert client.ask(f"vCont;s:{thread}") == f"T05thread:{thread};" and client.pc() == target
 
 
@@ -176,8 +179,8 @@ def test_every_byte_and_every_run_survives_real_debuggers(boot, arch, tmp_path):
 
 
 def test_lldb_shows_known_registers_threads_and_stops(boot, arch):
-    if arch.name == "riscv64" and "version 14" in must("sh", "-c", "${KT_LLDB:-lldb} --version"):
-        pytest.skip("lldb 14 cannot debug riscv64")
+    if arch.is_riscv and "version 14" in must("sh", "-c", "${KT_LLDB:-lldb} --version"):
+        pytest.skip("lldb 14 cannot debug RISC-V")
     kernel = boot("idle", "--wait", "--cpus", "2")
     argument = "memory read -fx -s4 -c1 $esp+4" if arch.name == "i386" else f"register read {arch.argument[1:]}"
     output = kernel.lldb(f"breakpoint set -a {kernel.address('demo_tick')} -i 5", "continue", argument, "register read pc",
@@ -199,7 +202,7 @@ def test_after_a_client_that_skips_acks_is_killed_the_next_attaches(boot, arch):
         output = attach()
         assert re.search("hit Breakpoint 1, mutex_unlock|breakpoint 1.1", output)
         assert "SIGTRAP" not in output.split("continue")[-1]
-        if arch.name == "riscv64":
+        if arch.is_riscv:
             break  # Debian 12's lldb cannot.
 
 
@@ -234,8 +237,8 @@ def test_watchpoints_and_hardware_breakpoints_work_on_every_cpu_or_are_refused(b
 
 @with_cpus
 def test_each_cpu_has_the_hardware_points(boot, arch):
-    if arch.name == "riscv64":
-        pytest.skip("S-mode has none")
+    if arch.is_riscv:
+        pytest.skip("libkt has none there")
     kernel, seen = boot(), set()
     client, deadline = Client(kernel), time.monotonic() + LIMIT
     point = f"1,{kernel.address('thread_tick'):x},{arch.breakpoint_kind}"
@@ -256,8 +259,9 @@ def test_a_step_onto_a_watched_store_reports_it_once(boot, arch):
 
 
 def test_the_floating_point_registers_are_those_that_the_port_saved(boot, arch):
-    register = {"x86_64": "$xmm1", "i386": "$xmm1", "aarch64": "$d1.u", "riscv64": "$ft1", "cortex-m": "$d1"}[arch.name]
-    wanted = "2.5" if arch.name in ("riscv64", "cortex-m") else str(0x4004000000000000)
+    register = {"x86_64": "$xmm1", "i386": "$xmm1", "aarch64": "$d1.u", "riscv64": "$ft1", "cortex-m": "$d1",
+                "riscv32": "$ft1"}[arch.name]
+    wanted = "2.5" if arch.is_riscv or arch.is_small else str(0x4004000000000000)
     output = boot("idle", "--cpus", "2").gdb(
         f"break *syscall_dispatch if {arch.argument} == SYS_GETPID", "continue", f"print {register}",
         "delete", "break demo_tick", "continue", f"print {register}")
@@ -294,7 +298,7 @@ def test_debuggers_are_told_where_a_moved_kernel_is(boot, arch):
     must(arch.tool("objcopy"), "--strip-debug", "--change-addresses", "-0x100000", kernel.image, kernel.folder / "linked.elf")
     kernel.image = kernel.folder / "linked.elf"
     assert printed(kernel.gdb("break *demo_tick", "continue", "print/x $pc", "print/x &user_entry")) == [hex(tick), hex(entry)]
-    if arch.name != "riscv64":
+    if not arch.is_riscv:
         assert "breakpoint 1.1" in kernel.lldb("b demo_tick", "continue", "detach")
 
 

@@ -2,10 +2,11 @@
 import re
 
 import pytest
-from harness import LARGE, gdb, must, printed
+from harness import LARGE, PAGED, gdb, must, printed
 
 only_aarch64 = pytest.mark.parametrize("arch", ["aarch64"], indirect=True)
-with_cpus = with_mmu = pytest.mark.parametrize("arch", LARGE, indirect=True)
+with_cpus = pytest.mark.parametrize("arch", LARGE, indirect=True)
+with_mmu = pytest.mark.parametrize("arch", PAGED, indirect=True)
 
 
 def qemu_gdb(kernel, socket, *commands):

@@ -16,7 +16,8 @@ def without_can_break(folder, arch, more=""):
 FATAL = ["kt_port_read", "kt_port_write", "kt_port_cpu", "kt_port_doze", "kt_port_debug_trap", "kernel_debug_trap", "board_cpu",
          "board_timer_set", "board_doze"]
 ENTRIES = {"x86_64": [], "i386": [], "aarch64": ["arm_debug_vector", "arm_save"], "riscv64": ["riscv_save", "sbi"],
-           "cortex-m": ["kt_exception_entry", "kt_port_exception", "board_page_flags"]}
+           "cortex-m": ["kt_exception_entry", "kt_port_exception", "board_page_flags"],
+           "riscv32": ["riscv_save", "mode_end_stop", "board_page_flags"]}
 ORDINARY = ["demo_tick", "mutex_lock", "thread_sleep", "syscall_dispatch", "kt_panic", "kt_panic_trap", "console_write"]
 
 # Other traps' handlers, to which no vector leads. A breakpoint at each `needs_` would spoil that trap's registers.
@@ -37,6 +38,8 @@ INSTRUCTIONS = {
                     set_pc="msr elr_el1, x2", set_vector="msr vbar_el1, x3", back="eret"),
     "riscv64": dict(call="call", branch="beqz a0,", read_cause="csrr a0, scause", read_pc="csrr a1, sepc",
                     set_pc="csrw sepc, a2", set_vector="csrw stvec, a3", back="sret"),
+    "riscv32": dict(call="c.jal", branch="beqz a0,", read_cause="csrr a0, mcause", read_pc="csrr a1, mepc",
+                    set_pc="csrw mepc, a2", set_vector="csrw mtvec, a3", back="mret"),
 }
 
 

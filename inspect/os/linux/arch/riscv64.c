@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "inspect/arch/riscv64/riscv64.h"
+#include "inspect/arch/riscv/riscv.h"
 #include "inspect/base/match.h"
 #include "inspect/os/linux/boot/vmcoreinfo.h"
 #include "inspect/os/linux/lib/cpus.h"

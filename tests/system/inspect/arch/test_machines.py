@@ -43,7 +43,7 @@ REFUSED = {
     "kdump of QEMU's, of no known machine": (kdump(b"Unknown", registers=480), '"Unknown", and this version reads'),
     "big-endian ppc64": (elf(PPC64, ">"), "the core is of ppc64, and"),
     "big-endian ppc64 kdump of QEMU's": (kdump(b"Unknown", ">", registers=504), 'big-endian machine "Unknown"'),
-    "riscv32": (elf(RISCV, bits=32), "the core is of riscv32, and this version reads x86_64, aarch64, riscv64"),
+    "riscv32": (elf(RISCV, bits=32), "does not read Linux on riscv32"),
     "sparc64": (elf(SPARC, ">"), "the core is of sparc64"),
     "sparc64 kdump": (kdump(b"sparc64", ">"), '"sparc64", and this version reads'),
     "big-endian aarch64": (elf(AARCH64, ">"), "ELF machine 183, 64-bit big-endian"),

@@ -1,7 +1,7 @@
 /* What a crash in the lab reaches only by chance, or never. */
 #include <elf.h>
 
-#include "inspect/arch/riscv64/riscv64.h"
+#include "inspect/arch/riscv/riscv.h"
 #include "inspect/memory/paging.h"
 #include "tests/unit/test.h"
 

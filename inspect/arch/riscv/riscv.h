@@ -1,5 +1,5 @@
-#ifndef KTI_RISCV64_H
-#define KTI_RISCV64_H
+#ifndef KTI_RISCV_H
+#define KTI_RISCV_H
 
 #include "inspect/arch/code.h"
 #include "inspect/arch/mmu.h"
@@ -18,9 +18,10 @@ enum kti_riscv_reg {
 	KTI_SSTATUS,
 };
 
-extern const struct kti_isa kti_riscv64_isa;
-void kti_riscv64_read_accesses(const char *text, struct kti_accesses *accesses);
+extern const struct kti_isa kti_riscv64_isa, kti_riscv32_isa;
+void kti_riscv_read_accesses(const char *text, struct kti_accesses *accesses);
 struct kti_effect kti_riscv64_read_effect(const char *text);
+struct kti_effect kti_riscv32_read_effect(const char *text);
 bool kti_riscv64_relocate(uint32_t type, uint64_t value, uint8_t *place, size_t room);
 
 /* `address_bits` is 39, 48 or 57. */

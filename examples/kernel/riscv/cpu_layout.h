@@ -1,4 +1,4 @@
-/* QEMU's riscv64 `virt`, under OpenSBI. See virt.h. */
+/* QEMU's RISC-V `virt`. See virt.h. */
 #ifndef CPU_LAYOUT_H
 #define CPU_LAYOUT_H
 
@@ -8,6 +8,7 @@
 #define VIRTIO_STRIDE 0x1000
 #define VIRTIO_COUNT 8
 
+/* Only riscv64 has page tables. */
 #define ENTRY_ADDRESS(address) ((address) >> 2)
 #define ENTRY_TABLE 1UL
 #define ENTRY_PAGE 0xc3UL /* valid, readable, accessed and dirty */

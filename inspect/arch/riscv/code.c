@@ -1,4 +1,4 @@
-#include "inspect/arch/riscv64/riscv64.h"
+#include "inspect/arch/riscv/riscv.h"
 
 #define NOP 0x13
 #define SHORT_NOP 0x1
@@ -16,6 +16,21 @@ static size_t direct_call(struct kti_cursor code, uint64_t *distance)
 	}
 	*distance = kti_sign_extend(word & 0xfffff000, 32) + kti_sign_extend(next >> 20, 12);
 	return (word & 0xfff) == 0x097 && (next & 0xfffff) == 0x080e7 ? 8 : 0; /* auipc, jalr */
+}
+
+/* Only riscv32 has c.jal. */
+static size_t direct_call_32(struct kti_cursor code, uint64_t *distance)
+{
+	static const uint8_t places[] = { 3, 4, 5, 11, 2, 7, 6, 9, 10, 8, 12 }; /* of bits 1 up */
+	struct kti_cursor rest = code;
+	uint64_t half = kti_take(&rest, 2), offset = 0;
+
+	if ((half & 0xe003) != 0x2001)
+		return direct_call(code, distance);
+	for (size_t i = 0; i < KTI_COUNT(places); i++)
+		offset |= (half >> places[i] & 1) << (i + 1);
+	*distance = kti_sign_extend(offset, 12);
+	return 2;
 }
 
 /* c.jalr, or jalr ra */
@@ -63,8 +78,21 @@ const struct kti_isa kti_riscv64_isa = {
 	.only_passes_on = only_passes_on,
 	.length = length,
 	.sled_nop = sled_nop,
-	.read_accesses = kti_riscv64_read_accesses,
+	.read_accesses = kti_riscv_read_accesses,
 	.read_effect = kti_riscv64_read_effect,
+	.argument_regs = { 10, 11, 12, 13, 14, 15, 16, 17 },
+	.argument_count = 8,
+};
+
+const struct kti_isa kti_riscv32_isa = {
+	.direct_call = direct_call_32,
+	.indirect_call = indirect_call,
+	.sets_frame_pointer = sets_frame_pointer,
+	.only_passes_on = only_passes_on,
+	.length = length,
+	.sled_nop = sled_nop,
+	.read_accesses = kti_riscv_read_accesses,
+	.read_effect = kti_riscv32_read_effect,
 	.argument_regs = { 10, 11, 12, 13, 14, 15, 16, 17 },
 	.argument_count = 8,
 };

@@ -2,7 +2,7 @@
  * one sets or adds, and the next subtracts. */
 #include <elf.h>
 
-#include "inspect/arch/riscv64/riscv64.h"
+#include "inspect/arch/riscv/riscv.h"
 
 /* Missing from older C libraries. */
 #define SET_ULEB128 60

@@ -1,5 +1,5 @@
 /* Sv39, Sv48 and Sv57. Only a leaf has permissions. */
-#include "inspect/arch/riscv64/riscv64.h"
+#include "inspect/arch/riscv/riscv.h"
 
 #define PAGE_BITS 12
 #define PPN_SHIFT 10

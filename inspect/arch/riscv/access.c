@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "inspect/arch/riscv64/riscv64.h"
+#include "inspect/arch/riscv/riscv.h"
 #include "inspect/base/text.h"
 
-void kti_riscv64_read_accesses(const char *text, struct kti_accesses *accesses)
+void kti_riscv_read_accesses(const char *text, struct kti_accesses *accesses)
 {
 	const char *open = strchr(text, '('), *comma = strrchr(text, ',');
 	struct kti_access access = { .reads = KTI_STARTS(text, "l", "fl", "amo"),

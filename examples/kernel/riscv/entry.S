@@ -1,25 +1,35 @@
 /* Boot, traps, context switches and the way into user mode, with unwind information for debuggers. */
 #include "asm.inc"
+#include "mode.h"
 
-#define REGS (34 * 8) /* struct kt_regs */
-#define PC (32 * 8)
-#define SSTATUS (33 * 8)
+#define REGS ((34 * WORD + 15) / 16 * 16) /* struct kt_regs, aligned */
+#define PC (32 * WORD)
+#define STATUS (33 * WORD)
 #define FROM_3 3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
 
 /* struct hart */
 #define SAVED_T1 0
-#define SAVED_SP 8
-#define KERNEL_STACK 16
-#define FAULT_STACK 24
-#define BOOT_STACK 32
+#define SAVED_SP WORD
+#define KERNEL_STACK (2 * WORD)
+#define FAULT_STACK (3 * WORD)
+#define BOOT_STACK (4 * WORD)
 
 	.section .text.boot, "ax"
 function boot_entry /* Every hart starts here. a0 is its number, and the first has the device tree in a1. */
 	.cfi_undefined ra
+#if LEVEL == 3 /* No firmware holds the other harts back, so each waits for an interrupt. */
+	beqz a0, 2f
+	csrwi mie, 1 << LEVEL
+1:	wfi
+	csrr t0, mip
+	andi t0, t0, 1 << LEVEL
+	beqz t0, 1b
+2:	fence
+#endif
 	la sp, boot_stack_top
-	ld a2, riscv_starting
+	LOAD a2, riscv_starting
 	beqz a2, cpu_start
-	ld sp, BOOT_STACK(a2)
+	LOAD sp, BOOT_STACK(a2)
 end boot_entry
 
 function cpu_start
@@ -36,35 +46,35 @@ end cpu_start
 	.cfi_def_cfa sp, REGS + 16
 	.cfi_offset 0, PC - REGS
 	.irp n, 1,2,FROM_3
-	.cfi_offset \n, \n * 8 - REGS
+	.cfi_offset \n, \n * WORD - REGS
 	.endr
 .endm
 
-/* The debugger may break here, as far as the instruction that sets sepc. */
+/* The debugger may break here, as far as the instruction that sets the trap's pc. */
 	.section .text.trap, "ax"
 function riscv_trap_entry
 	interrupted
 	call riscv_trap
-	ld t0, 16 + PC(sp)
-	csrw sepc, t0
+	LOAD t0, 16 + PC(sp)
+	csrw OWN(epc), t0
 end riscv_trap_entry
 
 	.section .text.trap_exit, "ax"
 function riscv_restore
 	interrupted
-	ld t0, 16 + PC(sp)
-	csrw sepc, t0
-	ld t0, 16 + SSTATUS(sp)
-	csrw sstatus, t0
+	LOAD t0, 16 + PC(sp)
+	csrw OWN(epc), t0
+	LOAD t0, 16 + STATUS(sp)
+	csrw OWN(status), t0
 	.irp n, 1,FROM_3,2
-	ld x\n, 16 + \n * 8(sp)
+	LOAD x\n, 16 + \n * WORD(sp)
 	.endr
-	sret
+	OWN(ret)
 end riscv_restore
 
 .macro leave_for entry
-	ld t1, SAVED_T1(t0)
-	csrrw t0, sscratch, t0
+	LOAD t1, SAVED_T1(t0)
+	csrrw t0, OWN(scratch), t0
 	j \entry
 .endm
 
@@ -72,62 +82,64 @@ end riscv_restore
 	.balign 4
 function riscv_save
 	interrupted
-	csrrw t0, sscratch, t0
-	sd t1, SAVED_T1(t0)
-	sd sp, SAVED_SP(t0)
-	csrr t1, sstatus
-	andi t1, t1, 0x100
+	csrrw t0, OWN(scratch), t0
+	STORE t1, SAVED_T1(t0)
+	STORE sp, SAVED_SP(t0)
+	csrr t1, OWN(status)
+	srli t1, t1, 8
+	andi t1, t1, FROM_KERNEL >> 8
 	bnez t1, 1f
-	ld sp, KERNEL_STACK(t0)
+	LOAD sp, KERNEL_STACK(t0)
 	j 2f
-1:	csrr t1, scause /* The debugger's traps from kernel mode go to libkt's entry code. */
-	addi t1, t1, -3
+1:	csrr t1, OWN(cause) /* The debugger's traps from kernel mode go to libkt's entry code. */
+	addi t1, t1, -CAUSE_BREAKPOINT
 	bnez t1, 5f
 	leave_for kt_entry_breakpoint
-5:	addi t1, t1, 2
+5:	addi t1, t1, CAUSE_BREAKPOINT - LEVEL
 	bgez t1, 6f
 	slli t1, t1, 1
 	bnez t1, 6f
 	leave_for kt_entry_stop
-6:	csrr t1, scause /* A bad store next to the stack pointer is an overflow, and needs another stack. */
-	addi t1, t1, -15
+6:	csrr t1, OWN(cause) /* A bad store next to the stack pointer is an overflow, and needs another stack. */
+	addi t1, t1, -CAUSE_WRITE
 	bnez t1, 2f
-	csrr t1, stval
+	csrr t1, OWN(tval)
 	sub t1, t1, sp
 	srai t1, t1, 12
 	addi t1, t1, 1
 	srli t1, t1, 1
 	bnez t1, 2f
-	ld sp, FAULT_STACK(t0)
-2:	ld t1, SAVED_T1(t0)
-	csrrw t0, sscratch, t0
+	LOAD sp, FAULT_STACK(t0)
+2:	LOAD t1, SAVED_T1(t0)
+	csrrw t0, OWN(scratch), t0
 	addi sp, sp, -REGS - 16
 	.irp n, 0,1,FROM_3
-	sd x\n, 16 + \n * 8(sp)
+	STORE x\n, 16 + \n * WORD(sp)
 	.endr
-	csrr t0, sscratch
-	ld t0, SAVED_SP(t0)
-	sd t0, 16 + 2 * 8(sp)
-	csrr t0, sstatus
-	sd t0, 16 + SSTATUS(sp)
-	csrr t0, sepc
-	sd t0, 16 + PC(sp)
+	csrr t0, OWN(scratch)
+	LOAD t0, SAVED_SP(t0)
+	STORE t0, 16 + 2 * WORD(sp)
+	csrr t0, OWN(status)
+	STORE t0, 16 + STATUS(sp)
+	csrr t0, OWN(epc)
+	STORE t0, 16 + PC(sp)
 	/* A frame record, so that a walk by frame pointers finds the interrupted function. It must
 	 * not lead to a user's frames. */
-	csrr t1, sstatus
-	andi t1, t1, 0x100
+	csrr t1, OWN(status)
+	srli t1, t1, 8
+	andi t1, t1, FROM_KERNEL >> 8
 	bnez t1, 4f
 	li s0, 0
 	li t0, 0
-4:	sd s0, 0(sp)
-	sd t0, 8(sp)
+4:	STORE s0, 16 - 2 * WORD(sp)
+	STORE t0, 16 - WORD(sp)
 	addi s0, sp, 16
 	mv a0, s0
-	csrr a1, scause
-	csrr a2, stval
-	li t0, 3 /* a breakpoint */
+	csrr a1, OWN(cause)
+	csrr a2, OWN(tval)
+	li t0, CAUSE_BREAKPOINT
 	beq a1, t0, 3f
-	li t0, 1 << 63 | 1 /* the stop */
+	li t0, 1 << (8 * WORD - 1) | LEVEL /* the stop */
 	beq a1, t0, 3f
 	j riscv_trap_entry
 3:	call riscv_debug_trap
@@ -153,37 +165,37 @@ function board_float_load
 end board_float_load
 
 function board_enter_user
-	li t0, 0x102 /* to user mode, and no interrupt before that */
-	csrc sstatus, t0
+	li t0, FROM_KERNEL | 1 << LEVEL /* to user mode, and no interrupt before that */
+	csrc OWN(status), t0
 	la t0, user_entry
-	csrw sepc, t0
+	csrw OWN(epc), t0
 	mv sp, a1
 	li s0, 0
-	sret
+	OWN(ret)
 end board_enter_user
 
 #define SAVED 0,1,2,3,4,5,6,7,8,9,10,11
 
 	.text
 function virt_switch
-	addi sp, sp, -112
-	.cfi_def_cfa_offset 112
+	addi sp, sp, -14 * WORD
+	.cfi_def_cfa_offset 14 * WORD
 	.irp n, SAVED
-	sd s\n, \n * 8(sp)
-	.cfi_rel_offset s\n, \n * 8
+	STORE s\n, \n * WORD(sp)
+	.cfi_rel_offset s\n, \n * WORD
 	.endr
-	sd ra, 104(sp)
-	.cfi_rel_offset ra, 104
-	sd sp, (a0)
+	STORE ra, 13 * WORD(sp)
+	.cfi_rel_offset ra, 13 * WORD
+	STORE sp, (a0)
 	mv sp, a1
-	sd a3, (a2)
+	STORE a3, (a2)
 	.irp n, SAVED
-	ld s\n, \n * 8(sp)
+	LOAD s\n, \n * WORD(sp)
 	.cfi_restore s\n
 	.endr
-	ld ra, 104(sp)
+	LOAD ra, 13 * WORD(sp)
 	.cfi_restore ra
-	addi sp, sp, 112
+	addi sp, sp, 14 * WORD
 	.cfi_def_cfa_offset 0
 	ret
 end virt_switch

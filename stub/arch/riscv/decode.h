@@ -1,6 +1,6 @@
-/* The fields of an instruction, for debug.c and flow.c. */
-#ifndef KT_STUB_ARCH_RISCV64_DECODE_H
-#define KT_STUB_ARCH_RISCV64_DECODE_H
+/* The fields of an instruction, for debug.h and flow.h. */
+#ifndef KT_STUB_ARCH_RISCV_DECODE_H
+#define KT_STUB_ARCH_RISCV_DECODE_H
 
 #include "stub/arch/arch.h"
 
@@ -39,15 +39,21 @@ static inline bool is_short_jump(uint32_t code)
 	return (code & 0xe003) == 0xa001; /* c.j */
 }
 
+/* c.jal. With 64-bit registers the same bits are c.addiw. */
+static inline bool is_short_call(uint32_t code)
+{
+	return sizeof(uintptr_t) == 4 && (code & 0xe003) == 0x2001;
+}
+
 static inline bool is_short_branch(uint32_t code)
 {
 	return (code & 0xc003) == 0xc001; /* c.beqz, c.bnez */
 }
 
 /* A jump's offset is scattered. `places` has, for its bits from 1 up, where each is in the code. */
-static inline uint64_t offset_in(uint32_t code, const char *places)
+static inline uintptr_t offset_in(uint32_t code, const char *places)
 {
-	uint64_t offset = 0, bit = 2;
+	uintptr_t offset = 0, bit = 2;
 
 	for (; *places; places++, bit <<= 1)
 		if (code >> *places & 1)
@@ -62,7 +68,10 @@ static const char in_short_jump[] = { 3, 4, 5, 11, 2, 7, 6, 9, 10, 8, 12, 0 };
 static const char in_short_branch[] = { 3, 4, 10, 11, 2, 5, 6, 12, 0 };
 /* clang-format on */
 
-#define SEPC 0x141
+#define CSR_STATUS KT_RISCV_CSRS
+#define CSR_TVEC (KT_RISCV_CSRS + 0x05)
+#define CSR_EPC (KT_RISCV_CSRS + 0x41)
+#define CSR_TVAL (KT_RISCV_CSRS + 0x43) /* after the pc and the cause */
 
 enum {
 	CSR_WRITE = 1,

@@ -2,10 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "inspect/arch/riscv64/riscv64.h"
+#include "inspect/arch/riscv/riscv.h"
 #include "inspect/base/text.h"
-
-#define WORD 8
 
 static enum kti_flow flow_of(const char *text)
 {
@@ -30,7 +28,7 @@ static int take_operand(const char **at)
 	return kti_take_register(&kti_arch_riscv64, at);
 }
 
-struct kti_effect kti_riscv64_read_effect(const char *text)
+static struct kti_effect read_effect(const char *text, unsigned word_size)
 {
 	struct kti_effect effect = { .flow = flow_of(text) };
 	const char *at = text + strcspn(text, " ");
@@ -42,7 +40,7 @@ struct kti_effect kti_riscv64_read_effect(const char *text)
 		return effect;
 	if (KTI_STARTS(text, "sb ", "sh ", "sw ", "sd ", "sfence")) {
 		effect.save.regs[0] = (unsigned)first;
-		effect.save.count = is_on_stack && kti_after(text, "sd ");
+		effect.save.count = is_on_stack && kti_after(text, word_size == 8 ? "sd " : "sw ");
 		effect.save.at = offset;
 		return effect;
 	}
@@ -53,11 +51,21 @@ struct kti_effect kti_riscv64_read_effect(const char *text)
 	if (KTI_STARTS(text, "addi sp,sp,", "add sp,sp,"))
 		effect.sp_change = strtoll(at + 1, NULL, 10);
 	effect.written = effect.sp_change ? 0 : (uint64_t)1 << first;
-	effect.restores = is_on_stack && kti_after(text, "ld ");
+	effect.restores = is_on_stack && kti_after(text, word_size == 8 ? "ld " : "lw ");
 	if (KTI_STARTS(text, "mv ", "sext.w ") && second != KTI_NO_REG) {
 		effect.copy.from = (unsigned)second;
 		effect.copy.to = (unsigned)first;
-		effect.copy.size = *text == 'm' ? WORD : 4;
+		effect.copy.size = *text == 'm' ? word_size : 4;
 	}
 	return effect;
+}
+
+struct kti_effect kti_riscv64_read_effect(const char *text)
+{
+	return read_effect(text, 8);
+}
+
+struct kti_effect kti_riscv32_read_effect(const char *text)
+{
+	return read_effect(text, 4);
 }

@@ -1,0 +1,1 @@
+#include "stub/arch/riscv/dump.h"
