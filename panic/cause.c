@@ -4,7 +4,7 @@
 
 #define BAD_ARGUMENT "<bad argument>"
 
-struct kt_cause *_Atomic kt_causes[KT_MAX_CPUS];
+struct kt_cause *KT_SHARED_WORD kt_causes[KT_MAX_CPUS];
 
 static char message[KT_PANIC_MESSAGE_MAX + sizeof(BAD_ARGUMENT)];
 

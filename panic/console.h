@@ -11,9 +11,6 @@ void kt_console_print(const char *format, ...) KT_PRINTF(1, 2);
 /* The record in the form of <kt/abi/armour.h>. */
 void kt_console_armour(const struct kt_record *record);
 
-/* The same facts for people: the log's tail, then each CPU. */
-void kt_console_report(void);
-
 /* One line of armour. */
 void kt_console_base64(const char *mark, const uint8_t raw[KT_ARMOUR_RAW_SIZE]);
 

@@ -21,11 +21,6 @@
 #define PROGRESS_AT sizeof(struct kt_elf_header)
 #define RECORD_AT (PROGRESS_AT + NOTE_SIZE(KT_NOTE_OWNER, 8))
 
-enum {
-	LINUX_SIGABRT = 6,
-	LINUX_SIGSEGV = 11,
-};
-
 struct core {
 	struct kt_disk disk;
 	const struct kt_record *record;
@@ -266,7 +261,7 @@ const char *kt_core_dump(const struct kt_record *record, bool after_trap, unsign
 {
 	struct core core = { .disk.error = KT_ENODEV,
 			     .record = record,
-			     .signal = after_trap ? LINUX_SIGSEGV : LINUX_SIGABRT,
+			     .signal = after_trap ? KT_LINUX_SIGSEGV : KT_LINUX_SIGABRT,
 			     .is_minimal = flags & KT_DUMP_MINIMAL };
 
 	if (kt_settings.config.dump_buffer)

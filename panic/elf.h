@@ -18,6 +18,8 @@ enum {
 	KT_NT_ARM_PAC_MASK = 0x406,
 	KT_AT_HWCAP = 16,
 	KT_HWCAP_PACA = 1 << 30,
+	KT_LINUX_SIGABRT = 6,
+	KT_LINUX_SIGSEGV = 11,
 };
 
 struct kt_elf_header {

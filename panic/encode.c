@@ -2,6 +2,11 @@
 
 #define END_PAYLOAD 8
 
+uint32_t kt_checksum(uint32_t crc, const void *data, size_t len)
+{
+	return kt_crc32(crc, data, len);
+}
+
 void kt_encode_begin(struct kt_encoder *encoder, kt_sink_fn *write, void *sink, size_t limit)
 {
 	*encoder = (struct kt_encoder){ .write = write, .sink = sink, .limit = limit };
@@ -29,13 +34,18 @@ void kt_encode_bytes(struct kt_encoder *encoder, const void *bytes, size_t len)
 	if (encoder->skipping)
 		return;
 	if (encoder->write) {
-		encoder->item_crc = kt_crc32(encoder->item_crc, bytes, len);
+		encoder->item_crc = kt_checksum(encoder->item_crc, bytes, len);
 		encoder->write(encoder->sink, bytes, len);
 	}
 	encoder->item_len += len;
 }
 
-void kt_encode_number(struct kt_encoder *encoder, uint64_t value, size_t size)
+void kt_encode_word_(struct kt_encoder *encoder, size_t size, uintptr_t value)
+{
+	kt_encode_wide_(encoder, size, value);
+}
+
+void kt_encode_wide_(struct kt_encoder *encoder, size_t size, uint64_t value)
 {
 	uint8_t bytes[8];
 
@@ -52,7 +62,7 @@ void kt_encode_close(struct kt_encoder *encoder)
 	kt_encode_number(encoder, 0, (0 - encoder->item_len) % 4);
 	kt_store_le(crc, encoder->item_crc, sizeof(crc));
 	kt_encode_bytes(encoder, crc, sizeof(crc));
-	encoder->crc = kt_crc32(encoder->crc, crc, sizeof(crc));
+	encoder->crc = kt_checksum(encoder->crc, crc, sizeof(crc));
 	encoder->len += encoder->item_len;
 }
 

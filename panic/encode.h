@@ -25,12 +25,21 @@ void kt_encode_end(struct kt_encoder *encoder);
 /* Open an item, put exactly `size` bytes, and close it. */
 void kt_encode_open(struct kt_encoder *encoder, enum kt_item_type type, size_t size);
 void kt_encode_bytes(struct kt_encoder *encoder, const void *bytes, size_t len);
-void kt_encode_number(struct kt_encoder *encoder, uint64_t value, size_t size);
 void kt_encode_close(struct kt_encoder *encoder);
+
+/* An unsigned number, in `size` bytes. One that fits a register takes less code to pass. */
+#define kt_encode_number(encoder, value, size)                                                   \
+	(sizeof(value) <= sizeof(uintptr_t) ? kt_encode_word_(encoder, size, (uintptr_t)(value)) \
+					    : kt_encode_wide_(encoder, size, value))
+void kt_encode_word_(struct kt_encoder *encoder, size_t size, uintptr_t value);
+void kt_encode_wide_(struct kt_encoder *encoder, size_t size, uint64_t value);
 
 /* A whole item of plain bytes. */
 void kt_encode_item(struct kt_encoder *encoder, enum kt_item_type type, const void *bytes,
 		    size_t len);
+
+/* The one copy of kt_crc32. */
+uint32_t kt_checksum(uint32_t crc, const void *data, size_t len);
 
 static inline void kt_store_le(uint8_t *bytes, uint64_t value, size_t size)
 {

@@ -80,7 +80,7 @@ const uint8_t *kt_frame(uint32_t id, uint32_t number, const uint8_t *block, size
 	kt_store_le(frame + 4, id, 4);
 	kt_store_le(frame + 8, number, 4);
 	kt_store_le(frame + 12, size << 16 | kind, 4);
-	kt_store_le(payload + size, kt_crc32(0, frame, KT_FRAME_HEADER_SIZE + size), 4);
+	kt_store_le(payload + size, kt_checksum(0, frame, KT_FRAME_HEADER_SIZE + size), 4);
 	*len = KT_FRAME_HEADER_SIZE + size + 4;
 	return frame;
 }

@@ -29,16 +29,18 @@ size_t kt_index_write(kt_sink_fn *write, void *sink, size_t limit)
 
 	kt_encode_begin(&encoder, write, sink, limit);
 	kt_encode_system(&encoder);
-	if (!kt_stop_try(kt_encode_layouts, &encoder))
+	if (KT_IS_SMALL)
+		encoder.flags |= KT_END_NO_LAYOUTS;
+	else if (!kt_stop_try(kt_encode_layouts, &encoder))
 		encoder.flags |= KT_END_FAULTED;
 	while (kt_threads_next(&walk)) {
 		kt_encode_thread(&encoder, &walk);
-		if (walk.cpu != KT_NO_CPU)
+		if (!KT_IS_SMALL && walk.cpu != KT_NO_CPU)
 			encode_percpu(&encoder, walk.cpu);
 	}
 	if (walk.damaged)
 		encoder.flags |= KT_END_THREADS_MISSING;
-	if (!kt_is_dying && !kt_causes[kt_port_cpu()])
+	if (!KT_IS_SMALL && !kt_is_dying && !kt_causes[kt_port_cpu()])
 		encoder.flags |= KT_END_NO_PANIC;
 	kt_encode_end(&encoder);
 	return encoder.len;

@@ -27,12 +27,12 @@ static struct kt_record find(void)
 
 		size = KT_ITEM_SIZE(load_le(item + 2, 2));
 		if (!type || type > UINT8_MAX || size > room - at ||
-		    kt_crc32(0, item, size - 4) != load_le(item + size - 4, 4)) {
+		    kt_checksum(0, item, size - 4) != load_le(item + size - 4, 4)) {
 			size = 4;
 			continue;
 		}
 		record.len = at + size;
-		record.crc = kt_crc32(record.crc, item + size - 4, 4);
+		record.crc = kt_checksum(record.crc, item + size - 4, 4);
 		if (type == KT_ITEM_END)
 			break;
 	}

@@ -5,6 +5,8 @@
 #include "panic/config.h"
 #include "panic/console.h"
 #include "panic/core.h"
+#include "panic/report.h"
+#include "panic/small_core.h"
 #include "stub/stop/debugger.h"
 #include "stub/stop/stop.h"
 
@@ -42,6 +44,7 @@ static void print_record(void)
 	kt_console_armour(&kt_last_record);
 }
 
+#if !KT_IS_SMALL
 static void take_stackshot(void)
 {
 	if (kt_settings.take_stackshot)
@@ -56,6 +59,12 @@ static void write_core(void)
 	kt_console_print(
 		"%s\n", kt_core_dump(&kt_last_record, after_trap(), kt_settings.config.dump_flags));
 }
+#else
+static void write_core(void)
+{
+	kt_small_core_dump(&kt_last_record, after_trap());
+}
+#endif
 
 static void announce_wait(void)
 {
@@ -74,22 +83,39 @@ static void halt(void)
 	kt_port_halt(KT_HALT_PANIC);
 }
 
+/* The small profile tells a step by its number. */
+#if KT_IS_SMALL
+#define STEP(name, run) \
+	{               \
+		run     \
+	}
+#else
+#define STEP(name, run)   \
+	{                 \
+		run, name \
+	}
+#endif
+
 /* The message comes first, since a hook can hang; then the record, since a disk can. */
 static const struct step {
-	const char *name;
 	void (*run)(void);
+#if !KT_IS_SMALL
+	const char *name;
+#endif
 } steps[] = {
-	{ "removing breakpoints", withdraw_breakpoints },
-	{ "printing the message", print_message },
-	{ "building the record", build_record },
-	{ "flushing the record", persist_record },
-	{ "printing the record", print_record },
-	{ "printing the report", kt_console_report },
-	{ "taking a stackshot", take_stackshot },
-	{ "writing the core", write_core },
-	{ "printing", announce_wait },
-	{ "serving gdb", wait_for_gdb },
-	{ "halting", halt },
+	STEP("removing breakpoints", withdraw_breakpoints),
+	STEP("printing the message", print_message),
+	STEP("building the record", build_record),
+	STEP("flushing the record", persist_record),
+	STEP("printing the record", print_record),
+#if !KT_IS_SMALL
+	STEP("printing the report", kt_console_report),
+	STEP("taking a stackshot", take_stackshot),
+#endif
+	STEP("writing the core", write_core),
+	STEP("printing", announce_wait),
+	STEP("serving gdb", wait_for_gdb),
+	STEP("halting", halt),
 };
 
 static void run_step(void *step)
@@ -99,7 +125,11 @@ static void run_step(void *step)
 
 static void report_step(void *step)
 {
+#if KT_IS_SMALL
+	kt_console_print("\nPanic step %d faulted\n", (int)((const struct step *)step - steps));
+#else
 	kt_console_print("\nThe panic path faulted while %s\n", ((const struct step *)step)->name);
+#endif
 }
 
 static KT_NORETURN void spin(void)
@@ -112,16 +142,13 @@ static void die(void *arg)
 {
 	(void)arg;
 	kt_is_dying = true;
-	for (size_t i = 0; i < KT_COUNT(steps); i++) {
-		struct step step = steps[i];
-
-		if (!kt_stop_try(run_step, &step))
-			kt_stop_try(report_step, &step);
-	}
+	for (const struct step *step = steps; step < steps + KT_COUNT(steps); step++)
+		if (!kt_stop_try(run_step, (void *)step))
+			kt_stop_try(report_step, (void *)step);
 	spin();
 }
 
-static KT_NORETURN void panic(struct kt_cause *cause, struct kt_regs *regs, uint64_t known_regs)
+void kt_panic_over(struct kt_cause *cause, struct kt_regs *regs, uint64_t known_regs)
 {
 	kt_arch_mask_interrupts();
 	if (kt_stop_try_mark())
@@ -149,27 +176,7 @@ void kt_panic(const char *format, ...)
 
 	va_start(cause.args, format);
 	kt_arch_capture(&regs);
-	panic(&cause, &regs, KT_REGS_SWITCHED);
-}
-
-void kt_vpanic(const char *format, va_list args)
-{
-	struct kt_cause cause = { .format = format };
-	struct kt_regs regs = { 0 };
-
-	va_copy(cause.args, args);
-	kt_arch_capture(&regs);
-	panic(&cause, &regs, KT_REGS_SWITCHED);
-}
-
-void kt_panic_with(struct kt_panic_part *part, const char *format, ...)
-{
-	struct kt_cause cause = { .format = format, .part = part };
-	struct kt_regs regs = { 0 };
-
-	va_start(cause.args, format);
-	kt_arch_capture(&regs);
-	panic(&cause, &regs, KT_REGS_SWITCHED);
+	kt_panic_over(&cause, &regs, KT_REGS_SWITCHED);
 }
 
 void kt_panic_trap_partial(const struct kt_regs *regs, uint64_t known_regs, const char *format, ...)
@@ -178,14 +185,5 @@ void kt_panic_trap_partial(const struct kt_regs *regs, uint64_t known_regs, cons
 	struct kt_regs copy = *regs;
 
 	va_start(cause.args, format);
-	panic(&cause, &copy, known_regs);
-}
-
-void kt_panic_trap(const struct kt_regs *regs, const char *format, ...)
-{
-	struct kt_cause cause = { .format = format, .is_trap = true };
-	struct kt_regs copy = *regs;
-
-	va_start(cause.args, format);
-	panic(&cause, &copy, KT_REGS_ALL);
+	kt_panic_over(&cause, &copy, known_regs);
 }

@@ -1,4 +1,6 @@
 #include "panic/parts.h"
+#include "panic/cause.h"
+#include "panic/encode.h"
 #include "stub/base/lock.h"
 #include "stub/stop/stop.h"
 
@@ -51,6 +53,16 @@ int kt_panic_unregister(struct kt_panic_part *part)
 	return error;
 }
 
+void kt_panic_with(struct kt_panic_part *part, const char *format, ...)
+{
+	struct kt_cause cause = { .format = format, .part = part };
+	struct kt_regs regs = { 0 };
+
+	va_start(cause.args, format);
+	kt_arch_capture(&regs);
+	kt_panic_over(&cause, &regs, KT_REGS_SWITCHED);
+}
+
 static void run_hook(void *arg)
 {
 	struct kt_panic_part *part = arg;
@@ -59,7 +71,7 @@ static void run_hook(void *arg)
 		part->hook(part);
 }
 
-void kt_encode_part(struct kt_encoder *encoder, struct kt_panic_part *part, uint32_t cpu)
+static void encode_part(struct kt_encoder *encoder, struct kt_panic_part *part, uint32_t cpu)
 {
 	static uint8_t bytes[KT_PANIC_PART_MAX];
 	char name[KT_PART_NAME_SIZE] = { 0 };
@@ -84,12 +96,19 @@ void kt_encode_part(struct kt_encoder *encoder, struct kt_panic_part *part, uint
 	kt_encode_close(encoder);
 }
 
-void kt_encode_parts(struct kt_encoder *encoder)
+void kt_encode_carried_parts(void *encoder)
+{
+	for (unsigned cpu = 0; cpu < KT_MAX_CPUS; cpu++)
+		if (kt_stop_cpu(cpu) && kt_causes[cpu] && kt_causes[cpu]->part)
+			encode_part(encoder, kt_causes[cpu]->part, cpu);
+}
+
+void kt_encode_registered_parts(void *encoder)
 {
 	struct kt_panic_part *part = parts;
 
 	for (size_t count = 0; part && count < MAX_PARTS; count++, part = part->next)
-		kt_encode_part(encoder, part, KT_NO_CPU);
+		encode_part(encoder, part, KT_NO_CPU);
 	if (part)
-		encoder->flags |= KT_END_FAULTED;
+		((struct kt_encoder *)encoder)->flags |= KT_END_FAULTED;
 }

@@ -2,15 +2,8 @@
 #ifndef KT_PANIC_PARTS_H
 #define KT_PANIC_PARTS_H
 
-#include <kt/panic.h>
-
-#include "panic/encode.h"
-
-/* With the world stopped: run one part's hook, and add its bytes. `cpu` is that of the panic
- * that carried it, or KT_NO_CPU. */
-void kt_encode_part(struct kt_encoder *encoder, struct kt_panic_part *part, uint32_t cpu);
-
-/* The same for each that is registered. */
-void kt_encode_parts(struct kt_encoder *encoder);
+/* With the world stopped: run each part's hook, and add its bytes to the struct kt_encoder. */
+void kt_encode_carried_parts(void *encoder);
+void kt_encode_registered_parts(void *encoder);
 
 #endif

@@ -2,20 +2,26 @@
 #include "panic/cause.h"
 #include "panic/config.h"
 #include "panic/items.h"
+#include "panic/log_tail.h"
 #include "panic/parts.h"
 #include "panic/reports.h"
 #include "panic/stack.h"
-#include "stub/log/log.h"
 
-#define LOG_TAIL_LINES 16
+/* A kernel that has no parts does not link them. */
+#pragma weak kt_encode_carried_parts
+#pragma weak kt_encode_registered_parts
+
+#if KT_IS_SMALL
+#define kt_encode_log_tail kt_settings.encode_log_tail
+#endif
+
 #define TEXT_OFFSET 24
-#define LOG_TEXT_OFFSET (20 + KT_PART_NAME_SIZE)
 
 /* Enough for the host to find the caller of a function that has not set up its frame. */
 #define STACK_TOP_SIZE 128
 
 struct builder {
-	struct kt_encoder encoder;
+	struct kt_encoder encoder; /* first, so that a builder is also that */
 	uint8_t *bytes;
 	struct kt_thread_walk walk;
 	uint64_t time_ns;
@@ -28,13 +34,6 @@ static void store(void *sink, const void *bytes, size_t len)
 
 	__builtin_memcpy(builder->bytes + builder->encoder.len + builder->encoder.item_len, bytes,
 			 len);
-}
-
-static void add_time(void *arg)
-{
-	struct builder *builder = arg;
-
-	builder->time_ns = kt_port_time_ns();
 }
 
 static void add_system(void *arg)
@@ -65,9 +64,10 @@ static void add_cause(struct builder *builder, const char *message)
 
 static void add_frames(struct kt_encoder *encoder, uint32_t tid, const struct kt_stack *stack)
 {
-	uint64_t pcs[KT_FRAMES_MAX];
-	bool cut;
-	size_t count = kt_stack_walk(stack, pcs, KT_FRAMES_MAX, &cut);
+	uint64_t pcs[KT_ARCH_SAVES_STACKS ? 1 : KT_FRAMES_MAX] = { stack->pc };
+	bool cut = false;
+	size_t count = KT_ARCH_SAVES_STACKS ? stack->exists
+					    : kt_stack_walk(stack, pcs, KT_COUNT(pcs), &cut);
 
 	kt_encode_open(encoder, KT_ITEM_FRAMES, 16 + 8 * count);
 	kt_encode_number(encoder, tid, 8);
@@ -111,22 +111,6 @@ static void add_cpu(void *arg)
 		add_stack_top(&builder->encoder, builder->walk.thread.tid, &stack, stack.second_sp);
 }
 
-static void add_carried_parts(void *arg)
-{
-	struct builder *builder = arg;
-
-	for (unsigned cpu = 0; cpu < KT_MAX_CPUS; cpu++)
-		if (kt_stop_cpu(cpu) && kt_causes[cpu] && kt_causes[cpu]->part)
-			kt_encode_part(&builder->encoder, kt_causes[cpu]->part, cpu);
-}
-
-static void add_registered_parts(void *arg)
-{
-	struct builder *builder = arg;
-
-	kt_encode_parts(&builder->encoder);
-}
-
 static void add_current_reports(void *arg)
 {
 	kt_encode_reports(&((struct builder *)arg)->encoder, true);
@@ -137,77 +121,33 @@ static void add_earlier_reports(void *arg)
 	kt_encode_reports(&((struct builder *)arg)->encoder, false);
 }
 
-static size_t line_size(const struct kt_log_line *line)
-{
-	return KT_ITEM_SIZE(LOG_TEXT_OFFSET + line->len);
-}
-
-static void add_line(struct kt_encoder *encoder, const struct kt_log_line *line, uint32_t lost)
-{
-	char subsystem[KT_PART_NAME_SIZE] = { 0 };
-
-	if (line->subsystem)
-		__builtin_memcpy(subsystem, line->subsystem,
-				 kt_text_len(line->subsystem, sizeof(subsystem)));
-	kt_encode_open(encoder, KT_ITEM_LOG, LOG_TEXT_OFFSET + line->len);
-	kt_encode_number(encoder, LOG_TEXT_OFFSET, 2);
-	kt_encode_number(encoder, line->level, 1);
-	kt_encode_number(encoder, lost ? KT_LOG_AFTER_GAP : 0, 1);
-	kt_encode_number(encoder, line->cpu, 4);
-	kt_encode_number(encoder, line->time_ns, 8);
-	kt_encode_number(encoder, lost, 4);
-	kt_encode_bytes(encoder, subsystem, sizeof(subsystem));
-	kt_encode_bytes(encoder, line->text, line->len);
-	kt_encode_close(encoder);
-}
-
-/* The newest lines matter most, so the oldest are the ones left out for lack of room. */
-static void add_log_tail(void *arg)
-{
-	struct kt_encoder *encoder = &((struct builder *)arg)->encoder;
-	struct kt_log_reader reader = { 0 };
-	size_t lines = kt_log_seek_tail(&reader, LOG_TAIL_LINES), size = 0;
-	size_t room = encoder->limit - encoder->len - KT_ITEM_SIZE(8);
-	struct kt_log_reader scout = reader;
-	struct kt_log_line line;
-
-	for (size_t i = 0; i < lines && kt_log_read_stopped(&scout, &line); i++)
-		size += line_size(&line);
-	for (uint32_t skipped = 0; lines && kt_log_read_stopped(&reader, &line); lines--) {
-		if (size <= room)
-			add_line(encoder, &line, skipped + line.lost);
-		skipped = size <= room ? 0 : skipped + line.lost + 1;
-		size -= line_size(&line);
-	}
-}
-
 static void add(struct builder *builder, void (*part)(void *))
 {
-	if (!kt_stop_try(part, builder))
+	if (part && !kt_stop_try(part, builder))
 		builder->encoder.flags |= KT_END_FAULTED;
 }
 
 void kt_record_build(struct kt_record *record)
 {
-	struct builder builder = { .bytes = kt_settings.config.record_buffer,
-				   .time_ns = KT_NO_TIME };
+	struct builder builder = { .bytes = kt_settings.config.record_buffer };
 
 	if (!builder.bytes)
 		return;
 	/* A reset may cut this one short, and it must not run on into an older one's items. */
 	__builtin_memset(builder.bytes, 0, kt_settings.config.record_size);
 	kt_encode_begin(&builder.encoder, store, &builder, kt_settings.config.record_size);
-	kt_stop_try(add_time, &builder); /* A record with no time is still whole. */
+	builder.time_ns = kt_stop_time_ns(); /* A record with no time is still whole. */
 	add(&builder, add_system);
 	for (bool is_first = true; kt_threads_next_on_cpu(&builder.walk); is_first = false) {
 		add(&builder, add_cpu);
-		if (is_first)
+		if (is_first && !KT_IS_SMALL)
 			add(&builder, add_current_reports);
 	}
-	add(&builder, add_carried_parts);
-	add(&builder, add_registered_parts);
-	add(&builder, add_earlier_reports);
-	add(&builder, add_log_tail);
+	add(&builder, kt_encode_carried_parts);
+	add(&builder, kt_encode_registered_parts);
+	if (!KT_IS_SMALL)
+		add(&builder, add_earlier_reports);
+	add(&builder, kt_encode_log_tail);
 	kt_encode_end(&builder.encoder);
 	*record = (struct kt_record){ builder.bytes, builder.encoder.len, builder.encoder.crc };
 }

@@ -4,6 +4,8 @@
 #include "stub/account/account.h"
 #include "stub/stop/threads.h"
 
+#if !KT_IS_SMALL
+
 #define PACKED __attribute__((packed))
 #define CLOSING_SIZE (KT_KCDATA_SIZE(8) + KT_KCDATA_SIZE(0))
 #define KERNEL_MUTEX 1
@@ -377,3 +379,5 @@ void kt_snapshot(struct kt_stackshot *shot)
 	kt_kcdata_mark(&builder.out, KT_KCDATA_END, 0);
 	shot->len = builder.out.len;
 }
+
+#endif

@@ -17,6 +17,9 @@ static void split_stack(void *arg)
 
 struct kt_stack kt_kernel_stack(const struct kt_thread_walk *walk)
 {
+	if (KT_IS_SMALL)
+		return kt_stack_at(&walk->thread.regs, walk->thread.known_regs);
+
 	struct split split = { .walk = walk, .thread = walk->handle };
 
 	/* A corrupt thread must not cost its backtrace. */

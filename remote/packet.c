@@ -7,6 +7,12 @@ KT_STUB_CODE;
 #define RUN_BIAS 29
 #define MAX_REPEATS ('~' - RUN_BIAS)
 
+#ifdef KT_SMALL
+#define SENDS_RUNS false
+#else
+#define SENDS_RUNS true
+#endif
+
 enum {
 	BETWEEN_PACKETS,
 	IN_BODY,
@@ -66,7 +72,7 @@ static size_t repeats_at(const struct kt_packet *packet, size_t at)
 {
 	size_t count = 0;
 
-	if (at && packet->data[at - 1] == '}')
+	if (!SENDS_RUNS || (at && packet->data[at - 1] == '}'))
 		return 0;
 	while (count < MAX_REPEATS && at + count + 1 < packet->len &&
 	       packet->data[at + count + 1] == packet->data[at])
@@ -165,6 +171,17 @@ uint64_t kt_scan_number(struct kt_scan *scan)
 		value = value << 4 | (unsigned)digit;
 	}
 	return value;
+}
+
+struct kt_range kt_scan_range(struct kt_scan *args)
+{
+	struct kt_range range = { .address = kt_scan_number(args) };
+
+	kt_scan_expect(args, ",");
+	range.len = kt_scan_number(args);
+	if (range.address && range.len > 0 - range.address)
+		range.len = 0 - range.address;
+	return range;
 }
 
 void kt_scan_hex(struct kt_scan *scan, void *bytes, size_t len)

@@ -80,6 +80,14 @@ bool kt_scan_accept(struct kt_scan *scan, const char *text);
 void kt_scan_expect(struct kt_scan *scan, const char *text);
 uint64_t kt_scan_number(struct kt_scan *scan);
 void kt_scan_hex(struct kt_scan *scan, void *bytes, size_t len);
+
+struct kt_range {
+	uint64_t address, len;
+};
+
+/* One that would wrap is cut at the end of the address space. */
+struct kt_range kt_scan_range(struct kt_scan *args);
+
 /* Whether all of the body was consumed without a failure. */
 bool kt_scan_done(const struct kt_scan *scan);
 

@@ -54,13 +54,6 @@ enum kt_request_result kt_request_run(struct kt_remote *server, uint64_t thread,
 
 /* ---- state.c */
 
-struct kt_range {
-	uint64_t address, len;
-};
-
-/* One that would wrap is cut at the end of the address space. */
-struct kt_range kt_scan_range(struct kt_scan *args);
-
 kt_request_fn kt_request_read_regs, kt_request_read_reg, kt_request_write_reg,
 	kt_request_read_memory, kt_request_write_memory, kt_request_insert_breakpoint,
 	kt_request_remove_breakpoint;

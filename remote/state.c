@@ -4,24 +4,6 @@
 
 KT_STUB_CODE;
 
-bool kt_remote_find_reg(const struct kt_remote_machine *machine, uint64_t number,
-			struct kt_remote_reg *reg)
-{
-	for (unsigned i = 0; i < machine->row_count; i++) {
-		unsigned count = machine->rows[i].count ? machine->rows[i].count : 1;
-
-		if (number < count) {
-			*reg = machine->rows[i];
-			reg->offset += (uint16_t)(number * (reg->size <= sizeof(uintptr_t)
-								    ? sizeof(uintptr_t)
-								    : (reg->size + 7U) & ~7U));
-			return true;
-		}
-		number -= count;
-	}
-	return false;
-}
-
 bool kt_request_select(struct kt_remote *server)
 {
 	return server->ops->select_thread(server->context, server->reg_thread);
@@ -89,17 +71,6 @@ enum kt_request_result kt_request_write_reg(struct kt_remote *server, struct kt_
 	kt_scan_hex(args, value, reg.size);
 	return kt_request_ok_if(kt_scan_done(args) && kt_request_select(server) &&
 				server->ops->copy_reg(server->context, &reg, value, true));
-}
-
-struct kt_range kt_scan_range(struct kt_scan *args)
-{
-	struct kt_range range = { .address = kt_scan_number(args) };
-
-	kt_scan_expect(args, ",");
-	range.len = kt_scan_number(args);
-	if (range.address && range.len > 0 - range.address)
-		range.len = 0 - range.address;
-	return range;
 }
 
 size_t kt_request_read(struct kt_remote *server, struct kt_scan *args)

@@ -68,6 +68,7 @@ static inline uintptr_t *kt_reg(struct kt_regs *regs, size_t slot)
 /* inline.h may also define:
  *
  *	KT_ARCH_CODE_MODE_BITS: set in a pointer to a function, but not in its address
+ *	KT_ARCH_GDB_DEFAULT: gdb's name for it, if that alone implies kt_arch_machine's registers
  *	KT_ARCH_FPB: the address of a breakpoint unit for code in flash
  *	KT_ARCH_SAVES_STACKS: 1 if code keeps no frame chain, and then this too:
  *

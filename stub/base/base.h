@@ -8,6 +8,25 @@
 #define KT_WEAK __attribute__((weak))
 #define KT_COUNT(array) (sizeof(array) / sizeof(*(array)))
 
+#if KT_IS_SMALL
+_Static_assert(KT_MAX_CPUS == 1, "the small profile serves one CPU");
+
+static inline unsigned kt_only_cpu(void)
+{
+	return 0;
+}
+
+#define kt_port_cpu() kt_only_cpu()
+#endif
+
+/* Qualifies a variable that CPUs share, and only load and store. With one CPU that needs no
+ * barrier. */
+#if KT_MAX_CPUS > 1
+#define KT_SHARED_WORD _Atomic
+#else
+#define KT_SHARED_WORD volatile
+#endif
+
 /* The length of a string, or `limit` if it is no shorter. */
 static inline size_t kt_text_len(const char *text, size_t limit)
 {

@@ -178,6 +178,7 @@ size_t kt_format_packed(char *buffer, size_t size, const char *format,
 					.end = packed + (count <= KT_MAX_ARGS ? count : 0) });
 }
 
+#if !KT_IS_SMALL /* or see small_format.c */
 size_t kt_vformat(char *buffer, size_t size, const char *format, va_list args)
 {
 	va_list rest;
@@ -197,3 +198,4 @@ size_t kt_format(char *buffer, size_t size, const char *format, ...)
 	va_end(args);
 	return len;
 }
+#endif

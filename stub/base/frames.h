@@ -46,7 +46,7 @@ size_t kt_stack_save(const struct kt_stack *stack, void *out, size_t room);
 
 /* How much of a stack a panic record, a stackshot and a corpse keep. */
 #ifndef KT_SAVED_STACK_SIZE
-#define KT_SAVED_STACK_SIZE 1024
+#define KT_SAVED_STACK_SIZE (KT_IS_SMALL ? 512 : 1024)
 #endif
 
 _Static_assert(KT_SAVED_STACK_SIZE >= 128 && KT_SAVED_STACK_SIZE <= 2048 &&

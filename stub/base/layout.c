@@ -2,6 +2,7 @@
 
 struct kt_layouts *_Atomic kt_published_layouts;
 
+#if !KT_IS_SMALL
 void kt_layouts_publish(struct kt_layouts *layouts)
 {
 	if (atomic_exchange(&layouts->published, true))
@@ -10,6 +11,7 @@ void kt_layouts_publish(struct kt_layouts *layouts)
 	while (!atomic_compare_exchange_weak(&kt_published_layouts, &layouts->next, layouts))
 		continue;
 }
+#endif
 
 static struct {
 	uintptr_t start, end;

@@ -40,10 +40,14 @@ struct kt_layouts {
 extern struct kt_layouts *_Atomic kt_published_layouts;
 
 /* Context: any. Publishing again does nothing. */
+#if KT_IS_SMALL /* ktinspect takes them from the image. */
+#define kt_layouts_publish(layouts) ((void)(layouts))
+#else
 void kt_layouts_publish(struct kt_layouts *layouts);
+#endif
 
 /* The memory that a core should hold before the rest. Context: any. */
-#define KT_MAX_BUFFERS 32
+#define KT_MAX_BUFFERS (KT_IS_SMALL ? 4 : 32)
 void kt_buffer_publish(const void *buffer, size_t size);
 bool kt_buffer_overlaps(uint64_t address, size_t size);
 

@@ -25,7 +25,7 @@ KT_WEAK uint64_t kt_port_ticks_per_second(void)
 	return 1000000000;
 }
 
-KT_WEAK unsigned kt_port_cpu(void)
+KT_WEAK unsigned(kt_port_cpu)(void)
 {
 	return 0;
 }

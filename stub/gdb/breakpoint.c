@@ -9,7 +9,7 @@
 KT_STUB_CODE;
 
 #ifndef KT_MAX_BREAKPOINTS
-#define KT_MAX_BREAKPOINTS 128
+#define KT_MAX_BREAKPOINTS (KT_IS_SMALL ? 16 : 128)
 #endif
 
 static struct breakpoint {

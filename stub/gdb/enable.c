@@ -1,6 +1,8 @@
 #include "stub/gdb/gdb.h"
 #include "stub/stop/debugger.h"
 
+#if !KT_IS_SMALL /* or see small.c */
+
 void kt_gdb_enable(const struct kt_gdb_config *config)
 {
 	struct kt_remote *server = &kt_gdb.server;
@@ -22,3 +24,5 @@ void kt_gdb_enable(const struct kt_gdb_config *config)
 	kt_gdb_add_stops();
 	kt_gdb_enable_minimal();
 }
+
+#endif

@@ -9,6 +9,8 @@
 #include "stub/gdb/step.h"
 #include "stub/stop/debugger.h"
 
+#if !KT_IS_SMALL /* or see small.c */
+
 KT_STUB_CODE;
 
 #ifndef KT_GDB_PACKET_SIZE
@@ -337,3 +339,5 @@ void kt_gdb_enable_minimal(void)
 		kt_remote_expect_noise(&kt_gdb.server);
 	kt_debugger = &debugger;
 }
+
+#endif

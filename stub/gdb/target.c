@@ -109,26 +109,13 @@ static size_t read_memory(void *context, uint64_t address, void *bytes, size_t l
 	return kt_port_read(bytes, address, len);
 }
 
-/* To call a function gdb writes below the stack pointer, which is where a trap handler lives
- * unless it has a stack of its own. */
-static bool overlaps_a_handler(uint64_t address, size_t len)
-{
-	const uintptr_t handler_size = 4096, own_size = 1024;
-
-	for (unsigned cpu = 0; cpu < KT_MAX_CPUS; cpu++) {
-		const struct kt_stopped_cpu *stopped = kt_stop_cpu(cpu);
-
-		if (stopped && stopped->sp - (uintptr_t)stopped->regs < handler_size &&
-		    address < stopped->sp && address + len > (uintptr_t)stopped->regs - own_size)
-			return true;
-	}
-	return false;
-}
-
 static size_t write_memory(void *context, uint64_t address, const void *bytes, size_t len)
 {
 	(void)context;
-	return overlaps_a_handler(address, len) ? 0 : kt_port_write(address, bytes, len);
+	for (unsigned cpu = 0; cpu < KT_MAX_CPUS; cpu++)
+		if (kt_stop_cpu(cpu) && kt_holds_handler(kt_stop_cpu(cpu), address, len))
+			return 0;
+	return kt_port_write(address, bytes, len);
 }
 
 static bool breakpoint(void *context, uint64_t address, unsigned kind, bool insert)

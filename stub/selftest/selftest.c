@@ -8,6 +8,8 @@
 #include "stub/stop/debugger.h"
 #include "stub/stop/timeout.h"
 
+#if !KT_IS_SMALL
+
 KT_STUB_CODE;
 
 enum check_id {
@@ -220,3 +222,5 @@ unsigned kt_selftest(void)
 	kt_selftest_stopped(sum_up, counts);
 	return counts[KT_FAILED];
 }
+
+#endif

@@ -5,13 +5,11 @@
 #include "remote/code.h"
 #include "stub/stop/debugger.h"
 
+#if KT_MAX_CPUS > 1 /* or see alone.c */
+
 KT_STUB_CODE;
 
 #pragma weak kt_port_can_break /* See can_break.c. */
-
-#ifndef KT_STOP_STACK_SIZE
-#define KT_STOP_STACK_SIZE 16384
-#endif
 
 /* Long, because a virtual CPU may be off its host's processor for a while. */
 #define TIMEOUT_NS 2000000000
@@ -57,34 +55,11 @@ static atomic_uint owner;  /* a CPU's number plus one */
 static void (*watch)(void);
 static bool goes_alone;
 static atomic_uint is_patching;
-static uintptr_t try_mark;
 static _Alignas(16) char stack[KT_STOP_STACK_SIZE];
 
 static struct cpu *this_cpu(void)
 {
 	return &cpus[kt_port_cpu()];
-}
-
-static void arm_cpu(bool on)
-{
-	const struct kt_debugger *debugger = kt_debugger;
-
-	if (debugger)
-		debugger->arm_cpu(on);
-}
-
-static void arm_memory(bool on)
-{
-	const struct kt_debugger *debugger = kt_debugger;
-
-	if (debugger)
-		debugger->arm_memory(on);
-}
-
-KT_WEAK void kt_port_doze(unsigned round)
-{
-	(void)round;
-	kt_arch_relax();
 }
 
 /* The only atomic read-modify-write on the panic path. A CPU that panics before it can use
@@ -130,7 +105,7 @@ bool kt_stop_enter(struct kt_regs *regs, uint64_t known_regs)
 		return false;
 	}
 	cpu->masks = masks;
-	arm_cpu(false);
+	kt_debugger_arm_cpu(false);
 	kt_stop_show(regs, known_regs);
 	return true;
 }
@@ -151,14 +126,14 @@ void kt_stop_leave(void)
 			watch();
 			kt_arch_relax();
 		}
-		arm_cpu(true);
+		kt_debugger_arm_cpu(true);
 		kt_arch_sync_code();
 		cpu->entered = false;
 		/* An interrupt that came just before that store took itself for nested. */
 		if (cpu->state != ASKED)
 			break;
 		cpu->entered = true;
-		arm_cpu(false);
+		kt_debugger_arm_cpu(false);
 		cpu->stopped = stopped;
 	}
 	kt_arch_unmask_the_rest(masks);
@@ -174,18 +149,6 @@ bool kt_stop_take_interrupt(void)
 	struct cpu *cpu = this_cpu();
 
 	return swap(&cpu->interrupt_sent, true, false) || swap(&cpu->interrupt_resent, true, false);
-}
-
-bool kt_is_stub_code(uint64_t address)
-{
-	extern const struct kt_code kt_code_start[] __asm__("__start_kt_stub_code") KT_WEAK;
-	extern const struct kt_code kt_code_stop[] __asm__("__stop_kt_stub_code") KT_WEAK;
-
-	for (const struct kt_code *code = kt_code_start; (uintptr_t)code < (uintptr_t)kt_code_stop;
-	     code++)
-		if (address >= code->start && address < code->end)
-			return true;
-	return false;
 }
 
 bool kt_stop_defer(struct kt_regs *regs)
@@ -233,7 +196,7 @@ static void ask(void *arg)
 		bool is_here = number + 1 == owner || cpu->state == PARKED;
 
 		cpu->online = is_here;
-		if (!is_here && (KT_MAX_CPUS == 1 || !kt_port_cpu_online(number)))
+		if (!is_here && !kt_port_cpu_online(number))
 			continue;
 		cpu->online = true;
 		if (number >= cpus_seen)
@@ -261,22 +224,9 @@ static void remind(void *arg)
 	}
 }
 
-static void read_clock(void *now)
-{
-	*(uint64_t *)now = kt_port_time_ns();
-}
-
-uint64_t kt_stop_time_ns(void)
-{
-	uint64_t now = KT_NO_TIME;
-
-	kt_stop_try(read_clock, &now);
-	return now;
-}
-
 static void await_answers(void)
 {
-	if (KT_MAX_CPUS == 1 || !anyone_is_awaited(0))
+	if (!anyone_is_awaited(0))
 		return;
 
 	uint64_t start = kt_stop_time_ns(), now = start, sent_at = start;
@@ -341,9 +291,9 @@ static void run_stopped(void *arg)
 
 	stop_others(this_cpu());
 	goes_alone = false;
-	arm_memory(false);
+	kt_debugger_arm_memory(false);
 	job->run(job->arg);
-	arm_memory(true);
+	kt_debugger_arm_memory(true);
 	if (!goes_alone)
 		release_others(this_cpu());
 }
@@ -413,16 +363,4 @@ bool kt_stop_is_online(unsigned cpu)
 	return cpus[cpu].online;
 }
 
-bool kt_stop_try(void (*run)(void *), void *arg)
-{
-	uintptr_t outer = try_mark;
-	bool finished = kt_arch_call(run, arg, NULL, &try_mark);
-
-	try_mark = outer;
-	return finished;
-}
-
-uintptr_t kt_stop_try_mark(void)
-{
-	return kt_stop_is_mine() ? try_mark : 0;
-}
+#endif

@@ -3,7 +3,7 @@
 
 KT_STUB_CODE;
 
-#define MAX_THREADS (1 << 20)
+#define MAX_THREADS (KT_IS_SMALL ? 256 : 1 << 20)
 
 static void call_next(void *arg)
 {
@@ -20,6 +20,29 @@ static uintptr_t next(struct kt_thread_walk *walk, uintptr_t handle)
 	walk->damaged = true;
 	return 0;
 }
+
+#if KT_IS_SMALL
+
+/* Count distinct threads. There are few, so each is sought among those before it. */
+static size_t count_threads(struct kt_thread_walk *walk)
+{
+	size_t count = 0;
+
+	for (uintptr_t handle = 0; (handle = next(walk, handle)); count++) {
+		size_t before = 0;
+
+		for (uintptr_t earlier = 0;
+		     before < count && (earlier = next(walk, earlier)) != handle;)
+			before++;
+		if (before < count || count == MAX_THREADS) {
+			walk->damaged = true;
+			break;
+		}
+	}
+	return count;
+}
+
+#else
 
 /* How many threads come before the first one that the list yields again. */
 static size_t count_until_repeat(struct kt_thread_walk *walk, size_t period)
@@ -56,6 +79,8 @@ static size_t count_threads(struct kt_thread_walk *walk)
 	return count;
 }
 
+#endif
+
 static void call_describe(void *arg)
 {
 	struct kt_thread_walk *walk = arg;
@@ -79,14 +104,15 @@ static void stand_in_for_cpu(struct kt_thread_walk *walk)
 {
 	bool has_threads = walk->handle || next(walk, 0) || walk->damaged;
 	char *name = walk->thread.name;
+	unsigned cpu = KT_MAX_CPUS > 1 ? walk->cpu : 0;
 	size_t len = 4;
 
 	walk->thread = (struct kt_thread){ .name = "cpu" };
-	walk->thread.tid = (has_threads ? KT_TID_MAX : 0) + 1 + walk->cpu;
+	walk->thread.tid = (has_threads ? KT_TID_MAX : 0) + 1 + cpu;
 	walk->flags = KT_THREAD_IS_CPU;
-	for (unsigned rest = walk->cpu; rest >= 10; rest /= 10)
+	for (unsigned rest = cpu; rest >= 10; rest /= 10)
 		len++;
-	for (unsigned rest = walk->cpu; len > 3; rest /= 10)
+	for (unsigned rest = cpu; len > 3; rest /= 10)
 		name[--len] = (char)('0' + rest % 10);
 }
 
@@ -126,7 +152,7 @@ bool kt_threads_next_on_cpu(struct kt_thread_walk *walk)
 
 		unsigned turn = walk->cpus_done++;
 
-		walk->cpu = turn == 0 ? self : turn <= self ? turn - 1 : turn;
+		walk->cpu = turn == 0 || KT_MAX_CPUS == 1 ? self : turn <= self ? turn - 1 : turn;
 	} while (!kt_stop_is_online(walk->cpu));
 
 	describe_on_cpu(walk);
@@ -160,6 +186,7 @@ bool kt_threads_next(struct kt_thread_walk *walk)
 	return false;
 }
 
+#if !KT_IS_SMALL /* which has no stackshots */
 void kt_threads_revisit(struct kt_thread_walk *walk, uintptr_t handle, uint32_t cpu)
 {
 	walk->handle = handle;
@@ -169,3 +196,4 @@ void kt_threads_revisit(struct kt_thread_walk *walk, uintptr_t handle, uint32_t 
 	else
 		describe_on_cpu(walk);
 }
+#endif

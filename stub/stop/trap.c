@@ -4,7 +4,7 @@
 
 KT_STUB_CODE;
 
-const struct kt_debugger *_Atomic kt_debugger;
+const struct kt_debugger *KT_SHARED_WORD kt_debugger;
 
 static bool recover(struct kt_regs *regs)
 {
@@ -26,15 +26,11 @@ bool kt_trap_partial(enum kt_trap trap, struct kt_regs *regs, uint64_t known_reg
 	if (trap == KT_TRAP_STOP && kt_stop_defer(regs))
 		return true;
 
-	uintptr_t pc = *kt_reg(regs, KT_ARCH_PC);
-	bool nested = !kt_stop_enter(regs, known_regs);
-	bool ours = trap == KT_TRAP_STOP || debugger->trap(trap, regs, nested);
-
-	if (!nested)
-		kt_stop_leave();
-	if (*kt_reg(regs, KT_ARCH_PC) != pc)
-		kt_arch_pc_moved(regs);
-	return ours;
+#if KT_IS_SMALL
+	return debugger->trap(trap, regs, known_regs);
+#else
+	return kt_enter_for(trap, regs, known_regs, debugger ? debugger->trap : NULL);
+#endif
 }
 
 bool kt_trap(enum kt_trap trap, struct kt_regs *regs)

@@ -182,7 +182,8 @@ int kt_trace_init(struct kt_trace *instance, const struct kt_trace_config *confi
 	__atomic_store_n(&instance->tracer, tracer, __ATOMIC_RELEASE);
 	link(tracer);
 	kt_layouts_publish(&layouts);
-	kt_service_publish(&kt_trace_service);
+	if (!KT_IS_SMALL) /* whose stub serves only gdb */
+		kt_service_publish(&kt_trace_service);
 	kt_buffer_publish(config->buffer, config->size);
 	kt_trace_commit(tracer);
 	return 0;

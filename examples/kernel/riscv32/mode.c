@@ -14,7 +14,9 @@
 /* An entry binds M-mode only if it is locked, and then cannot move. So a CPU guards the first
  * stacks that it runs on. The last entry, which gives way to the others, opens all RAM to user
  * mode. */
-#define GUARDS 15
+#define GUARDS 14
+#define PCI_MEMORY 0x40000000U /* also its size. No device is there, but a load would not fault. \
+				*/
 #define PMP_RANGE(base, size) (((base) | ((size) / 2 - 1)) >> 2)
 #define PMP_OPEN 0x1fU
 #define PMP_LOCKED_SHUT 0x98U
@@ -58,7 +60,8 @@ void mode_guard_stack(uintptr_t stack_top)
 
 void board_paging_on(void)
 {
-	set_entry(GUARDS, PMP_RANGE((uintptr_t)text_start, RAM_PAGES * PAGE_SIZE), PMP_OPEN);
+	set_entry(GUARDS, PMP_RANGE(PCI_MEMORY, PCI_MEMORY), PMP_LOCKED_SHUT);
+	set_entry(GUARDS + 1, PMP_RANGE((uintptr_t)text_start, RAM_PAGES * PAGE_SIZE), PMP_OPEN);
 }
 
 void mode_init(uintptr_t hart, bool is_first)

@@ -111,6 +111,17 @@ void kti_kt_use_layouts(struct kti_kt *kt)
 	}
 }
 
+/* A kernel of the small profile stores no layouts, and links only the facilities that it uses. */
+static bool has_layouts(const struct kti_kt *kt)
+{
+	return !(kt->index.record.flags & KT_END_NO_LAYOUTS);
+}
+
+static bool is_linked(struct kti_query *q, const char *name)
+{
+	return kti_symtab_find(&q->program->kernel.symtab, name, &(size_t){ 0 });
+}
+
 bool kti_kt_facility(struct kti_query *q, const char *name, struct kti_object *variable)
 {
 	struct kti_kt *kt = kti_kt_of(q);
@@ -123,6 +134,13 @@ bool kti_kt_facility(struct kti_query *q, const char *name, struct kti_object *v
 	if (kt->index.damage) {
 		*variable = kti_variable(q, name);
 		kti_explain(q, "%s", kt->index.damage);
+		return !q->error;
+	}
+	if (!has_layouts(kt)) {
+		if (is_linked(q, "kt_settings") && !is_linked(q, name))
+			return false;
+		*variable = kti_variable(q, name);
+		kti_explain(q, "a core of the small profile needs the kernel's image for that");
 		return !q->error;
 	}
 	KTI_EACH(listed, &kt->index.record.variables) {
@@ -138,6 +156,7 @@ bool kti_kt_facility(struct kti_query *q, const char *name, struct kti_object *v
 bool kti_kt_has(struct kti_query *q, const char *name, struct kti_object *variable)
 {
 	return kti_kt_of(q)->is_core && !kti_kt_of(q)->index.damage &&
+	       (has_layouts(kti_kt_of(q)) || is_linked(q, name)) &&
 	       kti_kt_facility(q, name, variable);
 }
 

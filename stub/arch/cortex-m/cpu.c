@@ -30,22 +30,6 @@ void kt_arch_abandon_on_return(struct kt_regs *regs, uintptr_t mark)
 	regs->xpsr = (regs->xpsr & KT_ARM_EXCEPTION_NUMBER) | KT_ARM_THUMB;
 }
 
-/* An IT block's conditions must not fall on other code, such as a function that gdb calls. They
- * stay if an IT is near enough before the pc, as it is when gdb comes back from that call. */
-void kt_arch_pc_moved(struct kt_regs *regs)
-{
-	const uintptr_t longest_block = 14;
-
-	for (uintptr_t back = 2; regs->xpsr & KT_ARM_IT_STATE && back <= longest_block; back += 2) {
-		uint16_t code = 0;
-
-		kt_port_read(&code, (regs->pc & ~1U) - back, sizeof(code));
-		if (code >> 8 == 0xbf && code & 0xf)
-			return;
-	}
-	regs->xpsr &= ~KT_ARM_IT_STATE;
-}
-
 _Static_assert(KT_ARCH_SLOT(psp) == 18, "kt_arch_capture stores by slot");
 
 /* clang-format off */

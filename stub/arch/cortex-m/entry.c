@@ -14,7 +14,11 @@
 KT_STUB_CODE;
 
 #ifndef KT_EXCEPTION_STACK_SIZE
+#if KT_IS_SMALL
+#define KT_EXCEPTION_STACK_SIZE 608
+#else
 #define KT_EXCEPTION_STACK_SIZE 1024
+#endif
 #endif
 
 #define BIT(number) (1U << (number))

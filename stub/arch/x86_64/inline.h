@@ -2,6 +2,7 @@
 #define KT_STUB_ARCH_X86_64_INLINE_H
 
 #define KT_ARCH_ELF_MACHINE 62
+#define KT_ARCH_GDB_DEFAULT "i386:x86-64"
 #define KT_ARCH_CORE_REGS 27
 #define KT_ARCH_TRIPLE "x86_64-unknown-none"
 

@@ -7,8 +7,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Define KT_SMALL, for libkt and for the code that calls it, to get the small profile of
+ * docs/small-machines.md. */
+#ifdef KT_SMALL
+#define KT_IS_SMALL 1
+#else
+#define KT_IS_SMALL 0
+#endif
+
 /* CPUs are numbered from 0 to KT_MAX_CPUS - 1. To change it, define it when building libkt. */
-#if !defined(KT_MAX_CPUS) && defined(__arm__)
+#if !defined(KT_MAX_CPUS) && (defined(__arm__) || KT_IS_SMALL)
 #define KT_MAX_CPUS 1
 #elif !defined(KT_MAX_CPUS)
 #define KT_MAX_CPUS 64

@@ -21,7 +21,8 @@ struct kt_gdb_config {
 
 /* Turn the stub on, and return at once. From now on gdb can attach, and a panic waits for it.
  * `config` may be NULL.
- * Context: once, after the trap handlers call kt_trap. Further calls do nothing. */
+ * Context: once, after the trap handlers call kt_trap. Further calls do nothing.
+ * The small profile has only kt_gdb_enable_minimal and kt_gdb_break of this file. */
 void kt_gdb_enable(const struct kt_gdb_config *config);
 
 /* Call this instead to link only what gdb needs for threads, registers, memory, software

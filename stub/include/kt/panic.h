@@ -8,9 +8,11 @@
 
 KT_BEGIN_DECLS
 
-#define KT_PANIC_MESSAGE_MAX 512 /* bytes; a longer message is cut, and ends in "..." */
-#define KT_PANIC_PART_MAX 2048   /* bytes; a longer part is cut, and marked so */
+/* Bytes. A longer message is cut, and ends in "...". */
+#define KT_PANIC_MESSAGE_MAX (KT_IS_SMALL ? 128 : 512)
+#define KT_PANIC_PART_MAX 2048 /* bytes; a longer part is cut, and marked so */
 #define KT_PANIC_MIN_RECORD_SIZE 2048
+#define KT_PANIC_MIN_STACK_SIZE (512 * sizeof(void *))
 
 enum kt_dump_flags {
 	/* Only the threads' stacks, libkt's buffers and the pages that the port calls essential. */
@@ -35,7 +37,8 @@ struct kt_panic_config {
 	void *record_buffer;
 	size_t record_size;
 
-	/* At least two of KT_DUMP_BLOCK; more means fewer, longer writes. NULL for no core. */
+	/* At least two of KT_DUMP_BLOCK; more means fewer, longer writes. NULL for no core.
+	 * The small profile needs one, or none for a core on the console. */
 	void *dump_buffer;
 	size_t dump_size;
 
@@ -46,11 +49,20 @@ struct kt_panic_config {
 	const uintptr_t *percpu_offsets;
 
 	unsigned dump_flags; /* enum kt_dump_flags */
+
+	/* Only for the small profile, which must have it: the stack that libkt and the port run on
+	 * in a panic, and in every other stop from now on. */
+	void *stack;
+	size_t stack_size;
 };
 
 /* Copy the configuration. Until then a panic prints its message and backtraces, but no record.
  * Returns 0, or KT_EINVAL if a buffer is too small or the note is no build id. */
 int kt_panic_init(const struct kt_panic_config *config);
+
+/* In the small profile: end each record with the log's last lines, as the full profile always does.
+ */
+void kt_panic_keep_log(void);
 
 /* The record that an earlier boot left in the record buffer. ktinspect reads it as a file.
  * Context: after kt_panic_init. The next panic or dump replaces it.

@@ -33,14 +33,16 @@ def firmware(tmp_path_factory):
         _, cpu, flash, ram, uart, irq = BOARDS[board]
         image = folder / f"{board}-{code}.elf"
         own = [ROOT / "stub/arch/cortex-m" / name for name in ("cpu.c", "entry.c") if board == "m33"]
-        extra = {"flash": [], "ram": ["-DCODE_IS_WRITABLE"], "fpb": [SOURCES / "fpb_model.c", "-Wl,--wrap=kt_memory_read"]}[code]
+        extra = {"flash": [], "ram": ["-DCODE_IS_WRITABLE"], "fpb": [SOURCES / "fpb_model.c", "-Wl,--wrap=kt_memory_read"],
+                 "small": ["-DCODE_IS_WRITABLE", "-DKT_SMALL"]}[code]
+        libkt = BUILD / ("sizes/small" if code == "small" else "") / "cortex-m/libkt.a"
         if not image.exists():
             must("arm-linux-gnueabi-gcc", f"-mcpu={cpu}", "-mthumb", "-mfloat-abi=softfp", "-mfpu=fpv4-sp-d16", "-g", "-O1",
                  "-ffreestanding", "-fno-pie", "-nostdlib", "-static", f"-DUART_BASE={uart}U", f"-DUART_IRQ={irq}",
                  *(f"-I{ROOT / path}" for path in (".", "stub/include", "examples/kernel")), f"-L{ROOT / 'stub'}",
                  f"-Wl,--defsym=flash_start={flash},--defsym=ram_start={ram},--build-id,--gc-sections,-z,noexecstack",
                  f"-T{SOURCES / 'firmware.ld'}", SOURCES / "firmware.c", folder / "thumb.o", *extra, *own,
-                 ROOT / "examples/kernel/string.c", BUILD / "cortex-m/libkt.a", "-o", image)
+                 ROOT / "examples/kernel/string.c", libkt, "-o", image)
         return image
 
     return image_for

@@ -56,6 +56,7 @@ enum kt_item_type {
 #define KT_END_FAULTED 2         /* items were left out because collecting them faulted */
 #define KT_END_THREADS_MISSING 4 /* the kernel's thread list is corrupt */
 #define KT_END_NO_PANIC 8        /* in an index: the kernel was running, so there is no record */
+#define KT_END_NO_LAYOUTS 16     /* in an index: only the image describes libkt's buffers */
 
 #define KT_CAUSE_TRAP 1  /* the registers are a trap's, not those of the call to panic */
 #define KT_CAUSE_LATER 2 /* another CPU panicked first */

@@ -18,7 +18,8 @@ ARM64 = ("pc : victim+0x30/0x80\nlr : caller+0x8/0x20\nx29: ffff800080003e40\n"
 ARM = "PC is at victim+0x30/0x80\npc : [<c0100030>]    lr : [<c0100108>]    psr: 60000013\n"
 RISCV = "epc : victim+0x30/0x80\n a0 : 0000000000001000\n s11: 0000000000000000\n"
 I386 = "EIP: victim+0x30/0x80\nEAX: 00001000 EBX: fffffffe ECX: c0000000 EDX: 00000000\n"
-MACHINES = {"x86_64": X86, "i386": I386, "aarch64": ARM64, "riscv64": RISCV}
+MACHINES = {"x86_64": X86, "i386": I386, "aarch64": ARM64, "riscv64": RISCV,
+            "riscv32": RISCV.replace(8 * "0", "", 1).replace(16 * "0", 8 * "0")}
 
 
 def plain(text):

@@ -27,6 +27,7 @@ void reset(void), thread_main(void), torture(void), torture_irq(void),
 	call_misaligned(void (*)(void));
 
 static char command[32];
+char panic_stack[KT_PANIC_MIN_STACK_SIZE];
 volatile int zero, sink;
 volatile float real = 1.5F;
 
@@ -147,6 +148,14 @@ static APART void give_up(void)
 	kt_panic("gave up");
 }
 
+static APART void formats(void)
+{
+	const char *volatile format = "%d %u %lld %#x %04x %4zu %o %c%% %.*s %s %f %d";
+
+	kt_panic(format, -5, 4000000000U, -9000000000LL, 31, 0xab, (size_t)7, 15, 'c', 3, "abcd",
+		 NULL);
+}
+
 /* The guard is smaller than a page of the core. */
 static APART void guarded(void)
 {
@@ -196,7 +205,9 @@ static APART void spin(void)
 
 static APART void selftest(void)
 {
+#ifndef KT_SMALL
 	kt_selftest();
+#endif
 	kt_port_halt(KT_HALT_KILLED);
 }
 
@@ -218,6 +229,7 @@ static APART void act(void)
 		ACT(wild_stack),
 		ACT(bad_return),
 		ACT(give_up),
+		ACT(formats),
 		ACT(guarded),
 		ACT(stepped),
 		ACT(spin),
@@ -264,7 +276,10 @@ static APART void interrupted(void)
 void thread_main(void)
 {
 	static uint64_t log[128];
-	static char record[2048], dump[2 * KT_DUMP_BLOCK];
+	static char record[2048];
+#ifndef KT_SMALL
+	static char dump[2 * KT_DUMP_BLOCK];
+#endif
 	uintptr_t args[] = { (uintptr_t)command, sizeof(command) };
 
 	ask_host(0x15, args);
@@ -284,11 +299,21 @@ void thread_main(void)
 	kt_panic_init(&(struct kt_panic_config){ .build_id_note = build_id_note,
 						 .record_buffer = record,
 						 .record_size = sizeof(record),
+#ifdef KT_SMALL
+						 .stack = panic_stack,
+						 .stack_size = sizeof(panic_stack),
+#else
 						 .dump_buffer = dump,
 						 .dump_size = sizeof(dump),
+#endif
 						 .dump_flags = KT_DUMP_TO_CONSOLE });
+	kt_panic_keep_log();
 	if (asked("stepped-by-libkt") || asked("spin"))
+#ifdef KT_SMALL
+		kt_gdb_enable_minimal();
+#else
 		kt_gdb_enable(&(struct kt_gdb_config){ .line_is_reliable = true });
+#endif
 	if (args[1] > 6 && !__builtin_memcmp(command + args[1] - 6, "nested", 6))
 		call_misaligned(interrupted);
 	else
