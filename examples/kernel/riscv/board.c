@@ -81,7 +81,7 @@ uint64_t board_wall_time(void)
 }
 
 /* For 0: far off, but not so far that QEMU's nanoseconds overflow. */
-static NO_BREAK void interrupt_at(uint64_t cycle)
+static inline __attribute__((always_inline)) void interrupt_at(uint64_t cycle)
 {
 	mode_set_timer(cycle ? cycle : board_cycles() + (1ULL << 50));
 }
