@@ -28,9 +28,10 @@ void kt_encode_bytes(struct kt_encoder *encoder, const void *bytes, size_t len);
 void kt_encode_close(struct kt_encoder *encoder);
 
 /* An unsigned number, in `size` bytes. One that fits a register takes less code to pass. */
-#define kt_encode_number(encoder, value, size)                                                   \
-	(sizeof(value) <= sizeof(uintptr_t) ? kt_encode_word_(encoder, size, (uintptr_t)(value)) \
-					    : kt_encode_wide_(encoder, size, value))
+#define kt_encode_number(encoder, value, size)                        \
+	(sizeof(__typeof__(value)) <= sizeof(uintptr_t)               \
+		 ? kt_encode_word_(encoder, size, (uintptr_t)(value)) \
+		 : kt_encode_wide_(encoder, size, value))
 void kt_encode_word_(struct kt_encoder *encoder, size_t size, uintptr_t value);
 void kt_encode_wide_(struct kt_encoder *encoder, size_t size, uint64_t value);
 

@@ -56,7 +56,8 @@ class Arch(NamedTuple):
         return self.name in ("x86_64", "i386")
 
     def tool(self, name):
-        return f"{'x86_64' if self.is_x86 else 'riscv64' if self.is_riscv else self.machine}-linux-gnu{'eabi' * self.is_small}-{name}"
+        family = "x86_64" if self.is_x86 else "riscv64" if self.is_riscv else self.machine
+        return f"{family}-linux-gnu{'eabi' * self.is_small}-{name}"
 
     def hex(self, number):
         """A word as the protocol has it."""

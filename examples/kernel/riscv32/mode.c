@@ -15,11 +15,12 @@
  * stacks that it runs on. The last entry, which gives way to the others, opens all RAM to user
  * mode. */
 #define GUARDS 14
-#define PCI_MEMORY 0x40000000U /* also its size. No device is there, but a load would not fault. \
-				*/
 #define PMP_RANGE(base, size) (((base) | ((size) / 2 - 1)) >> 2)
 #define PMP_OPEN 0x1fU
 #define PMP_LOCKED_SHUT 0x98U
+
+/* Its address and its size. No device is there, but a load would not fault. */
+#define PCI_MEMORY 0x40000000U
 
 static uintptr_t guarded[MAX_CPUS][GUARDS];
 

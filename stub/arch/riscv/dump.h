@@ -3,14 +3,29 @@
 
 #include "stub/arch/arch.h"
 
-#define STATUS_NAME KT_RISCV_MODE "status"
+#define QUOTE(name) #name
+#define NAME_OF(member) QUOTE(member)
 
 const char *kt_arch_reg_name(size_t slot)
 {
 	static const char names[KT_ARCH_SLOTS][8] = {
-		"zero", "ra", "sp",  "gp",  "tp", "t0", "t1", "t2", "s0", "s1",        "a0", "a1",
-		"a2",   "a3", "a4",  "a5",  "a6", "a7", "s2", "s3", "s4", "s5",        "s6", "s7",
-		"s8",   "s9", "s10", "s11", "t3", "t4", "t5", "t6", "pc", STATUS_NAME,
+		"zero", "ra",
+		"sp",   "gp",
+		"tp",   "t0",
+		"t1",   "t2",
+		"s0",   "s1",
+		"a0",   "a1",
+		"a2",   "a3",
+		"a4",   "a5",
+		"a6",   "a7",
+		"s2",   "s3",
+		"s4",   "s5",
+		"s6",   "s7",
+		"s8",   "s9",
+		"s10",  "s11",
+		"t3",   "t4",
+		"t5",   "t6",
+		"pc",   NAME_OF(KT_RISCV_STATUS),
 	};
 
 	return names[slot];

@@ -6,7 +6,7 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 int __real_kt_panic_init(const struct kt_panic_config *config);
 int __wrap_kt_panic_init(const struct kt_panic_config *config);
-int absent(void);
+int absent(void), refused(void);
 
 /* A test reads how much of it has been used. */
 char small_stack[KT_PANIC_MIN_STACK_SIZE];
@@ -26,6 +26,12 @@ void kt_gdb_enable(const struct kt_gdb_config *config)
 {
 	(void)config;
 	kt_gdb_enable_minimal();
+}
+
+/* The example's start waits for a user to be refused a stackshot. */
+int refused(void)
+{
+	return KT_EPERM;
 }
 
 int absent(void)

@@ -9,7 +9,7 @@ from test_cortex_m import crash as crash_firmware
 from test_selftest import relink
 
 ABSENT = """kt_monitor_enable kt_monitor_add kt_command_log kt_command_trace kt_command_sysctl kt_command_stackshot
-    kt_command_dump kt_gdb_console_write kt_gdb_console_read kt_probe_init_ kt_probe_timer kt_selftest kt_stackshot
+    kt_command_dump kt_gdb_console_write kt_gdb_console_read kt_probe_init_ kt_probe_timer kt_selftest
     kt_stackshot_at_panic kt_corpse kt_corpses_init""".split()
 both = pytest.mark.parametrize("arch", ["x86_64", "cortex-m"], indirect=True)
 
@@ -29,7 +29,7 @@ def kernels(sizes, tmp_path_factory):
 def small(arch, kernels, monkeypatch):
     """From here on the example kernel has the small libkt."""
     if not (kernels / arch.name).exists():
-        absent = "".join(f",--defsym={name}=absent" for name in ABSENT)
+        absent = "".join(f",--defsym={name}=absent" for name in ABSENT) + ",--defsym=kt_stackshot=refused"
         relink(kernels, arch.name, f"{Path(__file__).with_name('small_example.c')} $(KERNEL_OBJECTS)\n\t$(LINK_KERNEL) "
                f"$(KT_CFLAGS) $(KERNEL_INCLUDES) -Wl,--wrap=kt_panic_init{absent} {BUILD}/sizes/small/{arch.name}/libkt.a")
     monkeypatch.setenv("KT_BUILD", str(kernels))
