@@ -42,8 +42,7 @@ static void send(struct core *core, const void *bytes, size_t len)
 
 	core->crc = kt_checksum(core->crc, bytes, len);
 	for (const uint8_t *byte = bytes; len--;) {
-		/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it reads words as bytes
-		 */
+		/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): words as bytes */
 		core->unit[core->waiting++] = *byte++;
 		if (core->waiting < (is_console ? KT_ARMOUR_RAW_SIZE : KT_DUMP_BLOCK))
 			continue;

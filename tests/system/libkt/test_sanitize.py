@@ -27,7 +27,7 @@ def builds(modes, *usual):
 PLAIN, TAGS = Build("x86_64", "gcc", "address"), Build("aarch64", "gcc", "tags")
 COUNTED = Build("x86_64", "gcc", "coverage")
 checked = builds(("address", "inline", "tags"), PLAIN, TAGS, Build("riscv64", "clang", "inline"),
-                 Build("i386", "gcc", "inline"))
+                 Build("i386", "gcc", "inline"), Build("riscv32", "gcc", "address"))
 counted = builds(("coverage",), COUNTED, Build("aarch64", "clang", "coverage"), Build("riscv64", "gcc", "coverage"),
                  Build("i386", "clang", "coverage"))
 

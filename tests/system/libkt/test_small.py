@@ -135,3 +135,13 @@ def test_gdb_steps_firmware_and_unwinds_it(sizes, firmware):  # noqa: F811
     output = debug(firmware("m4", "small"), "stepped-by-libkt", "tbreak *&torture_end", "continue", *8 * ["stepi"],
                    "print $pc == &torture_stored", "print $r5", "print *(int *)$r2", "tbreak *torture_irq", "continue", "bt")
     assert printed(output) == ["1", "1", "7"] and "<signal handler called>" in output, output
+
+
+@pytest.mark.parametrize("arch, link", [("x86_64", "all_threads"), ("cortex-m", "0x10")], indirect=["arch"])
+def test_a_corrupt_list_of_threads_costs_only_the_rest_of_it(small, boot, arch, link):
+    kernel = boot("null-deref", "--wait", "--cpus", "1")
+    kernel.gdb("break *demo_null_deref", "continue", "delete", f"set var all_threads->next->next->next = {link}",
+               "continue", "kill")
+    assert kernel.process.wait(LIMIT) == 0
+    tids = [thread["tid"] for thread in rows(kernel.folder / "core.vmcore", "threads", status=3)]
+    assert 3 <= len(tids) == len(set(tids)) <= 4
