@@ -265,6 +265,8 @@ static void write_file(void *arg)
 	close_frame(core);
 	while (core->waiting)
 		send(core, "", 1);
+	if (core->unit != core->line)
+		kt_port_dump_end(!core->error);
 }
 
 /* With no block, to the console. Returns whether the core is whole, or has filled the device. */

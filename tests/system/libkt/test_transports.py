@@ -12,7 +12,7 @@ from harness import (BUILD, KTINSPECT, LIMIT, build_kernel, crash, functions, gd
 from switch import GDB_PORT, KERNEL, Switch, arp, datagram
 
 # Legacy PCI with each size of a word, and both versions of virtio-mmio.
-on_each_bus = pytest.mark.parametrize("arch", ["x86_64", "i386", "aarch64", "riscv64"], indirect=True)
+on_each_bus = pytest.mark.parametrize("arch", ["x86_64", "i386", "aarch64", "riscv64", "riscv32"], indirect=True)
 STRANGER = socket.inet_aton("192.0.2.3")
 
 
