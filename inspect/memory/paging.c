@@ -141,10 +141,12 @@ static void expect(struct kti_memory *memory, struct kti_span span)
 void kti_paging_init(struct kti_paging *paging, struct kti_memory *physical, uint64_t root,
 		     struct kti_mmu mmu)
 {
-	*paging = (struct kti_paging){ .memory = { read_page, physical->is_changing },
-				       .physical = physical,
-				       .root = root,
-				       .mmu = mmu };
+	*paging =
+		(struct kti_paging){ .memory = { read_page,
+						 .is_changing = physical && physical->is_changing },
+				     .physical = physical,
+				     .root = root,
+				     .mmu = mmu };
 	paging->memory.expect = physical && physical->expect ? expect : NULL;
 }
 

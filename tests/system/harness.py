@@ -123,16 +123,11 @@ def patched(core, folder, words):
     return folder / "patched.vmcore"
 
 
-def without_pointees(report):
-    """Only `panic` says what the registers point to."""
-    return {key: field for key, field in report.items() if key != "points_to"}
-
-
 def with_code_from_image(report):
     """A core's report, as a file that has no memory gives it."""
     instruction = report["instruction"]
     assert not instruction or instruction["origin"] == "memory"
-    return {**without_pointees(report), "instruction": instruction and {**instruction, "origin": "image"}}
+    return {**report, "instruction": instruction and {**instruction, "origin": "image"}}
 
 
 def functions(stack):

@@ -9,18 +9,6 @@
 #define BYTES_IN_A_LINE 16
 #define REGISTERS_IN_A_LINE 3
 
-static void put_values(struct kti_call *call, struct kti_value *row, const struct kti_panic *panic,
-		       const struct kti_instruction *instruction)
-{
-	if (kti_option_given(&call->args, "full")) {
-		kti_put_register_identities(row, call->target);
-		kti_put_words(row, call->target, &panic->stack);
-	} else if (instruction && panic->stack.frames.items->regs) {
-		kti_put_fault_identities(row, call->target, instruction,
-					 panic->stack.frames.items->regs);
-	}
-}
-
 static struct kti_error *run(struct kti_call *call)
 {
 	bool with_locals = kti_option_given(&call->args, "locals");
@@ -48,8 +36,11 @@ static struct kti_error *run(struct kti_call *call)
 
 		kti_put_panic(row, call->target, panic, instruction);
 		/* Memory has changed since a report that the kernel survived. */
-		if (call->target->core && !panic->was_survived && !panic->from_earlier_boot)
-			put_values(call, row, panic, instruction);
+		if (kti_option_given(&call->args, "full") && call->target->core &&
+		    !panic->was_survived && !panic->from_earlier_boot) {
+			kti_put_register_identities(row, call->target);
+			kti_put_words(row, call->target, &panic->stack);
+		}
 		if (with_locals)
 			kti_put_locals(call, row, &panic->stack);
 		kti_fail(&err, kti_emit(call, row));

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "inspect/arch/code.h"
 #include "inspect/model/identity.h"
 
 #define WORD_INDENT 9
@@ -64,31 +63,6 @@ void kti_put_register_identities(struct kti_value *row, struct kti_target *targe
 
 		if (identity.text)
 			put_known(all, reg->key, &identity);
-	}
-}
-
-void kti_put_fault_identities(struct kti_value *row, struct kti_target *target,
-			      const struct kti_instruction *instruction,
-			      const struct kti_regs *regs)
-{
-	const struct kti_arch *arch = target->program.arch;
-	const struct kti_accesses *accesses = &instruction->accesses;
-	struct kti_value *all = kti_put(row, "points_to", KTI_RECORD, 0);
-	uint64_t wanted = arch->callee_saved & ~((uint64_t)1 << arch->sp);
-
-	for (size_t i = 0; arch->isa && i < arch->isa->argument_count; i++)
-		wanted |= (uint64_t)1 << arch->isa->argument_regs[i];
-	for (size_t i = 0; i < accesses->count; i++)
-		if (accesses->items[i].base != KTI_NO_REG)
-			wanted |= (uint64_t)1 << accesses->items[i].base;
-	for (unsigned reg = 0; reg < arch->pc; reg++) {
-		if (!(wanted >> reg & 1) || !kti_regs_has(regs, reg))
-			continue;
-
-		struct kti_identity identity = kti_identify(target, regs->value[reg], row->arena);
-
-		if (identity.text && strcmp(identity.fact.kind, "stack") != 0)
-			put_known(all, arch->reg_names[reg], &identity);
 	}
 }
 

@@ -3,7 +3,6 @@
 #define KTI_VALUES_H
 
 #include "inspect/command/command.h"
-#include "inspect/debug/code/listing.h"
 
 extern const struct kti_column kti_identity_columns[], kti_word_columns[];
 
@@ -13,11 +12,6 @@ void kti_put_identity(struct kti_value *row, const char *key, struct kti_target 
 
 /* Add `points_to`, with such a record for each of the row's `registers` that has one. */
 void kti_put_register_identities(struct kti_value *row, struct kti_target *target);
-/* The same for the registers that bear on a fault: the instruction's pointers, the arguments, and
- * those that last across calls. Pointers into stacks are left out. */
-void kti_put_fault_identities(struct kti_value *row, struct kti_target *target,
-			      const struct kti_instruction *instruction,
-			      const struct kti_regs *regs);
 void kti_show_register_identities(struct kti_screen *screen, const struct kti_value *row);
 
 /* Add `words` to each of the row's `frames`, which are those of the stack. */

@@ -28,8 +28,6 @@ def test_linuxs_registers_and_words_are_named_with_no_debug_information():
     named = rows(*view, "panic", "--full")[0]["points_to"]
     assert (named["rsp"]["kind"], named["rsp"]["name"]) == ("stack", "crasher")
     assert "rsp -> the stack of thread" in ktinspect(*view, "panic", "--full").stdout
-    plain = rows(*view, "panic")[0]["points_to"]
-    assert plain.items() < named.items() and "rsp" not in plain and "param_lock" in [each["name"] for each in plain.values()]
     frames = row(*view, "bt", "--full")["frames"]
     check_return_addresses(frames)
     files = {word["word"] for frame in frames for word in frame["words"] or []

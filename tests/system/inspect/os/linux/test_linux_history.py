@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from harness import KTINSPECT, functions, ktinspect, must, row, rows, value, without_pointees
+from harness import KTINSPECT, functions, ktinspect, must, row, rows, value
 from lab import CORES, LOSES_A_CALLER, has_option, lab, manifest, truth
 from test_linux import having, views
 
@@ -14,7 +14,7 @@ def test_every_command_and_the_console_name_the_same_crash(name):
     console = lab(name) / "console.log"
     for view in views(name):
         cause, stack, triaged = row(*view, "summary")["first_panic"], row(*view, "bt"), row(*view[:-1], "triage", view[-1])
-        assert without_pointees(rows(*view, "panic")[0]) == cause and not cause["survived"]
+        assert rows(*view, "panic")[0] == cause and not cause["survived"]
         assert (triaged["message"], triaged["signature"]) == (cause["message"], cause["signature"])
         assert stack["thread"] == cause["thread"] and functions(cause)[0] in functions(stack)
         # kdump can start before the console has had the report.

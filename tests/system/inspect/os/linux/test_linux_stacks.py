@@ -211,8 +211,7 @@ def test_with_frame_pointers_the_answers_are_those_of_orc(edit, faults_have_reco
         assert core.stack(str(thread["tid"])) == thread
     assert [thread["from_user"] for thread in sleepers] == [True, False] and core.stack() == crashed
     found = parse(ktinspect("--json", "--no-debuginfo", core.path, "panic").stdout)[0]
-    registers = dict.fromkeys(("registers", "points_to"))
-    assert {**found, **registers} == {**panic, **registers} and found["note"] is None
+    assert {**found, "registers": None} == {**panic, "registers": None} and found["note"] is None
 
 
 def test_with_no_orc_dwarf_crosses_traps_and_system_calls(edit):
