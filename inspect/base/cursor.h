@@ -54,7 +54,7 @@ size_t kti_bitmap_size(uint64_t bits, size_t word_size);
 /* Cut a number to `size` bytes, from 1 to 8, and extend it again. */
 static inline uint64_t kti_fit(uint64_t number, size_t size, bool is_signed)
 {
-	size_t spare = 64 - 8 * size;
+	size_t spare = (64 - 8 * size) % 64;
 
 	return is_signed ? (uint64_t)((int64_t)(number << spare) >> spare)
 			 : number << spare >> spare;

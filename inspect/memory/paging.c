@@ -131,7 +131,7 @@ static void expect(struct kti_memory *memory, struct kti_span span)
 	struct kti_page_walk walk;
 
 	while (span.size && kti_succeeded(kti_paging_walk(paging, span.start, &walk))) {
-		uint64_t step = KTI_MIN(span.size, walk.size - span.start % walk.size);
+		uint64_t step = KTI_MIN(span.size, walk.size - (span.start & (walk.size - 1)));
 
 		kti_memory_expect(paging->physical, (struct kti_span){ walk.physical, step });
 		span = (struct kti_span){ span.start + step, span.size - step };

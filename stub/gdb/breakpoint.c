@@ -59,9 +59,9 @@ static bool is_comparator_taken(unsigned comparator)
 /* The first is kept for steps, without which no breakpoint could be passed. */
 static bool take_comparator(struct breakpoint *point, unsigned owner)
 {
-	const unsigned most = 127;
+	const unsigned most = KT_ARCH_FPB ? 127 : 0;
 
-	for (unsigned index = owner == KT_FOR_GDB; KT_ARCH_FPB && index < most; index++) {
+	for (unsigned index = owner == KT_FOR_GDB; index < most; index++) {
 		if (!is_comparator_taken(index + 1) &&
 		    kt_fpb_takes(KT_ARCH_FPB, index, (uintptr_t)point->address)) {
 			point->comparator = (uint8_t)(index + 1);

@@ -55,7 +55,8 @@ static void read_aranges(struct kti_dwarf *dwarf)
 
 		if (version != 2 || kti_take(&set, 1) != word || kti_take(&set, 1))
 			continue;
-		kti_take_bytes(&set, (rest.left + set.left - before) % (2 * word)); /* padding */
+		kti_take_bytes(&set,
+			       (rest.left + set.left - before) & (2 * word - 1)); /* padding */
 		while (set.left >= 2 * word) {
 			uint64_t start = kti_take(&set, word), len = kti_take(&set, word);
 
