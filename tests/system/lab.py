@@ -89,7 +89,7 @@ OTHER_BUILDS = [
     "s390x-6.1-qemu-irq+small",
 ]
 # Kernels that someone has to build first, as docs/linux.md says.
-OTHER_BUILDS += [name for name in ("amd64-fp-qemu-irq+small", "amd64-fp-qemu-sysrq+small", "arm64-lto-qemu-irq+small")
+OTHER_BUILDS += [name for name in ("amd64-fp-qemu-irq+small", "amd64-fp-qemu-sysrq+small", "arm64-lto-qemu-sysrq+small")
                  if (BUILT / name.split("-qemu")[0]).is_dir()]
 # With frame pointers, x86 leaves out of its oops the caller of a function that has no frame.
 LOSES_A_CALLER = ["amd64-fp-qemu-irq+small"]

@@ -538,9 +538,11 @@ static void show(struct kti_screen *screen, const struct kti_value *row, bool is
 	size_t taken =
 		show_cpus(screen, row) + KTI_MIN(kti_get(row, "earlier")->count, EARLIER_LINES);
 
+	/* A stack's note takes a line too. */
+	taken += kti_get_text(kti_get(row, "first_panic"), "note", NULL) != NULL;
 	show_earlier(screen, kti_get(row, "earlier"));
-	show_lines(screen, kti_get(row, has_before ? "log_before" : "log"), LAST_LINES - taken,
-		   has_before ? "Before" : "Log");
+	show_lines(screen, kti_get(row, has_before ? "log_before" : "log"),
+		   LAST_LINES - KTI_MIN(taken, LAST_LINES), has_before ? "Before" : "Log");
 }
 
 static const struct kti_column earlier_columns[] = {

@@ -12,6 +12,7 @@
 #define PSTATE_BITS 48 /* the rest is reserved, and 0 */
 #define SAVED_REGS 31
 #define COMPAT_SP 13
+#define VECTOR_SIZE 0x80
 #define VECTORS_SIZE 0x800
 #define USER_VECTORS 0x400 /* the offset of those for exceptions from EL0 */
 #define PTE_VALID 0x1
@@ -217,6 +218,18 @@ static struct kti_error *follow_record(struct kti_unwinder *unwinder)
 	return NULL;
 }
 
+/* With KPTI, user mode enters through a copy of the vectors that has no symbol. */
+static bool is_at_entry_trampoline(const struct kti_unwinder *unwinder)
+{
+	const uint64_t *value = unwinder->regs.value;
+	uint64_t pc = value[KTI_ARM64_PC];
+
+	return unwinder->is_exact && !(pc % VECTOR_SIZE) && pc % VECTORS_SIZE >= USER_VECTORS &&
+	       kti_is_upper_half(unwinder->program->arch, pc) &&
+	       !kti_is_upper_half(unwinder->program->arch, value[KTI_X29]) &&
+	       !kti_code_place(unwinder->program, pc).symbol;
+}
+
 /* At a vector, x29 is still that of the interrupted code. */
 static struct kti_error *unwind(struct kti_unwinder *unwinder)
 {
@@ -230,7 +243,7 @@ static struct kti_error *unwind(struct kti_unwinder *unwinder)
 		unwinder->doubt = KTI_LINUX_VECTOR_DOUBT;
 		unwinder->is_exact = false;
 		unwinder->regs.value[KTI_ARM64_PC] = 0; /* not known, but not in entry code */
-	} else if (offset < VECTORS_SIZE) {
+	} else if (offset < VECTORS_SIZE || is_at_entry_trampoline(unwinder)) {
 		unwinder->step = KTI_STEP_TO_USER;
 		return NULL;
 	}

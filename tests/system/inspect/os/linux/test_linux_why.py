@@ -83,7 +83,8 @@ def test_the_summary_leads_with_it_and_its_log_has_no_registers(name):
 @pytest.mark.parametrize("name", SCORED)
 def test_the_console_alone_tells_no_other_story(name):
     scenario = scenario_of(name)
-    if scenario == "live":
+    # kdump can start before the console has had the report.
+    if scenario == "live" or re.search("kdump-(nmi|overflow)", name):
         return
     # Only memory shows that a NULL came from a free object, or who waits for whom.
     kind = {"hang": "blocked", "reader": "blocked", "leaked": "blocked",
