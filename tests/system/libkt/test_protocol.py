@@ -104,8 +104,9 @@ def test_one_thread_steps_or_runs_alone_unless_the_others_are_resumed_too(boot, 
 
 
 def test_gdb_stays_on_the_thread_that_it_steps(boot, arch):
-    output = boot().gdb("break thread_tick if $_thread == 2", "continue", "delete", *5 * ["stepi"], "print $_thread")
-    assert printed(output) == ["2"] and "cannot run" not in output
+    idle = "1" if arch.is_small else "2"  # Only an idle thread is sure to get a tick soon.
+    output = boot().gdb(f"break thread_tick if $_thread == {idle}", "continue", "delete", *5 * ["stepi"], "print $_thread")
+    assert printed(output) == [idle] and "cannot run" not in output
 
 
 def test_a_range_is_stepped_with_no_round_trip_until_it_is_left_or_interrupted(boot, arch, tmp_path):
