@@ -238,4 +238,6 @@ def test_gdb_by_way_of_ktinspect_shows_neither_old_data_nor_an_unsaved_register(
     done = ktinspect("-k", image, tmp_path / "disk", "gdb", "-nx", "-batch", *(f"-ex={command}" for command in commands))
     assert "Cannot access memory" in done.stderr and "7777" not in done.stdout and "demo_null_deref" in done.stdout
     known = [line for line in done.stdout.splitlines() if line.startswith("rax") and "<unavailable>" not in line]
-    assert len(known) == 4 < done.stdout.count("rax")
+    # A CPU that was spinning stops itself by a call, which does not keep rax.
+    trapped = [stack for stack in rows(core, "bt", "--all") if stack["on_cpu"] and functions(stack)[0] != "kt_poll_stop"]
+    assert 1 <= len(known) == len(trapped) <= 4 < done.stdout.count("rax")
